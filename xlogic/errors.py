@@ -1,0 +1,33 @@
+"""What xlogic raises on bad input. Each message names the culprit and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class XlogicError(Exception):
+    """The base of every error that bad input causes."""
+
+
+class ModelError(XlogicError):
+    """The model is unfitted, unreadable, or cannot be represented exactly."""
+
+
+class DataError(XlogicError):
+    """A table or a row does not fit the model or the domain."""
+
+
+class SchemaError(XlogicError):
+    """The schema is malformed, contradicts itself, or does not fit the model."""
+
+
+class QueryError(XlogicError):
+    """An argument of a query makes no sense for this model."""
+
+
+def suggestion(wrong: object, known: Iterable[object]) -> str:
+    """The end of a message about an unknown name: the likely meaning, or else the choices."""
+    names = {str(name).casefold(): name for name in known}
+    if close := get_close_matches(str(wrong).casefold(), names, n=1):
+        return f"did you mean {names[close[0]]!r}?"
+    shown = ", ".join(map(repr, list(names.values())[:12]))
+    return f"choose from {shown}{', ...' if len(names) > 12 else ''}" if names else "there are none"
