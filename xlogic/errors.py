@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 
 class XlogicError(Exception):
@@ -31,3 +33,11 @@ def suggestion(wrong: object, known: Iterable[object]) -> str:
         return f"did you mean {names[close[0]]!r}?"
     shown = ", ".join(map(repr, list(names.values())[:12]))
     return f"choose from {shown}{', ...' if len(names) > 12 else ''}" if names else "there are none"
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise XlogicError(f'this needs {module} ({error}); run: pip install "xlogic[{extra}]"') from error
