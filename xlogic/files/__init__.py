@@ -1,0 +1,1 @@
+"""Reading the model files and tables that people bring."""

@@ -1,0 +1,123 @@
+"""Find the table on a sheet: its header under any title, and its rows without gaps, totals and notes."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from xlogic.errors import DataError
+from xlogic.files.columns import Expected
+from xlogic.files.numerals import TRUTHS, readings
+from xlogic.files.sheets import TOP_ROWS, Sheet
+from xlogic.files.spelling import Spellings, is_missing
+
+_log = logging.getLogger("xlogic")
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.I)
+
+
+def find_table(sheets: list[Sheet], expected: Sequence[Expected], by_position: bool) -> Sheet:
+    """The sheet that holds the model's columns, cut down to its data rows and given its names."""
+    if sheets and sheets[0].names is not None:
+        return sheets[0]
+    sheets = [replace(sheet, cells=_without_empty_rows(sheet.cells)) for sheet in sheets]
+    sheets = [sheet for sheet in sheets if len(sheet.cells)]
+    if not sheets:
+        raise DataError("it has no data rows")
+    names = Spellings(column.name for column in expected)
+    hits = [[sum(bool(names.find(cell)) for cell in set(row)) for row in _top(sheet)] for sheet in sheets]
+    most = max(map(max, hits))
+    best = [(sheet, counts) for sheet, counts in zip(sheets, hits, strict=True) if max(counts) == most]
+    if len(best) > 1:
+        titles = " and ".join(repr(sheet.title) for sheet, _ in best)
+        raise DataError(f"the table could be on the sheets {titles}; save the one you mean as its own file")
+    sheet, counts = best[0]
+    levels = Spellings(str(level) for column in expected for level in column.levels)
+    if most:
+        return _below_header(sheet, counts.index(most), levels)
+    return _by_shape(sheet, levels, by_position)
+
+
+def _top(sheet: Sheet) -> list[list[str]]:
+    return [list(map(str, row)) for row in sheet.cells.head(TOP_ROWS).to_numpy()]
+
+
+def _by_shape(sheet: Sheet, levels: Spellings, by_position: bool) -> Sheet:
+    """With no name to go by, the table starts at the first row that is full or holds only values."""
+
+    def is_value(text: str) -> bool:
+        return bool(readings(text) or levels.find(text)) or is_missing(text) or text.casefold() in TRUTHS
+
+    rows = _top(sheet)
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    # pandas leaves the first cell of a header empty, above its index.
+    sizes = [len(cells) + (not row[0].strip()) for row, cells in zip(rows, filled, strict=True)]
+    start = next(
+        at for at, cells in enumerate(filled) if sizes[at] == max(sizes) or all(map(is_value, cells))
+    )
+    first = filled[start]
+    is_data = (any if by_position else all)(map(is_value, first))
+    if len(first) > 1 and first == [str(number) for number in range(len(first))]:
+        is_data = len(first) < 4  # pandas numbers the columns of an array; a short row may do so by chance.
+        _log.warning("the first row, %s, is read as %s", " ".join(first), "data" if is_data else "the header")
+    if not is_data:
+        return _below_header(sheet, start, levels)
+    cells = sheet.cells.iloc[start:]
+    width = 1 + max(position for position in cells if not _blank(cells[position]).all())
+    return _body(sheet, cells, [f"x{position}" for position in range(width)], levels)
+
+
+def _below_header(sheet: Sheet, header: int, levels: Spellings) -> Sheet:
+    names = _top(sheet)[header]
+    while not names[-1].strip():
+        names.pop()
+    return _body(sheet, sheet.cells.iloc[header + 1 :], names, levels)
+
+
+def _body(sheet: Sheet, cells: pd.DataFrame, names: list[str], levels: Spellings) -> Sheet:
+    unit = cells.index.name
+    while len(cells) > 1 and _is_footer([str(cell).strip() for cell in cells.iloc[-1]], levels):
+        _log.warning("%s %s is a total or a note, not data, and is skipped", unit, cells.index[-1])
+        cells = cells.iloc[:-1]
+    for position in cells.columns[len(names) :]:
+        if len(extra := cells[position][~_blank(cells[position])]):
+            raise DataError(
+                f"{unit} {extra.index[0]} has {extra.iloc[0]!r} beyond the last named column; "
+                "name the column, or put quotes round values that hold the separator"
+            )
+    if sheet.widths is not None and len(short := cells.index[sheet.widths[cells.index] < len(names)]):
+        raise DataError(
+            f"{unit} {short[0]} has only {sheet.widths[short[0]]} of {len(names)} cells; "
+            "complete it, with an empty cell for each missing value"
+        )
+    unused = [at for at, name in enumerate(names) if not name.strip() and _blank(cells[at]).all()]
+    used = [at for at in range(len(names)) if at not in unused]
+    return replace(
+        sheet, cells=cells[used].set_axis(range(len(used)), axis=1), names=[names[at] for at in used]
+    )
+
+
+def _is_footer(row: list[str], levels: Spellings) -> bool:
+    label, *rest = filter(None, row)
+    if levels.find(label) or readings(label) or is_missing(label):
+        return False
+    if _TOTAL.fullmatch(label):
+        return all(readings(cell) or not any(map(str.isalpha, cell)) for cell in rest)
+    # A lone word may be the key of a row whose values are all missing.
+    return len(row) > 2 and not rest and label == row[0] and (" " in label or not label[0].isalnum())
+
+
+def _blank(cells: pd.Series) -> np.ndarray:
+    codes, distinct = pd.factorize(cells.to_numpy())
+    return np.array([not str(value).strip() for value in distinct], dtype=bool)[codes]
+
+
+def _without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    empty = np.arange(len(cells))
+    for position in cells:
+        empty = empty[_blank(cells[position].iloc[empty])]
+        if not len(empty):
+            return cells
+    return cells.drop(cells.index[empty])

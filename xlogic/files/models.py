@@ -1,0 +1,96 @@
+"""Load a model file. Its content tells the format; its name is never believed."""
+
+import json
+import re
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+
+from xlogic.errors import ModelError, require
+from xlogic.files.content import ZIP_MAGIC, parsing, reading
+
+# Pickle from protocol 2, its older protocols, then joblib's compressors: zlib, gzip, bz2, xz, lzma, lz4.
+_PICKLE = re.compile(
+    rb"\x80[\x02-\x05]|c[\w.]+\n\w+\n|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18"
+)
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
+_UBJSON = re.compile(rb"\{[iUIlL]")
+_LIGHTGBM = re.compile(rb"(\xef\xbb\xbf)?tree\r?\n")
+
+
+def load_model(path: str | PathLike[str], trust_pickle: bool = False) -> object:
+    """The fitted model in a skops, XGBoost, LightGBM or CatBoost file; with `trust_pickle`, in a pickle."""
+    path = Path(path)
+    with reading(path, ModelError) as content:
+        if content.startswith(ZIP_MAGIC):
+            from xlogic.files.trust import load_skops  # Importing skops takes a second.
+
+            return load_skops(content)
+        if content.startswith(b"CBM1"):
+            return _catboost(path, "cbm")
+        if _LIGHTGBM.match(content):
+            return _lightgbm(content)
+        if _UBJSON.match(content):
+            return _xgboost(content)
+        if _JSON.match(content):
+            return _from_json(path, content)
+        if _PICKLE.match(content):
+            return _unpickle(content, trust_pickle)
+        raise ModelError(
+            "not a model file; give a skops file, XGBoost JSON or UBJ, LightGBM text, or CatBoost cbm or JSON"
+        )
+
+
+def _from_json(path: Path, content: bytes) -> object:
+    with parsing("JSON"):
+        text = content.decode("utf-8-sig").strip()
+        keys = json.loads(text).keys()
+    if "learner" in keys:
+        return _xgboost(text.encode())
+    if "features_info" in keys:
+        return _catboost(path, "json")
+    raise ModelError("this JSON is no XGBoost or CatBoost model; write one with save_model, not dump_model")
+
+
+def _xgboost(content: bytes) -> object:
+    xgboost = require("xgboost", "xgboost")
+    with parsing("an XGBoost model"):
+        booster = xgboost.Booster(model_file=bytearray(content))
+        objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+        if not objective.startswith(("binary:", "multi:")):
+            return booster
+        classifier = xgboost.XGBClassifier()
+        classifier.load_model(bytearray(content))
+        return classifier
+
+
+def _lightgbm(content: bytes) -> object:
+    lightgbm = require("lightgbm", "lightgbm")
+    with parsing("a LightGBM model"):
+        text = content.decode("utf-8-sig").replace("\r\n", "\n")
+        # LightGBM would read a file that is cut short as a smaller model, or one without its categories.
+        if "\nend of trees\n" not in text or ("\nparameters:" in text and "\nend of parameters" not in text):
+            raise ValueError("its end is missing")
+        # Given the trees' sizes it parses them in threads, where an error aborts the process.
+        return lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
+
+
+def _catboost(path: Path, form: str) -> object:
+    catboost = require("catboost", "catboost")
+    with parsing("a CatBoost model"):
+        return catboost.CatBoostClassifier().load_model(str(path), format=form)
+
+
+def _unpickle(content: bytes, trusted: bool) -> object:
+    if not trusted:
+        raise ModelError(
+            "this looks like a pickle or joblib file, and loading one runs any code in it. Pass "
+            '--trust-pickle if you trust its author, or save it with skops.io.dump(model, "model.skops")'
+        )
+    import joblib
+
+    with parsing("a pickle"):
+        try:
+            return joblib.load(BytesIO(content))
+        except (ImportError, AttributeError) as error:
+            raise ModelError(f"it needs code that is absent here, or of another version ({error})") from error

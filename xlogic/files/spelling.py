@@ -1,0 +1,53 @@
+"""Tell which known name or level a text spells."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+_MISSING = {"", "?", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null", "\\n"}
+_LETTER = r"[^\W\d_]"
+_INVISIBLE = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200f\ufeff]")  # Accents, and marks of no width.
+# What sets words apart goes. Signs stay, and so does what sets digits apart: A- is not A, nor 1-2 twelve.
+_JOINTS = re.compile(rf"(?<={_LETTER})[-./']+(?={_LETTER})|(?<={_LETTER})\.$|(?<!\d) | (?!\d)")
+_TYPOGRAPHY = str.maketrans("_\u2010\u2013\u2014\u2212\u2018\u2019\u201c\u201d", " ----''\"\"")
+
+
+def tidy(text: str) -> str:
+    """The text in plain characters, with single spaces inside and none around."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def is_missing(text: str) -> bool:
+    return tidy(text).casefold() in _MISSING
+
+
+def _caseless(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def _bare(text: str) -> str:
+    unaccented = _INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
+    words = _caseless(unaccented.translate(_TYPOGRAPHY)).strip("'\"")
+    return _JOINTS.sub("", _JOINTS.sub("", words)) or text.strip()
+
+
+class Spellings:
+    """An index of known texts.
+
+    >>> Spellings(["One year", "Two year"]).find(" TWO_YEAR")
+    [1]
+    """
+
+    def __init__(self, known: Iterable[str]) -> None:
+        forms: list[Callable[[str], str]] = [str, tidy, _caseless, _bare]
+        self._indexes: dict[Callable[[str], str], dict[str, list[int]]] = {
+            form: defaultdict(list) for form in forms
+        }
+        for position, text in enumerate(known):
+            for form, index in self._indexes.items():
+                index[form(text)].append(position)
+
+    def find(self, text: str) -> list[int]:
+        """The positions of the known texts that match most closely; several if it could be any of them."""
+        return next((found for form, index in self._indexes.items() if (found := index.get(form(text)))), [])

@@ -1,0 +1,139 @@
+"""Load a skops file without letting it run code.
+
+skops trusts a name for every use, and one use is to call it with arguments from the file. So each name
+here is trusted only for the one kind of node that skops writes it as. Scorers and some wrappers call a
+method whose name the file gives, which could be a booster's `save_model`, so those names are checked too.
+"""
+
+import json
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile
+
+import skops.io
+
+from xlogic.errors import ModelError, require
+from xlogic.files.content import open_archive, parsing
+
+Node = dict[str, Any]
+
+
+def _within(module: str, names: str) -> list[str]:
+    return [f"{module}.{name}" for name in names.split()]
+
+
+_TRUSTED_AS = {
+    "DTypeNode": ["numpy.dtype"],
+    "PartialNode": ["functools.partial"],
+    "TreeNode": ["sklearn.tree._tree.Tree"],
+    "TypeNode": [
+        "builtins.object",
+        "collections.OrderedDict",
+        *_within("numpy", "floating integer number"),
+    ],
+    "FunctionNode": [
+        "sklearn.feature_selection._mutual_info.mutual_info_classif",
+        "sklearn.utils.validation.check_array",
+        *_within(
+            "sklearn.feature_selection._univariate_selection", "chi2 f_classif f_regression r_regression"
+        ),
+        *_within("sklearn.metrics._ranking", "average_precision_score roc_auc_score top_k_accuracy_score"),
+        *_within(
+            "sklearn.metrics._classification",
+            "accuracy_score balanced_accuracy_score brier_score_loss cohen_kappa_score f1_score fbeta_score "
+            "jaccard_score log_loss matthews_corrcoef precision_score recall_score",
+        ),
+    ],
+    "ObjectNode": [
+        "catboost.core.CatBoostClassifier",
+        "lightgbm.basic.Booster",
+        "lightgbm.sklearn.LGBMClassifier",
+        "sklearn.compose._column_transformer.make_column_selector",
+        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+        "xgboost.callback.EarlyStopping",
+        "xgboost.core.Booster",
+        *_within("xgboost.sklearn", "XGBClassifier XGBRFClassifier"),
+        *_within("sklearn.calibration", "_CalibratedClassifier _SigmoidCalibration"),
+        *_within("sklearn.metrics._scorer", "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer"),
+        *_within("sklearn.utils._metadata_requests", "MetadataRequest MethodMetadataRequest"),
+        *_within(
+            "sklearn.model_selection._search_successive_halving", "HalvingGridSearchCV HalvingRandomSearchCV"
+        ),
+        *_within(
+            "sklearn.model_selection._split",
+            "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit RepeatedKFold "
+            "RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold "
+            "StratifiedShuffleSplit TimeSeriesSplit _CVIterableWrapper",
+        ),
+    ],
+}
+_LOADERS = {name: {loader} for loader, names in _TRUSTED_AS.items() for name in names}
+for _splitter in _within("sklearn.model_selection._split", "KFold StratifiedKFold"):
+    _LOADERS[_splitter].add("TypeNode")  # A repeated splitter holds the class that it repeats.
+
+_OPTIONAL_LIBRARIES = ("catboost", "lightgbm", "xgboost")
+_METHOD_ATTRIBUTES = {"response_method", "_response_method", "stack_method_", "chain_method_"}
+_METHODS = {"auto", "decision_function", "drop", "predict", "predict_log_proba", "predict_proba"}
+
+
+def load_skops(content: bytes) -> object:
+    with parsing("a skops file"):
+        archive = open_archive(content)
+        if "schema.json" not in archive.namelist():
+            raise ModelError("this zip archive is not a skops file")
+        vetted = _with_schema(archive, json.loads(archive.read("schema.json"), object_hook=_vet))
+        needed = skops.io.get_untrusted_types(data=vetted)
+        if unknown := [name for name in needed if name not in _LOADERS]:
+            raise ModelError(
+                f"it holds {', '.join(unknown)}, which xlogic does not trust. Save the model without "
+                "them (of a search, save best_estimator_), or load it yourself and use xlogic from Python"
+            )
+        for library in _OPTIONAL_LIBRARIES:
+            if any(name.startswith(library) for name in needed):
+                require(library, library)
+        return skops.io.loads(vetted, trusted=needed)
+
+
+def _with_schema(archive: ZipFile, schema: Node) -> bytes:
+    copy = BytesIO()
+    with ZipFile(copy, "w") as target:
+        for name in set(archive.namelist()):
+            target.writestr(name, json.dumps(schema) if name == "schema.json" else archive.read(name))
+    return copy.getvalue()
+
+
+def _vet(node: Node) -> Node:
+    # skops swaps a node for an earlier one of the same id. Without ids, what is checked is what is built.
+    node.pop("__id__", None)
+    if "__loader__" in node:
+        name = f"{node['__module__']}.{node['__class__']}"
+        if not _is_ordinary(name, node):
+            raise ModelError(f"it uses {name} in a way that could run code, so xlogic does not load it")
+    return node
+
+
+def _is_ordinary(name: str, node: Node) -> bool:
+    loader, content = node["__loader__"], node.get("content")
+    if name in _LOADERS and loader not in _LOADERS[name]:
+        return False
+    if loader == "DictNode":
+        key_types = node["key_types"]  # Each is called on its key.
+        return (
+            key_types["__loader__"] == "ListNode"
+            and all(key_type["__loader__"] == "TypeNode" for key_type in key_types["content"])
+            and all(_names_predictions(value) for key, value in node["content"].items() if _calls(key))
+        )
+    if loader == "ObjectNode" and content is not None and name.startswith("sklearn."):
+        # Attributes given in any other form would escape the check above.
+        return content["__loader__"] == "DictNode" or content.get("content") == "null"
+    return True
+
+
+def _calls(attribute: str) -> bool:
+    return attribute.rstrip("\0") in _METHOD_ATTRIBUTES  # A NumPy string drops trailing NULs.
+
+
+def _names_predictions(node: Node) -> bool:
+    if node["__loader__"] in ("ListNode", "TupleNode"):
+        return all(map(_names_predictions, node["content"]))
+    return node["__loader__"] == "JsonNode" and json.loads(node["content"]) in (None, *_METHODS)
