@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +27,7 @@ def find_table(sheets: list[Sheet], expected: Sequence[Expected], by_position: b
     if not sheets:
         raise DataError("it has no data rows")
     names = Spellings(column.name for column in expected)
-    hits = [[sum(bool(names.find(cell)) for cell in set(row)) for row in _top(sheet)] for sheet in sheets]
+    hits = [list(_count_names(sheet, names, len(expected))) for sheet in sheets]
     most = max(map(max, hits))
     best = [(sheet, counts) for sheet, counts in zip(sheets, hits, strict=True) if max(counts) == most]
     if len(best) > 1:
@@ -38,6 +38,14 @@ def find_table(sheets: list[Sheet], expected: Sequence[Expected], by_position: b
     if most:
         return _below_header(sheet, counts.index(most), levels)
     return _by_shape(sheet, levels, by_position)
+
+
+def _count_names(sheet: Sheet, names: Spellings, enough: int) -> Iterator[int]:
+    """How many of the names each top row holds, down to a row that holds them all."""
+    for row in _top(sheet):
+        yield (count := sum(bool(names.find(cell)) for cell in set(row)))
+        if count >= enough:
+            return
 
 
 def _top(sheet: Sheet) -> list[list[str]]:
@@ -66,7 +74,8 @@ def _by_shape(sheet: Sheet, levels: Spellings, by_position: bool) -> Sheet:
         return _below_header(sheet, start, levels)
     cells = sheet.cells.iloc[start:]
     width = 1 + max(position for position in cells if not _blank(cells[position]).all())
-    return _body(sheet, cells, [f"x{position}" for position in range(width)], levels)
+    prefix = "column " if by_position else "x"  # Made-up names must not pass for the model's own.
+    return _body(sheet, cells, [f"{prefix}{position}" for position in range(width)], levels)
 
 
 def _below_header(sheet: Sheet, header: int, levels: Spellings) -> Sheet:

@@ -6,7 +6,6 @@ import re
 import warnings
 from dataclasses import dataclass
 from io import BytesIO, StringIO
-from itertools import islice
 
 import charset_normalizer
 import clevercsv
@@ -52,12 +51,12 @@ def read_sheets(content: bytes) -> list[Sheet]:
 def _delimited(text: str) -> Sheet:
     top = "\n".join(text[:1_000_000].split("\n", TOP_ROWS)[:TOP_ROWS])
     with parsing("CSV"):
-        dialect = clevercsv.Sniffer().sniff(top[:4000].rpartition("\n")[0] or top, delimiters=",;\t|")
+        dialect = clevercsv.Sniffer().sniff(top[:4000].rpartition("\n")[0] or top[:4000], delimiters=",;\t|")
         separator = (dialect and dialect.delimiter) or ","
         # Spaces may belong to a level, so they are skipped only where they would hide an opening quote.
         padded = re.search(f'[{separator}] +"[^{separator}\n]', text) is not None
         options: dict = {"delimiter": separator, "skipinitialspace": padded}
-        width = max(map(len, islice(csv.reader(StringIO(top), **options), TOP_ROWS)), default=0) or 1
+        width = max(map(len, csv.reader(StringIO(top), **options)), default=0) or 1
         _check_cells(text.count("\n"), width)
         cells = pd.read_csv(
             BytesIO(text.encode()),
