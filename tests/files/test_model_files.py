@@ -87,6 +87,12 @@ def test_native_files_whole_and_cut_short(load, tmp_path, library, form):
             load(content[:size])
 
 
+def test_a_lightgbm_file_with_a_gap_is_refused(load):
+    text = booster("lightgbm").booster_.model_to_string()
+    with pytest.raises(ModelError, match="sizes"):
+        load(text.replace("left_child=", "", 1).encode())
+
+
 @pytest.mark.parametrize("form", [0, 5, "zlib", "gzip", "bz2", "xz", "lzma"])
 def test_pickles_need_trust_whatever_their_name(load, tmp_path, form):
     model, path = LogisticRegression().fit(X, Y), tmp_path / "saved"

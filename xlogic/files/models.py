@@ -71,11 +71,18 @@ def _lightgbm(content: bytes) -> object:
     lightgbm = require("lightgbm", "lightgbm")
     with parsing("a LightGBM model"):
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
-        # LightGBM would read a file that is cut short as a smaller model, or one without its categories.
+        # LightGBM takes a file with a part missing for a smaller model, or crashes on it.
         if "\nend of trees\n" not in text or ("\nparameters:" in text and "\nend of parameters" not in text):
             raise ValueError("its end is missing")
-        # Given the trees' sizes it parses them in threads, where an error aborts the process.
-        return lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
+        parameters = text.partition("\nparameters:")[2].partition("\nend of parameters")[0]
+        if not all(re.fullmatch(r"(\[\w+: .*\])?", line) for line in parameters.split("\n")):
+            raise ValueError("its parameters are garbled")
+        if sizes := re.search(r"\ntree_sizes=(.*)", text):
+            if sum(map(int, sizes[1].split())) != text.find("\nend of trees") - text.find("\nTree=0\n"):
+                raise ValueError("its trees do not have the sizes that it states")
+            # Given the sizes, it parses the trees in threads, where an error aborts the process.
+            text = text.replace(sizes[0], "", 1)
+        return lightgbm.Booster(model_str=text)
 
 
 def _catboost(path: Path, form: str) -> object:
