@@ -1,0 +1,154 @@
+"""The parts of an enhanced entity-relationship (EER) model, and how names refer to them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from xlogic.conditions import Condition, Constraint
+from xlogic.errors import suggestion
+from xlogic.schema.origin import Origin, Place
+
+BUILT_IN_LEVELS = ("feature", "attribute", "entity")
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A property of an entity or a relationship. `None` leaves a fact to the model and the data."""
+
+    name: str
+    column: str | None = None
+    type: Literal["number", "integer", "category", "boolean"] | None = None
+    min: float | None = None
+    max: float | None = None
+    levels: tuple[Any, ...] | None = None
+    missing: bool | None = None
+    immutable: bool = False
+    direction: Literal["up", "down"] | None = None
+    step: float | None = None
+    protected: bool = False
+    dummies: dict[Any, str | None] | None = field(default=None, hash=False)  # level -> column
+    derived_from: tuple[str, ...] = ()
+    parts: tuple["Attribute", ...] = ()
+    value_groups: dict[str, dict[str, tuple[Any, ...]]] = field(default_factory=dict, hash=False)
+    owner: str | None = None  # The entity or relationship that declares it.
+    place: Place = field(default=(), compare=False, repr=False)
+
+    @property
+    def qualified(self) -> str:
+        return self.name if self.owner is None else f"{self.owner}.{self.name}"
+
+
+@dataclass(frozen=True)
+class Entity:
+    name: str
+    attributes: tuple[Attribute, ...] = ()
+    key: tuple[str, ...] = ()
+    is_a: tuple[str, ...] = ()
+    when: Condition | None = None  # Which members of the supertypes belong to this subtype.
+    disjoint: bool = False  # Nothing belongs to two of its subtypes.
+    total: bool = False  # Each member belongs to one of its subtypes.
+
+
+@dataclass(frozen=True)
+class Relationship:
+    name: str
+    between: tuple[str | None, ...]  # None is an end outside the schema, as ontologies have.
+    cardinality: tuple[str, ...] = ()  # How many at each end, such as ("1", "0..N").
+    attributes: tuple[Attribute, ...] = ()
+    label: str | None = None  # Shown in place of the name, and need not be unique.
+
+
+@dataclass(frozen=True)
+class Rule(Constraint):
+    """A constraint together with the form in which the schema states it."""
+
+    written: str | dict[str, Any] = field(compare=False)
+
+
+def flattened(attributes: Iterable[Attribute]) -> Iterator[Attribute]:
+    """Each attribute, followed by its parts."""
+    for attribute in attributes:
+        yield attribute
+        yield from flattened(attribute.parts)
+
+
+@dataclass(frozen=True)
+class EER:
+    entities: dict[str, Entity] = field(default_factory=dict)
+    relationships: dict[str, Relationship] = field(default_factory=dict)
+    unowned: tuple[Attribute, ...] = ()
+    target: str | None = None
+    hierarchies: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
+    constraints: tuple[Rule, ...] = ()
+    proposed_constraints: tuple[Rule, ...] = ()  # Awaiting review; nothing obeys them.
+    origin: Origin = field(default_factory=Origin, compare=False, repr=False)
+
+    @cached_property
+    def outermost(self) -> tuple[Attribute, ...]:
+        """The attributes that are not part of another."""
+        owners: list[Entity | Relationship] = [*self.entities.values(), *self.relationships.values()]
+        return (*(attribute for owner in owners for attribute in owner.attributes), *self.unowned)
+
+    @cached_property
+    def attributes(self) -> tuple[Attribute, ...]:
+        return tuple(flattened(self.outermost))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Attribute]]:
+        by_name = defaultdict(list)
+        for attribute in self.attributes:
+            for name in {attribute.name, attribute.qualified}:
+                by_name[name].append(attribute)
+        return dict(by_name)
+
+    def lineage(self, entity: str) -> list[str]:
+        """The entity and all its supertypes, nearest first."""
+        found = [entity]
+        for name in found:
+            found += [parent for parent in self.entities[name].is_a if parent not in found]
+        return found
+
+    def subtypes(self, entity: str) -> list[Entity]:
+        return [other for other in self.entities.values() if entity in other.is_a]
+
+    def find(self, name: str, place: Place = (), within: str | None = None) -> Attribute | None:
+        """The attribute called `name` or `Entity.name`; one that `within` has or inherits comes first."""
+        prefix, _, rest = name.partition(".")
+        for owner, short in (within, name), (prefix, rest):
+            for holder in self.lineage(owner) if owner and owner in self.entities else [owner]:
+                for attribute in self._by_name.get(short, []):
+                    if attribute.owner == holder:
+                        return attribute
+        candidates = self._by_name.get(name, [])
+        if len(candidates) > 1:
+            choices = " or ".join(repr(candidate.qualified) for candidate in candidates)
+            raise self.origin.error(place, f"{name!r} is ambiguous; write {choices}")
+        return candidates[0] if candidates else None
+
+    def parents(self, attribute: Attribute) -> list[Attribute]:
+        """What a derived attribute is directly computed from; a composite stands for its parts."""
+        place = (*attribute.place, "derived_from")
+        found: list[Attribute] = []
+        for name in attribute.derived_from:
+            if (source := self.find(name, place, within=attribute.owner)) is None:
+                raise self.origin.error(
+                    place, f"no attribute is called {name!r}; {suggestion(name, self._by_name)}"
+                )
+            found += [part for part in flattened([source]) if not part.parts]
+        return found
+
+    def ancestry(self, attribute: Attribute) -> list[Attribute]:
+        """The attribute and all that it is derived from, however indirectly."""
+        found = [attribute]
+        for step in found:
+            found += [parent for parent in dict.fromkeys(self.parents(step)) if parent not in found]
+        return found
+
+    @cached_property
+    def target_attribute(self) -> Attribute | None:
+        """The target, which need not be declared as an attribute."""
+        if self.target is None:
+            return None
+        return self.find(self.target, ("target",)) or Attribute(self.target)

@@ -1,0 +1,68 @@
+"""Which attribute each column holds. A closer match wins; a tie is an error."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from xlogic.errors import suggestion
+from xlogic.schema.eer import EER, Attribute
+
+
+def match_columns(schema: EER, columns: Sequence[str]) -> dict[str, Attribute]:
+    """The attribute of each column that has one. The dummy columns of an attribute share it."""
+    matched = _match_dummies(schema, columns)
+    simple = [attribute for attribute in schema.attributes if not attribute.parts]
+    stated = [attribute for attribute in simple if attribute.column]
+    implied = [attribute for attribute in simple if not attribute.column]
+    for candidates, spelling in (stated, str), (implied, str), (stated, _loosely), (implied, _loosely):
+        taken = set(matched.values())
+        matched |= _match(
+            schema,
+            [column for column in columns if column not in matched],
+            [attribute for attribute in candidates if attribute not in taken],
+            spelling,
+        )
+    return matched
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_.\-]", "", name).casefold()
+
+
+def _match(
+    schema: EER, columns: list[str], attributes: list[Attribute], spelling: Callable[[str], str]
+) -> dict[str, Attribute]:
+    by_spelling = defaultdict(list)
+    for attribute in attributes:
+        names = [attribute.column] if attribute.column else [attribute.name, attribute.qualified]
+        for name in set(map(spelling, names)):
+            by_spelling[name].append(attribute)
+    column_of: dict[Attribute, str] = {}
+    for column in columns:
+        for attribute in (found := by_spelling[spelling(column)]):
+            if len(found) > 1:
+                choices = " or ".join(repr(rival.qualified) for rival in found)
+                message = f"the column {column!r} is ambiguous: it could be {choices}"
+                raise schema.origin.error(attribute.place, f"{message}; say `column:` on exactly one")
+            if column_of.setdefault(attribute, column) != column:
+                message = (
+                    f"{attribute.name!r} is ambiguous: it could be {column_of[attribute]!r} or {column!r}"
+                )
+                raise schema.origin.error(attribute.place, f"{message}; say which with `column:`")
+    return {column: attribute for attribute, column in column_of.items()}
+
+
+def _match_dummies(schema: EER, columns: Sequence[str]) -> dict[str, Attribute]:
+    matched: dict[str, Attribute] = {}
+    for attribute in schema.attributes:
+        dummies = [column for column in (attribute.dummies or {}).values() if column]
+        if not set(dummies).intersection(columns):
+            continue
+        place = (*attribute.place, "dummies")
+        for column in dummies:
+            if column not in columns:
+                advice = f"a level that drop_first dropped has no column; {suggestion(column, columns)}"
+                raise schema.origin.error(place, f"the model has no column {column!r} ({advice})")
+            if matched.setdefault(column, attribute) != attribute:
+                raise schema.origin.error(place, f"{column!r} is also a dummy of {matched[column].name!r}")
+    return matched

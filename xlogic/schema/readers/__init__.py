@@ -1,0 +1,28 @@
+"""A reader for each schema format. Each turns text into the document that the YAML format spells out."""
+
+from pathlib import Path
+from typing import Any
+
+from xlogic.errors import SchemaError
+from xlogic.schema import yaml_text
+from xlogic.schema.origin import Origin
+
+MAX_BYTES = 5_000_000
+
+_READERS = {
+    **dict.fromkeys((".yaml", ".yml", ".json"), yaml_text.read),
+}
+
+
+def read(path: Path) -> tuple[Any, Origin]:
+    if (reader := _READERS.get(path.suffix.lower())) is None:
+        raise SchemaError(f"{path}: the name of a schema file must end in one of {', '.join(_READERS)}")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise SchemaError(f"{path}: a schema may have {MAX_BYTES:,} bytes at most; leave out the rows")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SchemaError(f"cannot read the schema {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SchemaError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    return reader(text, str(path))

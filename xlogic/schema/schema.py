@@ -1,0 +1,37 @@
+"""The schema as users meet it: loaded, saved, and mapped onto columns."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from xlogic.schema import parsing, readers, writing, yaml_text
+from xlogic.schema.cursor import Cursor
+from xlogic.schema.eer import EER
+from xlogic.schema.mapping import Mapping
+from xlogic.schema.origin import Origin
+
+
+class Schema(EER):
+    """Entities, relationships and domain knowledge. `entities` and `relationships` are dicts by name."""
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read YAML, JSON, SQL DDL, a Mermaid erDiagram or an OWL/RDFS ontology, by the file's suffix."""
+        return cls.from_dict(*readers.read(Path(path)))
+
+    @classmethod
+    def from_dict(cls, document: Any, origin: Origin | None = None) -> Self:
+        schema = cls(**parsing.parse(Cursor(document, origin or Origin())))
+        parsing.check_references(schema)
+        return schema
+
+    def to_dict(self) -> dict[str, Any]:
+        return writing.document(self)
+
+    def to_yaml(self) -> str:
+        return yaml_text.write(self.to_dict())
+
+    def mapping(self, columns: Sequence[str]) -> Mapping:
+        """How a model with these input columns relates to the schema."""
+        return Mapping(self, columns)

@@ -1,0 +1,79 @@
+"""YAML without its traps: `No`, `007` and `1:1` stay text, and duplicates and alias bombs are refused."""
+
+import re
+from typing import Any
+
+import yaml
+
+from xlogic.errors import SchemaError
+from xlogic.schema.origin import Origin, Place
+
+MAX_VALUES = 200_000  # Counted with aliases expanded.
+MAX_NESTING = 40
+
+_PLAIN_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {}  # noqa: RUF012
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever either YAML 1.1 or the loader above would not read as text."""
+
+
+for _tag, _pattern in _PLAIN_SCALARS.items():
+    for _dialect in _Loader, _Dumper:
+        _dialect.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
+
+
+def read(text: str, file: str) -> tuple[Any, Origin]:
+    origin = Origin(file)
+    try:
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None, origin
+        _record_lines(root, origin)
+        return loader.construct_document(root), origin
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        advice = 'indent with spaces, and quote a value that starts with ` or " or holds a colon'
+        raise SchemaError(f"{file}, line {line}: not valid YAML: {error.problem}; {advice}") from None
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:  # The last three: bad !!tags.
+        raise SchemaError(f"{file}: not valid YAML: {error}") from None
+    except RecursionError:
+        raise origin.error((), f"nested more than {MAX_NESTING} deep") from None
+
+
+def write(document: dict[str, Any]) -> str:
+    return yaml.dump(
+        document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
+    )
+
+
+def _record_lines(root: yaml.Node, origin: Origin) -> None:
+    pending: list[tuple[Place, yaml.Node]] = [((), root)]
+    for place, node in pending:
+        if len(pending) > MAX_VALUES:
+            raise origin.error((), f"holds more than {MAX_VALUES:,} values once its aliases are expanded")
+        if len(place) > MAX_NESTING:
+            raise origin.error((), f"nested more than {MAX_NESTING} deep")
+        if isinstance(node, yaml.SequenceNode):
+            for position, item in enumerate(node.value):
+                origin.lines[*place, position] = item.start_mark.line + 1
+                pending.append(((*place, position), item))
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if not isinstance(key, yaml.ScalarNode):
+                    raise origin.error(place, "a key must be a plain name")
+                inner = (*place, key.value)
+                first, origin.lines[inner] = origin.lines.get(inner), key.start_mark.line + 1
+                if first:
+                    raise origin.error(inner, f"{key.value!r} is already on line {first}; merge the two")
+                pending.append((inner, value))
