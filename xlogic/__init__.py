@@ -1,0 +1,19 @@
+"""Proved explanations of classifiers. Importing this loads no heavy library; the names below load on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from xlogic.errors import DataError, ModelError, QueryError, SchemaError, XlogicError
+
+if TYPE_CHECKING:
+    from xlogic.explainer import Explainer
+    from xlogic.schema import Schema
+
+__all__ = ["DataError", "Explainer", "ModelError", "QueryError", "Schema", "SchemaError", "XlogicError"]
+_HOMES = {"Explainer": "xlogic.explainer", "Schema": "xlogic.schema"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'xlogic' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

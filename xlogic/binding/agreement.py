@@ -1,0 +1,55 @@
+"""The check that xlogic's form of a model predicts as the model does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from xlogic.arrays import Floats
+from xlogic.errors import ModelError
+from xlogic.importers.source import Source
+from xlogic.model.classifier import UNSURE, Classifier
+from xlogic.model.features import Layout
+from xlogic.model.space import Space
+
+SAMPLE = 200
+HUGE = 1e30  # Near here, a model's steps or its float32 cast may overflow.
+
+
+def usual(classifier: Classifier, rows: Floats) -> np.ndarray:
+    """Which values the model surely accepts."""
+    return classifier.accepted[classifier.grid.locate(rows)] & ~(abs(rows) > HUGE)
+
+
+def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:
+    """Real rows, and the same rows with some values moved to the very edge of a cell."""
+    random = np.random.default_rng(0)
+    real = rows[random.permutation(np.flatnonzero(usual(classifier, rows).all(axis=1)))[:SAMPLE]]
+    edges = np.empty((2 * SAMPLE, rows.shape[1]))
+    for v in range(rows.shape[1]):
+        cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
+        values = np.append(space.low[cells], space.high[cells])
+        edges[:, v] = random.choice(
+            some if len(some := values[~(abs(values) > HUGE)]) else space.nearest(cells[:1], np.zeros(1)),
+            len(edges),
+        )
+    moved = (
+        np.where(random.random(edges.shape) < 0.3, edges, np.resize(real, edges.shape))
+        if len(real)
+        else edges
+    )
+    return np.vstack([real, moved])
+
+
+def require_agreement(
+    source: Source, classifier: Classifier, layout: Layout, labels: Sequence[Any], rows: Floats
+) -> None:
+    table = layout.frame(rows)
+    theirs, ours = source.predict(table), classifier.classify(rows)
+    wrong = np.flatnonzero((ours != UNSURE) & (np.array(labels, object)[ours] != theirs.astype(object)))
+    if len(wrong):
+        raise ModelError(
+            f"xlogic's form of this {type(source.model).__name__} disagrees with its predict on {len(wrong)} of "
+            f"{len(rows)} sample rows, such as {table.iloc[wrong[0]].to_dict()}, so nothing proved about it would "
+            "hold. If the model's predict is not customised, please report this, with your library versions"
+        )

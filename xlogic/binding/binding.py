@@ -1,0 +1,151 @@
+"""From the user's rows to cases that queries can answer."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xlogic.arrays import Array, Bools, Floats, Ints
+from xlogic.binding.agreement import HUGE, require_agreement, sample_of, usual
+from xlogic.binding.extents import domain_of, require_satisfiable
+from xlogic.binding.layout import as_table, input_columns, layout_of
+from xlogic.compiled import compiled
+from xlogic.errors import DataError
+from xlogic.importers.source import Source
+from xlogic.model.classifier import UNSURE, Classifier
+from xlogic.model.domain import Domain
+from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
+from xlogic.model.scope import Scope
+from xlogic.queries.case import Case, Level, Reference
+from xlogic.results.base import Subject
+from xlogic.schema import Schema
+
+NewLevels = tuple[
+    tuple[int, tuple[Any, ...]], ...
+]  # For some features, levels that neither model nor data knew.
+
+
+class Binding:
+    def __init__(self, source: Source, data: Any, schema: Schema, seconds: float) -> None:
+        table = as_table(data, source.names, source)
+        if not len(table):
+            raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
+        self.source, self.inputs = source, input_columns(table, source)
+        self.mapping = schema.mapping([str(label) for label in self.inputs if label in table.columns])
+        self.layout = layout_of(table, self.inputs, source, self.mapping)
+        self.classifier = source.classifier(self.layout, self.inputs)
+        rows = self.layout.encode(self.layout.collapsed(table))
+        self.reference = _reference(rows, tuple(map(plain, source.reading.labels)))
+        self.scope = Scope(
+            self.classifier, self.layout, domain_of(self.classifier, self.layout, self.mapping, rows)
+        )
+        require_satisfiable(self.scope, seconds)
+        sample = sample_of(self.classifier, self.scope.space, rows)
+        require_agreement(source, self.classifier, self.layout, self.reference.labels, sample)
+        self.is_continuous = bool(self.scope.continuous.any())
+        self.kept: dict[Any, Any] = {}
+        self.level = lru_cache(maxsize=None)(self._level)
+        self._with_levels = lru_cache(maxsize=8)(self._with_levels_afresh)
+
+    def _level(self, name: str) -> Level:
+        groups = self.mapping.groups(name)
+        return Level(
+            tuple(groups), tuple(tuple(self.layout.index[f] for f in some) for some in groups.values())
+        )
+
+    def _with_levels_afresh(self, new: NewLevels) -> tuple[Layout, Classifier]:
+        if not new:
+            return self.layout, self.classifier
+        features = list(self.layout.features)
+        for v, levels in new:
+            dtype = np.dtype(object) if None in levels else features[v].dtype
+            features[v] = replace(features[v], dtype=dtype, levels=(*(features[v].levels or ()), *levels))
+        layout = replace(self.layout, features=tuple(features))
+        return layout, self.source.classifier(layout, self.inputs)
+
+    def _covering(self, values: Floats, raw: Any) -> tuple[Layout, Classifier]:
+        """The model's form with a cell for each level in some rows."""
+        is_new = (values == NEW_LEVEL) & ~self.scope.space.ordered[: values.shape[1]]
+        columns = np.flatnonzero(is_new.any(axis=0)).tolist()
+        return self._with_levels(
+            tuple((v, tuple(dict.fromkeys(map(plain, raw(v)[is_new[:, v]])))) for v in columns)
+        )
+
+    def predict(self, rows: Any) -> Array:
+        table = self.layout.collapsed(as_table(rows, self.layout.columns, self.source))
+        values = self.layout.encode(table)
+        layout, classifier = self._covering(values, lambda v: table.iloc[:, v].to_numpy(object))
+        values = values if layout is self.layout else layout.encode(table)
+        if not (accepted := usual(classifier, values)).all():
+            self._require_accepted(layout, values[~accepted.all(axis=1)], accepted[~accepted.all(axis=1)])
+        classes = classifier.classify(values)
+        labels = self.source.reading.labels[classes]
+        if (
+            classes == UNSURE
+        ).any():  # There the answer depends on the batch, so only the model itself can give it.
+            labels = np.where(classes == UNSURE, self.source.predict(layout.frame(values)), labels)
+        return labels
+
+    def _require_accepted(self, layout: Layout, values: Floats, accepted: Bools) -> None:
+        try:
+            self.source.predict(layout.frame(values))
+        except DataError as error:
+            row, v = np.argwhere(~accepted)[0]
+            feature = layout.features[v]
+            raise DataError(f"{feature.name} = {feature.decode(values[row, v])!r}: {error}") from error
+
+    def case(self, given: Any, level: str, engine: str) -> Case:
+        row, scope, kept = self.layout.row(given), self.scope, self.kept
+        space = scope.space
+        if self.is_continuous or not _is_inside(
+            row.values, cells := space.locate(row.values), space.open, space.low, space.high, space.unit
+        ):
+            row, scope = self._scope_around(row)
+            kept, cells = {}, scope.space.locate(scope.completed(row.values))
+        values = scope.completed(row.values)
+        scope.require_obedient(values)
+        label = int(scope.classifier.classify(row.values[None], cells[None, : len(row.values)])[0])
+        sure, labels = label != UNSURE, self.reference.labels
+        label = (
+            label if sure else labels.index(self.source.predict(scope.layout.frame(row.values[None], row))[0])
+        )
+        subject = Subject(scope.layout, self.mapping, scope.domain, row, labels[label], level)
+        return Case(
+            subject, self.reference, self.level(level), scope, values, cells, label, sure, engine, kept
+        )
+
+    def _scope_around(self, row: Row) -> tuple[Row, Scope]:
+        layout, classifier = self._covering(row.values[None], lambda v: np.array([row.raw[v]], object))
+        row = row if layout is self.layout else layout.row(dict(zip(layout.names, row.raw, strict=True)))
+        if not (accepted := usual(classifier, row.values[None])).all():
+            self._require_accepted(layout, row.values[None], accepted)
+        for v in np.flatnonzero(np.isinf(row.values)):
+            raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
+        domain = self.scope.domain
+        domain = (
+            domain if layout is self.layout else Domain(layout.features, domain.extents, domain.constraints)
+        )
+        return row, Scope(classifier, layout, domain.including(row.values), row.values)
+
+
+def _reference(rows: Floats, labels: tuple[Any, ...]) -> Reference:
+    finite = pd.DataFrame(np.where(np.isfinite(rows), rows, np.nan))
+    spreads = (finite.max() - finite.min()).to_numpy()
+    return Reference(rows, np.where(spreads > 0, spreads, 1.0), finite.median().to_numpy(), labels)
+
+
+@compiled
+def _is_inside(values: Floats, cells: Ints, is_open: Bools, low: Floats, high: Floats, unit: Floats) -> bool:
+    for v in range(len(values)):
+        value, cell = values[v], cells[v]
+        if (
+            not is_open[cell]
+            or value < low[cell]
+            or value > high[cell]
+            or abs(value) > HUGE
+            or (unit[v] and value % 1 > 0)
+        ):
+            return False
+    return True

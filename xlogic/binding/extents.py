@@ -1,0 +1,113 @@
+"""The default domain, and what the schema makes of it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from pandas.api.types import is_integer_dtype
+
+from xlogic.arrays import Floats
+from xlogic.clock import Deadline, Unsettled
+from xlogic.engines import open_engine
+from xlogic.engines.base import Refuted
+from xlogic.errors import DataError, SchemaError
+from xlogic.model.classifier import Classifier
+from xlogic.model.domain import Domain, Extent
+from xlogic.model.features import Feature, Layout, is_missing
+from xlogic.model.scope import Scope
+from xlogic.schema import Attribute, Mapping
+
+FEWEST_ROWS = 20  # Fewer say too little about a number's range.
+
+
+def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Floats) -> Domain:
+    def extents() -> Iterator[Extent]:
+        for v, feature in enumerate(layout.features):
+            attribute, accepted = (
+                mapping.attribute(feature.name),
+                classifier.accepted[classifier.grid.cells(v)],
+            )
+            missing = np.isnan(rows[:, v]).any() if attribute.missing is None else attribute.missing
+            extent = Extent(missing=bool(missing and accepted[-1]), declared=_declared(attribute))
+            if feature.levels is None:
+                yield _number(extent, feature, attribute, rows[:, v], needs_bounds=classifier.sloped[v])
+            else:
+                usable = (level for level, fits in zip(feature.levels, accepted, strict=False) if fits)
+                levels = tuple(level for level in usable if _allows(attribute, level))
+                yield replace(extent, levels=levels, declared=extent.declared - {"low", "high", "whole"})
+
+    return Domain(layout.features, tuple(extents()), mapping.constraints)
+
+
+def _declared(attribute: Attribute) -> frozenset[str]:
+    given = {
+        "low": attribute.min,
+        "high": attribute.max,
+        "levels": attribute.levels,
+        "missing": attribute.missing,
+    }
+    return frozenset(
+        {name for name, value in given.items() if value is not None}
+        | ({"whole"} if attribute.type == "integer" else set())
+    )
+
+
+def _allows(attribute: Attribute, level: object) -> bool:
+    if is_missing(level):
+        return attribute.missing is not False
+    if isinstance(level, int | float) and not _low(attribute, -np.inf) <= level <= _high(attribute, np.inf):
+        return False
+    return attribute.levels is None or level in attribute.levels
+
+
+def _low(attribute: Attribute, default: float) -> float:
+    return float(default if attribute.min is None else attribute.min)
+
+
+def _high(attribute: Attribute, default: float) -> float:
+    return float(default if attribute.max is None else attribute.max)
+
+
+def _number(
+    extent: Extent, feature: Feature, attribute: Attribute, values: Floats, needs_bounds: bool
+) -> Extent:
+    low, high = -np.inf, np.inf
+    if needs_bounds and (attribute.min is None or attribute.max is None):
+        seen = values[np.isfinite(values)]
+        if len(values) < FEWEST_ROWS or len(np.unique(seen)) < 2:
+            found = f"only {len(values)} rows" if len(values) < FEWEST_ROWS else "only one value for it"
+            raise DataError(
+                f"a linear model needs bounds on {feature.name!r}, and the data has {found}; "
+                "declare min and max in the schema, or give more reference data"
+            )
+        low, high = seen.min(), seen.max()
+    whole = attribute.type == "integer" or (attribute.type is None and is_integer_dtype(feature.dtype))
+    bounds = (feature.encode(bound) for bound in (_low(attribute, low), _high(attribute, high)))
+    return replace(extent, low=next(bounds), high=next(bounds), whole=whole)
+
+
+def require_satisfiable(scope: Scope, seconds: float) -> None:
+    """Name a minimal set of constraints that no row can satisfy, if there is one."""
+    has_value = np.logical_or.reduceat(scope.space.open, scope.space.grid.starts[:-1])
+    for name in (name for name, fits in zip(scope.layout.names, has_value, strict=False) if not fits):
+        raise SchemaError(
+            f"no value of {name!r} fits both the model and its declared bounds or levels; check them"
+        )
+    deadline = Deadline.after(seconds)
+
+    def is_empty(constraints: tuple) -> bool:
+        problem = Scope(scope.coarse, scope.layout, replace(scope.domain, constraints=constraints)).anything()
+        try:
+            engine = open_engine("smt" if problem.comparisons else "search", problem)
+            return isinstance(engine.find(problem.space.open, deadline), Refuted)
+        except Unsettled:  # Then each row is left to show, by obeying them, that they can hold.
+            return False
+
+    if (guilty := scope.domain.constraints) and is_empty(guilty):
+        for constraint in scope.domain.constraints:
+            others = tuple(other for other in guilty if other is not constraint)
+            guilty = others if is_empty(others) else guilty
+        listed = "; ".join(f"`{constraint.label}`" for constraint in guilty)
+        raise SchemaError(
+            f"no row within the columns' bounds and levels can satisfy {listed}; mend or remove one"
+        )

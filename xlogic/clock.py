@@ -1,0 +1,33 @@
+"""Time limits. Running out raises, so that it can never pass for a proof."""
+
+from dataclasses import dataclass
+from time import monotonic
+
+
+class Unsettled(Exception):
+    """There is neither a witness nor a proof that none exists."""
+
+
+class OutOfTime(Unsettled):
+    """The deadline passed first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    end: float
+
+    @classmethod
+    def after(cls, seconds: float) -> "Deadline":
+        return cls(monotonic() + seconds)
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self.end - monotonic())
+
+    def share(self, fraction: float) -> "Deadline":
+        """An earlier deadline, after this fraction of the remaining time."""
+        return Deadline.after(self.remaining * fraction)
+
+    def check(self) -> None:
+        if monotonic() >= self.end:
+            raise OutOfTime

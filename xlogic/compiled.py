@@ -1,0 +1,47 @@
+"""How hot loops are compiled: once, onto disk, and with a word to whoever is waiting."""
+
+import logging
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """A function that Python calls."""
+    # numba's cache notices edits only to a function's own file, not to the steps beside it.
+    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent):x}"
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def step(function: Function) -> Function:
+    """A step of a compiled function. It allocates nothing, so it can skip reference counting."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, njit(error_model="numpy", **options)(function))
+
+
+@cache
+def _fingerprint(folder: Path) -> int:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return zlib.crc32(b"".join(source for source in sources if b"@step" in source))
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("xlogic."):
+            self.announced = True
+            logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 20 s.")
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,1 @@
+"""A problem as CNF or as SMT. The top-level `encodings` folder specifies both."""

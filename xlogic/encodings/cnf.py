@@ -1,0 +1,146 @@
+"""Sums in CNF. Each term's *shortfall* is how far it is below its best, and the shortfalls share an allowance.
+
+Shortfalls are rounded down, so every encoding here admits all true solutions. A unary count that propagates
+well comes first, and binary adders of growing precision follow on demand, the last of them exact.
+"""
+
+from collections import deque
+from fractions import Fraction
+from itertools import combinations, product
+from math import floor, frexp
+
+import numpy as np
+
+from xlogic.arrays import Ints
+from xlogic.clock import Deadline
+from xlogic.encodings.skeleton import FALSE, TRUE, Skeleton, Term
+
+LEVELS = 64  # Of each node of the unary count.
+PRECISIONS = (10, 20, 40)  # Bits for the largest shortfall, before the exact adder.
+
+
+class Tally:
+    """Some terms, and literals that hold their sum to at least a bound."""
+
+    def __init__(self, skeleton: Skeleton, terms: list[Term], deadline: Deadline) -> None:
+        self.skeleton = skeleton
+        self.best = sum((Fraction(max(term.weights, default=0.0)) for term in terms), Fraction(0))
+        self.terms = [term for term in terms if len(set(term.weights)) > 1]
+        self.shortfalls = [
+            [Fraction(max(term.weights)) - Fraction(w) for w in term.weights] for term in self.terms
+        ]
+        widest = max(map(max, self.shortfalls), default=Fraction(1))
+        magnitude = Fraction(2) ** frexp(widest)[1]
+        exact = Fraction(1, max((gap.denominator for gaps in self.shortfalls for gap in gaps), default=1))
+        self.units = [*(unit for bits in PRECISIONS if (unit := magnitude / 2**bits) > exact), exact]
+        self.unit = max(exact, magnitude / 2**40)
+        self.count = self._count(deadline)
+        self.adders: list[list[int]] = []
+        self.bounds: dict[Fraction, int] = {}
+
+    def at_least(self, bound: Fraction) -> int:
+        """A literal that, if true, holds the sum to the bound at the precision reached so far."""
+        if bound not in self.bounds:
+            self.bounds[bound] = guard = self.skeleton.new()
+            amounts, literals = self.count
+            over = [
+                literal
+                for amount, literal in zip(amounts.tolist(), literals.tolist(), strict=True)
+                if amount * self.unit > self.best - bound
+            ]
+            self.skeleton.add([-guard, -over[0] if over else TRUE])
+            for bits, unit in zip(self.adders, self.units, strict=False):
+                self._cap(bits, floor((self.best - bound) / unit), guard)
+        return self.bounds[bound]
+
+    def value(self, true: set[int]) -> Fraction:
+        """The exact sum in a solution."""
+        chosen = zip(self.terms, self.shortfalls, strict=True)
+        return self.best - sum(
+            gap for term, gaps in chosen for lit, gap in zip(term.literals, gaps, strict=True) if lit in true
+        )
+
+    def refine(self, deadline: Deadline, *, fully: bool = False) -> None:
+        """Add the next finer adder, or at once the exact one."""
+        if fully:
+            self.units[len(self.adders) :] = self.units[-1:]
+        unit = self.units[len(self.adders)]
+        self.adders.append(bits := self._add_up(unit, deadline))
+        for bound, guard in self.bounds.items():
+            self._cap(bits, floor((self.best - bound) / unit), guard)
+
+    def _count(self, deadline: Deadline) -> tuple[Ints, Ints]:
+        """Rising amounts, each with a literal that is forced true if the shortfalls add up to it."""
+        nodes: deque[tuple[Ints, Ints]] = deque()
+        for term in self.terms:
+            deadline.check()
+            literals, weights = self.skeleton.ladder(term)
+            amounts = np.array([floor((Fraction(weights[0]) - Fraction(w)) / self.unit) for w in weights])
+            kept = np.unique(amounts // _step(amounts[-1]), return_index=True)[1]
+            nodes.append((amounts[kept], np.array(literals)[kept]))
+        while len(nodes) > 1:
+            deadline.check()
+            nodes.append(self._merge(nodes.popleft(), nodes.popleft()))
+        return nodes[0] if nodes else (np.array([0]), np.array([TRUE]))
+
+    def _merge(self, left: tuple[Ints, Ints], right: tuple[Ints, Ints]) -> tuple[Ints, Ints]:
+        totals = left[0][:, None] + right[0]
+        _, level = np.unique(totals // _step(totals[-1, -1]), return_inverse=True)
+        level = level.reshape(totals.shape)
+        amounts = np.full(level.max() + 1, totals[-1, -1])
+        np.minimum.at(amounts, level, totals)
+        literals = np.array([TRUE, *(self.skeleton.new() for _ in amounts[1:])])
+        # A pair needs no clause if a smaller pair already reaches its level.
+        i, j = np.nonzero((np.diff(level, axis=0, prepend=-1) > 0) & (np.diff(level, axis=1, prepend=-1) > 0))
+        for clause in np.stack([-left[1][i], -right[1][j], literals[level[i, j]]], axis=1).tolist():
+            self.skeleton.add(clause)
+        for clause in np.stack([-literals[1:], literals[:-1]], axis=1).tolist():
+            self.skeleton.add(clause)
+        return amounts, literals
+
+    def _add_up(self, unit: Fraction, deadline: Deadline) -> list[int]:
+        """The bits, lowest first, of a number that is at least the sum of the shortfalls in this unit."""
+        columns: list[deque[int]] = []
+        for term, shortfalls in zip(self.terms, self.shortfalls, strict=True):
+            deadline.check()
+            amounts = [floor(gap / unit) for gap in shortfalls]
+            columns += [deque() for _ in range(max(amounts).bit_length() - len(columns))]
+            for place, column in enumerate(columns):
+                if setters := [
+                    literal for literal, n in zip(term.literals, amounts, strict=True) if n >> place & 1
+                ]:
+                    column.append(bit := self.skeleton.new())
+                    self.skeleton.clauses += [[-bit, *setters], *([-literal, bit] for literal in setters)]
+        for place, column in enumerate(columns):  # Carries lengthen the list as it is read.
+            deadline.check()
+            columns += [deque()] * (len(column) > 1 and place + 1 == len(columns))
+            while len(column) > 1:
+                bit, carry = self._full_adder([column.popleft() if column else FALSE for _ in range(3)])
+                column.append(bit)
+                columns[place + 1].append(carry)
+        return [column[0] if column else FALSE for column in columns]
+
+    def _full_adder(self, inputs: list[int]) -> tuple[int, int]:
+        bit, carry = self.skeleton.new(), self.skeleton.new()
+        for signs in product((1, -1), repeat=3):
+            parity = bit if signs.count(1) % 2 else -bit
+            self.skeleton.add([*(-sign * x for sign, x in zip(signs, inputs, strict=True)), parity])
+        for a, b in combinations(inputs, 2):
+            self.skeleton.add([-a, -b, carry])
+            self.skeleton.add([a, b, -carry])
+        return bit, carry
+
+    def _cap(self, bits: list[int], most: int, guard: int) -> None:
+        """Where `most` has a 0, the number may have a 1 only if it has a 0 at a higher 1 of `most`."""
+        if most < 0:
+            self.skeleton.add([-guard])
+        elif most < 2 ** len(bits):
+            for place, bit in enumerate(bits):
+                if not most >> place & 1:
+                    self.skeleton.add(
+                        [-guard, -bit, *(-bits[k] for k in range(place + 1, len(bits)) if most >> k & 1)]
+                    )
+
+
+def _step(largest: int) -> int:
+    return int(largest) // LEVELS + 1

@@ -1,0 +1,167 @@
+"""Sums in linear arithmetic. Every constant is the exact rational value of the model's float."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from pysmt.environment import Environment
+from pysmt.typing import BOOL, INT, REAL
+
+from xlogic.arrays import Bools, Floats
+from xlogic.clock import Deadline
+from xlogic.encodings.skeleton import FALSE, TRUE, Skeleton, Term
+from xlogic.model.grid import LARGEST
+from xlogic.model.problem import Comparison, Cost, Problem, Sum
+
+Formula = Any  # A pysmt node.
+
+
+class Arithmetic:
+    """The skeleton's clauses and the arithmetic on top of them, built with pysmt."""
+
+    def __init__(self, problem: Problem, box: Bools) -> None:
+        self.problem, self.space, self.skeleton = problem, problem.space, Skeleton(problem, box)
+        self.make = Environment().formula_manager
+        self.symbols: list[Formula] = []  # Those not declared yet ...
+        self.assertions: list[Formula] = []  # ... and those not asserted yet.
+        self._literals: dict[int, Formula] = {}
+        self._reals = 0
+        self.numbers = {int(v): self._number(int(v)) for v in np.flatnonzero(problem.continuous)}
+        for comparison in problem.comparisons:
+            self._compare(comparison)
+
+    def take(self, deadline: Deadline) -> Iterator[str]:
+        """The SMT-LIB commands that have not been taken yet."""
+        clauses = self.skeleton.clauses
+        while clauses:
+            deadline.check()
+            self.assertions += [self.make.Or(map(self.literal, clause)) for clause in clauses[-500:]]
+            del clauses[-500:]
+        while self.symbols or self.assertions:
+            deadline.check()
+            lines = [
+                f"(declare-fun {s.symbol_name()} () {s.symbol_type().as_smtlib(False)})" for s in self.symbols
+            ]
+            lines += [f"(assert {formula.to_smtlib(daggify=False)})" for formula in self.assertions[:500]]
+            del self.symbols[:], self.assertions[:500]
+            yield "\n".join(lines)
+
+    def literal(self, literal: int) -> Formula:
+        if literal not in self._literals:
+            positive = literal > 0
+            self._literals[literal] = (
+                self._declare(f"b{literal}", BOOL) if positive else self.make.Not(self.literal(-literal))
+            )
+        return self._literals[literal]
+
+    def _declare(self, name: str, kind: Any) -> Formula:
+        self.symbols.append(symbol := self.make.Symbol(name, kind))
+        return symbol
+
+    def _new_real(self) -> Formula:
+        self._reals += 1
+        return self._declare(f"t{self._reals}", REAL)
+
+    def real(self, value: float | Fraction) -> Formula:
+        return self.make.Real(Fraction(value))
+
+    def require(self, formula: Formula, *conditions: int) -> None:
+        if FALSE not in conditions:
+            unless = [self.literal(-condition) for condition in conditions if condition != TRUE]
+            self.assertions.append(self.make.Or([*unless, formula]))
+
+    def at_least(self, value: Formula, bound: float) -> int:
+        """A new literal that, if true, holds a value to a bound."""
+        self.require(self.make.GE(value, self.real(bound)), guard := self.skeleton.new())
+        return guard
+
+    def is_present(self, variable: int) -> int:
+        return -int(self.skeleton.at_least[self.space.grid.starts[variable + 1] - 1])
+
+    def _number(self, variable: int) -> Formula:
+        """A variable's value, tied to its cell. It is 0 when missing."""
+        make, space, present = self.make, self.space, self.is_present(variable)
+        number = position = self._declare(f"x{variable}", REAL)
+        unit, anchor = space.unit[variable], space.anchor[variable]
+        if unit:
+            position = make.ToReal(self._declare(f"k{variable}", INT))
+            scaled = make.Times(self.real(Fraction(repr(float(unit)))), position)
+            self.require(make.Equals(number, make.Plus(self.real(anchor), scaled)), present)
+        self.require(make.Equals(number, self.real(0)), -present)
+
+        def bound(value: float) -> Formula:
+            return self.real(round((value - anchor) / unit) if unit else value)
+
+        cells = [cell for cell in self.skeleton.open_cells(variable) if not space.grid.missing[cell]]
+        if cells and space.low[cells[0]] > -LARGEST:
+            self.require(make.GE(position, bound(space.low[cells[0]])), present)
+        if cells and space.high[cells[-1]] < LARGEST:
+            self.require(make.LE(position, bound(space.high[cells[-1]])), present)
+        for before, after in pairwise(cells):
+            high, low, later = space.high[before], space.low[after], int(self.skeleton.at_least[after])
+            under, over = make.LE(position, bound(high)), make.GE(position, bound(low))
+            if np.nextafter(high, np.inf) == low:  # One border serves both cells: the shorter fraction.
+                shorter = Fraction(high).denominator < Fraction(low).denominator
+                under, over = (under, make.Not(under)) if shorter else (make.Not(over), over)
+            self.require(over, later, present)
+            self.require(under, -later)
+        return number
+
+    def _compare(self, comparison: Comparison) -> None:
+        make = self.make
+        parts = [
+            make.Times(self.real(factor), self.numbers[variable]) for variable, factor in comparison.terms
+        ]
+        relation = make.GT if comparison.strict else make.GE
+        switch = int(self.skeleton.at_least[self.space.grid.starts[comparison.switch] + 1])
+        present = [self.is_present(variable) for variable, _ in comparison.terms]
+        self.require(relation(make.Plus(parts), self.real(-comparison.constant)), switch, *present)
+
+    def _at_most(self, term: Term) -> Formula:
+        """A real that can be as large as the term, and no larger."""
+        literals, weights = self.skeleton.ladder(term)
+        if len(weights) == 1:
+            return self.real(weights[0])
+        value = self._new_real()
+        for literal, weight in zip(literals, weights, strict=True):
+            self.require(self.make.LE(value, self.real(weight)), literal)
+        self.require(self.make.GE(value, self.real(weights[-1])))
+        return value
+
+    def value_of(self, total: Sum, deadline: Deadline) -> Formula:
+        parts = [self.real(total.constant)]
+        for term in self.skeleton.terms(total, deadline):
+            deadline.check()
+            parts.append(self._at_most(term))
+        if total.slopes is not None:
+            parts += [part for variable in self.numbers for part in self._products(variable, total.slopes)]
+        return self.make.Plus(parts)
+
+    def _products(self, variable: int, slopes: Floats) -> Iterator[Formula]:
+        """`slope * value`: one product, and a correction for each cell whose slope differs."""
+        cells = [cell for cell in self.skeleton.open_cells(variable) if not self.space.grid.missing[cell]]
+        usual = max(slopes[cells], key=abs, default=0.0)
+        yield self.make.Times(self.real(usual), self.numbers[variable])
+        for cell in cells:
+            if slopes[cell] != usual:
+                product = self.make.Times(
+                    self.real(Fraction(slopes[cell]) - Fraction(usual)), self.numbers[variable]
+                )
+                yield self.make.Ite(self.literal(self.skeleton.is_in(cell)), product, self.real(0))
+
+    def saving_of(self, cost: Cost) -> Formula:
+        """Minus the cost."""
+        make, by_value = self.make, self.problem.continuous
+        table = np.where(by_value[self.space.grid.owners], cost.fees, cost.least(self.space))
+        parts = [self.real(0), *map(self._at_most, self.skeleton.table_terms(-table))]
+        for variable in np.flatnonzero(by_value & (cost.rates > 0)).tolist():
+            saving, move = (
+                self._new_real(),
+                make.Minus(self.numbers[variable], self.real(cost.origin[variable])),
+            )
+            for sign in 1, -1:
+                self.require(make.LE(saving, make.Times(self.real(sign * cost.rates[variable]), move)))
+            parts.append(saving)
+        return make.Plus(parts)

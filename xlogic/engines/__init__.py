@@ -1,0 +1,36 @@
+"""Three complete engines behind one interface. They know nothing of explanations."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+
+from xlogic.clock import Deadline
+from xlogic.engines.base import Engine
+from xlogic.engines.relaxing import Relaxing
+from xlogic.model.leaves import Leaves
+from xlogic.model.problem import Problem
+from xlogic.model.scope import Scope
+
+# Each is imported only when it is first opened.
+ENGINES = {
+    "search": ("search.engine", "SearchEngine"),
+    "sat": ("sat", "SatEngine"),
+    "smt": ("smt", "SmtEngine"),
+}
+
+
+def open_engine(name: str, problem: Problem) -> Engine:
+    name = "search" if name == "auto" else name
+    module, kind = ENGINES[name]
+    engine = getattr(import_module(f"xlogic.engines.{module}"), kind)
+    if name == "smt" or not problem.continuous.any():
+        return engine(problem)
+    return Relaxing(problem, engine, lambda whole: open_engine("smt", whole))
+
+
+def warm_up(name: str, scope: Scope) -> None:
+    """Load an engine and list the leaves, which take too long to come out of a query's time limit."""
+    problem = replace(scope.anything(), rules=Leaves.from_boxes([], scope.space.grid), comparisons=())
+    open_engine(name, problem).find(problem.space.open, Deadline.after(np.inf))
+    _ = scope.leaves

@@ -1,0 +1,239 @@
+"""The depth-first loop. It stops after a set amount of work and can be resumed, so Python keeps the clock."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xlogic.arrays import Bools, Ints
+from xlogic.compiled import compiled, step
+from xlogic.engines.base import REFUSED, TAKEN, UNDECIDED
+from xlogic.engines.search.branching import choose_split
+from xlogic.engines.search.messages import pass_messages, recount_bound, refocus, reprice
+from xlogic.engines.search.points import climb, floor_of, is_sure, measure, place, write_point
+from xlogic.engines.search.segments import larger
+from xlogic.engines.search.state import NONE, Record, State
+from xlogic.engines.search.views import (
+    begin_below,
+    charge_tolls,
+    has_room,
+    keep_leaves,
+    keep_variables,
+    refresh,
+)
+
+REFUTED, FOUND, CLOSE, PAUSED, FULL = range(5)  # CLOSE: found, but inside the margin.
+FRESH, FIRST_SIDE, SECOND_SIDE, DONE = range(4)  # What a view does next.
+
+MOST_PASSES = 30
+STALLED = 0.2  # Branch once a pass closes less than this share of the gap.
+
+
+class Sweep(NamedTuple):
+    """A walk, as arrays."""
+
+    box: Bools
+    goal: Bools
+    trial: Bools  # The box with the step that is being tried.
+    step_starts: Ints
+    step_variables: Ints
+    fates: Ints
+    witness: Ints  # Its cells if the walk keeps a witness; else empty.
+
+
+@compiled
+def run(s: State, sweep: Sweep, first: int, effort: int, quota: int) -> tuple[int, int]:
+    """Try the sweep's undecided steps from `first` on, each for `effort`, until `quota` is used up.
+
+    With no steps, search the sweep's box instead, or, unless `first` is 0, go on where that search paused.
+    Returns the last outcome and the step to go on from. This is the only entry, so the rest is compiled once.
+    """
+    progress, outcome = s.progress[0], PAUSED
+    end, is_search = progress.work + quota, len(sweep.fates) == 0
+    for k in range(first, first + 1 if is_search else len(sweep.fates)):
+        if progress.work >= end:
+            return PAUSED, k
+        if is_search or _prepare_step(s, sweep, k):
+            if k == 0 or not is_search:
+                _start(s, sweep.trial)
+            outcome = _advance(s, progress.work + effort)
+            if not is_search:
+                _record_step(s, sweep, k, outcome)
+            if outcome == FULL:
+                return FULL, k
+    return outcome, len(sweep.fates)
+
+
+@step
+def _prepare_step(s: State, sweep: Sweep, k: int) -> bool:
+    """Put a step into the trial box. Returns whether it needs a search."""
+    if sweep.fates[k] != UNDECIDED:
+        return False
+    variables = sweep.step_variables[sweep.step_starts[k] : sweep.step_starts[k + 1]]
+    _copy_cells(s, variables, sweep.goal, sweep.trial)
+    still_inside = len(sweep.witness) > 0
+    for v in variables:
+        still_inside = still_inside and sweep.trial[sweep.witness[v]]
+    if still_inside:
+        _copy_cells(s, variables, sweep.trial, sweep.box)
+        sweep.fates[k] = TAKEN
+    return not still_inside
+
+
+@step
+def _record_step(s: State, sweep: Sweep, k: int, outcome: int) -> None:
+    variables = sweep.step_variables[sweep.step_starts[k] : sweep.step_starts[k + 1]]
+    if outcome == (FOUND if len(sweep.witness) else REFUTED):
+        sweep.fates[k] = TAKEN
+        _copy_cells(s, variables, sweep.trial, sweep.box)
+        for v in range(len(sweep.witness)):
+            sweep.witness[v] = s.point[v]
+    else:
+        sweep.fates[k] = REFUSED if outcome in (FOUND, REFUTED) else UNDECIDED
+        _copy_cells(s, variables, sweep.box, sweep.trial)
+
+
+@step
+def _copy_cells(s: State, variables: Ints, source: Bools, target: Bools) -> None:
+    for v in variables:
+        for cell in range(s.variables[v].first_cell, s.variables[v].end_cell):
+            target[cell] = source[cell]
+
+
+@step
+def _start(s: State, box: Bools) -> None:
+    for v in range(s.views[0].end_variable):
+        variable, changed = s.variables[v], False
+        for c in range(variable.first_cell, variable.end_cell):
+            changed |= s.cells[c].open != box[c]
+            s.cells[c].open = box[c]
+        if changed:
+            refresh(s, variable)
+    progress = s.progress[0]
+    # The way that was tried last goes first: if it gave a witness, it is likely to again.
+    progress.depth, progress.ways_left, progress.way = 0, len(s.ways), progress.way - 1
+
+
+@step
+def _advance(s: State, work_limit: int) -> int:
+    progress = s.progress[0]
+    while progress.depth or progress.ways_left:
+        view = s.views[progress.depth]
+        if progress.work >= work_limit:
+            return PAUSED
+        if progress.depth and view.stage == DONE:
+            progress.depth -= 1
+        elif progress.depth and view.stage == FRESH:
+            outcome = _examine(s, view)
+            if outcome != REFUTED:
+                return outcome
+        elif not has_room(s, progress.depth):
+            return FULL
+        else:
+            progress.depth += _descend(s, view, s.views[progress.depth + 1])
+    return REFUTED
+
+
+@step
+def _descend(s: State, view: Record, below: Record) -> bool:
+    """Make the view of the next way or the next side, unless it is plainly empty."""
+    progress = s.progress[0]
+    at_root = progress.depth == 0
+    if at_root:
+        _weigh_next_way(s, view)
+    else:
+        _take_next_side(s, view)
+    slack = view.bound - floor_of(s.sums[progress.way, view.focus], view.grain)
+    if not slack >= 0:
+        return False
+    funds = progress.budget - charge_tolls(s, view) if progress.budget < np.inf else np.inf
+    funds = funds + 1e-13 * progress.budget if progress.budget < np.inf else funds
+    if not funds >= 0:
+        return False
+    begin_below(view, below)
+    way = s.ways[progress.way]
+    for k in range(way.first_term, way.end_term) if at_root else range(view.first_tree, view.end_tree):
+        tree = s.trees[s.terms[k].tree if at_root else k]
+        weights, shift = (s.way_weights, s.terms[k].shift) if at_root else (s.weights, 0)
+        if not keep_leaves(s, tree, below, weights, shift, slack, funds):
+            return False
+    progress.work += view.end_leaf - view.first_leaf
+    return keep_variables(s, view, below)
+
+
+@step
+def _weigh_next_way(s: State, root: Record) -> None:
+    """Bound the next way's first sum by each tree's best open leaf."""
+    progress = s.progress[0]
+    progress.way, progress.ways_left = (progress.way + 1) % len(s.ways), progress.ways_left - 1
+    way, bound = s.ways[progress.way], 0.0
+    for t in range(root.end_tree):
+        s.trees[t].slot = NONE
+    for k in range(way.first_term, way.end_term):
+        tree, weights, best = s.trees[s.terms[k].tree], s.way_weights[0], -np.inf
+        for leaf in range(tree.first_leaf, tree.end_leaf):
+            weight = weights[np.uint32(leaf + s.terms[k].shift)]
+            s.leaves[leaf].adjusted = weight
+            best = larger(best, -np.inf if s.leaves[leaf].blocked else weight)
+        tree.best, bound = best, bound + best
+    root.bound = bound
+    progress.work += 100 + way.end_term - way.first_term
+
+
+@step
+def _take_next_side(s: State, view: Record) -> None:
+    variable = s.variables[view.branch]
+    for c in range(variable.first_cell, variable.end_cell):
+        s.cells[c].open = s.cells[c].side == view.stage - FIRST_SIDE
+    refresh(s, variable)
+    view.stage += 1
+
+
+@step
+def _examine(s: State, view: Record) -> int:
+    """Refute a view or prepare its split. Returns FOUND or CLOSE if that turned up a point, else REFUTED."""
+    progress = s.progress[0]
+    way, funds = progress.way, progress.budget * (1 + 1e-13) - view.spent
+    is_settled = view.first_variable == view.end_variable
+    view.stage, focused, outcome = DONE, 0, REFUTED
+    while True:
+        if not _tighten(s, view, funds):
+            return REFUTED
+        place(s, view)
+        cost = measure(s, view, way)
+        if not (is_sure(s, view, way) and cost - view.spent <= funds):
+            climb(s, view, way, funds - (cost - view.spent))
+            cost = measure(s, view, way)
+        weakest, focused = np.uint64(0), focused + 1
+        for j in range(s.ways[way].sums):
+            weakest = j if s.surplus[j] < s.surplus[weakest] else weakest
+        if cost - view.spent <= funds and (is_sure(s, view, way) or (is_settled and s.surplus[weakest] >= 0)):
+            write_point(s, view)
+            outcome = FOUND if is_sure(s, view, way) else CLOSE
+            break
+        if weakest == view.focus or focused >= s.ways[way].sums:
+            break
+        refocus(s, view, weakest)
+    if not is_settled:
+        choose_split(s, view)
+        view.stage = FIRST_SIDE
+    return outcome
+
+
+@step
+def _tighten(s: State, view: Record, funds: float) -> bool:
+    """Pass messages until the bound stalls. Returns whether the view survives."""
+    progress = s.progress[0]
+    floor = floor_of(s.sums[progress.way, view.focus], view.grain)
+    previous = np.inf
+    for _ in range(MOST_PASSES):
+        recount_bound(s, view, funds)
+        pass_messages(s, view, floor, funds)
+        progress.work += 100 + view.end_run - s.views[progress.depth - 1].end_run
+        if not (view.bound >= floor and funds >= 0):
+            return False
+        if previous - view.bound <= STALLED * (view.bound - floor):
+            break
+        previous = view.bound
+        if funds < np.inf:
+            reprice(s, view, funds, s.ways[progress.way].scale)
+    return True

@@ -1,0 +1,168 @@
+"""The search's memory: a stack of *views*, each the problem cut down to one box.
+
+A view is a range of each table below. It keeps only the leaves that are still possible, the variables that
+are still undecided, and the cuts that still matter. View 0 is the whole problem and never changes shape.
+
+A *block* is what one tree says about one variable: its `edges` divide the variable's cells into segments,
+and its runs give the segments that each leaf allows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xlogic.arrays import Array, Floats, Ints, starts_of
+from xlogic.model.grid import Grid
+from xlogic.model.leaves import Leaves
+from xlogic.model.problem import Problem, Sum
+
+Record = Any  # A row of one of the tables.
+NONE = 2**32 - 1  # In place of an index.
+
+
+def _record(floats: str, indexes: str, flags: str = "") -> np.dtype:
+    # Unsigned indexes spare numba its check for negative ones.
+    kinds = (floats, "f8"), (indexes, "u4"), (flags, "?")
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
+
+
+# `slot` is an item's index in the view being made below, or NONE. `first_x` and `end_x` delimit a range.
+VIEW = _record(
+    "spent price grain bound",
+    "first_tree end_tree first_leaf end_leaf first_variable end_variable "
+    "end_cell end_block end_edge end_run focus stage branch",
+)
+TREE = _record("best", "first_leaf end_leaf slot reached top")
+LEAF = _record("adjusted toll grain", "blocked slot tests misses")
+VARIABLE = _record("share", "id first_cell end_cell first_block end_block first_run end_run pick", "ordered")
+CELL = _record("cost gain", "id side", "open")
+BLOCK = _record("", "tree first_run end_run first_edge last_edge")
+RUN = _record("message", "leaf low high", "shut")
+WAY = _record("scale", "first_term end_term sums")
+TERM = np.dtype(
+    [("tree", "u4"), ("shift", "i8")], align=True
+)  # Leaf + shift is the leaf's place in `way_weights`.
+SUM = _record("constant margin", "", "strict implied")
+PROGRESS = np.dtype([("budget", "f8"), ("work", "i8"), ("depth", "i8"), ("way", "i8"), ("ways_left", "i8")])
+
+
+class State(NamedTuple):
+    views: Array
+    trees: Array
+    leaves: Array
+    weights: Floats  # (sums, leaves)
+    variables: Array
+    cells: Array
+    blocks: Array
+    edges: Array  # The first cell of each segment, and the end of a block's last.
+    segments: Floats  # A number for each segment, while its variable is being updated.
+    runs: Array  # `low` and `high` are edges.
+    ways: Array
+    terms: Array
+    sums: Array  # (ways, sums)
+    way_weights: Floats
+    progress: Array
+    point: Ints  # The cell of each variable, once a point is found.
+    surplus: Floats  # By how much each sum exceeds its floor at the picked point.
+    scratch: Floats  # Rows as long as the largest variable.
+    marks: Array
+
+
+STACKS = ("views", "trees", "leaves", "variables", "cells", "blocks", "edges", "runs")
+
+
+def state_for(problem: Problem) -> State:
+    grid, leaves = problem.space.grid, Leaves.joined([problem.leaves, problem.rules])
+    trees, leaf_table = np.zeros(leaves.tree_count, TREE), np.zeros(len(leaves), LEAF)
+    trees["first_leaf"], trees["end_leaf"] = leaves.starts[:-1], leaves.starts[1:]
+    leaf_table["grain"] = np.append(problem.grains, np.ones(len(problem.rules)))
+    cells = np.zeros(len(grid.tops), CELL)
+    cells["id"], cells["open"] = np.arange(len(cells)), True
+    variables, blocks, edges, runs = _blocks(leaves, grid)
+    variables["ordered"] = problem.space.ordered
+    root = np.zeros(1, VIEW)
+    for name, table in zip(
+        STACKS[1:], (trees, leaf_table, variables, cells, blocks, edges, runs), strict=True
+    ):
+        root[f"end_{'leaf' if name == 'leaves' else name[:-1]}"] = len(table)
+    ways, terms, sums, way_weights = _ways(problem, leaves)
+    widest = int(np.diff(grid.starts).max()) + 2
+    state = State(
+        *(root, trees, leaf_table, np.zeros((sums.shape[1], len(leaves))), variables, cells, blocks, edges),
+        *(np.zeros(len(edges)), runs, ways, terms, sums, way_weights),
+        progress=np.zeros(1, PROGRESS),
+        point=np.zeros(len(grid), np.int64),
+        surplus=np.zeros(sums.shape[1]),
+        scratch=np.zeros((max(widest.bit_length(), sums.shape[1]) + 2, max(widest, len(grid)))),
+        marks=np.zeros((2, widest), np.uint32),
+    )
+    return enlarged(state, 4)
+
+
+def enlarged(state: State, factor: float) -> State:
+    """The same state with more room on its stacks."""
+
+    def longer(table: Array) -> Array:
+        larger = np.zeros((*table.shape[:-1], int(table.shape[-1] * factor) + 64), table.dtype)
+        larger[..., : table.shape[-1]].view(np.uint8)[:] = table.view(np.uint8)
+        return larger
+
+    return state._replace(**{name: longer(getattr(state, name)) for name in (*STACKS, "weights", "segments")})
+
+
+def _blocks(leaves: Leaves, grid: Grid) -> tuple[Array, Array, Array, Array]:
+    """The runs, grouped by variable and then by tree."""
+    variable = grid.owners[leaves.runs[:, 0]]
+    order = np.argsort(variable.astype(np.min_scalar_type(len(grid))), kind="stable")
+    variable, leaf, spans = variable[order], leaves.run_owners[order], leaves.runs[order]
+    tree = leaves.owners[leaf]
+    is_first = np.diff(variable * leaves.tree_count + tree, prepend=-1) != 0
+    firsts, block, size = np.flatnonzero(is_first), np.cumsum(is_first) - 1, len(grid.tops) + 1
+    bases = np.arange(len(firsts)) * size
+    limits = bases[:, None] + grid.starts[variable[firsts, None] + [0, 1]]
+    keys, places = np.unique(np.append(limits, block[:, None] * size + spans), return_inverse=True)
+    places = places.reshape(-1, 2)
+
+    blocks, runs, variables = (
+        np.zeros(len(firsts), BLOCK),
+        np.zeros(len(leaf), RUN),
+        np.zeros(len(grid), VARIABLE),
+    )
+    blocks["tree"], blocks["first_run"], blocks["end_run"] = (
+        tree[firsts],
+        firsts,
+        np.append(firsts, len(leaf))[1:],
+    )
+    blocks["first_edge"], blocks["last_edge"] = places[: len(firsts)].T
+    runs["leaf"], (runs["low"], runs["high"]) = leaf, places[len(firsts) :].T
+    variables["id"] = np.arange(len(grid))
+    for name, owners in ("cell", grid.owners), ("block", variable[firsts]), ("run", variable):
+        starts = starts_of(np.bincount(owners, minlength=len(grid)))
+        variables[f"first_{name}"], variables[f"end_{name}"] = starts[:-1], starts[1:]
+    return variables, blocks, (keys % size).astype(np.uint32), runs
+
+
+def _ways(problem: Problem, leaves: Leaves) -> tuple[Array, Array, Array, Floats]:
+    """Each way's trees, the rules included, and the weights that its sums give their leaves."""
+    always = Sum(1.0, np.zeros(0, np.int64), np.zeros(0), 0.0)
+    listed = [way or (always,) for way in problem.ways]
+    rules = np.arange(problem.leaves.tree_count, leaves.tree_count)
+    trees = [np.unique(np.concatenate([rules, *(total.trees for total in way)])) for way in listed]
+    terms = np.zeros(sum(map(len, trees)), TERM)
+    terms["tree"] = np.concatenate([rules[:0], *trees])
+    places = starts_of(np.diff(leaves.starts)[terms["tree"]])
+    terms["shift"] = places[:-1] - leaves.starts[terms["tree"]]
+    ways, sums = np.zeros(len(listed), WAY), np.zeros((len(listed), max(map(len, listed), default=1)), SUM)
+    weights, starts = np.zeros((sums.shape[1], places[-1])), starts_of(list(map(len, trees)))
+    for w, way in enumerate(listed):
+        first, end = places[starts[w]], places[starts[w + 1]]
+        members = leaves.of_trees(trees[w])
+        for j, total in enumerate(way):
+            weights[j, first + np.searchsorted(members, leaves.of_trees(total.trees))] = total.weights
+        largest = np.zeros(leaves.tree_count)
+        np.maximum.at(largest, leaves.owners[members], abs(weights[:, first:end]).max(axis=0))
+        scale = largest.sum() or 1.0
+        ways[w] = scale, starts[w], starts[w + 1], len(way)
+        # The search's own rounding is many times smaller than what is added to the margin here.
+        sums[w, : len(way)] = [(t.constant, t.margin + 1e-10 * scale, t.strict, t.implied) for t in way]
+    return ways, terms, sums, weights

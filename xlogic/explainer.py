@@ -1,0 +1,242 @@
+"""The entry point: one model, and every question about its decisions."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Real
+from os import PathLike
+from threading import RLock
+from typing import Any, TypeVar
+
+from xlogic.arrays import Array
+from xlogic.binding.binding import Binding
+from xlogic.clock import Deadline
+from xlogic.engines import ENGINES, warm_up
+from xlogic.errors import QueryError, XlogicError, suggestion
+from xlogic.importers.source import Source
+from xlogic.queries import membership
+from xlogic.queries.abductive import abductive
+from xlogic.queries.case import Case
+from xlogic.queries.contrastive import contrastive
+from xlogic.queries.counterfactual import Request, counterfactuals
+from xlogic.queries.enumeration import attribution, explanations
+from xlogic.queries.expected_responsibility import expected_responsibility
+from xlogic.queries.explain import explain
+from xlogic.queries.export import formula
+from xlogic.queries.inflation import inflated
+from xlogic.queries.minimal_responsibility import minimal_responsibility
+from xlogic.queries.responsibility import responsibility
+from xlogic.results.counterfactual import Counterfactual
+from xlogic.results.explanation import Explanation
+from xlogic.results.reasons import Abductive, Contrastive, Enumeration, Membership
+from xlogic.results.scores import Attribution, Responsibility
+from xlogic.schema import Schema
+
+Answer = TypeVar("Answer")
+KINDS = {
+    "contingency": responsibility,
+    "minimal": minimal_responsibility,
+    "expected": expected_responsibility,
+}
+
+
+class Explainer:
+    """Explains the decisions of a fitted classifier or Pipeline, in the columns of its raw rows.
+
+    `data` holds reference rows: they give the columns' types, levels and ranges. `time_limit` is in seconds per
+    call. Every query takes a `row` (a Series, a one-row DataFrame, a dict or a 1-D array), a `level` to be
+    solved at, and a `time_limit` of its own. Out of time, it returns its best valid answer with `proved` false.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any,
+        schema: Schema | str | PathLike[str] | None = None,
+        engine: str = "auto",
+        time_limit: float = 10.0,
+    ) -> None:
+        _require_choice("engine", engine, ["auto", *ENGINES])
+        self.model, self.data, self.engine, self.time_limit = model, data, engine, _seconds(time_limit)
+        self.schema = (
+            schema if isinstance(schema, Schema) else Schema() if schema is None else Schema.load(schema)
+        )
+        self._binding = Binding(Source(model), data, self.schema, max(self.time_limit, 10.0))
+        self._lock = RLock()
+        warm_up(engine, self._binding.scope)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Explainer, (self.model, self.data, self.schema, self.engine, self.time_limit)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self._binding.layout.names
+
+    def predict(self, rows: Any) -> Array:
+        """The classes that xlogic's own form of the model gives, which are those of `model.predict`."""
+        with self._lock:
+            return self._binding.predict(rows)
+
+    def explain(self, row: Any, *, level: str = "feature", time_limit: float | None = None) -> Explanation:
+        """A sufficient reason, the nearest counterfactual and responsibility, within one time limit."""
+        return self._ask(row, level, time_limit, explain)
+
+    def abductive(
+        self,
+        row: Any,
+        smallest: bool = False,
+        weights: Mapping[str, float] | None = None,
+        inflate: bool = False,
+        *,
+        prefer: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> Abductive:
+        """A minimal set of features whose values force the prediction; with `weights`, one of least weight."""
+
+        def query(case: Case, deadline: Deadline) -> Abductive:
+            reason = abductive(
+                case, deadline.share(0.7) if inflate else deadline, smallest, weights, prefer, exclude
+            )
+            return inflated(case, reason, deadline) if inflate else reason
+
+        return self._ask(row, level, time_limit, query)
+
+    def contrastive(
+        self,
+        row: Any,
+        smallest: bool = False,
+        *,
+        prefer: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> Contrastive:
+        """A minimal set of features whose change can give another class."""
+        return self._ask(row, level, time_limit, contrastive, smallest, prefer, exclude)
+
+    def all_abductive(
+        self, row: Any, *, level: str = "feature", time_limit: float | None = None
+    ) -> Enumeration[Abductive]:
+        """Every abductive explanation, lazily. The time limit covers the whole enumeration."""
+        return self._enumerate(row, level, time_limit, abductive=True)
+
+    def all_contrastive(
+        self, row: Any, *, level: str = "feature", time_limit: float | None = None
+    ) -> Enumeration[Contrastive]:
+        """Every contrastive explanation, lazily. The time limit covers the whole enumeration."""
+        return self._enumerate(row, level, time_limit, abductive=False)
+
+    def necessary(
+        self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
+    ) -> Membership:
+        """Whether a feature is in every abductive explanation."""
+        return self._ask(row, level, time_limit, membership.necessary, feature)
+
+    def relevant(
+        self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
+    ) -> Membership:
+        """Whether a feature is in some abductive explanation."""
+        return self._ask(row, level, time_limit, membership.relevant, feature)
+
+    def attribution(
+        self, row: Any, *, level: str = "feature", time_limit: float | None = None
+    ) -> Attribution:
+        """The share of all abductive explanations that each feature is in."""
+        return self._ask(row, level, time_limit, attribution)
+
+    def counterfactual(
+        self,
+        row: Any,
+        target: Any = None,
+        cost: str = "l1",
+        weights: Mapping[str, float] | None = None,
+        immutable: Iterable[str] = (),
+        *,
+        max_changes: int | None = None,
+        limits: Mapping[str, Mapping[str, Any]] | None = None,
+        region: bool = False,
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> Counterfactual:
+        """The cheapest row of another class. `limits` gives features a direction, min, max or step."""
+        request = Request(target, cost, weights, immutable, max_changes, limits, region)
+        return self._ask(row, level, time_limit, counterfactuals, request, 1)[0]
+
+    def counterfactuals(
+        self,
+        row: Any,
+        count: int = 3,
+        *,
+        level: str = "feature",
+        time_limit: float | None = None,
+        **options: Any,
+    ) -> tuple[Counterfactual, ...]:
+        """Up to `count` counterfactuals, each the cheapest that does not make all the changes of an earlier one.
+
+        Takes the options of `counterfactual`. If there are fewer, the last has no `row`, and says if that is proved.
+        """
+        return self._ask(row, level, time_limit, counterfactuals, Request(**options), count)
+
+    def responsibility(
+        self, row: Any, kind: str = "contingency", *, level: str = "feature", time_limit: float | None = None
+    ) -> Responsibility:
+        """Each feature's causal responsibility for the prediction."""
+        _require_choice("kind", kind, KINDS)
+        return self._ask(row, level, time_limit, KINDS[kind])
+
+    def encode(
+        self,
+        row: Any,
+        format: str = "dimacs",
+        features: Iterable[str] | None = None,
+        *,
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> str:
+        """A formula that is unsatisfiable exactly when these features, by default a sufficient reason, suffice."""
+        _require_choice("format", format, ["dimacs", "smtlib"])
+        return self._ask(row, level, time_limit, formula, format, features)
+
+    def _ask(
+        self, row: Any, level: str, time_limit: float | None, query: Callable[..., Answer], *arguments: Any
+    ) -> Answer:
+        with self._lock:
+            deadline = Deadline.after(self.time_limit if time_limit is None else _seconds(time_limit))
+            case = self._binding.case(row, level, self.engine)
+            return _guarded(case, query, case, deadline, *arguments)
+
+    def _enumerate(
+        self, row: Any, level: str, time_limit: float | None, *, abductive: bool
+    ) -> Enumeration[Any]:
+        case = self._ask(row, level, time_limit, lambda case, _: case)
+        found = explanations(case, self.time_limit if time_limit is None else time_limit, abductive=abductive)
+
+        def locked() -> Iterator[Any]:
+            while True:
+                with self._lock:
+                    item = _guarded(case, next, found, found)
+                if item is found:
+                    return
+                yield item
+
+        return Enumeration(locked())
+
+
+def _guarded(case: Case, work: Callable[..., Answer], *arguments: Any) -> Answer:
+    try:
+        return work(*arguments)
+    except BaseException as error:
+        if not isinstance(error, XlogicError):  # Ctrl-C can leave a solver half way through a change.
+            case.kept.clear()
+        raise
+
+
+def _seconds(time_limit: Any) -> float:
+    if not isinstance(time_limit, Real) or not float(time_limit) >= 0:
+        raise QueryError(f"time_limit is {time_limit!r}; it must be a number of seconds, at least 0")
+    return float(time_limit)
+
+
+def _require_choice(argument: str, given: Any, choices: Iterable[str]) -> None:
+    if given not in list(choices):
+        raise QueryError(f"unknown {argument} {given!r}; {suggestion(given, choices)}")

@@ -1,0 +1,1 @@
+"""Fitted models, with their preprocessing, turned into the one form over raw columns."""

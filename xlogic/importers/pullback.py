@@ -1,0 +1,164 @@
+"""An estimator's reading, pulled back through its preprocessing onto cells of the raw features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from xlogic.arrays import Array, Floats, Ints, ranges, starts_of
+from xlogic.errors import ModelError
+from xlogic.importers.columns import Column
+from xlogic.importers.reading import Nodes, Reading, Weights
+from xlogic.importers.steps import refuse_blends, unblended
+from xlogic.model.classifier import Classifier, Linear, grain_of
+from xlogic.model.features import Feature
+from xlogic.model.grid import LARGEST, Grid
+from xlogic.model.trees import LEAF, Trees
+
+
+def pull_back(reading: Reading, columns: list[Any], features: Sequence[Feature]) -> Classifier:
+    if isinstance(reading.body, Weights):
+        return _linear(reading, reading.body, columns, features)
+    refuse_blends(columns, "trees")
+    nodes = reading.body
+    tests = list(_thresholds_by_column(nodes, len(columns)))
+    cells = _Cells(features, columns, [thresholds for thresholds, _ in tests], reading.takes_missing)
+    trees = _trees(nodes, tests, columns, cells)
+    return Classifier(
+        cells.grid, cells.accepted, reading.start, trees, None, reading.rule, reading.repeatable
+    )
+
+
+class _Cells:
+    """The grid that the columns need, and each column's value in each cell of its source."""
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        columns: Sequence[Column],
+        thresholds: Sequence[Floats],
+        takes_missing: bool,
+    ) -> None:
+        cuts = [[np.arange(len(feature.levels or ()) - 1.0)] for feature in features]
+        for column, some in zip(columns, thresholds, strict=True):
+            if features[column.source].levels is None:
+                cuts[column.source].append(column.cuts(some))
+        self.grid = grid = Grid.cut_at([np.concatenate(some) for some in cuts])
+        # The value nearest to zero is the one that is least likely to overflow a step.
+        inside = np.clip(0.0, grid.bottoms, grid.tops)
+        self.samples = [
+            inside[grid.cells(v)]
+            if feature.levels is None
+            else np.array([*(feature.levels or [np.nan]), np.nan], object)
+            for v, feature in enumerate(features)
+        ]
+        self.accepted = np.ones(len(grid.tops), bool)
+        for column in columns:
+            try:
+                values = self.values(column)
+            except (TypeError, ValueError) as error:
+                name = features[column.source].name
+                raise ModelError(
+                    f"the model needs numbers in the column {name!r}, but it holds text: {error}"
+                ) from None
+            self.accepted[grid.cells(column.source)] &= (
+                ~np.isinf(values) if takes_missing else np.isfinite(values)
+            )
+
+    def values(self, column: Column) -> Floats:
+        return column.numbers(self.samples[column.source])
+
+
+def _thresholds_by_column(nodes: Nodes, count: int) -> Iterator[tuple[Floats, Ints]]:
+    """For each column, its thresholds in ascending order and the node of each."""
+    column = nodes.column[nodes.threshold_nodes]
+    for chosen in np.split(np.argsort(column), starts_of(np.bincount(column, minlength=count))[1:-1]):
+        chosen = chosen[np.argsort(nodes.thresholds[chosen])]
+        yield nodes.thresholds[chosen], nodes.threshold_nodes[chosen]
+
+
+def _trees(nodes: Nodes, tests: list[tuple[Floats, Ints]], columns: Sequence[Column], cells: _Cells) -> Trees:
+    size = len(cells.grid.tops)
+    keys = [np.zeros(0, np.int64)]
+    for column, (thresholds, owners) in zip(columns, tests, strict=True):
+        if len(owners):
+            missing_right = np.unique(owners[~nodes.missing_left[owners]])
+            node, cell = _toggles(cells.values(column), thresholds, owners, missing_right)
+            keys.append(node * size + cells.grid.starts[column.source] + cell)
+    distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
+    node, toggles = np.divmod(distinct[counts % 2 == 1], size)
+    sources = np.array([*(column.source for column in columns), LEAF])
+    toggle_starts = starts_of(np.bincount(node, minlength=len(nodes.column)))
+    return Trees(
+        nodes.starts,
+        nodes.children,
+        sources[nodes.column],
+        toggle_starts,
+        toggles,
+        nodes.values,
+        nodes.first_score,
+    )
+
+
+def _toggles(values: Floats, thresholds: Floats, owners: Ints, missing_right: Ints) -> tuple[Ints, Ints]:
+    """The nodes and cells at which a side changes, going up the cells. Two changes at one place cancel."""
+    is_missing = np.isnan(values)
+    passed = np.where(is_missing, 0, np.searchsorted(thresholds, np.maximum(values, -LARGEST)))
+    before = np.append(0, passed[:-1])
+    firsts, ends = np.minimum(before, passed), np.maximum(before, passed)
+    gaps = np.flatnonzero(np.diff(is_missing, prepend=False))
+    return (
+        np.append(owners[ranges(firsts, ends)], np.repeat(missing_right, len(gaps))),
+        np.append(np.repeat(np.arange(len(values)), ends - firsts), np.tile(gaps, len(missing_right))),
+    )
+
+
+def _linear(reading: Reading, body: Weights, given: list[Any], features: Sequence[Feature]) -> Classifier:
+    columns, mix, constants, mix_sizes = unblended(given)
+    matrix = body.matrix.astype(np.float64)
+    weights = matrix @ mix
+    sizes = (abs(matrix) if body.sizes is None else body.sizes).max(axis=0) @ mix_sizes
+    cells = _Cells(features, columns, [np.zeros(0)] * len(columns), takes_missing=False)
+    offsets, slopes = np.zeros((2, len(cells.accepted), len(matrix)))
+    offset_sizes, slope_sizes = np.zeros((2, len(cells.accepted)))
+    grain = min(grain_of(matrix).min(), grain_of(reading.start[matrix.any(axis=1)]).min(initial=1))
+    for column, weight, size in zip(columns, weights.T, sizes[:-1], strict=True):
+        if size:
+            place = cells.grid.cells(column.source)
+            offset, slope = _line_in_each_cell(column, features[column.source], cells)
+            offsets[place] += np.outer(offset, weight)
+            slopes[place] += np.outer(slope, weight)
+            offset_sizes[place] += size * abs(offset)
+            slope_sizes[place] += size * abs(slope)
+            # Only whole numbers that no step has scaled are sure to multiply without rounding.
+            if (offset != np.round(offset)).any() or (slope.any() and not column.raw) or column not in given:
+                grain = 0.0
+    single = any(column.dtype == np.float32 for column in (*given, *columns)) or any(
+        f.single for f in features
+    )
+    # Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps.
+    error = (
+        (len(given) + len(columns) + body.extra_terms + 32)
+        * float(np.finfo(np.float32 if single else float).eps)
+        / 2
+    )
+    start = reading.start.astype(np.float64) + matrix @ constants
+    added = abs(reading.start[matrix.any(axis=1)]).max(initial=0)
+    rule = replace(reading.rule, margin=reading.rule.margin + 2 * error * float(sizes[-1] + added))
+    linear = Linear(offsets, slopes, error * offset_sizes, error * slope_sizes, float(grain))
+    return Classifier(cells.grid, cells.accepted, start, Trees.none(), linear, rule, repeatable=False)
+
+
+def _line_in_each_cell(column: Column, feature: Feature, cells: _Cells) -> tuple[Array, Array]:
+    values = np.where(cells.accepted[cells.grid.cells(column.source)], cells.values(column), 0.0)
+    if feature.levels is not None:
+        return values, np.zeros(len(values))
+    if column.slope is None:
+        raise ModelError(
+            f"{column.curved_by} bends the column {feature.name!r}, so the linear model after it is not linear "
+            "in that column; apply the step to the data beforehand and pass the rest of the model"
+        )
+    samples = cells.samples[column.source]
+    slope = np.where(np.isnan(samples), 0.0, column.slope(samples))
+    return values - slope * np.nan_to_num(samples), slope

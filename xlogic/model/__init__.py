@@ -1,0 +1,1 @@
+"""The one internal form of a classifier and of questions about it. Knows no ML library."""

@@ -1,0 +1,108 @@
+"""The domain: the rows that "any other values" ranges over."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from xlogic.arrays import Floats
+from xlogic.conditions import Constraint
+from xlogic.errors import DataError
+from xlogic.model.features import Feature, plain
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The values that one feature may take."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    whole: bool = False
+    missing: bool = False
+    levels: tuple[object, ...] | None = None
+    declared: frozenset[str] = frozenset()  # Which of those the schema set. The rest come from data or model.
+
+    def including(self, feature: Feature, value: float) -> "Extent":
+        """The extent widened to hold a value. What the schema declared does not give way."""
+        wider: dict[str, object] = {}
+        if np.isnan(value):
+            wider["missing"] = True
+        elif self.levels is not None:
+            wider["levels"] = tuple(dict.fromkeys((*self.levels, feature.decode(value))))
+        else:
+            wider.update(
+                low=min(self.low, value), high=max(self.high, value), whole=self.whole and value % 1 == 0
+            )
+        for name in sorted(self.declared & wider.keys()):
+            if wider[name] != getattr(self, name):
+                raise DataError(
+                    f"the row has {feature.name} = {feature.decode(value)!r}, but the schema declares "
+                    f"{_DECLARED[name].format(getattr(self, name))}; mend the row or the schema"
+                )
+        return replace(self, **wider)  # type: ignore[arg-type]
+
+
+_DECLARED = {
+    "low": "a minimum of {:g}",
+    "high": "a maximum of {:g}",
+    "whole": "whole numbers",
+    "missing": "that it is never missing",
+    "levels": "the levels {}",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    features: tuple[Feature, ...]
+    extents: tuple[Extent, ...]
+    constraints: tuple[Constraint, ...] = ()
+
+    def including(self, values: Floats) -> "Domain":
+        """The row being explained always belongs to its own domain."""
+        triples = zip(self.extents, self.features, values.tolist(), strict=True)
+        extents = tuple(extent.including(feature, value) for extent, feature, value in triples)
+        return self if extents == self.extents else replace(self, extents=extents)
+
+    def __getitem__(self, name: str) -> Extent:
+        return self.extents[[feature.name for feature in self.features].index(name)]
+
+    @cached_property
+    def assumptions(self) -> tuple[str, ...]:
+        """In plain words, what a proof over this domain takes for granted."""
+        pairs = list(zip(self.features, self.extents, strict=True))
+        gaps = [feature.name for feature, extent in pairs if extent.missing]
+        wholes = [feature.name for feature, extent in pairs if extent.whole]
+        return (
+            f"no value is missing{', except in ' + ', '.join(gaps) if gaps else ''}",
+            *([f"whole numbers only in {', '.join(wholes)}"] if wholes else []),
+            *(["categories take only their known levels"] if any(e.levels for e in self.extents) else []),
+            *(
+                _range(feature, extent)
+                for feature, extent in pairs
+                if np.isfinite([extent.low, extent.high]).any()
+            ),
+            *(constraint.label for constraint in self.constraints),
+        )
+
+    def to_dict(self) -> dict[str, object]:
+        def entry(extent: Extent) -> dict[str, object]:
+            if extent.levels is not None:
+                return {"levels": list(map(plain, extent.levels)), "missing": extent.missing}
+            low, high = (bound if np.isfinite(bound) else None for bound in (extent.low, extent.high))
+            return {"min": low, "max": high, "whole": extent.whole, "missing": extent.missing}
+
+        return {
+            "features": {
+                feature.name: entry(extent)
+                for feature, extent in zip(self.features, self.extents, strict=True)
+            },
+            "constraints": [constraint.label for constraint in self.constraints],
+            "assumptions": list(self.assumptions),
+        }
+
+
+def _range(feature: Feature, extent: Extent) -> str:
+    low = f"{feature.decode(extent.low)} <= " if np.isfinite(extent.low) else ""
+    high = f" <= {feature.decode(extent.high)}" if np.isfinite(extent.high) else ""
+    seen = {name for name in ("low", "high") if np.isfinite(getattr(extent, name))} - extent.declared
+    return f"{low}{feature.name}{high}{' (as in the data)' if seen else ''}"

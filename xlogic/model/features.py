@@ -1,0 +1,223 @@
+"""Features, and the passage between the user's tables and rows of floats."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xlogic.arrays import Floats
+from xlogic.errors import DataError, suggestion
+
+NEW_LEVEL = -1.0  # The code of a value that is not yet among a category's levels.
+
+
+def is_missing(value: object) -> bool:
+    return value is None or value is pd.NA or value is pd.NaT or value != value
+
+
+def plain(value: Any) -> Any:
+    """A Python value in place of a numpy scalar. A float32 keeps the short spelling that it was given."""
+    if isinstance(value, np.float32):
+        return float(str(value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    name: str
+    dtype: Any  # Of its column, as the model is given it.
+    levels: tuple[Any, ...] | None = None  # None for a number. Encoders count None as a level, unlike NaN.
+    dummies: tuple[str | None, ...] | None = None  # If the model reads it as 0/1 columns: that of each level.
+
+    @cached_property
+    def codes(self) -> dict[Any, float]:
+        return {level: float(code) for code, level in enumerate(self.levels or ())}
+
+    @cached_property
+    def single(self) -> bool:
+        return self.levels is None and getattr(self.dtype, "numpy_dtype", self.dtype) == np.float32
+
+    def encode(self, value: Any) -> float:
+        try:
+            if self.levels is not None:
+                return self.codes.get(value, np.nan if is_missing(value) else NEW_LEVEL)
+            return np.nan if is_missing(value) else float(np.float32(value) if self.single else value)
+        except (TypeError, ValueError, OverflowError):
+            kind = "a number" if self.levels is None else "a single level"
+            raise DataError(
+                f"column {self.name!r} holds {value!r}, but the model needs {kind} there"
+            ) from None
+
+    def encode_all(self, column: pd.Series) -> Floats:
+        if self.levels is None and pd.api.types.is_numeric_dtype(column):
+            return column.to_numpy(np.float32 if self.single else np.float64, na_value=np.nan).astype(
+                np.float64
+            )
+        places, distinct = pd.factorize(column)
+        codes = np.array([*map(self.encode, distinct), np.nan])[places]
+        if self.levels is not None and column.dtype == object:
+            codes[[place for place in np.flatnonzero(places < 0) if column.iat[place] is None]] = (
+                self.codes.get(None, NEW_LEVEL)
+            )
+        return codes
+
+    def decode(self, value: float) -> Any:
+        if np.isnan(value):
+            return np.nan
+        if self.levels is not None:
+            return self.levels[int(value)]
+        if pd.api.types.is_integer_dtype(self.dtype) and value == round(value):
+            return int(value)
+        return plain(np.float32(value)) if self.single else float(value)
+
+    def column(self, values: Sequence[Any]) -> Any:
+        """These values in the feature's type, or in a wider one if they do not fit it."""
+        dtype = self.dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            new = [
+                value
+                for value in dict.fromkeys(values)
+                if not is_missing(value) and value not in dtype.categories
+            ]
+            return pd.Categorical(
+                values, dtype.categories.append(pd.Index(new)) if new else dtype.categories, dtype.ordered
+            )
+        given = pd.Series(values, dtype=object)
+        if isinstance(dtype, np.dtype) and dtype.kind in "biu":
+            with np.errstate(invalid="ignore"):
+                inferred = given.infer_objects()
+                fits = inferred.dtype.kind in "biuf" and (inferred.to_numpy().astype(dtype) == inferred).all()
+            return inferred.astype(dtype) if fits else inferred
+        try:
+            return given.astype(dtype)
+        except (TypeError, ValueError):
+            return given.infer_objects()
+
+
+class Row(NamedTuple):
+    raw: list[Any]  # Each feature's value as the user gave it.
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The model's input columns and the features that they stand for."""
+
+    columns: tuple[Hashable, ...]
+    features: tuple[Feature, ...]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def _labels(self) -> dict[str, Hashable]:
+        return {str(column): column for column in self.columns}
+
+    @cached_property
+    def _all_doubles(self) -> bool:
+        return all(feature.levels is None and not feature.single for feature in self.features)
+
+    def row(self, row: Any) -> Row:
+        """Read a Series, a one-row DataFrame, a dict or a 1-D array."""
+        if isinstance(row, pd.Series):
+            raw = self._pick(row.index.tolist(), row.tolist())
+        elif isinstance(row, Mapping):
+            raw = self._pick(list(row), list(row.values()))
+        elif isinstance(row, pd.DataFrame):
+            if len(row) != 1:
+                raise DataError(
+                    f"expected one row, but the table has {len(row)}; pick one, as in data.iloc[0]"
+                )
+            raw = self._pick(row.columns.tolist(), row.to_numpy(object)[0].tolist())
+        else:
+            array = np.asarray(row, None if isinstance(row, np.ndarray) else object)
+            if array.shape not in {(len(self.columns),), (1, len(self.columns))}:
+                raise DataError(
+                    f"a row needs {len(self.columns)} values, but this one has shape {array.shape}"
+                )
+            raw = self._pick(list(self.columns), array.ravel().tolist())
+        if self._all_doubles and {int, float} >= set(map(type, raw)):
+            return Row(raw, np.array(raw, np.float64))
+        return Row(
+            raw, np.array([feature.encode(value) for feature, value in zip(self.features, raw, strict=True)])
+        )
+
+    def _pick(self, labels: list[Any], values: list[Any]) -> list[Any]:
+        if tuple(labels) == self.names:
+            return values
+        if any(feature.dummies for feature in self.features):
+            return list(self.collapsed(pd.DataFrame([values], columns=labels, dtype=object)).iloc[0])
+        given = dict(zip(map(str, labels), values, strict=True))
+        require_columns(self.names, labels)
+        return [given[name] for name in self.names]
+
+    def collapsed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table with one column for each feature."""
+        table = table.rename(columns=str)
+        packed = {f.name: _pack(f, table) for f in self.features if f.dummies and f.name not in table}
+        require_columns([name for name in self.names if name not in packed], table.columns.tolist())
+        return table.assign(**packed)[list(self.names)]
+
+    def encode(self, collapsed: pd.DataFrame) -> Floats:
+        return np.stack([feature.encode_all(collapsed[feature.name]) for feature in self.features], axis=1)
+
+    def frame(self, points: Floats, base: Row | None = None) -> pd.DataFrame:
+        """Points as a table that the model takes. Values equal to `base`'s are given exactly as it gave them."""
+        columns: dict[str, Any] = {}
+        for place, feature in enumerate(self.features):
+            values = points[:, place]
+            if feature.dummies:
+                for code, name in enumerate(feature.dummies):
+                    columns[str(name)] = (values == code).astype(feature.dtype)
+            elif feature.levels is None and feature.dtype in (np.float32, np.float64):
+                columns[feature.name] = values.astype(feature.dtype)
+            else:
+                decoded = list(map(feature.decode, values))
+                if (
+                    base is not None
+                    and isinstance(base.raw[place], int | np.integer)
+                    and feature.levels is None
+                ):
+                    decoded = [
+                        base.raw[place] if v == base.values[place] else d
+                        for v, d in zip(values, decoded, strict=True)
+                    ]
+                columns[feature.name] = feature.column(decoded)
+        return pd.DataFrame({label: columns[name] for name, label in self._labels.items()})
+
+
+def require_columns(needed: Sequence[str], labels: Sequence[Any]) -> None:
+    given = list(map(str, labels))
+    if absent := sorted(set(needed) - set(given), key=list(needed).index):
+        unused = set(given) - set(needed)
+        hint = suggestion(absent[0], unused) if unused else ""
+        remedy = hint if hint.startswith("did") else "give a value for each of the model's columns"
+        raise DataError(
+            f"the model needs the column {', '.join(map(repr, absent))}, which is absent; {remedy}"
+        )
+    if len(set(given)) < len(given) and (twice := [name for name in needed if given.count(name) > 1]):
+        raise DataError(f"the column {twice[0]!r} appears more than once; keep one")
+
+
+def _pack(feature: Feature, table: pd.DataFrame) -> pd.Series:
+    """The level that each row's 0/1 columns spell."""
+    assert feature.dummies and feature.levels
+    names = [name for name in feature.dummies if name is not None]
+    require_columns(names, table.columns.tolist())
+    flags = table[names].to_numpy(np.float64)
+    if len(wrong := np.flatnonzero(~np.isin(flags, (0, 1)).all(axis=1) | (flags.sum(axis=1) > 1))):
+        found = dict(zip(names, flags[wrong[0]].tolist(), strict=True))
+        raise DataError(
+            f"at most one column of {feature.name!r} may be 1 and the rest must be 0, but found {found}"
+        )
+    level_of = dict(zip(feature.dummies, feature.levels, strict=True))
+    levels = np.array([*(level_of[name] for name in names), level_of.get(None, np.nan)], object)
+    return pd.Series(levels[np.where(flags.any(axis=1), flags.argmax(axis=1), -1)], table.index, dtype=object)

@@ -1,0 +1,90 @@
+"""Cells: the stretches of each variable that a model cannot tell apart.
+
+Every value is a float: a number is itself, a level is its index, and missing is NaN. Cuts divide a variable
+into intervals that are closed above, and one last cell holds missing. Cells are numbered across all variables.
+
+>>> Grid.cut_at([np.array([2.5]), np.array([0.0, 1.0])]).locate(np.array([[2.5, 2.0], [np.nan, 0.0]]))
+array([[0, 5],
+       [2, 3]])
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats, Ints, above, owners_of, starts_of
+from xlogic.compiled import compiled
+
+LARGEST = float(np.finfo(np.float64).max)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    starts: Ints  # Each variable's first cell, then the number of cells.
+    tops: Floats  # Each cell's largest value; NaN for a missing cell.
+
+    @classmethod
+    def cut_at(cls, cuts: Sequence[Floats]) -> "Grid":
+        tops = [np.append(np.unique(some[abs(some) < LARGEST]), [LARGEST, np.nan]) for some in cuts]
+        return cls(starts_of([len(some) for some in tops]), np.concatenate(tops))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def cells(self, variable: int) -> slice:
+        return slice(self.starts[variable], self.starts[variable + 1])
+
+    def cuts(self, variable: int) -> Floats:
+        return self.tops[self.cells(variable)][:-2]
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each cell's variable."""
+        return owners_of(self.starts)
+
+    @cached_property
+    def missing(self) -> Bools:
+        return np.isnan(self.tops)
+
+    @cached_property
+    def bottoms(self) -> Floats:
+        """Each cell's smallest value."""
+        with np.errstate(over="ignore"):
+            bottoms = above(np.roll(self.tops, 1))
+        bottoms[self.starts[:-1]] = -LARGEST
+        bottoms[self.missing] = np.nan
+        return bottoms
+
+    def locate(self, rows: Floats) -> Ints:
+        """The cell of each value of each row."""
+        return _locate(self.starts, self.tops, np.ascontiguousarray(rows))
+
+    def split_at(self, cuts: dict[int, Floats]) -> "Grid":
+        return Grid.cut_at([np.append(self.cuts(v), cuts.get(v, [])) for v in range(len(self))])
+
+    def parents_of(self, finer: "Grid") -> Ints:
+        """For each cell of a finer grid, the cell of this one that it lies in."""
+        parents = [
+            self.starts[v] + np.searchsorted(self.tops[self.cells(v)], finer.tops[finer.cells(v)])
+            for v in range(len(self))
+        ]
+        return np.concatenate(parents)
+
+
+@compiled
+def _locate(starts: Ints, tops: Floats, rows: Floats) -> Ints:
+    cells = np.empty(rows.shape, np.int64)
+    for row in range(rows.shape[0]):
+        for variable in range(rows.shape[1]):
+            value, missing = rows[row, variable], starts[variable + 1] - 1
+            low, high = starts[variable], missing - 1
+            while low < high:
+                middle = (low + high) // 2
+                if value <= tops[middle]:
+                    high = middle
+                else:
+                    low = middle + 1
+            cells[row, variable] = missing if np.isnan(value) else low
+    return cells

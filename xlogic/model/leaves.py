@@ -1,0 +1,190 @@
+"""Trees as the solvers see them: each a list of leaves, each leaf a box.
+
+A leaf's box is a list of *runs* of consecutive cells. A point lies in the box if, for every variable that has
+runs there, its cell lies in one of them. A point must lie in some leaf of every tree, so a tree whose leaves
+do not cover the whole space is a constraint.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from xlogic.arrays import Bools, Ints, owners_of, ranges, starts_of
+from xlogic.compiled import compiled, step
+from xlogic.model.grid import Grid
+from xlogic.model.trees import LEAF, Trees
+
+CellSets = Mapping[int, Bools]  # A box: for some variables, which of their own cells it allows.
+
+
+@dataclass(frozen=True, eq=False)
+class Leaves:
+    starts: Ints  # Each tree's first leaf, then the number of leaves.
+    run_starts: Ints  # Each leaf's first run, then the number of runs.
+    runs: Ints  # (runs, 2): first cell and end, ascending within a leaf.
+
+    @classmethod
+    def from_boxes(cls, trees: Sequence[Sequence[CellSets]], grid: Grid) -> "Leaves":
+        boxes = [
+            [cell for v in sorted(box) for cell in grid.starts[v] + _edges(box[v])]
+            for tree in trees
+            for box in tree
+        ]
+        runs = np.array([cell for box in boxes for cell in box], np.int64).reshape(-1, 2)
+        return cls(
+            starts_of([len(tree) for tree in trees]), starts_of([len(box) // 2 for box in boxes]), runs
+        )
+
+    @classmethod
+    def joined(cls, parts: Iterable["Leaves"]) -> "Leaves":
+        sizes, run_counts, runs = zip(
+            *((np.diff(p.starts), np.diff(p.run_starts), p.runs) for p in parts), strict=True
+        )
+        return cls(
+            starts_of(np.concatenate(sizes)), starts_of(np.concatenate(run_counts)), np.concatenate(runs)
+        )
+
+    def __len__(self) -> int:
+        return len(self.run_starts) - 1
+
+    @property
+    def tree_count(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each leaf's tree."""
+        return owners_of(self.starts)
+
+    @cached_property
+    def run_owners(self) -> Ints:
+        """Each run's leaf."""
+        return owners_of(self.run_starts)
+
+    def of_trees(self, trees: Ints) -> Ints:
+        return ranges(self.starts[trees], self.starts[trees + 1])
+
+    def meeting(self, box: Bools, grid: Grid) -> Bools:
+        """Which leaves share a point with a box."""
+        open_before = starts_of(box)
+        hit = open_before[self.runs[:, 1]] > open_before[self.runs[:, 0]]
+        tests = self.run_owners * len(grid) + grid.owners[self.runs[:, 0]]
+        firsts = np.flatnonzero(np.diff(tests, prepend=-1))
+        meets = np.ones(len(self), bool)
+        meets[self.run_owners[firsts[~np.logical_or.reduceat(hit, firsts)]]] = False
+        return meets
+
+    def only(self, kept: Bools) -> "Leaves":
+        sizes = np.bincount(self.owners[kept], minlength=self.tree_count)
+        return Leaves(
+            starts_of(sizes), starts_of(np.diff(self.run_starts)[kept]), self.runs[kept[self.run_owners]]
+        )
+
+    def moved(self, destination: Ints) -> "Leaves":
+        """The same leaves with whole variables moved: each cell goes to its destination."""
+        runs = self.runs + (destination[self.runs[:, :1]] - self.runs[:, :1])
+        order = np.argsort(self.run_owners * (destination.max() + 1) + runs[:, 0], kind="stable")
+        return Leaves(self.starts, self.run_starts, runs[order])
+
+
+def _edges(allowed: Bools) -> Ints:
+    return np.flatnonzero(np.diff(allowed, prepend=False, append=False))
+
+
+def leaves_of(trees: Trees, grid: Grid, seeds: Leaves | None = None) -> tuple[Leaves, Ints, Ints]:
+    """The leaves that a point can reach, with the node and the seed of each.
+
+    Given `seeds`, each tree is walked once under each box that `seeds` lists for it.
+    """
+    if seeds is None:
+        seeds = Leaves(
+            np.arange(len(trees) + 1), np.zeros(len(trees) + 1, np.int64), np.zeros((0, 2), np.int64)
+        )
+    roots = trees.starts[seeds.owners]
+    found, runs = _walk(trees.tests, grid.starts, roots, seeds.run_starts, seeds.runs)
+    nodes, seed, run_counts = found.T.copy()
+    sizes = np.bincount(seeds.owners[seed], minlength=len(trees))
+    return Leaves(starts_of(sizes), starts_of(run_counts), runs), nodes, seed
+
+
+@compiled
+def _walk(
+    tests: tuple[Ints, Ints, Ints, Ints], starts: Ints, roots: Ints, seed_starts: Ints, seed_runs: Ints
+) -> tuple[Ints, Ints]:
+    """A line for each leaf (node, seed, number of runs), and all their runs."""
+    children, variable, toggle_starts, toggles = tests
+    found, runs = np.empty((64, 3), np.int64), np.empty((64, 2), np.int64)
+    pending, boxes = np.empty((64, 3), np.int64), np.empty((64, 2), np.int64)
+    leaf_count = run_count = 0
+    for seed in range(len(roots)):
+        size = seed_starts[seed + 1] - seed_starts[seed]
+        boxes = _with_room(boxes, size)
+        _copy_rows(seed_runs[seed_starts[seed] : seed_starts[seed + 1]], boxes)
+        pending[0, 0], pending[0, 1], pending[0, 2] = roots[seed], 0, size
+        waiting = 1
+        while waiting:
+            waiting -= 1
+            node, first, end = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
+            if variable[node] == LEAF:
+                found, runs = _with_room(found, leaf_count + 1), _with_room(runs, run_count + end - first)
+                found[leaf_count, 0], found[leaf_count, 1], found[leaf_count, 2] = node, seed, end - first
+                run_count += _copy_rows(boxes[first:end], runs[run_count:])
+                leaf_count += 1
+                continue
+            test = toggles[toggle_starts[node] : toggle_starts[node + 1]]
+            span = starts[variable[node]], starts[variable[node] + 1]
+            boxes = _with_room(boxes, end + 2 * (end - first + len(test) + 1))
+            pending = _with_room(pending, waiting + 2)
+            free = end
+            for side in (1, 0):
+                size = _narrow(boxes[first:end], span, test, side, boxes[free:])
+                if size >= 0:
+                    pending[waiting, 0] = children[node, side]
+                    pending[waiting, 1], pending[waiting, 2] = free, free + size
+                    waiting, free = waiting + 1, free + size
+    return found[:leaf_count], runs[:run_count]
+
+
+@compiled
+def _with_room(table: Ints, rows: int) -> Ints:
+    if rows <= len(table):
+        return table
+    larger = np.empty((2 * rows, table.shape[1]), np.int64)
+    _copy_rows(table, larger)
+    return larger
+
+
+@step
+def _copy_rows(source: Ints, target: Ints) -> int:
+    for row in range(len(source)):
+        for column in range(source.shape[1]):
+            target[row, column] = source[row, column]
+    return len(source)
+
+
+@step
+def _narrow(box: Ints, span: tuple[int, int], test: Ints, side: int, out: Ints) -> int:
+    """Write the part of a box on one side of a test. Returns its number of runs, or -1 if it is empty."""
+    first = end = 0
+    for run in range(len(box)):
+        first += box[run, 0] < span[0]
+        end += box[run, 0] < span[1]
+    size = _copy_rows(box[:first], out)
+    if first == end:
+        size = _cut_run(span[0], span[1], test, side, out, size)
+    for run in range(first, end):
+        size = _cut_run(box[run, 0], box[run, 1], test, side, out, size)
+    return size + _copy_rows(box[end:], out[size:]) if size > first else -1
+
+
+@step
+def _cut_run(first: int, end: int, test: Ints, side: int, out: Ints, size: int) -> int:
+    for stretch in range(side, len(test) + 1, 2):
+        low = max(first, test[stretch - 1]) if stretch > 0 else first
+        high = min(end, test[stretch]) if stretch < len(test) else end
+        if low < high:
+            out[size, 0], out[size, 1] = low, high
+            size += 1
+    return size

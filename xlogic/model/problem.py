@@ -1,0 +1,225 @@
+"""The one question that engines answer: is there a point in a box where each of some sums is at least 0?
+
+A problem lists several *ways*, each a set of sums, and a point needs to satisfy only one way. Sums are taken
+over the real numbers, and the library's own are rounded, so each has a margin. Above the margin a sum surely
+holds, below minus the margin it surely fails, and in between `judge` replays the library's arithmetic.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats, Ints, ranges, starts_of
+from xlogic.model.leaves import CellSets, Leaves
+from xlogic.model.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    constant: float
+    trees: Ints
+    weights: Floats  # For each leaf of those trees.
+    margin: float
+    strict: bool = False  # Whether it fails at exactly 0, where the library's arithmetic is exact.
+    offsets: Floats | None = None  # In each cell, the sum gains `offset + slope * value`.
+    slopes: Floats | None = None
+    implied: bool = False  # It follows from the other sums of its way, and only helps to refute them.
+
+    def hopes(self, space: Space) -> Floats:
+        """The most that each open cell can add."""
+        assert self.offsets is not None and self.slopes is not None
+        ends = np.where(space.open & ~space.grid.missing, [space.low, space.high], 0.0)
+        return self.offsets + (self.slopes * ends).max(axis=0)
+
+
+def tie_free(constant: float, strict: bool, grain: float) -> float:
+    """A constant that decides a sum of multiples of `grain` the same way, but by at least half a grain."""
+    needed = np.floor(-constant / grain) + 1 if strict else np.ceil(-constant / grain)
+    return (0.5 - needed) * grain
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """While `switch` is on and no operand is missing, `constant + sum(coefficient * value)` is at least 0."""
+
+    switch: int
+    terms: tuple[tuple[int, Fraction], ...]
+    constant: Fraction
+    strict: bool
+
+    def holds(self, values: Floats) -> bool:
+        addends = [
+            float(self.constant),
+            *(float(factor) * values[variable] for variable, factor in self.terms),
+        ]
+        total, noise = sum(addends), 1e-14 * sum(map(abs, addends))
+        return bool(np.isnan(total) or (total > noise if self.strict else total >= -noise))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    space: Space
+    leaves: Leaves
+    grains: Floats  # For each leaf: a unit of its weights if the library adds it without rounding, else 0.
+    ways: tuple[tuple[Sum, ...], ...]
+    rules: Leaves  # The constraints on cells.
+    comparisons: tuple[Comparison, ...]
+    judge: Callable[
+        [Floats], bool | None
+    ]  # Whether a point has the wanted class; None if that is unknowable.
+    origin: Floats | None = None  # The row in question, if some variable is continuous.
+
+    @property
+    def sums(self) -> list[Sum]:
+        return list(dict.fromkeys(total for way in self.ways for total in way))
+
+    @cached_property
+    def sloped(self) -> Bools:
+        """The variables that some sum reads by value."""
+        cells = [total.slopes != 0 for total in self.sums if total.slopes is not None]
+        owners = self.space.grid.owners[np.any(cells, axis=0)] if cells else []
+        return np.isin(np.arange(len(self.space)), owners)
+
+    @cached_property
+    def continuous(self) -> Bools:
+        """The variables whose value matters even within a cell."""
+        compared = [variable for comparison in self.comparisons for variable, _ in comparison.terms]
+        return self.sloped | np.isin(np.arange(len(self.space)), compared)
+
+    @cached_property
+    def reads(self) -> Bools:
+        """The variables that any tree or table tells cells of apart."""
+        grid, tables = (
+            self.space.grid,
+            [total.offsets != 0 for total in self.sums if total.offsets is not None],
+        )
+        cells = np.append(self.leaves.runs[:, 0], np.flatnonzero(np.any(tables, axis=0)))
+        return self.sloped | np.isin(np.arange(len(grid)), grid.owners[cells])
+
+    def influence(self, values: Floats) -> Floats:
+        """Roughly how far each variable can raise the sums from a point."""
+        space, leaves, influence = self.space, self.leaves, np.zeros(len(self.space))
+        for total in self.sums:
+            members = leaves.of_trees(total.trees)
+            tree, tests = leaves.owners[members], np.diff(leaves.run_starts)[members]
+            sizes = np.zeros(len(leaves))
+            means = np.bincount(tree, total.weights)[tree] / np.bincount(tree)[tree]
+            sizes[members] = abs(total.weights - means) * 0.5**tests
+            influence += np.bincount(
+                space.grid.owners[leaves.runs[:, 0]], sizes[leaves.run_owners], len(space)
+            )
+            if total.offsets is not None and total.slopes is not None:
+                cells = space.locate(values)
+                best = np.maximum.reduceat(
+                    np.where(space.open, total.hopes(space), -np.inf), space.grid.starts[:-1]
+                )
+                influence += best - total.offsets[cells] - total.slopes[cells] * np.nan_to_num(values)
+        return influence
+
+    def broken_rules(self, values: Floats) -> Ints:
+        if not self.rules.tree_count:
+            return np.zeros(0, np.int64)
+        met = self.rules.meeting(self.space.fixing(self.space.locate(values)), self.space.grid)
+        return np.flatnonzero(np.bincount(self.rules.owners[met], minlength=self.rules.tree_count) == 0)
+
+    def verdict(self, values: Floats) -> bool | None:
+        """Whether a point is a witness."""
+        if len(self.broken_rules(values)) or any(
+            values[c.switch] and not c.holds(values) for c in self.comparisons
+        ):
+            return False
+        return self.judge(values)
+
+    def surroundings(self, values: Floats) -> tuple[Ints, Ints]:
+        """For each variable, the first and the end of a run of cells round a point in which no sum changes."""
+        grid, cells = self.space.grid, self.space.locate(values)
+        leaves = self.with_offsets_as_trees().leaves
+        runs = leaves.runs[leaves.meeting(self.space.fixing(cells), grid)[leaves.run_owners]]
+        own = cells[grid.owners[runs[:, 0]]]
+        runs = runs[(runs[:, 0] <= own) & (own < runs[:, 1])]
+        firsts, ends = grid.starts[:-1].copy(), grid.starts[1:].copy()
+        np.maximum.at(firsts, grid.owners[runs[:, 0]], runs[:, 0])
+        np.minimum.at(ends, grid.owners[runs[:, 0]], runs[:, 1])
+        return firsts, ends
+
+    def relaxed(self) -> "Problem":
+        """A problem of cells alone, in which each is credited with the best that any of its values can do."""
+
+        def hopeful(total: Sum) -> Sum:
+            return (
+                total
+                if total.slopes is None
+                else replace(total, offsets=total.hopes(self.space), slopes=None)
+            )
+
+        return replace(self.with_sums(hopeful), comparisons=())
+
+    def with_offsets_as_trees(self) -> "Problem":
+        """The same problem with each variable's offsets written as a tree that has a leaf for each cell."""
+        tables = [total.offsets for total in self.sums if total.offsets is not None]
+        if not tables:
+            return self
+        grid = self.space.grid
+        variables = np.unique(grid.owners[np.any(tables, axis=0)])
+        cells = ranges(grid.starts[variables], grid.starts[variables + 1])
+        cells = cells[self.space.open[cells]]
+        sizes = np.bincount(grid.owners[cells], minlength=len(grid))[variables]
+        added = Leaves(starts_of(sizes), np.arange(len(cells) + 1), np.stack([cells, cells + 1], axis=1))
+        trees = self.leaves.tree_count + np.arange(len(variables))
+
+        def lowered(total: Sum) -> Sum:
+            if total.offsets is None:
+                return total
+            weights = np.append(total.weights, total.offsets[cells])
+            return replace(total, trees=np.append(total.trees, trees), weights=weights, offsets=None)
+
+        return replace(
+            self.with_sums(lowered),
+            leaves=Leaves.joined([self.leaves, added]),
+            grains=np.append(self.grains, np.zeros(len(cells))),
+        )
+
+    def in_larger(self, space: Space) -> "Problem":
+        """The same problem in a space that has further variables."""
+
+        def padded(table: Floats | None, size: int = len(space.open)) -> Floats | None:
+            return None if table is None else np.pad(table, (0, size - len(table)))
+
+        grown = self.with_sums(
+            lambda total: replace(total, offsets=padded(total.offsets), slopes=padded(total.slopes))
+        )
+        return replace(grown, space=space, origin=padded(self.origin, len(space)))
+
+    def obeying(self, *trees: Sequence[CellSets]) -> "Problem":
+        """The same problem with more rules, each a list of disjoint boxes of which one must hold."""
+        return replace(self, rules=Leaves.joined([self.rules, Leaves.from_boxes(trees, self.space.grid)]))
+
+    def with_sums(self, change: Callable[[Sum], Sum]) -> "Problem":
+        changed = {total: change(total) for total in self.sums}
+        return replace(self, ways=tuple(tuple(changed[total] for total in way) for way in self.ways))
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """Entering a cell costs its fee, and each variable costs its rate times its distance from the origin."""
+
+    fees: Floats
+    rates: Floats
+    origin: Floats
+
+    @cached_property
+    def whole(self) -> bool:
+        return not self.rates.any() and bool((self.fees == np.round(self.fees)).all())
+
+    def least(self, space: Space) -> Floats:
+        """The least that each cell can cost."""
+        return np.where(
+            space.open, self.fees + self.rates[space.grid.owners] * space.distances(self.origin), 0.0
+        )
+
+    def of(self, values: Floats, space: Space) -> float:
+        distances = np.nan_to_num(abs(values - self.origin))
+        return float(self.fees[space.locate(values)].sum() + self.rates @ distances)

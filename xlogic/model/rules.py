@@ -1,0 +1,191 @@
+"""Constraints, lowered onto cells. Each becomes a tree whose leaves are the boxes in which it is not broken.
+
+As in SQL, a test on a missing value is unknown, and only a false constraint is broken. A comparison between
+columns cannot be said in cells, so it gets a switch, and the box asks for the switch to be on.
+"""
+
+import operator
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats, below
+from xlogic.conditions import And, Compare, Condition, Constraint, Member, Missing, Not, Or, atoms
+from xlogic.errors import SchemaError, suggestion
+from xlogic.model.features import Feature, Layout
+from xlogic.model.grid import Grid
+from xlogic.model.leaves import CellSets
+from xlogic.model.problem import Comparison
+from xlogic.model.space import Space
+
+MOST_BOXES = 5000
+ON = np.array([False, True, False])
+TESTS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
+# For a comparison and for its negation: alternatives, each of sides that must all hold, as (sign, strict).
+SIDES = {
+    ">=": ([[(1, False)]], [[(-1, True)]]),
+    ">": ([[(1, True)]], [[(-1, False)]]),
+    "<=": ([[(-1, False)]], [[(1, True)]]),
+    "<": ([[(-1, True)]], [[(1, False)]]),
+    "==": ([[(1, False), (-1, False)]], [[(1, True)], [(-1, True)]]),
+}
+
+
+def borders(constraints: Sequence[Constraint], layout: Layout) -> dict[int, list[float]]:
+    """For each number, the values that constraints single out."""
+    found: dict[int, list[float]] = {}
+    for atom in (atom for constraint in constraints for atom in atoms(constraint.condition)):
+        if isinstance(atom, Member) or (isinstance(atom, Compare) and len(atom.terms) == 1):
+            name = atom.name if isinstance(atom, Member) else atom.terms[0][0]
+            feature = layout.features[layout.index[name]]
+            if feature.levels is None:
+                values = atom.values if isinstance(atom, Member) else [atom.constant / atom.terms[0][1]]
+                found.setdefault(layout.index[name], []).extend(_number(feature, value) for value in values)
+    return found
+
+
+def compared(constraints: Sequence[Constraint], layout: Layout) -> list[tuple[dict[int, Fraction], Fraction]]:
+    """The factors and the constant of each comparison between columns."""
+    found = (atom for constraint in constraints for atom in atoms(constraint.condition))
+    return [
+        ({layout.index[name]: factor for name, factor in atom.terms}, atom.constant)
+        for atom in found
+        if isinstance(atom, Compare) and len(atom.terms) > 1
+    ]
+
+
+def around(values: Sequence[float] | Floats) -> Floats:
+    """The cuts that give each value a cell of its own."""
+    return np.append(below(values), values)
+
+
+def _number(feature: Feature, value: object) -> float:
+    if isinstance(value, str) or value is None:
+        raise SchemaError(f"a constraint compares the number {feature.name!r} with {value!r}; give a number")
+    return feature.encode(value)
+
+
+class Lowering:
+    """Lowers constraints one by one, and gathers the comparisons that they need."""
+
+    def __init__(self, layout: Layout, grid: Grid, known: Sequence[Sequence[object]]) -> None:
+        self.layout, self.grid, self.known = layout, grid, known
+        self.comparisons: list[Comparison] = []
+
+    def boxes(self, constraint: Constraint) -> list[CellSets]:
+        try:
+            return self._boxes(constraint.condition, True)
+        except SchemaError as error:
+            raise SchemaError(f"in the constraint `{constraint.label}`: {error}") from None
+
+    def _boxes(self, condition: Condition, positive: bool) -> list[CellSets]:
+        match condition:
+            case Not(operand):
+                return self._boxes(operand, not positive)
+            case And(operands) | Or(operands):
+                join = _both if isinstance(condition, And) == positive else either
+                return reduce(join, (self._boxes(operand, positive) for operand in operands))
+            case Compare(terms=()):
+                return [{}] if TESTS[condition.op](0, condition.constant) == positive else []
+            case Compare(terms) if len(terms) > 1:
+                options = SIDES[condition.op][not positive]
+                return reduce(
+                    either, ([{self._switch(condition, *side): ON for side in sides}] for sides in options)
+                )
+        variable = self.layout.index[
+            condition.terms[0][0] if isinstance(condition, Compare) else condition.name
+        ]
+        feature = self.layout.features[variable]
+        values = [*(feature.levels or self.grid.tops[self.grid.cells(variable)][:-1].tolist()), None]
+        is_missing = np.array([value is None for value in values])
+        if isinstance(condition, Missing):
+            return [{variable: is_missing == positive}]
+        holds = self._holds(condition, feature, variable, [value for value in values if value is not None])
+        allowed = is_missing.copy()
+        allowed[~is_missing] = np.array(holds, bool) == positive
+        return [{variable: allowed}]
+
+    def _holds(self, atom: Member | Compare, feature: Feature, variable: int, values: list) -> list[bool]:
+        if isinstance(atom, Member):
+            wanted = (
+                [_number(feature, value) for value in atom.values] if feature.levels is None else atom.values
+            )
+            if feature.levels is not None and (
+                unknown := [v for v in wanted if v not in self.known[variable]]
+            ):
+                raise SchemaError(
+                    f"{feature.name!r} has no level {unknown[0]!r}; {suggestion(unknown[0], values)}"
+                )
+            return [value in wanted for value in values]
+        if any(isinstance(value, str) for value in values):
+            raise SchemaError(
+                f"{feature.name!r} holds text, so it cannot be compared with a number; quote the level"
+            )
+        factor = atom.terms[0][1]
+        border, sign = (
+            _number(feature, atom.constant / factor)
+            if feature.levels is None
+            else float(atom.constant / factor),
+            1 if factor > 0 else -1,
+        )
+        return [TESTS[atom.op](sign * value, sign * border) for value in values]
+
+    def _switch(self, atom: Compare, sign: int, strict: bool) -> int:
+        terms = tuple((self.layout.index[name], sign * factor) for name, factor in atom.terms)
+        for variable, _ in terms:
+            feature = self.layout.features[variable]
+            if feature.levels is not None and feature.levels != tuple(range(len(feature.levels))):
+                raise SchemaError(
+                    f"{feature.name!r} is a category, so it cannot be compared with another column"
+                )
+        switch = len(self.grid) + len(self.comparisons)
+        self.comparisons.append(Comparison(switch, terms, -sign * atom.constant, strict))
+        return switch
+
+
+def staircase(comparison: Comparison, space: Space) -> list[CellSets]:
+    """The cells in which a comparison of two columns can hold, for engines that know only cells."""
+    (first, a), (second, b) = ((variable, float(factor)) for variable, factor in comparison.terms)
+    xs, ys = (space.grid.cells(variable) for variable in (first, second))
+    with np.errstate(over="ignore", invalid="ignore"):
+        best_x, best_y = (
+            np.maximum(f * space.low[cells], f * space.high[cells]) for f, cells in ((a, xs), (b, ys))
+        )
+        noise = 1e-14 * (abs(best_x) + abs(float(comparison.constant)))
+        needed = -float(comparison.constant) - best_x - noise
+    order = np.sort(np.nan_to_num(best_y, nan=np.inf, posinf=np.inf, neginf=-np.inf))
+    stairs = np.searchsorted(order, np.nan_to_num(needed, nan=-np.inf, neginf=-np.inf))
+    on = [
+        {comparison.switch: ON, first: stairs == k, second: ~(best_y < order[k])} for k in np.unique(stairs)
+    ]
+    return [{comparison.switch: ~ON}, *on]
+
+
+def _both(left: list[CellSets], right: list[CellSets]) -> list[CellSets]:
+    if len(left) * len(right) > MOST_BOXES:
+        raise SchemaError(f"it has over {MOST_BOXES} cases; split it into several constraints")
+    merged = (
+        {**a, **{v: a[v] & cells if v in a else cells for v, cells in b.items()}} for a in left for b in right
+    )
+    return [box for box in merged if all(cells.any() for cells in box.values())]
+
+
+def either(left: list[CellSets], right: list[CellSets]) -> list[CellSets]:
+    """The boxes stay disjoint, so that a point reaches one leaf."""
+    return left + reduce(_both, map(outside, left), right)
+
+
+def outside(box: CellSets) -> list[CellSets]:
+    """Disjoint boxes that hold every point outside this one."""
+    items = list(box.items())
+    return [
+        {**dict(items[:k]), variable: ~cells} for k, (variable, cells) in enumerate(items) if not cells.all()
+    ]
+
+
+def cell_box(cells: Iterable[int], grid: Grid) -> dict[int, Bools]:
+    """The box in which the variables of these cells are in them."""
+    owners = ((int(grid.owners[cell]), cell) for cell in cells)
+    return {v: np.arange(grid.starts[v], grid.starts[v + 1]) == cell for v, cell in owners}

@@ -1,0 +1,1 @@
+"""One algorithm to a file, each written once over the engine interface. They know no model family and no solver."""

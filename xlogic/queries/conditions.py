@@ -1,0 +1,68 @@
+"""What a box allows one feature, said as a condition."""
+
+from typing import Any
+
+import numpy as np
+
+from xlogic.arrays import Bools
+from xlogic.model.features import Feature, plain
+from xlogic.queries.case import Case
+from xlogic.queries.writing import shorter
+from xlogic.results.base import shown
+from xlogic.results.condition import Condition
+
+
+def condition_of(case: Case, v: int, box: Bools) -> Condition:
+    space, feature, value = case.scope.space, case.scope.layout.features[v], case.subject.value(v)
+    cells = space.grid.cells(v)
+    inside, domain, missing = box[cells][:-1], space.open[cells][:-1], bool(box[cells][-1])
+    gap = " or is missing" * missing
+    if not inside.any():
+        return Condition.exactly(feature.name, value)
+    if feature.levels is not None:
+        levels = tuple(plain(feature.levels[code]) for code in np.flatnonzero(inside))
+        others = [feature.levels[code] for code in np.flatnonzero(domain & ~inside)]
+        text = _levels_text(case, feature, levels, others) + gap
+        return Condition(feature.name, value, levels, missing=missing, text=f"{feature.name} {text}")
+    first, last = np.flatnonzero(inside)[[0, -1]]
+    low = float(space.low[cells][first]) if domain[:first].any() else None
+    high = float(space.high[cells][last]) if domain[last + 1 :].any() else None
+    text = (
+        _range_text(feature.name, _inward(case, v, low, upward=True), _inward(case, v, high, upward=False))
+        + gap
+    )
+    return Condition(feature.name, value, None, low, high, missing, text)
+
+
+def _levels_text(case: Case, feature: Feature, levels: tuple[Any, ...], others: list[Any]) -> str:
+    names, rest = [], list(levels)
+    hierarchy = case.subject.mapping.value_groups(feature.name)
+    groups = [(level, name, values) for level, named in hierarchy.items() for name, values in named.items()]
+    for level, name, values in sorted(groups, key=lambda group: -len(group[2])):
+        if len(values) > 1 and not set(values) & set(others) and set(values) & set(rest):
+            names.append(f"anywhere in the {level} {name}")
+            rest = [value for value in rest if value not in values]
+    if not names and 0 < len(others) < len(levels) - 1:
+        return f"is not {' nor '.join(map(shown, others))}"
+    return f"is {' or '.join([*names, *map(shown, rest)])}"
+
+
+def _inward(case: Case, v: int, bound: float | None, *, upward: bool) -> str | None:
+    """A bound's shortest spelling that claims no more than is proved, and still admits the row."""
+    if bound is None:
+        return None
+    stray = min(abs(case.values[v] - bound), 1e-5 * case.reference.spreads[v])
+    short = bound if case.scope.space.unit[v] else next(shorter(bound, stray, upward=upward), bound)
+    return shown(case.scope.layout.features[v].decode(short))
+
+
+def _range_text(name: str, low: str | None, high: str | None) -> str:
+    if low is None:
+        return f"{name} has any value" if high is None else f"{name} <= {high}"
+    return (
+        f"{name} >= {low}"
+        if high is None
+        else f"{name} = {low}"
+        if low == high
+        else f"{low} <= {name} <= {high}"
+    )

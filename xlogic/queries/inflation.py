@@ -1,0 +1,123 @@
+"""Inflated explanations (Izza and others, 2024): each condition widened for as long as the box stays refuted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from xlogic.arrays import Floats, below
+from xlogic.clock import Deadline, Unsettled
+from xlogic.engines.base import Witness
+from xlogic.engines.descent import minimise
+from xlogic.model.features import Row
+from xlogic.model.problem import Cost
+from xlogic.queries.case import Case
+from xlogic.queries.conditions import condition_of
+from xlogic.results.condition import Condition
+from xlogic.results.reasons import Abductive
+
+
+def inflated(case: Case, reason: Abductive, deadline: Deadline) -> Abductive:
+    if reason.features is None:
+        return reason
+    fixed = [case.scope.layout.index[condition.feature] for condition in reason.conditions]
+    region = Region(case, fixed).widened(fixed, deadline)
+    cells = region.case.scope.classifier.grid.locate(case.reference.rows)
+    coverage = float(region.box[cells[:, fixed]].all(axis=1).mean())
+    _, engine, proved = case.answered(reason.proved and region.is_widest)
+    return replace(reason, engine=engine, proved=proved, inflated=region.conditions(fixed), coverage=coverage)
+
+
+def region_around(case: Case, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:
+    """How far the changed values of a counterfactual may stray together, the others staying as they are."""
+    layout = case.scope.layout
+    changed = [layout.index[name] for name in case.subject.changes(point)]
+    row = Row([feature.decode(value) for feature, value in zip(layout.features, point, strict=True)], point)
+    there = replace(
+        case, subject=case.subject._replace(row=row), values=case.scope.completed(point), label=label
+    ).finer({})
+    return Region(there, range(len(point))).widened(changed, deadline).conditions(changed)
+
+
+class Region:
+    """A box round a row in which every point has the row's class."""
+
+    def __init__(self, case: Case, fixed: Sequence[int]) -> None:
+        self.case, self.box, self.is_widest = case, case.scope.space.fixing(case.cells[list(fixed)]), True
+
+    def conditions(self, features: Sequence[int]) -> tuple[Condition, ...]:
+        return tuple(condition_of(self.case, feature, self.box) for feature in features)
+
+    def widened(self, features: Sequence[int], deadline: Deadline) -> "Region":
+        for done, v in enumerate(features):
+            turn = deadline.share(min(1.0, 2 / (len(features) - done)))
+            is_range = self.case.scope.space.ordered[v] and not np.isnan(self.case.values[v])
+            try:
+                for sign in (1, -1) if is_range else ():
+                    (self._stretch_value if self.case.scope.continuous[v] else self._stretch_cells)(
+                        v, sign, turn
+                    )
+                for cells in self._other_values(v):
+                    self._try(cells, turn)
+            except Unsettled:
+                self.is_widest = False
+        return self
+
+    def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
+        """Add some cells if that keeps the class. Else return a point that shows why not."""
+        wider = self.box.copy()
+        wider[cells] = self.case.scope.space.open[cells]
+        if (wider == self.box).all():
+            return None
+        if isinstance(answer := self.case.flips.find(wider, deadline), Witness):
+            return answer.values
+        self.box = wider
+        return None
+
+    def _other_values(self, v: int) -> list[list[int]]:
+        """Each level, whole groups of a hierarchy first, and then missing."""
+        feature, starts = self.case.scope.layout.features[v], self.case.scope.space.grid.starts
+        hierarchy = self.case.subject.mapping.value_groups(feature.name).values()
+        groups = sorted((values for level in hierarchy for values in level.values()), key=len, reverse=True)
+        sets = [*groups, *([level] for level in feature.levels or ())]
+        return [
+            *([starts[v] + int(feature.codes[x]) for x in some if x in feature.codes] for some in sets),
+            [starts[v + 1] - 1],
+        ]
+
+    def _beyond(self, v: int, sign: int) -> np.ndarray:
+        """The cells on one side of the row's, nearest first."""
+        own, starts = self.case.cells[v], self.case.scope.space.grid.starts
+        return np.arange(own + 1, starts[v + 1] - 1) if sign > 0 else np.arange(own - 1, starts[v] - 1, -1)
+
+    def _stretch_cells(self, v: int, sign: int, deadline: Deadline) -> None:
+        cells = self._beyond(v, sign)
+        safe, most, trying = 0, len(cells), len(cells)
+        while safe < most:
+            if (witness := self._try(cells[:trying], deadline)) is None:
+                safe = trying
+            else:
+                most = abs(self.case.scope.space.locate(witness)[v] - self.case.cells[v]) - 1
+            trying = (safe + most + 1) // 2
+
+    def _stretch_value(self, v: int, sign: int, deadline: Deadline) -> None:
+        """Go as far as is proved to fall short of the nearest flip."""
+        case, cells = self.case, self._beyond(v, sign)
+        if self._try(cells, deadline) is None:
+            return
+        wider, space = self.box.copy(), case.scope.space
+        wider[cells] = space.open[cells]
+        rate = 1 / case.reference.spreads[v]
+        nearest = minimise(
+            case.flips,
+            wider,
+            Cost(np.zeros(len(wider)), rate * np.eye(1, len(space), v)[0], case.values),
+            deadline,
+        )
+        self.is_widest &= nearest.proved
+        edge = case.values[v] + sign * nearest.lower_bound / rate * (1 - 1e-9)
+        self.case = case.finer({v: np.array([edge if sign > 0 else below(edge)])})
+        grid = self.case.scope.space.grid
+        self.box = self.box[space.grid.parents_of(grid)] & self.case.scope.space.open
+        cells = self._beyond(v, sign)
+        self._try(cells[grid.tops[cells] <= edge if sign > 0 else grid.bottoms[cells] >= edge], deadline)

@@ -1,0 +1,112 @@
+"""What a counterfactual may do to each feature: the schema's limits, and the caller's on top of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xlogic.arrays import Bools
+from xlogic.errors import QueryError, suggestion
+from xlogic.model.rules import around
+from xlogic.model.space import Space
+from xlogic.queries.case import Case, place_of
+
+LIMITS = ("direction", "min", "max", "step")
+
+
+class Moves(NamedTuple):
+    case: Case
+    space: Space
+    box: Bools
+
+
+def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapping[str, Any]]) -> Moves:
+    layout = case.scope.layout
+    attributes = [case.subject.mapping.attribute(name) for name in layout.names]
+    limits = {
+        place_of(name, layout.names, "limits"): _checked(case, name, own) for name, own in given.items()
+    }
+    for v, attribute in enumerate(attributes):
+        if attribute.step and "step" not in limits.get(v, {}):
+            limits[v] = _checked(case, layout.names[v], {**limits.get(v, {}), "step": attribute.step})
+    bounded = {v: own for v, own in limits.items() if own.keys() - {"direction"}}
+    if bounded:
+        case = case.finer({v: around([case.values[v]]) for v in bounded})
+    space = _limited(case, bounded) if bounded else case.scope.space
+    fixed = _fixed(case, immutable) | {v for v, attribute in enumerate(attributes) if attribute.immutable}
+    box = space.fixing(case.cells[sorted(fixed)], space.open & ~space.grid.missing)
+    for v, feature in enumerate(layout.features):
+        cells = box[space.grid.cells(v)]
+        if None in feature.codes:
+            cells[int(feature.codes[None])] = False
+        for direction in {attributes[v].direction, limits.get(v, {}).get("direction")} - {None}:
+            cells[_behind(case, v, attributes[v].levels, direction)] = False
+    box[case.cells] = True
+    return Moves(case, space, box)
+
+
+def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, Any]:
+    v = case.scope.layout.index[name]
+    if not isinstance(limits, Mapping):
+        raise QueryError(f"the limits of {name!r} must be a dict with any of the keys {', '.join(LIMITS)}")
+    for key, value in limits.items():
+        if key not in LIMITS:
+            raise QueryError(f"{key!r} is not a limit; {suggestion(key, LIMITS)}")
+        if key == "direction":
+            if value not in ("up", "down"):
+                raise QueryError(f"the direction of {name!r} is {value!r}; choose 'up' or 'down'")
+        elif not case.scope.space.ordered[v]:
+            raise QueryError(f"{name!r} is a category, so it has no {key}")
+        elif not isinstance(value, int | float | np.number) or np.isnan(value):
+            raise QueryError(f"the {key} of {name!r} is {value!r}; it must be a number")
+        elif key == "step" and (not 0 < value < np.inf or (case.scope.space.unit[v] and value % 1)):
+            raise QueryError(
+                f"the step of {name!r} is {value!r}; it must be positive, and whole if the column is"
+            )
+    return limits
+
+
+def _fixed(case: Case, names: Iterable[str]) -> set[int]:
+    """The features that these name, directly or as a group of the level."""
+    known = dict(zip(case.level.names, case.level.members, strict=True))
+    known |= {name: (v,) for name, v in case.scope.layout.index.items() if name not in known}
+    members = list(known.values())
+    return {
+        v
+        for name in ([names] if isinstance(names, str) else names)
+        for v in members[place_of(name, list(known), "immutable")]
+    }
+
+
+def _limited(case: Case, limits: Mapping[int, Mapping[str, Any]]) -> Space:
+    """Bounds and steps bind new values only, so the row's own cells stay as they are."""
+    space = case.scope.space
+    low, high = np.full((2, len(space)), [[-np.inf], [np.inf]])
+    unit, anchor = space.unit.copy(), space.anchor.copy()
+    for v, own in limits.items():
+        low[v], high[v] = own.get("min", -np.inf), own.get("max", np.inf)
+        if "step" in own:
+            unit[v], anchor[v] = own["step"], np.nan_to_num(case.values[v])
+    limited, is_own = (
+        space.limited(low, high, unit, anchor),
+        np.isin(np.arange(len(space.open)), case.cells[list(limits)]),
+    )
+    lows, highs = np.where(is_own, space.low, limited.low), np.where(is_own, space.high, limited.high)
+    return replace(limited, open=limited.open | is_own, low=lows, high=highs)
+
+
+def _behind(case: Case, v: int, declared: tuple[Any, ...] | None, direction: str) -> Bools:
+    """A variable's cells that lie against its direction. Levels rise in the order that the schema lists them."""
+    feature, grid = case.scope.layout.features[v], case.scope.space.grid
+    ranks, own = grid.tops[grid.cells(v)], case.cells[v] - grid.starts[v]
+    if feature.levels is not None:
+        if declared is None and not all(isinstance(level, int | float) for level in feature.levels):
+            raise QueryError(
+                f"{feature.name!r} is a category with a direction; list its levels in order in the schema"
+            )
+        order = declared or sorted(feature.levels)
+        ranks = np.array(
+            [*(order.index(level) if level in order else np.nan for level in feature.levels), np.nan]
+        )
+    return ranks < ranks[own] if direction == "up" else ranks > ranks[own]

@@ -1,0 +1,184 @@
+"""Causal responsibility (Bertossi, 2020): 1 / (1 + k), where k other groups must change first.
+
+Under that contingency the class must still be the row's, and some change of the group itself must then flip
+it. That is a question about two points, but most of it is settled by questions about one: if the smallest flip
+changes m groups, then k is at least m - 1, and it is m - 1 only for the groups of such a flip.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from xlogic.arrays import Floats
+from xlogic.clock import Deadline, Unsettled
+from xlogic.conditions import names_in
+from xlogic.engines.base import Limit, Refuted, Witness
+from xlogic.engines.descent import minimise
+from xlogic.model.rules import cell_box, outside
+from xlogic.model.twins import Copy, twin_domain, twin_problem
+from xlogic.queries.case import Board, Case
+from xlogic.queries.writing import nearest, readable
+from xlogic.results.scores import Cause, Responsibility, Tie
+
+
+@dataclass
+class Contingency:
+    """Bounds on the fewest other groups that must change, and the two points that reach the upper one."""
+
+    fewest: float
+    size: float = np.inf
+    kept: Floats | None = None
+    flipped: Floats | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.fewest >= self.size
+
+    def offer(self, size: float, kept: Floats, flipped: Floats) -> None:
+        if size < self.size:
+            self.size, self.kept, self.flipped = size, kept, flipped
+
+
+class Pair(NamedTuple):
+    """The problem of a contingency for some groups. Its own variables are the flipped point's."""
+
+    board: Board
+    twin: Copy
+
+    @classmethod
+    def of(cls, case: Case, groups: Collection[int]) -> "Pair":
+        own = sorted({v for group in groups for v in case.level.members[group]})
+        others = [members for group, members in enumerate(case.level.members) if group not in groups]
+        exclusive = [v for v in own if not any(v in members for members in others)]
+        problem, twin = twin_problem(case.scope, case.label, np.array(own), case.cells[exclusive])
+        values = np.empty(len(problem.space))
+        values[twin.variables] = values[: len(case.values)] = case.values
+        return cls(case.counted(problem, [twin.variables[list(m)].tolist() for m in others], values), twin)
+
+
+def responsibility(case: Case, deadline: Deadline) -> Responsibility:
+    found = contingencies(case, deadline)
+    causes = {
+        name: as_cause(case, own, 1 / (1 + own.size), 1 / (1 + own.fewest))
+        for name, own in zip(case.level.names, found, strict=True)
+    }
+    return with_ties(case, "contingency", causes, deadline)
+
+
+def contingencies(case: Case, deadline: Deadline) -> list[Contingency]:
+    board, reads = case.counting, case.flips.problem.reads
+    smallest = minimise(board.engine, board.box([]), board.cost(), deadline.share(0.4))
+    fewest = max(smallest.lower_bound - 1, 0)
+    found = [Contingency(fewest if reads[list(members)].any() else np.inf) for members in case.level.members]
+    if smallest.values is not None:
+        _take_back_each(case, smallest.values, found)
+        if smallest.proved:
+            _try_smallest_flips(case, smallest.cost, found, deadline.share(0.5))
+    for group, turn in in_turns(case, found, deadline):
+        _settle(case, [group], found[group], turn)
+    return found
+
+
+def in_turns(case: Case, found: Sequence[Contingency], deadline: Deadline) -> Iterator[tuple[int, Deadline]]:
+    """Each unsettled group with an equal part of the time, and then those that remain with a larger part."""
+    for patience in 1.0, 3.0:
+        waiting = [group for group in reversed(case.order) if not found[group].is_settled]
+        for done, group in enumerate(waiting):
+            yield group, deadline.share(min(1.0, patience / (len(waiting) - done)))
+
+
+def take_back(case: Case, flipped: Floats, group: int, changed: Collection[int]) -> tuple[Floats, Floats]:
+    """A flip without one group's change, and the flip. A feature that another changed group holds stays changed."""
+    flipped = nearest(case, flipped)
+    others = {v for other in changed if other != group for v in case.level.members[other]}
+    kept, own = flipped.copy(), [v for v in case.level.members[group] if v not in others]
+    kept[own] = case.values[own]
+    return kept, flipped
+
+
+def _take_back_each(case: Case, flipped: Floats, found: Sequence[Contingency]) -> None:
+    """A flip gives a contingency for each group without whose change it would not flip."""
+    changed = case.counting.changed(flipped)
+    for group in changed:
+        kept, point = take_back(case, flipped, group, changed)
+        if case.class_of(kept) == case.label and case.obeys(kept):
+            found[group].offer(len(changed) - 1, kept, point)
+
+
+def _try_smallest_flips(case: Case, size: float, found: Sequence[Contingency], deadline: Deadline) -> None:
+    board, cost = case.counting, case.counting.cost()
+    for group in reversed(case.order):
+        if not found[group].is_settled:
+            box = board.box([])
+            box[board.cells[board.variables[group]]] = False
+            with suppress(Unsettled):
+                answer = board.engine.find(box, deadline.share(0.5), Limit(cost, size))
+                if isinstance(answer, Witness):
+                    _take_back_each(case, answer.values, found)
+                else:
+                    found[group].fewest = size
+
+
+def _settle(case: Case, groups: Collection[int], own: Contingency, deadline: Deadline) -> None:
+    with suppress(Unsettled):
+        deadline.check()
+        board, twin = Pair.of(case, groups)
+        best = minimise(board.engine, board.box([]), board.cost(), deadline, own.fewest)
+        own.fewest = best.lower_bound
+        if best.values is not None:
+            own.offer(best.cost, nearest(case, best.values[twin.variables]), nearest(case, best.values))
+
+
+def as_cause(case: Case, own: Contingency, score: float, upper: float) -> Cause:
+    if own.kept is None or own.flipped is None:
+        return Cause(score, upper)
+    kept, flipped, judge = own.kept, own.flipped, case.flips.problem.judge
+    shared = (kept == flipped) | np.isnan(kept) & np.isnan(flipped)
+
+    def is_pair(trial: Floats) -> bool:
+        other = np.where(shared, trial, kept)
+        return bool(judge(trial)) and case.class_of(other) == case.label and case.obeys(other)
+
+    flipped = readable(case, flipped, is_pair)
+    return Cause(score, upper, np.where(shared, flipped, kept), flipped)
+
+
+def with_ties(case: Case, kind: str, causes: dict[str, Cause], deadline: Deadline) -> Responsibility:
+    """Beside each group that constraints never let change alone, give the score of all that it is tied to."""
+    proved, ties = all(cause.score == cause.upper for cause in causes.values()), {}
+    joint: dict[frozenset[int], Contingency] = {}
+    for group, tied in _constrained_together(case).items():
+        try:
+            if causes[case.level.names[group]].upper == 0 and not _changes_alone(case, group, deadline):
+                if tied not in joint:
+                    _settle(case, tied, joint.setdefault(tied, Contingency(0)), deadline)
+                ties[case.level.names[group]] = Tie(case.level.named(tied), 1 / (1 + joint[tied].size))
+        except Unsettled:
+            proved = False
+    return Responsibility(
+        *case.answered(proved and all(own.is_settled for own in joint.values())), kind, causes, ties
+    )
+
+
+def _constrained_together(case: Case) -> dict[int, frozenset[int]]:
+    linked: dict[int, frozenset[int]] = {}
+    for constraint in case.scope.domain.constraints:
+        features = {case.scope.layout.index[name] for name in names_in(constraint.condition)}
+        groups = frozenset(
+            group for group, members in enumerate(case.level.members) if features & set(members)
+        )
+        groups = groups.union(*(linked.get(group, ()) for group in groups))
+        linked |= dict.fromkeys(groups, groups)
+    return {group: linked[group] for group in sorted(linked) if len(linked[group]) > 1}
+
+
+def _changes_alone(case: Case, group: int, deadline: Deadline) -> bool:
+    own, space = list(case.level.members[group]), case.scope.space
+    if (space.ordered[own] & (space.low[case.cells[own]] < space.high[case.cells[own]])).any():
+        return True  # No rule tells the values of one cell apart.
+    problem, _ = twin_domain(case.scope, np.array(own), case.cells[own])
+    problem = problem.obeying(outside(cell_box(case.cells[own], space.grid)))
+    return not isinstance(case.open(problem).find(problem.space.open, deadline), Refuted)

@@ -1,0 +1,71 @@
+"""Sets of groups that nothing found so far accounts for, proposed by a SAT or MaxSAT solver."""
+
+from collections.abc import Collection, Iterable
+from fractions import Fraction
+from math import lcm
+
+from pysat.examples.rc2 import RC2
+from pysat.formula import WCNF
+from pysat.solvers import Solver
+
+from xlogic.arrays import Floats
+from xlogic.clock import Deadline
+from xlogic.engines.sat import solve_in_time
+
+
+def _literals(groups: Iterable[int], sign: int = 1) -> list[int]:
+    return [sign * (group + 1) for group in groups]
+
+
+def _chosen(model: list[int]) -> frozenset[int]:
+    return frozenset([literal - 1 for literal in model if literal > 0])
+
+
+class Seeds:
+    """Subset-maximal or subset-minimal sets that meet some sets and contain none of some others."""
+
+    def __init__(self, count: int, *, maximal: bool) -> None:
+        self.solver = Solver(name="minisat22", bootstrap_with=[[v, -v] for v in _literals(range(count))])
+        self.solver.set_phases(_literals(range(count), 1 if maximal else -1))
+
+    def meet(self, groups: Iterable[int]) -> None:
+        self.solver.add_clause(_literals(groups))
+
+    def avoid(self, groups: Iterable[int]) -> None:
+        self.solver.add_clause(_literals(groups, -1))
+
+    def next(self, deadline: Deadline, having: Collection[int] = ()) -> frozenset[int] | None:
+        return (
+            _chosen(self.solver.get_model())
+            if solve_in_time(self.solver, _literals(having), deadline)
+            else None
+        )
+
+
+class LightestSeeds(RC2):
+    """The same, but always a set of least weight."""
+
+    def __init__(self, weights: Floats, deadline: Deadline) -> None:
+        self.deadline, self.count = deadline, len(weights)
+        self.weights = [Fraction(repr(weight)) for weight in weights.tolist()]
+        scale, formula = lcm(*(weight.denominator for weight in self.weights)), WCNF()
+        for literal, weight in zip(_literals(range(len(weights))), self.weights, strict=True):
+            formula.append([-literal], weight=int(weight * scale)) if weight else formula.append(
+                [literal, -literal]
+            )
+        super().__init__(formula, solver="minisat22", exhaust=True, minz=True)
+
+    def _call_oracle(self, assumptions: list[int] = [], expect_interrupt: bool = False) -> bool:  # noqa: B006
+        return solve_in_time(self.oracle, assumptions, self.deadline)
+
+    def meet(self, groups: Iterable[int]) -> None:
+        self.add_clause(_literals(groups))
+
+    def avoid(self, groups: Iterable[int]) -> None:
+        self.add_clause(_literals(groups, -1))
+
+    def next(self) -> frozenset[int] | None:
+        return None if (model := self.compute()) is None else _chosen(model)
+
+    def weight(self, groups: Iterable[int]) -> Fraction:
+        return sum((self.weights[group] for group in groups), Fraction(0))

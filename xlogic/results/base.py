@@ -1,0 +1,146 @@
+"""What all results share."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xlogic import schema
+from xlogic.arrays import Floats
+from xlogic.model.domain import Domain
+from xlogic.model.features import Layout, Row, is_missing, plain
+
+
+class Change(NamedTuple):
+    old: Any
+    new: Any
+
+    def __str__(self) -> str:
+        return f"{shown(self.old)} -> {shown(self.new)}"
+
+
+class Subject(NamedTuple):
+    """The row that a result is about, and all that is needed to speak of it."""
+
+    layout: Layout
+    mapping: schema.Mapping
+    domain: Domain
+    row: Row
+    prediction: Any
+    level: str
+
+    def value(self, feature: int) -> Any:
+        given, encoded = self.row.raw[feature], self.row.values[feature]
+        exact = isinstance(given, int) and self.layout.features[feature].levels is None
+        return given if exact else plain(self.layout.features[feature].decode(encoded))
+
+    def changes(self, point: Floats) -> dict[str, Change]:
+        before, features = self.row.values, self.layout.features
+        after = point[: len(before)]
+        changed = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+        return {features[v].name: Change(self.value(v), plain(features[v].decode(after[v]))) for v in changed}
+
+    def frame(self, *points: Floats) -> pd.DataFrame:
+        return self.layout.frame(np.array([point[: len(self.row.values)] for point in points]), self.row)
+
+    def members(self, groups: Iterable[str]) -> list[str]:
+        """The features of some groups at this level."""
+        features = self.mapping.groups(self.level)
+        return list(dict.fromkeys(feature for group in groups for feature in features[group]))
+
+    def entities(self, groups: Iterable[str]) -> tuple[str, ...]:
+        if self.level == "entity":
+            return tuple(group for group in groups if group not in self.mapping.unmapped)
+        return self.mapping.entities_of(self.members(groups))
+
+    def listed(self, lines: Mapping[str, str]) -> list[str]:
+        """A line for each feature, under its entity if the schema gives it one."""
+        homes = {feature: " + ".join(self.mapping.entities_of([feature])) for feature in lines}
+        if not any(homes.values()):
+            return [f"  {line}" for line in lines.values()]
+        homes = {feature: home or "(unmapped)" for feature, home in homes.items()}
+        width, text = max(map(len, homes.values())), []
+        for home in dict.fromkeys(homes.values()):
+            own = [line for feature, line in lines.items() if homes[feature] == home]
+            text += [f"  {home if k == 0 else '':{width}}  {line}" for k, line in enumerate(own)]
+        return text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    subject: Subject
+    engine: str
+    proved: bool
+
+    reported: ClassVar[tuple[str, ...]] = ()  # The attributes that `to_dict` adds.
+
+    @property
+    def prediction(self) -> Any:
+        return self.subject.prediction
+
+    @property
+    def level(self) -> str:
+        return self.subject.level
+
+    @property
+    def domain(self) -> Domain:
+        return self.subject.domain
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("prediction", *self.reported, "proved", "engine", "level", "domain")
+        return {name: as_json(getattr(self, name)) for name in names}
+
+    def lines(self) -> list[str]:
+        """The answer in plain English, without the prediction and the assumptions."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        assumed = [f"  {assumption}" for assumption in self.domain.assumptions]
+        if self.subject.mapping.schema.entities and (unmapped := self.subject.mapping.unmapped):
+            assumed.append(f"  no entity claims {', '.join(unmapped)}")
+        text = "\n".join(
+            [f"Prediction: {shown(self.prediction)}", "", *self.lines(), "", "Assumed:", *assumed]
+        )
+        return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(str(self))}</pre>"
+
+    def _standing(self, claim: str) -> str:
+        return f"proved {claim}" if self.proved else f"not proved {claim}"
+
+
+def shown(value: Any) -> str:
+    if is_missing(value):
+        return "missing"
+    return (
+        f"{value:.0f}"
+        if isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+        else str(value)
+    )
+
+
+def as_json(value: Any) -> Any:
+    """Plain JSON types. JSON has no NaN and no infinity, so both become null."""
+    match value:
+        case Change(old, new):
+            return {"old": as_json(old), "new": as_json(new)}
+        case pd.DataFrame():
+            return as_json(value.to_dict("records"))
+        case pd.Series() | Mapping():
+            return {str(key): as_json(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(as_json, value))
+        case _ if hasattr(value, "to_dict"):
+            return as_json(value.to_dict())
+    value = plain(value)
+    if is_missing(value) or (isinstance(value, float) and math.isinf(value)):
+        return None
+    return value if isinstance(value, str | int | float) else str(value)

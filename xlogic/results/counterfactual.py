@@ -1,0 +1,48 @@
+"""The nearest row of another class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from xlogic.arrays import Floats
+from xlogic.results.base import Change, Result, shown
+from xlogic.results.condition import Condition
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counterfactual(Result):
+    point: Floats | None
+    new_prediction: Any
+    cost: float  # The distance to the flipping region; infinite if no row was found.
+    lower_bound: float
+    row_cost: float
+    region: tuple[Condition, ...] | None = None  # If asked for: how far the changed values may stray.
+
+    reported = ("new_prediction", "changes", "row", "cost", "lower_bound", "row_cost", "entities", "region")
+
+    @property
+    def row(self) -> pd.DataFrame | None:
+        return None if self.point is None else self.subject.frame(self.point)
+
+    @property
+    def changes(self) -> dict[str, Change]:
+        return {} if self.point is None else self.subject.changes(self.point)
+
+    @property
+    def entities(self) -> tuple[str, ...]:
+        return self.subject.mapping.entities_of(list(self.changes))
+
+    def lines(self) -> list[str]:
+        if self.point is None and self.proved:
+            return ["Counterfactual: none exists (proved)."]
+        if self.point is None:
+            return [f"Counterfactual: none was found. Any costs at least {self.lower_bound:.4g}."]
+        bound = "" if self.proved else f"; none costs less than {self.lower_bound:.4g}"
+        ranges = {condition.feature: f"  (or any {condition})" for condition in self.region or ()}
+        changes = {name: f"{name}: {change}{ranges.get(name, '')}" for name, change in self.changes.items()}
+        return [
+            f"Counterfactual ({self._standing('nearest')}, cost {self.cost:.4g}{bound}):",
+            *self.subject.listed(changes),
+            f"  The prediction {'becomes' if changes else 'already is'} {shown(self.new_prediction)}.",
+        ]

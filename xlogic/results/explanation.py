@@ -1,0 +1,20 @@
+"""The three main answers about one row, together."""
+
+from dataclasses import dataclass
+
+from xlogic.results.base import Result
+from xlogic.results.counterfactual import Counterfactual
+from xlogic.results.reasons import Abductive
+from xlogic.results.scores import Responsibility
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Result):
+    abductive: Abductive
+    counterfactual: Counterfactual
+    responsibility: Responsibility
+
+    reported = ("abductive", "counterfactual", "responsibility")
+
+    def lines(self) -> list[str]:
+        return [*self.abductive.lines(), "", *self.counterfactual.lines(), "", *self.responsibility.lines()]
