@@ -33,7 +33,7 @@ class Mapping:
 
         self.constraints, self.ignored_constraints = self._constraints()
         self.levels = (*BUILT_IN_LEVELS, *schema.hierarchies)
-        self._groups = {
+        self._groups: dict[str, Groups] = {
             "feature": {feature: (feature,) for feature in self.features},
             "attribute": self._completed(self._attribute_groups()),
             "entity": self._completed(self._entity_groups()),

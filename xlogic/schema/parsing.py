@@ -133,7 +133,7 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
         # These three depend on the other facts, and are read below.
         **dict.fromkeys(("dummies", "value_groups", "parts"), lambda later: later),
     }
-    facts = _read(body, readers) | dict.fromkeys(inherited, True)
+    facts: dict[str, Any] = _read(body, readers) | dict.fromkeys(inherited, True)
     if "parts" in facts:
         if extra := facts.keys() - {"parts", "protected", "immutable"}:
             raise body.error(f"a composite has no value of its own; move `{min(extra)}` to its parts")

@@ -6,11 +6,15 @@ from typing import Any
 from xlogic.errors import SchemaError
 from xlogic.schema import yaml_text
 from xlogic.schema.origin import Origin
+from xlogic.schema.readers import mermaid, owl, sql
 
 MAX_BYTES = 5_000_000
 
 _READERS = {
     **dict.fromkeys((".yaml", ".yml", ".json"), yaml_text.read),
+    **dict.fromkeys((".sql", ".ddl"), sql.read),
+    **dict.fromkeys((".mmd", ".mermaid", ".md"), mermaid.read),
+    **dict.fromkeys(owl.FORMATS, owl.read),
 }
 
 

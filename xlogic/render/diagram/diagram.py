@@ -1,0 +1,49 @@
+"""A diagram in each of its formats."""
+
+from os import PathLike
+from pathlib import Path
+
+from xlogic.errors import XlogicError, require
+from xlogic.render.diagram.dot import dot
+from xlogic.render.diagram.layer import Layer
+from xlogic.render.diagram.mermaid import mermaid
+from xlogic.render.diagram.scene import Scene
+from xlogic.schema import Mapping, Schema
+
+
+class Diagram:
+    """A schema's picture. Given a Mapping, it also shows unused attributes and unmapped features."""
+
+    def __init__(self, mapping_or_schema: Mapping | Schema, layer: Layer | None = None) -> None:
+        self._scene = Scene(mapping_or_schema, layer or Layer())
+
+    def dot(self) -> str:
+        return dot(self._scene)
+
+    def mermaid(self) -> str:
+        return mermaid(self._scene)
+
+    def svg(self) -> str:
+        return self._drawn("svg").decode()
+
+    def png(self) -> bytes:
+        return self._drawn("png")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the format that the suffix names."""
+        path = Path(path)
+        formats = {".svg": self.svg, ".png": self.png, ".mmd": self.mermaid, ".dot": self.dot}
+        if (render := formats.get(path.suffix.lower())) is None:
+            raise XlogicError(f"cannot draw to {path}; end its name in one of {', '.join(formats)}")
+        content = render()
+        try:
+            path.write_bytes(content if isinstance(content, bytes) else str(content).encode())
+        except OSError as error:
+            raise XlogicError(f"cannot write {path}: {error.strerror}") from None
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+    def _drawn(self, kind: str) -> bytes:
+        graph = require("pygraphviz", "diagram").AGraph(string=self.dot())
+        return bytes(graph.draw(format=kind, prog="dot"))

@@ -1,0 +1,48 @@
+"""What is laid over a diagram."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from xlogic.errors import DataError, QueryError, suggestion
+from xlogic.schema import Mapping
+
+
+@dataclass(frozen=True)
+class Layer:
+    title: str = ""
+    legend: str = ""  # What the numbers are.
+    values: dict[str, float] = field(default_factory=dict)  # By feature.
+    entity_values: dict[str, float] = field(default_factory=dict)
+    marked: tuple[str, ...] = ()  # Features, such as those of a sufficient reason.
+    notes: dict[str, str] = field(default_factory=dict)  # By feature, such as "2 -> 14".
+    marked_legend: str = "in the sufficient reason"
+
+
+def weights_layer(mapping: Mapping, weights: Any, title: str = "Weights", legend: str = "weight") -> Layer:
+    """Outside weights, a dict or Series by feature or dummy column, summed per entity."""
+    feature_of = {column: f for f in mapping.features for column in (f, *_columns(mapping, f))}
+    values: dict[str, float] = {}
+    for name, weight in weights.items():
+        if name not in feature_of:
+            raise QueryError(f"a weight names the unknown feature {name!r}; {suggestion(name, feature_of)}")
+        values[feature_of[name]] = values.get(feature_of[name], 0) + float(weight)
+    totals: dict[str, float] = {}
+    for feature, value in values.items():
+        # A feature derived from several entities is shared, so that the total stays the same.
+        for entity in (entities := mapping.entities_of([feature])):
+            totals[entity] = totals.get(entity, 0) + value / len(entities)
+    return Layer(title, legend, values, totals)
+
+
+def missing_layer(mapping: Mapping, data: Any) -> Layer:
+    """Each feature's share of missing values in a DataFrame, and their mean per entity."""
+    if absent := [column for column in mapping.columns if column not in data]:
+        raise DataError(f"the data has no column {absent[0]!r}; {suggestion(absent[0], data.columns)}")
+    shares = {f: float(data[_columns(mapping, f)].isna().any(axis=1).mean()) for f in mapping.features}
+    groups = mapping.groups("entity")
+    means = {e: sum(map(shares.__getitem__, groups[e])) / len(groups[e]) for e in mapping.entities_of(shares)}
+    return Layer("Missing values", "share missing", shares, means)
+
+
+def _columns(mapping: Mapping, feature: str) -> list[str]:
+    return [column for column in (mapping.attribute(feature).dummies or {}).values() if column] or [feature]

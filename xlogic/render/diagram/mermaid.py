@@ -1,0 +1,66 @@
+"""A scene as a Mermaid `erDiagram`. Mermaid cannot shade a row, so the layer goes into comments."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from xlogic.render.diagram.scale import number_text
+from xlogic.render.diagram.scene import Row, Scene
+
+
+def mermaid(scene: Scene) -> str:
+    title = json.dumps(_text(scene.layer.title), ensure_ascii=False)
+    lines = [*(["---", f"title: {title}", "---"] if scene.layer.title else []), "erDiagram"]
+    for name, rows in scene.entities.items():
+        lines += _box(scene, name, rows)
+        lines += [_link(parent, "1", "0..1", name, "is a") for parent in scene.schema.entities[name].is_a]
+    for name, link in scene.schema.relationships.items():
+        ends = [end or "anything" for end in link.between]
+        counts = link.cardinality or ("N",) * len(ends)
+        if len(ends) == 2 and not link.attributes:
+            lines.append(_link(ends[0], counts[0], counts[1], ends[1], link.label or name))
+        else:  # Mermaid's links are binary and bare, so this one becomes an entity.
+            lines += _box(scene, name, scene.relationships[name])
+            shares = counts[::-1] if len(ends) == 2 else ("N",) * len(ends)
+            lines += [_link(end, "1", share, name, name) for end, share in zip(ends, shares, strict=True)]
+    if scene.loose:
+        lines += _box(scene, "In no entity", scene.loose)
+    return "\n".join(lines) + "\n"
+
+
+def _text(raw: str) -> str:
+    return re.sub(r'["#%&<>\\`*~\x00-\x1f]', lambda match: f"#{ord(match[0])};", raw)
+
+
+def _link(left: str, left_count: str, right_count: str, right: str, label: str) -> str:
+    feet = f"{_foot(left_count)[::-1].replace('{', '}')}--{_foot(right_count)}"
+    return f'    "{_text(left)}" {feet} "{_text(right)}" : "{_text(label)}"'
+
+
+def _foot(count: str) -> str:
+    least, _, most = count.rpartition("..")
+    required = least != "0" if least else most.isdigit()
+    return ("|" if required else "o") + ("|" if most == "1" else "{")
+
+
+def _box(scene: Scene, name: str, rows: Iterable[Row]) -> list[str]:
+    total = scene.layer.entity_values.get(name)
+    alias = "" if total is None else f'["{_text(name)}: {number_text(total)}"]'
+    return [f'    "{_text(name)}"{alias} {{', *(f"        {_row(scene, row)}" for row in rows), "    }"]
+
+
+def _row(scene: Scene, row: Row) -> str:
+    name = row.attribute.name
+    word = re.sub(r"^(?=\d|[PFU]K$)|\W", "_", name, flags=re.I)
+    sources = ", ".join(row.attribute.derived_from)
+    remarks = [
+        name if word != name else "",  # Only a comment can hold every character.
+        "" if row.value is None else number_text(row.value),
+        scene.layer.marked_legend if row.marked else "",
+        row.note,
+        *row.tags,
+        sources and f"derived from {sources}",
+        "not used" if row.unused else "",
+    ]
+    comment = _text(", ".join(filter(None, remarks)))
+    return f"{row.attribute.type or 'value'} {word}{' PK' if row.key else ''}" + (comment and f' "{comment}"')

@@ -1,0 +1,99 @@
+"""What a diagram shows, whatever its format: boxes of rows, and which links are involved."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import isfinite
+
+from xlogic.errors import QueryError, suggestion
+from xlogic.render.diagram.layer import Layer
+from xlogic.render.diagram.scale import Scale
+from xlogic.schema import Attribute, Mapping
+from xlogic.schema.eer import EER
+
+
+@dataclass(frozen=True)
+class Row:
+    attribute: Attribute
+    depth: int  # Within composites.
+    key: bool
+    unused: bool
+    marked: bool
+    tags: tuple[str, ...]
+    note: str
+    value: float | None
+
+
+class Scene:
+    def __init__(self, subject: Mapping | EER, layer: Layer) -> None:
+        self.layer = layer
+        self.schema = subject.schema if isinstance(subject, Mapping) else subject
+        named = list(dict.fromkeys([*layer.values, *layer.marked, *layer.notes]))
+        self.mapping = subject if isinstance(subject, Mapping) else Mapping(subject, named) if named else None
+        self._unused = set(subject.unused if isinstance(subject, Mapping) else ())
+        self._check(named)
+
+        numbers = [*layer.values.values(), *layer.entity_values.values()]
+        self.scale = Scale(max(map(abs, numbers)) or 1, min(numbers) < 0) if numbers else None
+        self.entities = {
+            name: list(self._rows(entity.attributes, entity.key))
+            for name, entity in self.schema.entities.items()
+        }
+        self.relationships = {
+            name: list(self._rows(link.attributes)) for name, link in self.schema.relationships.items()
+        }
+        self.loose = list(self._rows(self._loose_attributes()))
+        touched = [*layer.marked, *layer.notes]
+        self.involved = self.mapping.entities_of(touched) if self.mapping else ()
+        self.joining = self._joining()
+
+    def _check(self, features: list[str]) -> None:
+        if self.mapping:
+            self.mapping.entities_of(features)  # Refuses an unknown feature.
+        owners = {**self.schema.entities, **self.schema.relationships}
+        for name, value in (*self.layer.values.items(), *self.layer.entity_values.items()):
+            if not isfinite(value):
+                raise QueryError(f"the layer's number for {name!r} is {value}; give a finite one")
+        groups = self.mapping.groups("entity") if self.mapping else {}
+        for name in self.layer.entity_values:
+            if name not in owners and name not in groups:
+                raise QueryError(f"the layer names the unknown entity {name!r}; {suggestion(name, owners)}")
+
+    def _loose_attributes(self) -> tuple[Attribute, ...]:
+        """Those of no entity: declared so, or known only as the target or as a column."""
+        others = [*map(self.mapping.attribute, self.mapping.features)] if self.mapping else []
+        others += filter(None, [self.schema.target_attribute])
+        return (*self.schema.unowned, *dict.fromkeys(other for other in others if not other.place))
+
+    def _rows(
+        self, attributes: tuple[Attribute, ...], key: tuple[str, ...] = (), depth: int = 0
+    ) -> Iterator[Row]:
+        for attribute in attributes:
+            feature = (self.mapping and self.mapping.feature(attribute)) or ""
+            tags = {"target": attribute == self.schema.target_attribute, "protected": attribute.protected}
+            yield Row(
+                attribute,
+                depth,
+                key=attribute.name in key,
+                unused=attribute in self._unused,
+                marked=feature in self.layer.marked,
+                tags=tuple(tag for tag, applies in tags.items() if applies),
+                note=self.layer.notes.get(feature, ""),
+                value=self.layer.values.get(feature),
+            )
+            yield from self._rows(attribute.parts, key, depth + 1)
+
+    def _joining(self) -> set[tuple[str, str]]:
+        """The relationships and subtypes on shortest paths that join the involved entities."""
+        links = [(("relationship", n), [*r.between, n]) for n, r in self.schema.relationships.items()]
+        links += [(("is_a", name), [name, *entity.is_a]) for name, entity in self.schema.entities.items()]
+        joining: set[tuple[str, str]] = set()
+        for start in self.involved:
+            paths: dict[str, list[tuple[str, str]]] = {start: []}
+            for reached in (queue := [start]):
+                for link, ends in links:
+                    for end in ends if reached in ends else ():
+                        if end and end not in paths:
+                            paths[end] = [*paths[reached], link]
+                            queue.append(end)
+            joining.update(link for end in self.involved for link in paths.get(end, []))
+        return joining

@@ -1,0 +1,110 @@
+"""OWL and RDFS: classes are entities, datatype properties attributes, object properties relationships."""
+
+import json
+import re
+from collections import Counter
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from xlogic.errors import require
+from xlogic.schema.origin import Origin
+
+FORMATS = {".ttl": "turtle", ".nt": "nt", ".rdf": "xml", ".rdfs": "xml", ".owl": "xml", ".jsonld": "json-ld"}
+_TYPES = {
+    "integer": r"int|.*[iI]nteger|long|short|byte|unsigned.*",
+    "number": r"decimal|float|double",
+    "boolean": r"boolean",
+}
+
+
+def read(text: str, file: str) -> tuple[dict[str, Any], Origin]:
+    origin, syntax = Origin(file), FORMATS[Path(file).suffix.lower()]
+    graph = require("rdflib", "rdf").Graph()
+    try:
+        if syntax == "json-ld":
+            json.loads(text, object_hook=_refuse_remote_context)
+        graph.parse(data=text, format=syntax)
+    except Exception as error:  # Each of rdflib's parsers raises types of its own.
+        raise origin.error((), f"cannot be read as RDF in the {syntax} syntax: {error}") from None
+    ontology = _Ontology(graph)
+    if not ontology.classes:
+        raise origin.error((), "declares no owl:Class or rdfs:Class")
+    return ontology.document(), origin
+
+
+def _refuse_remote_context(node: dict[str, Any]) -> dict[str, Any]:
+    context = node.get("@context")
+    parts = context if isinstance(context, list) else [context]
+    if "@import" in node or not all(isinstance(part, dict | None) for part in parts):
+        raise ValueError("remote contexts are not followed; put the @context in the file")
+    return node
+
+
+def _local(term: str) -> str:
+    return re.split(r"[#/:]", term.rstrip("#/"))[-1]
+
+
+def _names(terms: list[Any]) -> dict[Any, str]:
+    """Local names, or the whole IRI where two share one."""
+    uses = Counter(map(_local, terms))
+    return {
+        term: _local(term) if uses[_local(term)] == 1 else str(term) for term in sorted(terms, key=_local)
+    }
+
+
+class _Ontology:
+    def __init__(self, graph: Any) -> None:
+        self.graph, self.rdflib = graph, require("rdflib", "rdf")
+        self.rdf, self.rdfs, self.owl = self.rdflib.RDF, self.rdflib.RDFS, self.rdflib.OWL
+        terms = self.typed(self.owl.Class, self.rdfs.Class)
+        terms |= {term for pair in graph.subject_objects(self.rdfs.subClassOf) for term in pair}
+        built_in = str(self.rdf), str(self.rdfs), str(self.owl)
+        named = [str(term) for term in terms if isinstance(term, self.rdflib.URIRef)]
+        self.classes = _names([self.rdflib.URIRef(iri) for iri in named if not iri.startswith(built_in)])
+
+    def typed(self, *kinds: Any) -> set[Any]:
+        return {term for kind in kinds for term in self.graph.subjects(self.rdf.type, kind)}
+
+    def document(self) -> dict[str, Any]:
+        entities = {name: self.entity(term) for term, name in self.classes.items()}
+        relationships: dict[str, Any] = {}
+        unowned: dict[str, Any] = {}
+        links, values = self.typed(self.owl.ObjectProperty), self.typed(self.owl.DatatypeProperty)
+        for term, name in _names(list(links | values | self.typed(self.rdf.Property))).items():
+            domain, range_ = self.end(term, self.rdfs.domain), self.end(term, self.rdfs.range)
+            datatype = self.graph.value(term, self.rdfs.range)
+            literal = datatype in (None, self.rdfs.Literal) or str(datatype).startswith(str(self.rdflib.XSD))
+            if term in links or (domain and range_):
+                functional = term in self.typed(self.owl.FunctionalProperty)
+                inverse = term in self.typed(self.owl.InverseFunctionalProperty)
+                relationships[name] = {
+                    "between": [domain, range_],
+                    "cardinality": f"{'0..1' if inverse else 'M'}:{'0..1' if functional else 'N'}",
+                }
+            elif term in values or literal:
+                kinds = (
+                    kind for kind, names in _TYPES.items() if re.fullmatch(names, _local(datatype or ""))
+                )
+                (entities[domain]["attributes"] if domain else unowned)[name] = {"type": next(kinds, None)}
+        return {"entities": entities, "relationships": relationships, "attributes": unowned}
+
+    def entity(self, term: Any) -> dict[str, Any]:
+        parents = self.graph.objects(term, self.rdfs.subClassOf)
+        kinds = [kind for kind in self.graph.subjects(self.rdfs.subClassOf, term) if kind != term]
+        apart = self.owl.disjointWith | ~self.owl.disjointWith
+        pairs = list(combinations(kinds, 2))
+        return {
+            "is_a": sorted(self.classes[p] for p in parents if p in self.classes and p != term),
+            "disjoint": bool(pairs) and all(b in self.graph.objects(a, apart) for a, b in pairs),
+            "attributes": {},
+        }
+
+    def end(self, term: Any, side: Any) -> str | None:
+        """A property's domain or range: its own, else that of a property it refines or inverts."""
+        opposite = self.rdfs.range if side == self.rdfs.domain else self.rdfs.domain
+        inverse = self.owl.inverseOf | ~self.owl.inverseOf
+        for path in side, self.rdfs.subPropertyOf * "+" / side, inverse / opposite:
+            if found := sorted(self.graph.objects(term, path)):
+                return self.classes.get(found[0])
+        return None
