@@ -46,7 +46,7 @@ def _facts(column: pd.Series) -> dict[str, Any]:
 
 def _rules(data: pd.DataFrame) -> Iterator[dict[str, str]]:
     coded = {name: pd.factorize(column) for name, column in data.items()}
-    both_ways = set()
+    synonyms = set()  # Conditions equivalent to an earlier one, whose rules would repeat its rules.
     for cause, effect in permutations(data, 2):
         (causes, values), (effects, outcomes) = coded[cause], coded[effect]
         for code, value in enumerate(values.tolist()):
@@ -56,8 +56,8 @@ def _rules(data: pd.DataFrame) -> Iterator[dict[str, str]]:
             matching = (effects == seen[0]).sum()
             premise = text(Member(cause, (value,)))
             consequence = text(Member(effect, (outcomes.tolist()[seen[0]],)))
-            if (matching / len(data)) ** len(seen) > MAX_CHANCE or (consequence, premise) in both_ways:
+            if (matching / len(data)) ** len(seen) > MAX_CHANCE or synonyms & {premise, consequence}:
                 continue
             if matching == len(seen):
-                both_ways.add((premise, consequence))
+                synonyms.add(consequence)
             yield {"iff" if matching == len(seen) else "if": premise, "then": consequence}

@@ -1,6 +1,6 @@
 """A schema laid over a model's columns: features, their groups at each level, and their constraints."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,10 +25,14 @@ class Mapping:
         self.features = tuple(self._attributes)
         self._feature_of = {attribute: feature for feature, attribute in self._attributes.items()}
         self._ancestry = {feature: schema.ancestry(held) for feature, held in self._attributes.items()}
+        self._dependents: dict[Attribute, list[int]] = defaultdict(list)  # Positions in `features`.
+        for position, ancestry in enumerate(self._ancestry.values()):
+            for attribute in ancestry:
+                self._dependents[attribute].append(position)
 
         self.unmapped = tuple(f for f in self.features if not any(a.owner for a in self.sources(f)))
         self.protected = tuple(f for f in self.features if any(a.protected for a in self._ancestry[f]))
-        used = {schema.target_attribute, *(a for ancestry in self._ancestry.values() for a in ancestry)}
+        used = {schema.target_attribute, *self._dependents}
         self.unused = tuple(a for a in schema.attributes if used.isdisjoint(flattened([a])))
 
         self.constraints, self.ignored_constraints = self._constraints()
@@ -93,8 +97,8 @@ class Mapping:
         return features
 
     def _tracing_to(self, attributes: Iterable[Attribute]) -> tuple[str, ...]:
-        wanted = set(flattened(attributes))
-        return tuple(f for f in self.features if not wanted.isdisjoint(self._ancestry[f]))
+        found = {position for part in flattened(attributes) for position in self._dependents[part]}
+        return tuple(self.features[position] for position in sorted(found))
 
     def _attribute_groups(self) -> Groups:
         underived = [attribute for attribute in self.schema.outermost if not attribute.derived_from]

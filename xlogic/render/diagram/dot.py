@@ -84,14 +84,14 @@ class _Drawing:
             yield from self.specialisation(name)
         for number, name in enumerate(scene.relationships):
             yield from self.relationship(f"link{number}", name)
-        derived = [row for row in scene.loose if row.attribute.derived_from]
-        others = [row for row in scene.loose if not row.attribute.derived_from]
-        for node, heading, rows in ("derived", "Derived", derived), ("loose", "In no entity", others):
-            if rows:
-                yield self.box(node, heading, rows, dashed=True)
+        for number, row in enumerate(row for row in scene.loose if row.attribute.derived_from):
+            yield self.box(f"derived{number}", "Derived", [row], dashed=True)
+            self.ports[row.attribute.qualified] = f"derived{number}"  # Arrows may meet any side.
+        if others := [row for row in scene.loose if not row.attribute.derived_from]:
+            yield self.box("loose", "In no entity", others, dashed=True)
         for attribute in scene.schema.attributes:
             for parent in scene.schema.parents(attribute):
-                ends = f"{self.ports[parent.qualified]}:e -> {self.ports[attribute.qualified]}_name:w"
+                ends = f"{self.ports[parent.qualified]} -> {self.ports[attribute.qualified]}"
                 yield f"{ends} [style=dashed, dir=forward, arrowhead=vee, arrowsize=0.7]"
 
     def box(self, node: str, name: str, rows: list[Row], dashed: bool = False) -> str:
@@ -99,7 +99,7 @@ class _Drawing:
         heading = f'<TD COLSPAN="2" BGCOLOR="#e6e9ed" HEIGHT="26"> <B>{_text(name)}</B> </TD>'
         lines = [heading + self.number(total, blank="#e6e9ed")]
         for position, row in enumerate(rows):
-            self.ports[row.attribute.qualified] = f"{node}:row{position}"
+            self.ports[row.attribute.qualified] = f"{node}:row{position}:e"
             lines.append(self.row(row, f"row{position}"))
         border = f'BORDER="2" COLOR="{_ACCENT}"' if name in self.scene.involved else f'COLOR="{_LINE}"'
         style = ' STYLE="dashed"' if dashed else ""
@@ -116,7 +116,7 @@ class _Drawing:
         remarks = [_font(f"«{tag}»", _LINE, 9) for tag in row.tags]
         remarks += [_font(_text(row.note), _ACCENT, 10)] if row.note else []
         return (
-            f'<TD ALIGN="LEFT" PORT="{port}_name">{"&#160;" * 4 * row.depth}{name}</TD>'
+            f'<TD ALIGN="LEFT">{"&#160;" * 4 * row.depth}{name}</TD>'
             f'<TD ALIGN="RIGHT">{" ".join(remarks)}</TD>{self.number(row.value, port=port)}'
         )
 

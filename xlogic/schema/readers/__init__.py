@@ -1,5 +1,6 @@
 """A reader for each schema format. Each turns text into the document that the YAML format spells out."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from xlogic.schema.readers import mermaid, owl, sql
 
 MAX_BYTES = 5_000_000
 
-_READERS = {
-    **dict.fromkeys((".yaml", ".yml", ".json"), yaml_text.read),
+_READERS: dict[str, Callable[[str, str], tuple[Any, Origin]]] = {
+    **dict.fromkeys((".yaml", ".yml"), yaml_text.read),
+    ".json": lambda text, file: yaml_text.read(text.expandtabs(), file),  # JSON is YAML, but for tabs.
     **dict.fromkeys((".sql", ".ddl"), sql.read),
     **dict.fromkeys((".mmd", ".mermaid", ".md"), mermaid.read),
     **dict.fromkeys(owl.FORMATS, owl.read),

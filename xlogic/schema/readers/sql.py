@@ -1,5 +1,6 @@
 """SQL DDL: a table is an entity, and a foreign key is a relationship."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,6 +59,7 @@ def read(text: str, file: str) -> tuple[dict[str, Any], Origin]:
 def _statements(text: str, origin: Origin) -> list[Any]:
     """The CREATE and ALTER TABLE statements, in the first dialect that reads them all."""
     sqlglot = require("sqlglot", "sql")
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)  # It warns of each dialect that does not fit.
     failures: list[tuple[int, str]] = []
     for dialect in map(sqlglot.Dialect.get_or_raise, _DIALECTS):
         parsed, line = [], 1
@@ -97,8 +99,11 @@ def _table_statements(tokens: list[Any]) -> list[list[Any]]:
 
 def _absorb(table: _Table, statement: Any) -> None:
     exp = require("sqlglot", "sql").exp
-    for column in statement.find_all(exp.ColumnDef, bfs=False):
-        table.columns[column.name] = _facts(column)
+    for node in statement.find_all(exp.ColumnDef, exp.Identifier, bfs=False):
+        if isinstance(node, exp.ColumnDef):
+            table.columns[node.name] = _facts(node)
+        elif node.parent is statement.this and isinstance(node.parent, exp.Schema):  # SQLite needs no type.
+            table.columns[node.name] = {}
     kinds = exp.PrimaryKey, exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint, exp.Reference
     for clause in statement.find_all(*kinds, bfs=False):
         if column := clause.find_ancestor(exp.ColumnDef):
@@ -106,7 +111,7 @@ def _absorb(table: _Table, statement: Any) -> None:
         elif isinstance(clause, exp.Reference):
             columns = table.spelt(clause.parent.expressions)
         else:
-            columns = table.spelt(clause.expressions or getattr(clause.this, "expressions", []))
+            columns = table.spelt(_listed(clause))
         if isinstance(clause, exp.Reference):
             table.references.append((columns, clause.find(exp.Table).name))
         elif isinstance(clause, exp.UniqueColumnConstraint):
@@ -115,6 +120,14 @@ def _absorb(table: _Table, statement: Any) -> None:
             table.key = columns
             for name in table.columns.keys() & columns:
                 table.columns[name]["missing"] = False
+
+
+def _listed(clause: Any) -> list[Any]:
+    """The columns of a PRIMARY KEY or UNIQUE clause. T-SQL puts them after CLUSTERED."""
+    exp = require("sqlglot", "sql").exp
+    if listed := clause.expressions or getattr(clause.this, "expressions", []):
+        return listed
+    return list(clause.parent.find_all(exp.Ordered)) if isinstance(clause.parent, exp.Constraint) else []
 
 
 def _facts(column: Any) -> dict[str, Any]:
