@@ -46,7 +46,7 @@ def _facts(column: pd.Series) -> dict[str, Any]:
 
 def _rules(data: pd.DataFrame) -> Iterator[dict[str, str]]:
     coded = {name: pd.factorize(column) for name, column in data.items()}
-    synonyms = set()  # Conditions equivalent to an earlier one, whose rules would repeat its rules.
+    synonyms: set[str] = set()  # Equivalent to an earlier condition, so their rules would repeat its own.
     for cause, effect in permutations(data, 2):
         (causes, values), (effects, outcomes) = coded[cause], coded[effect]
         for code, value in enumerate(values.tolist()):
