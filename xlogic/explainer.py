@@ -70,6 +70,10 @@ class Explainer:
     def features(self) -> tuple[str, ...]:
         return self._binding.layout.names
 
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self._binding.reference.labels
+
     def predict(self, rows: Any) -> Array:
         """The classes that xlogic's own form of the model gives, which are those of `model.predict`."""
         with self._lock:

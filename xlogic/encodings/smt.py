@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from io import StringIO
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from pysmt.environment import Environment
+from pysmt.smtlib.printers import SmtPrinter
 from pysmt.typing import BOOL, INT, REAL
 
 from xlogic.arrays import Bools, Floats
@@ -41,12 +43,18 @@ class Arithmetic:
             del clauses[-500:]
         while self.symbols or self.assertions:
             deadline.check()
-            lines = [
-                f"(declare-fun {s.symbol_name()} () {s.symbol_type().as_smtlib(False)})" for s in self.symbols
-            ]
-            lines += [f"(assert {formula.to_smtlib(daggify=False)})" for formula in self.assertions[:500]]
+            text = StringIO()
+            printer = SmtPrinter(text)
+            for symbol in self.symbols:
+                text.write(
+                    f"(declare-fun {symbol.symbol_name()} () {symbol.symbol_type().as_smtlib(False)})\n"
+                )
+            for formula in self.assertions[:500]:
+                text.write("(assert ")
+                printer.printer(formula)
+                text.write(")\n")
             del self.symbols[:], self.assertions[:500]
-            yield "\n".join(lines)
+            yield text.getvalue().rstrip()
 
     def literal(self, literal: int) -> Formula:
         if literal not in self._literals:

@@ -3,6 +3,7 @@
 from fractions import Fraction
 from time import monotonic
 
+import numpy as np
 import pysolvers
 from pysat.solvers import Solver
 

@@ -1,6 +1,7 @@
 """Inflated explanations (Izza and others, 2024): each condition widened for as long as the box stays refuted."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -61,7 +62,21 @@ class Region:
                     self._try(cells, turn)
             except Unsettled:
                 self.is_widest = False
+        if self.case.scope.domain.constraints:
+            with suppress(Unsettled):
+                self._drop_impossible_levels(features, deadline)
         return self
+
+    def _drop_impossible_levels(self, features: Sequence[int], deadline: Deadline) -> None:
+        """A level that the other conditions rule out is safe, but only misleads."""
+        case, space = self.case, self.case.scope.space
+        anything = case.keep("anything", lambda: case.open(case.scope.anything()))
+        is_level = np.isin(space.grid.owners, [v for v in features if not space.ordered[v]])
+        for cell in np.flatnonzero(self.box & is_level):
+            if cell not in case.cells:
+                self.box[cell] = isinstance(
+                    anything.find(space.fixing(np.array([cell]), self.box), deadline), Witness
+                )
 
     def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
         """Add some cells if that keeps the class. Else return a point that shows why not."""

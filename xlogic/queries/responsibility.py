@@ -69,10 +69,13 @@ def responsibility(case: Case, deadline: Deadline) -> Responsibility:
 
 
 def contingencies(case: Case, deadline: Deadline) -> list[Contingency]:
-    board, reads = case.counting, case.flips.problem.reads
+    board = case.counting
     smallest = minimise(board.engine, board.box([]), board.cost(), deadline.share(0.4))
     fewest = max(smallest.lower_bound - 1, 0)
-    found = [Contingency(fewest if reads[list(members)].any() else np.inf) for members in case.level.members]
+    found = [
+        Contingency(fewest if _may_flip(case, group, deadline) else np.inf)
+        for group in range(len(case.level))
+    ]
     if smallest.values is not None:
         _take_back_each(case, smallest.values, found)
         if smallest.proved:
@@ -80,6 +83,19 @@ def contingencies(case: Case, deadline: Deadline) -> list[Contingency]:
     for group, turn in in_turns(case, found, deadline):
         _settle(case, [group], found[group], turn)
     return found
+
+
+def _may_flip(case: Case, group: int, deadline: Deadline) -> bool:
+    """False if the model does not read a group, or the constraints never let it change alone."""
+    if not case.flips.problem.reads[list(case.level.members[group])].any():
+        return False
+    with suppress(Unsettled):
+        return (
+            group not in _constrained_together(case)
+            or case.level.overlaps
+            or _changes_alone(case, group, deadline)
+        )
+    return True
 
 
 def in_turns(case: Case, found: Sequence[Contingency], deadline: Deadline) -> Iterator[tuple[int, Deadline]]:
@@ -142,6 +158,11 @@ def as_cause(case: Case, own: Contingency, score: float, upper: float) -> Cause:
         other = np.where(shared, trial, kept)
         return bool(judge(trial)) and case.class_of(other) == case.label and case.obeys(other)
 
+    for v in np.flatnonzero(
+        (flipped != case.subject.row.values) & (shared | (kept == case.subject.row.values))
+    ):
+        trial = np.where(np.arange(len(flipped)) == v, case.subject.row.values, flipped)
+        flipped = trial if case.obeys(trial) and is_pair(trial) else flipped  # A group need not change whole.
     flipped = readable(case, flipped, is_pair)
     return Cause(score, upper, np.where(shared, flipped, kept), flipped)
 

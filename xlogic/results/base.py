@@ -13,6 +13,8 @@ from xlogic import schema
 from xlogic.arrays import Floats
 from xlogic.model.domain import Domain
 from xlogic.model.features import Layout, Row, is_missing, plain
+from xlogic.render.diagram import Diagram, Layer
+from xlogic.render.diagram.layer import overlaid, scores_layer
 
 
 class Change(NamedTuple):
@@ -57,6 +59,24 @@ class Subject(NamedTuple):
             return tuple(group for group in groups if group not in self.mapping.unmapped)
         return self.mapping.entities_of(self.members(groups))
 
+    def remarks(self) -> list[str]:
+        """What of the schema and of the model the other does not cover."""
+        unmapped = self.mapping.unmapped if self.mapping.schema.entities else ()
+        return [
+            *([f"unmapped, so each a group of its own: {', '.join(unmapped)}"] if unmapped else []),
+            *(
+                f"not assumed, as the model lacks a column: {rule.label}"
+                for rule in self.mapping.ignored_constraints
+            ),
+        ]
+
+    def scored(self, legend: str, scores: Mapping[str, float]) -> Layer:
+        return scores_layer(self.mapping, self.level, scores, legend)
+
+    def noted(self, point: Floats | None) -> Layer:
+        changes = {} if point is None else self.changes(point)
+        return Layer(notes={name: f"{shown(old)} → {shown(new)}" for name, (old, new) in changes.items()})
+
     def listed(self, lines: Mapping[str, str]) -> list[str]:
         """A line for each feature, under its entity if the schema gives it one."""
         homes = {feature: " + ".join(self.mapping.entities_of([feature])) for feature in lines}
@@ -98,14 +118,35 @@ class Result:
         """The answer in plain English, without the prediction and the assumptions."""
         raise NotImplementedError
 
-    def __str__(self) -> str:
-        assumed = [f"  {assumption}" for assumption in self.domain.assumptions]
-        if self.subject.mapping.schema.entities and (unmapped := self.subject.mapping.unmapped):
-            assumed.append(f"  no entity claims {', '.join(unmapped)}")
-        text = "\n".join(
-            [f"Prediction: {shown(self.prediction)}", "", *self.lines(), "", "Assumed:", *assumed]
+    def layer(self) -> Layer:
+        """What the answer adds to the EER diagram."""
+        return Layer()
+
+    def diagram(self, *others: "Result") -> Diagram:
+        """The schema with this answer drawn on it, and any others about the same row, such as at another level."""
+        title = Layer(
+            title=f"Prediction: {shown(self.prediction)}{'' if self.proved else ' (not fully proved)'}"
         )
-        return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+        return Diagram(
+            self.subject.mapping, overlaid([title, *(result.layer() for result in (self, *others))])
+        )
+
+    def text(self, *others: "Result") -> str:
+        """The answer, and any others about the same row, between the prediction and the assumptions."""
+        assumed = [*self.domain.assumptions, *self.subject.remarks()]
+        answers = [line for result in (self, *others) for line in (*result.lines(), "")]
+        lines = [
+            f"Prediction: {shown(self.prediction)}",
+            "",
+            *answers,
+            "Assumed:",
+            *(f"  {a}" for a in assumed),
+        ]
+        # A name must not be able to forge a line or move the terminal's cursor.
+        return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+
+    def __str__(self) -> str:
+        return self.text()
 
     def __repr__(self) -> str:
         return str(self)

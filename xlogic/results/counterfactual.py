@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from xlogic.arrays import Floats
+from xlogic.render.diagram import Layer
 from xlogic.results.base import Change, Result, shown
 from xlogic.results.condition import Condition
 
@@ -32,6 +33,9 @@ class Counterfactual(Result):
     @property
     def entities(self) -> tuple[str, ...]:
         return self.subject.mapping.entities_of(list(self.changes))
+
+    def layer(self) -> Layer:
+        return self.subject.noted(self.point)
 
     def lines(self) -> list[str]:
         if self.point is None and self.proved:

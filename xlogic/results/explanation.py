@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from xlogic.render.diagram.layer import Layer, overlaid
 from xlogic.results.base import Result
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.reasons import Abductive
@@ -15,6 +16,9 @@ class Explanation(Result):
     responsibility: Responsibility
 
     reported = ("abductive", "counterfactual", "responsibility")
+
+    def layer(self) -> Layer:
+        return overlaid(part.layer() for part in (self.abductive, self.counterfactual, self.responsibility))
 
     def lines(self) -> list[str]:
         return [*self.abductive.lines(), "", *self.counterfactual.lines(), "", *self.responsibility.lines()]

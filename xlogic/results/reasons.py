@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import pandas as pd
 
 from xlogic.arrays import Floats
+from xlogic.render.diagram import Layer
 from xlogic.results.base import Change, Result, shown
 from xlogic.results.condition import Condition
 
@@ -43,6 +44,9 @@ class Abductive(FeatureSet):
         fixed = [name for name in subject.members(self.features or ()) if name not in free]
         return tuple(Condition.exactly(name, subject.value(subject.layout.index[name])) for name in fixed)
 
+    def layer(self) -> Layer:
+        return Layer(marked=tuple(condition.feature for condition in self.conditions))
+
     def lines(self) -> list[str]:
         if self.features is None:
             verdict = (
@@ -75,6 +79,9 @@ class Contrastive(FeatureSet):
     def changes(self) -> dict[str, Change]:
         return {} if self.point is None else self.subject.changes(self.point)
 
+    def layer(self) -> Layer:
+        return self.subject.noted(self.point)
+
     def lines(self) -> list[str]:
         if self.features is None:
             return [
@@ -96,6 +103,9 @@ class Membership(Result):
     explanation: Abductive | Contrastive | None  # The one that shows it, where one can.
 
     reported = ("feature", "question", "holds", "explanation")
+
+    def layer(self) -> Layer:
+        return self.explanation.layer() if self.explanation else Layer()
 
     def lines(self) -> list[str]:
         if self.holds is None:

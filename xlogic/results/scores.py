@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from xlogic.arrays import Floats
+from xlogic.render.diagram import Layer
 from xlogic.results.base import Change, Result
 
 
@@ -71,6 +72,9 @@ class Responsibility(Result):
             if c.kept is not None and c.flipped is not None
         ]
 
+    def layer(self) -> Layer:
+        return self.subject.scored("responsibility", self.scores.to_dict())
+
     def lines(self) -> list[str]:
         ranked = sorted(self.causes, key=lambda name: -self.causes[name].score)
         scores = {name: _span(self.causes[name]) for name in ranked}
@@ -111,6 +115,9 @@ class Attribution(Result):
     @property
     def scores(self) -> pd.Series:
         return pd.Series(self.shares, dtype=float, name="score")
+
+    def layer(self) -> Layer:
+        return self.subject.scored("share of reasons", self.shares)
 
     def lines(self) -> list[str]:
         basis = f"all {self.count}" if self.proved else f"the first {self.count} of an unknown number of"

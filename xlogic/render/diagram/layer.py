@@ -1,6 +1,7 @@
 """What is laid over a diagram."""
 
-from dataclasses import dataclass, field
+from collections import abc
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from xlogic.errors import DataError, QueryError, suggestion
@@ -16,6 +17,26 @@ class Layer:
     marked: tuple[str, ...] = ()  # Features, such as those of a sufficient reason.
     notes: dict[str, str] = field(default_factory=dict)  # By feature, such as "2 -> 14".
     marked_legend: str = "in the sufficient reason"
+
+
+def overlaid(layers: abc.Iterable[Layer]) -> Layer:
+    """Several layers as one. Where they differ, the earlier wins."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for part in fields(Layer):
+            if (value := getattr(layer, part.name)) != getattr(Layer(), part.name):
+                merged.setdefault(part.name, value)
+    return Layer(**merged)
+
+
+def scores_layer(mapping: Mapping, level: str, scores: abc.Mapping[str, float], legend: str) -> Layer:
+    """Scores of the groups at a level. An entity shows its own; any other group's is shown on its features."""
+    entities = set(mapping.entities_of(mapping.features)) if level == "entity" else set()
+    values: dict[str, float] = {}
+    for group, features in mapping.groups(level).items():
+        for feature in features if group not in entities else ():
+            values[feature] = max(scores[group], values.get(feature, 0.0))
+    return Layer(legend=legend, values=values, entity_values={group: scores[group] for group in entities})
 
 
 def weights_layer(mapping: Mapping, weights: Any, title: str = "Weights", legend: str = "weight") -> Layer:

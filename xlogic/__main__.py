@@ -1,0 +1,3 @@
+from xlogic.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,73 @@
+"""The arguments that name a model, its data and a row, and the objects that they stand for."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from xlogic.explainer import Explainer
+    from xlogic.files.tables import Expected
+    from xlogic.importers.source import Source
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", type=Path, help="a skops, XGBoost, LightGBM or CatBoost file")
+    add("data", metavar="DATA", type=Path, help="a CSV, TSV, xlsx, Parquet or JSON Lines file of raw rows")
+    add("--schema", type=Path, help="the EER schema, with any constraints")
+    add("--reference", type=Path, help="the rows that set the domain (default: DATA)")
+    add("--engine", choices=["auto", "search", "sat", "smt"], default="auto")
+    add("--time-limit", type=float, default=10.0, metavar="SECONDS", help="for each answer (default: 10)")
+    add("--threshold", type=float, help="the probability from which a binary model predicts its second class")
+    add("--trust-pickle", action="store_true", help="load a pickle or joblib MODEL, which runs its code")
+
+
+def add_row_arguments(parser: ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("--row", required=True, help="the row's number, from 0; with --key, its key")
+    parser.add_argument("--key", metavar="COLUMN", help="the column that identifies rows")
+    parser.add_argument(
+        "--level", default="feature", help="feature, attribute, entity, or a level of the schema"
+    )
+
+
+def load(args: Namespace) -> tuple["Explainer", "pd.DataFrame"]:
+    from xlogic.explainer import Explainer
+    from xlogic.files.models import load_model
+    from xlogic.files.tables import read_table
+    from xlogic.importers.source import Source
+    from xlogic.schema import Schema
+
+    schema = args.schema and Schema.load(args.schema)
+    model = load_model(args.model, args.trust_pickle)
+    source = Source(model)
+    expected, unnamed = _expected(source), source.names is None
+    data = read_table(args.data, expected, by_position=unnamed)
+    reference = read_table(args.reference, expected, by_position=unnamed) if args.reference else data
+    return Explainer(model, reference, schema, args.engine, args.time_limit, args.threshold), data
+
+
+def load_row(args: Namespace) -> tuple["Explainer", "pd.DataFrame"]:
+    from xlogic.files.tables import pick_row
+
+    explainer, data = load(args)
+    return explainer, data.iloc[[pick_row(data, args.row, args.key)]]
+
+
+def _expected(source: "Source") -> list["Expected"]:
+    from xlogic.files.tables import Expected
+    from xlogic.model.features import is_missing
+
+    known = source.known_levels()
+
+    def column(place: int, name: str) -> Expected:
+        if place not in known:
+            return Expected(name, required=place not in source.dropped)
+        if (levels := known[place]) is None:
+            return Expected(name, "number")
+        levels = tuple(level for level in levels if not is_missing(level))
+        return Expected(name, "category", levels) if levels else Expected(name)
+
+    return [column(*pair) for pair in enumerate(source.names or [f"x{j}" for j in range(source.width)])]

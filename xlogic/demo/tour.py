@@ -1,0 +1,53 @@
+"""What the demonstration does and says, a paragraph at a time."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import skops.io
+import z3
+
+from xlogic.demo.telco import SCHEMA, trained
+from xlogic.explainer import Explainer
+
+
+def tour(folder: Path) -> Iterator[str]:
+    model, train, test, accuracy = trained()
+    folder.mkdir(parents=True, exist_ok=True)
+    yield (
+        f"Trained a Pipeline (imputer, one-hot, scaler, 100 trees of depth 6) on {len(train):,} customers of "
+        f"IBM's Telco churn data.\nIts accuracy on the other {len(test):,} is {accuracy:.1%}."
+    )
+    customers = pd.concat([test, train], ignore_index=True)
+    explainer = Explainer(model, customers, SCHEMA)
+    number = model.predict(test).tolist().index("Yes")
+    row = customers.iloc[number]
+    yield f"== Customer {number}: will they churn? ==\n\n{row.to_string()}"
+
+    by_feature, by_entity = explainer.explain(row), explainer.explain(row, level="entity")
+    yield f"== By feature ==\n\n{by_feature}"
+    yield "\n".join(["== By entity ==", "", *by_entity.lines()])
+
+    formula = folder / "demo-reason.smt2"
+    formula.write_text(explainer.encode(row, "smtlib", by_feature.abductive.features), encoding="utf-8")
+    solver = z3.Solver()
+    solver.from_file(str(formula))
+    answer = solver.check()
+    assert answer == z3.unsat, f"z3 says {answer} of {formula}"
+    yield (
+        f"== A second opinion ==\n\n{formula} says: the reason holds, and yet the prediction is another.\n"
+        f"The SMT solver z3 {z3.get_version_string()} reads it and answers {answer}, so the reason is confirmed."
+    )
+
+    by_feature.diagram(by_entity).save(picture := folder / "demo-diagram.svg")
+    yield f"The explanation is drawn on the EER diagram in {picture}."
+
+    model_file, data_file, schema_file = (
+        folder / f"demo-{name}" for name in ("model.skops", "data.csv", "schema.yaml")
+    )
+    skops.io.dump(model, model_file)
+    customers.to_csv(data_file, index=False)
+    schema_file.write_bytes(SCHEMA.read_bytes())
+    command = ["xlogic", "explain", model_file, data_file, "--row", 0, "--schema", schema_file]
+    yield f"To explain another customer:\n  {shlex.join(map(str, command))}"
