@@ -44,6 +44,7 @@ class Explainer:
     `data` holds reference rows: they give the columns' types, levels and ranges. `time_limit` is in seconds per
     call. Every query takes a `row` (a Series, a one-row DataFrame, a dict or a 1-D array), a `level` to be
     solved at, and a `time_limit` of its own. Out of time, it returns its best valid answer with `proved` false.
+    With a `threshold`, a binary model decides as it would inside scikit-learn's FixedThresholdClassifier.
     """
 
     def __init__(
@@ -53,18 +54,20 @@ class Explainer:
         schema: Schema | str | PathLike[str] | None = None,
         engine: str = "auto",
         time_limit: float = 10.0,
+        threshold: float | None = None,
     ) -> None:
         _require_choice("engine", engine, ["auto", *ENGINES])
         self.model, self.data, self.engine, self.time_limit = model, data, engine, _seconds(time_limit)
+        self.threshold = threshold
         self.schema = (
             schema if isinstance(schema, Schema) else Schema() if schema is None else Schema.load(schema)
         )
-        self._binding = Binding(Source(model), data, self.schema, max(self.time_limit, 10.0))
+        self._binding = Binding(Source(model, threshold), data, self.schema, max(self.time_limit, 10.0))
         self._lock = RLock()
         warm_up(engine, self._binding.scope)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Explainer, (self.model, self.data, self.schema, self.engine, self.time_limit)
+        return Explainer, (self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold)
 
     @property
     def features(self) -> tuple[str, ...]:

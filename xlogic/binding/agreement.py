@@ -1,8 +1,5 @@
 """The check that xlogic's form of a model predicts as the model does."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from xlogic.arrays import Floats
@@ -41,15 +38,16 @@ def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:
     return np.vstack([real, moved])
 
 
-def require_agreement(
-    source: Source, classifier: Classifier, layout: Layout, labels: Sequence[Any], rows: Floats
-) -> None:
+def require_agreement(source: Source, classifier: Classifier, layout: Layout, rows: Floats) -> None:
     table = layout.frame(rows)
     theirs, ours = source.predict(table), classifier.classify(rows)
-    wrong = np.flatnonzero((ours != UNSURE) & (np.array(labels, object)[ours] != theirs.astype(object)))
+    wrong = np.flatnonzero(
+        (ours != UNSURE) & (source.reading.labels.astype(object)[ours] != theirs.astype(object))
+    )
     if len(wrong):
         raise ModelError(
-            f"xlogic's form of this {type(source.model).__name__} disagrees with its predict on {len(wrong)} of "
-            f"{len(rows)} sample rows, such as {table.iloc[wrong[0]].to_dict()}, so nothing proved about it would "
-            "hold. If the model's predict is not customised, please report this, with your library versions"
+            f"xlogic's form of this {type(source.model).__name__} disagrees with its predict on "
+            f"{len(wrong)} of {len(rows)} sample rows, such as {table.iloc[wrong[0]].to_dict()}, so nothing "
+            "proved about it would hold. If the model's predict is not customised, please report this, "
+            "with your library versions"
         )

@@ -10,7 +10,7 @@ import pandas as pd
 from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.binding.agreement import HUGE, require_agreement, sample_of, usual
 from xlogic.binding.extents import domain_of, require_satisfiable
-from xlogic.binding.layout import as_table, input_columns, layout_of
+from xlogic.binding.layout import as_table, input_columns, layout_of, rows_to_predict
 from xlogic.compiled import compiled
 from xlogic.errors import DataError
 from xlogic.importers.source import Source
@@ -34,7 +34,7 @@ class Binding:
             raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
         self.source, self.inputs = source, input_columns(table, source)
         self.mapping = schema.mapping([str(label) for label in self.inputs if label in table.columns])
-        self.layout = layout_of(table, self.inputs, source, self.mapping)
+        self.layout = layout_of(data, table, self.inputs, source, self.mapping)
         self.classifier = source.classifier(self.layout, self.inputs)
         rows = self.layout.encode(self.layout.collapsed(table))
         self.reference = _reference(rows, tuple(map(plain, source.reading.labels)))
@@ -43,7 +43,7 @@ class Binding:
         )
         require_satisfiable(self.scope, seconds)
         sample = sample_of(self.classifier, self.scope.space, rows)
-        require_agreement(source, self.classifier, self.layout, self.reference.labels, sample)
+        require_agreement(source, self.classifier, self.layout, sample)
         self.is_continuous = bool(self.scope.continuous.any())
         self.kept: dict[Any, Any] = {}
         self.level = lru_cache(maxsize=None)(self._level)
@@ -74,7 +74,7 @@ class Binding:
         )
 
     def predict(self, rows: Any) -> Array:
-        table = self.layout.collapsed(as_table(rows, self.layout.columns, self.source))
+        table = rows_to_predict(rows, self.layout, self.inputs, self.source)
         values = self.layout.encode(table)
         layout, classifier = self._covering(values, lambda v: table.iloc[:, v].to_numpy(object))
         values = values if layout is self.layout else layout.encode(table)

@@ -1,6 +1,7 @@
-"""Which features a model has, and of what type: by the schema, else the model and its encoders, else the data."""
+"""Which features a model has, and of what type: by the schema, else the model, else the data."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,33 +9,71 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
 from scipy import sparse
 
+from xlogic.arrays import Array
 from xlogic.errors import DataError
-from xlogic.importers.source import Source
-from xlogic.model.features import Feature, Layout, plain, require_columns
+from xlogic.importers.source import Need, Source
+from xlogic.model.features import Feature, Layout, densified, plain, require_columns
 from xlogic.schema import Attribute, Mapping
 
 
 def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> pd.DataFrame:
-    """Rows as a DataFrame. An array takes these column names, or x0, x1, ..."""
+    """Rows as a DataFrame that the model reads the same. An array takes these column names, or x0, x1, ..."""
     if isinstance(rows, pd.DataFrame):
         return rows
     if isinstance(rows, pd.Series | dict):
-        return (
-            pd.DataFrame([dict(rows)]) if not any(map(np.ndim, dict(rows).values())) else pd.DataFrame(rows)
-        )
+        return pd.DataFrame(rows) if any(map(np.ndim, dict(rows).values())) else pd.DataFrame([dict(rows)])
     if isinstance(rows, list) and rows and isinstance(rows[0], dict):
         return pd.DataFrame(rows)
-    array = (
-        source.densified(rows)
-        if sparse.issparse(rows)
-        else np.atleast_2d(np.asarray(rows, None if isinstance(rows, np.ndarray) else object))
-    )
+    is_sparse = sparse.issparse(rows)
+    given = densified(rows, _absent(source)) if is_sparse else rows
+    array = np.atleast_2d(np.asarray(given, None if isinstance(given, np.ndarray) else object))
     width = source.width if columns is None else len(columns)
     if array.ndim != 2 or array.shape[1] != width:
         raise DataError(
             f"expected a DataFrame, or an array with {width} columns, but got one of shape {np.shape(rows)}"
         )
-    return pd.DataFrame(array, columns=columns or [f"x{j}" for j in range(width)]).infer_objects()
+    if places := sorted(_narrowed(array, source)):
+        array = array.copy()
+        array[:, places] = array[:, places].astype(np.float32)
+    table = pd.DataFrame(array, columns=columns or [f"x{j}" for j in range(width)]).infer_objects()
+    if not (is_sparse and source.steps):
+        return table
+    if np.isnan(source.reading.absent) and rows.nnz > rows.count_nonzero():
+        raise DataError("XGBoost tells this matrix's stored zeros from absent ones; call eliminate_zeros()")
+    return table.astype(pd.SparseDtype(array.dtype, 0))  # Steps read such a table as a sparse matrix.
+
+
+def _absent(source: Source) -> float:
+    return 0 if source.steps else source.reading.absent
+
+
+def _narrowed(rows: Any, source: Source) -> set[int]:
+    """The columns of an integer array that the model rounds to float32, though it would not in a DataFrame."""
+    if not _is_matrix(rows) or rows.dtype.kind not in "iu" or source.dropped:
+        return set()
+    dtypes = [rows.dtype] * source.width
+    return source.cast_once(dtypes, framed=False) - source.cast_once(dtypes, framed=True)
+
+
+def _is_matrix(rows: Array) -> bool:
+    return isinstance(rows, np.ndarray) or sparse.issparse(rows)
+
+
+def rows_to_predict(rows: Any, layout: Layout, inputs: Sequence[Hashable], source: Source) -> pd.DataFrame:
+    """A column for each feature. Those that the model drops need not be given."""
+    table = as_table(rows, layout.columns, source)
+    if sparse.issparse(rows) and source.steps and not isinstance(layout.features[0].dtype, pd.SparseDtype):
+        raise DataError(
+            "these rows are sparse but the data was not, and steps tell the two apart; pass both alike"
+        )
+    is_unnamed = source.names is None and not set(map(str, table.columns)) & {
+        *layout.names,
+        *map(str, inputs),
+    }
+    if is_unnamed and table.shape[1] == source.width:
+        table = table.set_axis(list(inputs), axis=1)
+    dropped = {str(inputs[place]) for place in source.dropped} & set(layout.names)
+    return layout.collapsed(table.assign(**dict.fromkeys(dropped, np.nan)))
 
 
 def input_columns(table: pd.DataFrame, source: Source) -> list[Hashable]:
@@ -50,61 +89,73 @@ def input_columns(table: pd.DataFrame, source: Source) -> list[Hashable]:
                 "give exactly the model's columns, in its order"
             )
         return list(names)
-    require_columns(
-        [name for j, name in enumerate(source.names) if j not in source.dropped], list(table.columns)
-    )
-    labels = {str(label): label for label in table.columns}
+    spellings = list(map(source.spelled, table.columns))
+    require_columns([name for j, name in enumerate(source.names) if j not in source.dropped], spellings)
+    labels = dict(zip(spellings, table.columns, strict=True))
     return [labels.get(name, name) for name in source.names]
 
 
-def layout_of(table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping) -> Layout:
-    places, known = {str(label): j for j, label in enumerate(inputs)}, source.known_levels()
-    features = []
-    for name in mapping.features:
+def layout_of(
+    data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping
+) -> Layout:
+    """`table` is `data` as a DataFrame."""
+    places, given = {str(label): j for j, label in enumerate(inputs)}, table.dtypes.to_dict()
+    dtypes = [given.get(label, np.dtype(float)) for label in inputs]
+    needs, narrowed = source.needs(dtypes), _narrowed(data, source)
+    if _is_matrix(data) and data.dtype.kind in "biuf" and any(need.categorical for need in needs.values()):
+        raise DataError(
+            "the model was fitted on pandas categories; give the data as a DataFrame of their levels"
+        )
+    cast_once = source.cast_once(dtypes, framed=True) | narrowed
+
+    def feature_named(name: str) -> Feature:
         attribute = mapping.attribute(name)
         if attribute.dummies:
             columns = [column for column in attribute.dummies.values() if column is not None]
-            require_columns(columns, list(places))
-            dtype = table[inputs[places[columns[0]]]].dtype
-            features.append(Feature(name, dtype, tuple(attribute.dummies), tuple(attribute.dummies.values())))
-        else:
-            features.append(
-                _feature(
-                    table[inputs[places[name]]], attribute, known.get(places[name]), places[name] in known
-                )
-            )
-    return Layout(tuple(label for label in inputs if label in table.columns), tuple(features))
+            require_columns(columns, list(given))
+            dtype = dtypes[places[columns[0]]]
+            return Feature(name, dtype, tuple(attribute.dummies), tuple(attribute.dummies.values()))
+        place = places[name]
+        feature = _feature(table[inputs[place]], attribute, needs.get(place))
+        return replace(feature, cast_once=place in cast_once, narrowed=place in narrowed)
+
+    columns = tuple(label for label in inputs if label in given)
+    return Layout(columns, tuple(map(feature_named, mapping.features)), _absent(source))
 
 
-def _feature(
-    column: pd.Series, attribute: Attribute, known: tuple[Any, ...] | None, is_read: bool
-) -> Feature:
-    name, dtype = str(column.name), column.dtype
-    is_boolean = is_bool_dtype(dtype) or infer_dtype(column.dropna()) == "boolean"
+def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feature:
+    name, dtype, (known, categorical) = str(column.name), column.dtype, need or Need()
+    is_boolean = is_bool_dtype(dtype) or infer_dtype(column) == "boolean"
     is_declared = attribute.levels is not None or attribute.type in ("category", "boolean")
     is_category = is_boolean or is_declared or known is not None or isinstance(dtype, pd.CategoricalDtype)
-    if not is_category and (is_read or is_numeric_dtype(dtype)):
+    if not is_category and (need is not None or is_numeric_dtype(dtype)):
         if dtype.kind in "mM":
             raise DataError(
-                f"the column {name!r} holds dates or times, but the model needs numbers; convert it as in training"
+                f"the column {name!r} holds dates or times, but the model needs numbers; "
+                "convert it as in training"
             )
         return Feature(name, dtype if is_numeric_dtype(dtype) else np.dtype(np.float64))
-    seen = (
-        list(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else list(column.dropna().unique())
-    )
-    nones = [None] * (dtype == object and any(value is None for value in column[column.isna()]))
-    both = (
-        [False, True]
-        if is_boolean
-        else [0, 1]
-        if attribute.type == "boolean" and is_numeric_dtype(dtype)
-        else []
-    )
+    seen = list(dtype.categories if isinstance(dtype, pd.CategoricalDtype) else column.dropna().unique())
+    if categorical:
+        dtype = _category_type(column, known)
+    nones = [None] * (dtype == np.dtype(object) and any(value is None for value in column[column.isna()]))
+    is_flag = attribute.type == "boolean" and is_numeric_dtype(dtype)
+    both = [False, True] if is_boolean else [0, 1] if is_flag else []
     # Where the data and the model spell a level differently, as 1 and 1.0, the data's spelling is kept.
     spelling = {level: level for level in (*(known or ()), *(attribute.levels or ()), *both, *seen, *nones)}
     spelling.update({level: level for level in seen})
     levels = tuple(_exact(spelling[level]) for level in dict.fromkeys((*both, *spelling)))
     return Feature(name, np.dtype(object) if None in levels else dtype, levels)
+
+
+def _category_type(column: pd.Series, known: tuple[Any, ...] | None) -> pd.CategoricalDtype:
+    """Just the levels that the model knows, since XGBoost rejects a type that has any other."""
+    own = column.astype("category").dtype
+    return (
+        pd.CategoricalDtype(list(known), own.ordered)
+        if known and list(known) != list(own.categories)
+        else own
+    )
 
 
 def _exact(level: Any) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xlogic.errors import ModelError, require
 from xlogic.files.content import ZIP_MAGIC, parsing, reading
-from xlogic.files.ubjson import check_whole
+from xlogic.importers import ubjson
 
 # Pickle from protocol 2, its older protocols, then joblib's compressors: zlib, gzip, bz2, xz, lzma, lz4.
 _PICKLE = re.compile(
@@ -33,7 +33,7 @@ def load_model(path: str | PathLike[str], trust_pickle: bool = False) -> object:
             return _lightgbm(content)
         if _UBJSON.match(content):
             with parsing("an XGBoost model"):
-                check_whole(content)
+                ubjson.loads(content)  # XGBoost reads past the end of one that is cut short, and crashes.
             return _xgboost(content)
         if _JSON.match(content):
             return _from_json(path, content)

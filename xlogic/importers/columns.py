@@ -1,24 +1,22 @@
 """A column part-way through preprocessing, as a function of the one raw feature that it comes from.
 
 Between its *turns* the function is monotone, so the raw value at which it crosses a threshold can be found
-to the last bit by bisection. An infinite result means that the model rejects the raw value.
+to the last bit by bisection. An infinite result means that a step rejects the raw value. A step that really
+returns an infinity, as the logarithm of 0 does, gives the largest float instead.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from xlogic.arrays import Array, Floats, below, ranges
+from xlogic.arrays import Array, Floats, above, below, ranges
+from xlogic.importers.floats import Function, last_where, with_wobbles
+from xlogic.model.features import is_missing
 from xlogic.model.grid import LARGEST
 
-Function = Callable[[Array], Array]
-PROBES_AT_ONCE = 4096  # A call into a library costs as much as transforming about this many values.
-
-
-def unchanged(values: Array) -> Array:
-    return values
+Columns = list[Any]  # Of Column, or of Blend where a step allows it.
 
 
 def flat(values: Array) -> Floats:
@@ -28,15 +26,19 @@ def flat(values: Array) -> Floats:
 @dataclass(frozen=True, eq=False)
 class Column:
     source: int
-    dtype: np.dtype
-    apply: Function = unchanged  # Raw values to this column's.
+    dtype: Any
+    framed: bool = True  # It is in a DataFrame, where each column has a type of its own.
+    zeros: "Column | None" = None  # In a sparse matrix, it has no entry where that column is 0.
+    apply: Function = lambda values: values  # Raw values to this column's.
     slope: Function | None = lambda values: np.ones(len(values))  # At raw values; None if it is curved.
     turns: Floats = field(default_factory=lambda: np.zeros(0))  # Each is the last raw value before a change.
     levels: tuple[Any, ...] | None = None  # If the source is read as a category: the levels that are known.
     raw: bool = True  # It equals its source, but for values that are or become missing.
     fill: Any = None  # What an imputer writes for missing, which is then no level of its own.
-    sparse: bool = False
+    coarse: bool = False  # Some step has computed it in float32.
     curved_by: str = ""
+    cast_once: bool = False  # The estimator casts these integers straight to float32.
+    categorical: bool = False  # The estimator takes its source only as a pandas category.
 
     def numbers(self, values: Array) -> Floats:
         with np.errstate(all="ignore"):
@@ -48,42 +50,78 @@ class Column:
         dtype: Any,
         slope: Function | None = flat,
         jumps: Sequence[float] | Floats = (),
+        falling: bool = False,
     ) -> "Column":
         """This column after a function of numbers, which is monotone between `jumps` and has this slope."""
 
         def apply(values: Array) -> Array:
             given = self.numbers(values)
-            rejected = np.isinf(given)
-            return np.where(rejected, given, function(np.where(rejected, 0.0, given)))
+            rejected = abs(given) >= LARGEST
+            beyond = np.copysign(np.inf, -given if falling else given)
+            return np.where(rejected, beyond, function(np.where(rejected, 0.0, given)))
 
         chained: Function | None = None
         if slope is flat or self.slope is flat:
             chained = flat
         elif slope is not None and (inner := self.slope) is not None:
             chained = lambda values: inner(values) * slope(self.numbers(values))  # noqa: E731
-        turns = self.cuts(np.asarray(jumps, np.float64))
         return replace(
-            self, apply=_remembering(apply), dtype=np.dtype(dtype), slope=chained, turns=turns, raw=False
+            self,
+            apply=_remembering(apply),
+            dtype=np.dtype(dtype),
+            slope=chained,
+            turns=self.cuts(np.asarray(jumps, np.float64)),
+            raw=False,
+            coarse=chained is not flat and (self.coarse or np.dtype(dtype).itemsize < 8),
         )
 
-    def replacing(self, low: float, high: float, value: float) -> "Column":
-        """This column with the numbers from `low` to `high` replaced by one value, which may be NaN."""
-        inside = lambda given: (low <= given) & (given <= high)  # noqa: E731
-        changed = self.then(
-            lambda given: np.where(inside(given), value, given),
-            self.dtype,
-            slope=lambda given: np.where(inside(given), 0.0, 1.0),
-            jumps=[float(below(low)), high],
-        )
-        return replace(changed, raw=self.raw and np.isnan(value))
+    def checked(self, takes_missing: bool) -> "Column":
+        """This column after a step that rejects infinities, and perhaps missing values."""
 
-    def looked_up(self, known: Sequence[Any], lookup: Function, dtype: Any) -> "Column":
+        def apply(values: Array) -> Array:
+            given = self.apply(values)
+            if given.dtype.kind == "f":
+                given = np.where(abs(given) >= LARGEST, np.copysign(np.inf, given), given)
+            return given if takes_missing else np.where(given != given, np.inf, given)
+
+        return replace(self, apply=apply)
+
+    def blanked(self, tested: "Column", low: float, high: float) -> "Column":
+        """This column, but missing wherever another of the same source lies from `low` to `high`."""
+
+        def apply(values: Array) -> Array:
+            given = tested.numbers(values)
+            return np.where((low <= given) & (given <= high), np.nan, self.numbers(values))
+
+        turns = np.union1d(self.turns, tested.cuts(np.array([below(low), high])))
+        return replace(self, apply=apply, turns=turns)
+
+    def looked_up(self, known: Iterable[Any], lookup: Function, dtype: Any = float) -> "Column":
         """This column read as a category with these known values, and turned into a number by `lookup`."""
+
+        def apply(values: Array) -> Array:
+            given = self.apply(values)
+            found = lookup(given)
+            return np.where(np.isinf(given), np.inf, found) if given.dtype.kind == "f" else found
+
         levels = self.levels
         if levels is None and self.slope is not flat:
-            levels = tuple(v for v in known if v == v and (v is None or v != self.fill)) if self.raw else ()
-        apply = _remembering(lambda values: lookup(self.apply(values)))
-        return replace(self, apply=apply, dtype=np.dtype(dtype), slope=flat, levels=levels, raw=False)
+            real = (v for v in known if v is None or not (is_missing(v) or v == self.fill))
+            levels = tuple(real) if self.raw else ()
+        return replace(
+            self, apply=_remembering(apply), dtype=dtype, slope=flat, levels=levels, raw=False, coarse=False
+        )
+
+    def numbered(self, known: Sequence[Any], unknown: float) -> "Column":
+        """This column as each value's position among the known ones, which may include NaN and None."""
+
+        def key(value: Any) -> Any:
+            return _NAN if value is not None and is_missing(value) else value
+
+        places = {key(value): place for place, value in enumerate(known)}
+        return self.looked_up(
+            known, lambda values: np.array([places.get(key(v), unknown) for v in values.tolist()], float)
+        )
 
     def cuts(self, thresholds: Floats) -> Floats:
         """Raw cuts between which the column is monotone and stays on one side of every threshold."""
@@ -92,8 +130,7 @@ class Column:
             return self.turns
         if self.raw:
             return np.union1d(self.turns, thresholds)
-        lows = np.append(-LARGEST, np.nextafter(self.turns, np.inf))
-        highs = np.append(self.turns, LARGEST)
+        lows, highs = np.append(-LARGEST, above(self.turns)), np.append(self.turns, LARGEST)
         at_low, at_high = np.split(self.numbers(np.append(lows, highs)), 2)
         firsts = np.searchsorted(thresholds, np.minimum(at_low, at_high))
         ends = np.searchsorted(thresholds, np.maximum(at_low, at_high))
@@ -105,54 +142,12 @@ class Column:
             return (self.numbers(probes.ravel()).reshape(probes.shape) <= crossed) == side
 
         found = last_where(stays, lows[piece], highs[piece])
-        return np.union1d(self.turns, _with_wobbles(stays, found) if self.curved_by else found)
+        if self.curved_by and len(found):
+            found = with_wobbles(stays, found, np.float32 if self.coarse else np.float64)
+        return np.union1d(self.turns, found[abs(found) < LARGEST])
 
 
-@dataclass(frozen=True, eq=False)
-class Blend:
-    """An affine mix of columns, such as a principal component."""
-
-    parts: tuple[Column, ...]
-    weights: Floats
-    constant: float
-    sizes: Floats  # The weights and, last, the constant as if nothing had cancelled. They bound its rounding.
-    dtype: np.dtype
-    made_by: str
-
-
-def last_where(holds: Function, lows: Floats, highs: Floats) -> Floats:
-    """For each pair, the last float at which `holds` is true, given that it is at `low` and is not at `high`."""
-    if not len(lows):
-        return lows
-    low, high, rows = _rank(lows), _rank(highs), np.arange(len(lows))
-    ways = int(np.clip(PROBES_AT_ONCE // len(lows), 2, 256))
-    while ((gap := high - low) > 1).any():
-        stride = np.maximum(gap // np.uint64(ways), np.uint64(1))
-        steps = np.minimum(stride[:, None] * np.arange(ways + 1, dtype=np.uint64), gap[:, None])
-        steps[:, -1] = gap
-        probes = low[:, None] + steps
-        passed = np.logical_and.accumulate(holds(_unrank(probes[:, 1:-1])), axis=1).sum(axis=1)
-        low, high = probes[rows, passed], probes[rows, passed + 1]
-    return _unrank(low)
-
-
-def _with_wobbles(stays: Function, cuts: Floats) -> Floats:
-    """Rounding can make a curve cross a threshold several times within a few floats of its cut."""
-    near = _unrank(_rank(cuts)[:, None] - np.uint64(64) + np.arange(129, dtype=np.uint64))
-    return near[:, :-1][np.diff(stays(near), axis=1)]
-
-
-_SIGN = np.uint64(1 << 63)
-
-
-def _rank(values: Floats) -> Array:
-    """Each float's place among all floats."""
-    bits = np.ascontiguousarray(values).view(np.uint64)
-    return np.where(bits & _SIGN, ~bits, bits | _SIGN)
-
-
-def _unrank(ranks: Array) -> Floats:
-    return np.where(ranks & _SIGN, ranks ^ _SIGN, ~ranks).view(np.float64)
+_NAN = object()
 
 
 def _remembering(function: Function) -> Function:

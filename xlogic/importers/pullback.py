@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import zip_longest
 
 import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, ranges, starts_of
-from xlogic.errors import ModelError
-from xlogic.importers.columns import Column
-from xlogic.importers.reading import Nodes, Reading, Weights
-from xlogic.importers.steps import refuse_blends, unblended
+from xlogic.errors import DataError, ModelError
+from xlogic.importers.blends import Blend, unblended
+from xlogic.importers.columns import Column, Columns
+from xlogic.importers.nodes import Nodes
+from xlogic.importers.reading import Reading, Weights
 from xlogic.model.classifier import Classifier, Linear, grain_of
 from xlogic.model.features import Feature
 from xlogic.model.grid import LARGEST, Grid
 from xlogic.model.trees import LEAF, Trees
 
 
-def pull_back(reading: Reading, columns: list[Any], features: Sequence[Feature]) -> Classifier:
+def pull_back(
+    reading: Reading, columns: Columns, left_out: list[Column], features: Sequence[Feature]
+) -> Classifier:
+    """`left_out` are columns that the estimator never sees, but whose steps can reject a value."""
     if isinstance(reading.body, Weights):
-        return _linear(reading, reading.body, columns, features)
-    refuse_blends(columns, "trees")
+        return _linear(reading, reading.body, columns, left_out, features)
     nodes = reading.body
     tests = list(_thresholds_by_column(nodes, len(columns)))
-    cells = _Cells(features, columns, [thresholds for thresholds, _ in tests], reading.takes_missing)
+    cells = _Cells(reading, features, columns, [thresholds for thresholds, _ in tests], left_out)
     trees = _trees(nodes, tests, columns, cells)
     return Classifier(
         cells.grid, cells.accepted, reading.start, trees, None, reading.rule, reading.repeatable
@@ -35,13 +38,14 @@ class _Cells:
 
     def __init__(
         self,
+        reading: Reading,
         features: Sequence[Feature],
         columns: Sequence[Column],
         thresholds: Sequence[Floats],
-        takes_missing: bool,
+        left_out: Sequence[Column],
     ) -> None:
         cuts = [[np.arange(len(feature.levels or ()) - 1.0)] for feature in features]
-        for column, some in zip(columns, thresholds, strict=True):
+        for column, some in zip_longest((*columns, *left_out), thresholds, fillvalue=np.zeros(0)):
             if features[column.source].levels is None:
                 cuts[column.source].append(column.cuts(some))
         self.grid = grid = Grid.cut_at([np.concatenate(some) for some in cuts])
@@ -54,20 +58,23 @@ class _Cells:
             for v, feature in enumerate(features)
         ]
         self.accepted = np.ones(len(grid.tops), bool)
+        self.features = features
+        for column in left_out:
+            self.accepted[grid.cells(column.source)] &= ~np.isinf(self.values(column))
         for column in columns:
-            try:
-                values = self.values(column)
-            except (TypeError, ValueError) as error:
-                name = features[column.source].name
-                raise ModelError(
-                    f"the model needs numbers in the column {name!r}, but it holds text: {error}"
-                ) from None
-            self.accepted[grid.cells(column.source)] &= (
-                ~np.isinf(values) if takes_missing else np.isfinite(values)
-            )
+            values = self.values(column)
+            fits = np.isfinite(values) if reading.takes_infinite else abs(values) < LARGEST
+            self.accepted[grid.cells(column.source)] &= fits | (np.isnan(values) & reading.takes_missing)
 
     def values(self, column: Column) -> Floats:
-        return column.numbers(self.samples[column.source])
+        try:
+            return column.numbers(self.samples[column.source])
+        except (TypeError, ValueError) as error:
+            name = self.features[column.source].name
+            raise DataError(
+                f"the model needs numbers in the column {name!r}, but it holds text ({error}); "
+                "convert it as in training"
+            ) from None
 
 
 def _thresholds_by_column(nodes: Nodes, count: int) -> Iterator[tuple[Floats, Ints]]:
@@ -114,15 +121,19 @@ def _toggles(values: Floats, thresholds: Floats, owners: Ints, missing_right: In
     )
 
 
-def _linear(reading: Reading, body: Weights, given: list[Any], features: Sequence[Feature]) -> Classifier:
+def _linear(
+    reading: Reading, body: Weights, given: Columns, left_out: list[Column], features: Sequence[Feature]
+) -> Classifier:
     columns, mix, constants, mix_sizes = unblended(given)
     matrix = body.matrix.astype(np.float64)
     weights = matrix @ mix
     sizes = (abs(matrix) if body.sizes is None else body.sizes).max(axis=0) @ mix_sizes
-    cells = _Cells(features, columns, [np.zeros(0)] * len(columns), takes_missing=False)
+    cells = _Cells(reading, features, columns, [], left_out)
     offsets, slopes = np.zeros((2, len(cells.accepted), len(matrix)))
     offset_sizes, slope_sizes = np.zeros((2, len(cells.accepted)))
     grain = min(grain_of(matrix).min(), grain_of(reading.start[matrix.any(axis=1)]).min(initial=1))
+    if body.sizes is not None or reading.rule.margin or any(isinstance(column, Blend) for column in given):
+        grain = 0.0
     for column, weight, size in zip(columns, weights.T, sizes[:-1], strict=True):
         if size:
             place = cells.grid.cells(column.source)
@@ -132,11 +143,9 @@ def _linear(reading: Reading, body: Weights, given: list[Any], features: Sequenc
             offset_sizes[place] += size * abs(offset)
             slope_sizes[place] += size * abs(slope)
             # Only whole numbers that no step has scaled are sure to multiply without rounding.
-            if (offset != np.round(offset)).any() or (slope.any() and not column.raw) or column not in given:
+            if (offset != np.round(offset)).any() or (slope.any() and not column.raw):
                 grain = 0.0
-    single = any(column.dtype == np.float32 for column in (*given, *columns)) or any(
-        f.single for f in features
-    )
+    single = body.matrix.dtype == np.float32 or any(column.coarse for column in (*given, *columns))
     # Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps.
     error = (
         (len(given) + len(columns) + body.extra_terms + 32)

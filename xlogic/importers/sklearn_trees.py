@@ -1,50 +1,139 @@
-"""scikit-learn's trees and forests: float32 inputs, and leaf fractions averaged in float64."""
+"""scikit-learn's trees, and their averages: float32 inputs, and leaf fractions added in float64."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from xlogic.arrays import Array
+from xlogic.arrays import Array, Floats, owners_of
 from xlogic.errors import ModelError
-from xlogic.importers.reading import Nodes, Reading
-from xlogic.importers.steps import at_most
+from xlogic.importers.columns import Columns
+from xlogic.importers.floats import at_most
+from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
+from xlogic.importers.reading import Reading, Response, library_name, several_targets
+from xlogic.importers.steps.discrete import encoded
+from xlogic.importers.storage import as_array, cast_by_sklearn
 from xlogic.model.decision import FirstMaximum
+from xlogic.model.trees import LEAF
+
+TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier")
+NUMERIC, BITSET, HASHED = range(3)  # The kinds of split, from scikit-learn 1.10.
 
 
-def nodes_of(members: Sequence[Any], values: Sequence[Array], first_score: Sequence[int]) -> Nodes:
+def nodes_of(members: Sequence[Any], values: Sequence[Array], first_score: Any, levels: Any = None) -> Nodes:
+    """`levels` has the number of levels of each column, if some are categories."""
     trees = [member.tree_ for member in members]
-    if any((getattr(tree, "split_kind", np.zeros(1)) > 0).any() for tree in trees):
-        raise ModelError(
-            "trees with categorical splits are not supported; one-hot encode those columns instead"
-        )
-    left, right, column, threshold, missing_left = (
-        np.concatenate([getattr(tree, part) for tree in trees])
-        for part in ("children_left", "children_right", "feature", "threshold", "missing_go_to_left")
+    require_sound(all(0 < tree.node_count <= tree.capacity for tree in trees), "a tree miscounts its nodes")
+    fields = np.concatenate([tree.__getstate__()["nodes"] for tree in trees], dtype=_node_type(trees[0]))
+    left, right, column = fields["left_child"], fields["right_child"], fields["feature"]
+    kinds = fields["split_kind"] if "split_kind" in fields.dtype.names else np.zeros(len(left))
+    sets = {
+        node: _sent_left(kinds[node], fields["left_cat_bitset"][node], levels[column[node]])
+        for node in np.flatnonzero((kinds != NUMERIC) & (left != -1)).tolist()
+    }
+    return Nodes.of(
+        [tree.node_count for tree in trees],
+        left,
+        right,
+        column,
+        at_most(fields["threshold"], np.float32),
+        fields["missing_go_to_left"],
+        np.concatenate(values),
+        first_score,
+        sets,
     )
-    sizes = [tree.node_count for tree in trees]
-    thresholds = at_most(threshold, np.float32)
-    return Nodes.of(sizes, left, right, column, thresholds, missing_left, np.concatenate(values), first_score)
+
+
+def _node_type(tree: Any) -> np.dtype:
+    return tree.__getstate__()["nodes"].dtype
+
+
+def _sent_left(kind: int, words: Array, levels: int) -> Floats:
+    require_sound(kind in (BITSET, HASHED), f"a node is of the unknown kind {kind}")
+    if kind == BITSET:
+        return sending(bits_of(words), left=True)
+    mixed = np.arange(levels, dtype=np.uint32) ^ np.uint32(words[0])
+    for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B), (16, 1):
+        mixed = (mixed ^ (mixed >> shift)) * np.uint32(factor)
+    return sending(np.flatnonzero(mixed & 1), left=True)
+
+
+def plain_members(model: Any) -> list[Any]:
+    """The trees of an ensemble that could hold other estimators."""
+    for member in model.estimators_:
+        if library_name(member, "sklearn") not in TREES:
+            raise ModelError(
+                f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees in it"
+            )
+        if getattr(member, "is_categorical_", None) is not None:
+            raise ModelError(
+                f"{type(model).__name__} of trees with categorical_features is not supported; "
+                "encode those columns before it, or use a forest"
+            )
+    return list(model.estimators_)
+
+
+def as_read_by_trees(columns: Columns) -> Columns:
+    """A sparse matrix may not hold NaN."""
+    return cast_by_sklearn([column.checked(False) if column.zeros else column for column in columns])
+
+
+def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_read_by_trees) -> Reading:
+    count, classes = len(members), len(model.classes_)
+
+    def on_one_score(label: int) -> Reading:
+        values = nodes.values[:, label : label + 1] * (1 if label else -1)
+        body = replace(nodes, values=values, first_score=nodes.first_score + 1)
+        return replace(reading, body=body, rule=FirstMaximum(2))
+
+    reading = Reading(
+        nodes,
+        np.zeros(classes),
+        FirstMaximum(classes, lambda scores: scores / count, margin=count * 1e-15),
+        model.classes_,
+        takes_missing=members[0]._support_missing_values(np.zeros((1, 1))),
+        # Threads add their trees in another order.
+        repeatable=count < 3 or model.n_jobs in (None, 1),
+        prepare=prepare,
+        responses={"predict_proba": Response(lambda scores, label: (scores if label else -scores) / count)},
+        on_one_score=on_one_score,
+    )
+    return reading
 
 
 def read_forest(model: Any) -> Reading:
     if model.n_outputs_ != 1:
-        raise ModelError(f"this {type(model).__name__} predicts several targets; fit one model for each")
+        raise several_targets(model)
     members = getattr(model, "estimators_", [model])
-    count, classes = len(members), len(model.classes_)
-    return Reading(
-        nodes_of(members, [member.tree_.value[:, 0] for member in members], [0] * count),
-        np.zeros(classes),
-        FirstMaximum(classes, lambda scores: scores / count, margin=count * 1e-15),
-        model.classes_,
-        takes_missing=model.__sklearn_tags__().input_tags.allow_nan,
-        # Threads add their trees in whatever order they finish.
-        repeatable=count < 3 or model.n_jobs in (None, 1),
-        responses={"predict_proba": lambda score, label: (score if label else -score) / count},
-    )
+    values = [member.tree_.value[:, 0] for member in members]
+    if getattr(model, "is_categorical_", None) is None:
+        return _average(model, members, nodes_of(members, values, [0] * len(members)))
+    encoder, places = model._categorical_encoder, np.flatnonzero(model.is_categorical_).tolist()
+    levels = dict(zip(places, map(len, encoder.categories_), strict=True))
+
+    def prepare(columns: Columns) -> Columns:
+        others = [j for j in range(len(columns)) if j not in levels]
+        made = encoded(encoder, [columns[j] for j in places]) + cast_by_sklearn([columns[j] for j in others])
+        return [made[j] for j in np.argsort(places + others)]
+
+    return _average(model, members, nodes_of(members, values, [0] * len(members), levels), prepare)
 
 
-READERS = dict.fromkeys(
-    ("DecisionTreeClassifier", "ExtraTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"),
-    read_forest,
-)
+def read_bagging(model: Any) -> Reading:
+    members = plain_members(model)
+    # A member knows only the classes in its sample.
+    values = [m.tree_.value[:, 0] @ np.eye(len(model.classes_))[m.classes_.astype(int)] for m in members]
+    nodes = nodes_of(members, values, [0] * len(members))
+    drawn = np.array(model.estimators_features_)
+    nodes.require_within(drawn.shape[1], len(model.classes_))
+    require_sound(drawn.min() >= 0, "a tree draws a column that does not exist")
+    column = np.where(nodes.column == LEAF, LEAF, drawn[owners_of(nodes.starts), nodes.column])
+    nodes = replace(nodes, column=column)
+    return _average(model, members, nodes, lambda columns: as_read_by_trees(as_array(columns)))
+
+
+READERS = {
+    **dict.fromkeys((*TREES, "RandomForestClassifier", "ExtraTreesClassifier"), read_forest),
+    "BaggingClassifier": read_bagging,
+}

@@ -1,122 +1,143 @@
-"""A user's fitted model, taken apart into preprocessing steps and a final estimator."""
+"""A user's fitted model: what it needs of its columns, its form over them, and its own answers."""
 
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from importlib import import_module
-from typing import Any
+from functools import partial
+from math import isfinite
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError
-from xlogic.importers.columns import Column
+from xlogic.importers.blends import refuse_blends, unblended
+from xlogic.importers.columns import Column, Columns
+from xlogic.importers.estimators import names_of, read
+from xlogic.importers.nodes import Nodes
 from xlogic.importers.pullback import pull_back
-from xlogic.importers.reading import Reading, library_name
-from xlogic.importers.steps import through, unblended
+from xlogic.importers.reading import library_name
+from xlogic.importers.steps.trace import Trace, is_dropped
+from xlogic.importers.storage import stored
+from xlogic.importers.thresholds import Threshold, thresholded
+from xlogic.importers.wrappers import unwrapped
 from xlogic.model.classifier import Classifier
 from xlogic.model.features import Layout
 
-# For each library, the modules whose READERS cover its estimators. They load only when it is met.
-IMPORTERS = {"sklearn": ("sklearn_trees", "sklearn_linear"), "xgboost": ("xgboost",)}
+Levels = tuple[Any, ...]
+
+
+class Need(NamedTuple):
+    """How the model reads one of its input columns."""
+
+    levels: Levels | None = None  # Those that it knows, or None for a number.
+    categorical: bool = False  # It takes the column only as a pandas category.
 
 
 class Source:
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.steps: list[Any] = []
-        estimator = model
-        while library_name(estimator, "sklearn") == "Pipeline":
-            *steps, estimator = (step for _, step in estimator.steps)
-            self.steps += steps
-        self.reading = _read(estimator)
-        first = next((step for step in self.steps if hasattr(step, "n_features_in_")), estimator)
-        names = getattr(first, "feature_names_in_", None)
-        self.names: tuple[str, ...] | None = None if names is None else tuple(map(str, names))
-        self.width: int = first.n_features_in_
-        self.dropped: set[int] = set()  # The columns that the model does not even ask for.
-        if library_name(first, "sklearn") == "ColumnTransformer" and self.names:
-            kept = (
-                name
-                for name, inner, _ in first.transformers_
-                if not (isinstance(inner, str) and inner == "drop")
-            )
-            self.dropped = set(range(self.width)).difference(
-                *(first._transformer_to_input_indices[name] for name in kept)
-            )
+    """With a `threshold`, the model decides as it would inside a FixedThresholdClassifier."""
 
-    def known_levels(self) -> dict[int, tuple[Any, ...] | None]:
-        """For each input column that the model reads: the levels that it knows, or None for a number."""
-        levels: dict[int, tuple[Any, ...] | None] = {}
-        for column in unblended(self._columns([Column(j, np.dtype(float)) for j in range(self.width)]))[0]:
-            if levels.setdefault(column.source, column.levels) is None or column.levels:
-                merged = (*(levels[column.source] or ()), *(column.levels or ()))
-                levels[column.source] = None if column.levels is None else tuple(dict.fromkeys(merged))
-        return levels
+    def __init__(self, model: Any, threshold: float | None = None) -> None:
+        self.model, self.threshold = model, threshold
+        self.steps, estimator, own = unwrapped(model)
+        self.reading, name = read(estimator), type(estimator).__name__
+        if self.reading.native and estimator is not model:
+            raise ModelError(f"a bare {name} gives no classes inside a wrapper; use its library's classifier")
+        if threshold is not None and not (isinstance(threshold, Real) and isfinite(threshold)):
+            raise ModelError(f"threshold is {threshold!r}; it must be a finite number")
+        if cut := own if threshold is None else Threshold(threshold):
+            self._method = cut.method_of(self.reading.native or estimator)
+            self.reading = thresholded(self.reading, cut, self._method, name)
+        first = next((step for step in self.steps if hasattr(step, "n_features_in_")), None)
+        self.names = self.reading.names if first is None else names_of(first)
+        self.width: int = self.reading.width if first is None else first.n_features_in_
+        self.dropped = _dropped(first) if self.names and self.steps and first is self.steps[0] else set()
+        self.spelled = self.reading.spelled if first is None else str
+
+    def known_levels(self) -> dict[int, Levels | None]:
+        """For each input column known to be read: the levels that the model knows, or None for a number."""
+        try:
+            return {place: need.levels for place, need in self.needs([np.dtype(float)] * self.width).items()}
+        except DataError:  # Only the data can tell.
+            return {}
+
+    def needs(self, dtypes: Sequence[Any]) -> dict[int, Need]:
+        """For each input column that the model reads, given the type of each in the data."""
+        columns, left_out = self._traced([_root(place, dtype) for place, dtype in enumerate(dtypes)])
+        needs: dict[int, Need] = {}
+        for column in (*unblended(columns)[0], *(c for c in left_out if c.levels is not None)):
+            levels, categorical = needs.get(column.source, Need())
+            if column.levels is not None and column.levels is not levels:
+                levels = column.levels if levels is None else tuple(dict.fromkeys(levels + column.levels))
+            needs[column.source] = Need(levels, categorical or column.categorical)
+        return needs
+
+    def cast_once(self, dtypes: Sequence[Any], framed: bool) -> set[int]:
+        """The integer columns that go straight to float32, and meet thresholds so large that it shows."""
+        nodes = self.reading.body
+        if not isinstance(nodes, Nodes) or not any(dtype.kind in "iu" for dtype in dtypes):
+            return set()
+        sizes = abs(nodes.thresholds)
+        if not len(large := nodes.threshold_nodes[(sizes >= 2**24) & (sizes <= 2**64)]):
+            return set()
+        columns, _ = self._traced([replace(_root(j, dtype), framed=framed) for j, dtype in enumerate(dtypes)])
+        return {columns[j].source for j in np.unique(nodes.column[large]) if columns[j].cast_once}
 
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
         roots = {}
         for place, feature in enumerate(layout.features):
-            dtype = getattr(feature.dtype, "numpy_dtype", feature.dtype)
-            root = Column(
-                place, dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else np.dtype(object)
-            )
-            root = root if feature.levels is None else replace(root, levels=())
-            roots[feature.name] = root
+            roots[feature.name] = root = _root(place, feature.dtype, None if feature.levels is None else ())
             for level, name in zip(feature.levels or (), feature.dummies or (), strict=False):
-                roots[str(name)] = root.looked_up((), lambda values, on=level: values == on, dtype)  # type: ignore[misc]
-        columns = self._columns([roots.get(str(name)) for name in inputs])
-        return pull_back(self.reading, columns, layout.features)
+                if name is not None:
+                    roots[name] = root.looked_up((), partial(_is_level, level), root.dtype)
+        columns, left_out = self._traced([roots.get(str(name)) for name in inputs])
+        return pull_back(self.reading, columns, left_out, layout.features)
 
-    def _columns(self, columns: list[Any]) -> list[Any]:
+    def _traced(self, columns: Columns) -> tuple[Columns, list[Column]]:
+        """The columns that the estimator computes with, and those that a selector leaves out."""
+        trace = Trace()
         for step in self.steps:
-            try:
-                columns = through(step, columns)
-            except AttributeError:
-                _require_fitted(step)
-                raise
-        return self.reading.prepare(columns)
-
-    def densified(self, matrix: Any) -> Array:
-        """A sparse matrix as the model reads it."""
-        entries = matrix.tocoo()
-        dense = np.full(matrix.shape, self.reading.absent, np.result_type(matrix.dtype, self.reading.absent))
-        dense[entries.row, entries.col] = entries.data
-        return dense
+            columns = trace.through(step, columns)
+        if len(columns) != self.reading.width:
+            raise ModelError(
+                f"the steps make {len(columns)} columns, but the model after them needs {self.reading.width}; "
+                "fit the whole Pipeline together"
+            )
+        if isinstance(self.reading.body, Nodes):
+            refuse_blends(columns, "trees")
+        return self.reading.prepare(columns), trace.left_out
 
     def predict(self, table: pd.DataFrame) -> Array:
         """The truth: the model's own answer."""
+        model = self.reading.native or self.model
         try:
             with warnings.catch_warnings(action="ignore"):
-                return np.asarray(self.model.predict(table)).ravel()
+                if self.threshold is None:
+                    return np.asarray(model.predict(table)).ravel()
+                scores = np.asarray(getattr(model, self._method)(table)).reshape(len(table), -1)[:, -1]
+                return self.reading.labels[(scores >= self.threshold).astype(int)]
         except Exception as error:  # Each library has its own error types.
             reason = str(error).strip().partition("\n")[0]
             raise DataError(f"the model rejects this input: {reason}") from error
 
 
-def _read(estimator: Any) -> Reading:
-    name, library = type(estimator).__name__, type(estimator).__module__.partition(".")[0]
-    for module in IMPORTERS.get(library, ()):
-        if reader := import_module(f"xlogic.importers.{module}").READERS.get(name):
-            _require_fitted(estimator)
-            return reader(estimator)
-    if hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type) and is_regressor(estimator):
-        raise ModelError(
-            f"{name} is a regressor; xlogic explains classifiers, so fit one on the classes you need"
-        )
-    raise ModelError(
-        f"{name} is not a supported model; pass a fitted tree, forest, booster or linear classifier, "
-        "bare or at the end of a scikit-learn Pipeline"
+def _root(place: int, dtype: Any, levels: Levels | None = None) -> Column:
+    is_sparse = isinstance(dtype, pd.SparseDtype)
+    return stored(
+        Column(place, dtype.subtype if is_sparse else dtype, not is_sparse, levels=levels), is_sparse
     )
 
 
-def _require_fitted(estimator: Any) -> None:
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        raise ModelError(f"this {type(estimator).__name__} is not fitted; call fit first") from None
+def _is_level(level: Any, values: Array) -> Array:
+    return values == level
+
+
+def _dropped(first: Any) -> set[int]:
+    """The columns that the model does not even ask for."""
+    if library_name(first, "sklearn") != "ColumnTransformer":
+        return set()
+    kept = (name for name, inner, _ in first.transformers_ if not is_dropped(inner))
+    return set(range(first.n_features_in_)).difference(*map(first._transformer_to_input_indices.get, kept))

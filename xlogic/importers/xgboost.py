@@ -1,120 +1,206 @@
 """XGBoost: float32 inputs, `x < threshold` goes left, and float32 sums that start from the base margin."""
 
 import json
-import math
 from dataclasses import replace
-from itertools import chain
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import xgboost
 
-from xlogic.arrays import Array, Floats, below
-from xlogic.compiled import compiled
-from xlogic.errors import ModelError
-from xlogic.importers.columns import Column
-from xlogic.importers.reading import Nodes, Reading
-from xlogic.importers.steps import at_most
+from xlogic.arrays import Array, Floats, above, below, owners_of, starts_of
+from xlogic.errors import DataError, ModelError
+from xlogic.importers import libm, ubjson
+from xlogic.importers.columns import Column, Columns
+from xlogic.importers.floats import at_most
+from xlogic.importers.nodes import Nodes, require_sound, sending
+from xlogic.importers.reading import Native, Reading, no_classifier, probability, several_targets
+from xlogic.importers.storage import as_category, cast_by_column, is_category
+from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
 
+KNOWN_VERSIONS = (2, 3)
+SOFTMAX_BLUR = 1e-6  # A lead that survives a float32 exponential and a division.
+Json = dict[str, Any]
 
-def read_xgboost(model: Any) -> Reading:
+
+def read_wrapper(model: Any) -> Reading:
     booster = model.get_booster()
-    if (best := booster.attr("best_iteration")) is not None:
-        booster = booster[: int(best) + 1]
-    learner = json.loads(booster.save_raw("json"))["learner"]
-    objective, parameters = learner["objective"]["name"], learner["learner_model_param"]
-    forest = learner["gradient_booster"].get("model", {})
-    if "trees" not in forest or "weight_drop" in forest:
-        raise ModelError(f"XGBoost's booster {model.booster!r} is not supported; use booster='gbtree'")
-    if int(parameters["num_target"]) > 1:
-        raise ModelError("this XGBoost model predicts several targets; fit one model for each")
-    base = np.array(json.loads(parameters["base_score"]), np.float32).ravel()
-    classes = int(parameters["num_class"])
-    reading = Reading(
-        _nodes(forest["trees"], np.array(forest["tree_info"], int) + (classes < 2)),
-        np.broadcast_to(base, max(classes, 2)).copy(),
-        FirstMaximum(max(classes, 2)),
-        np.arange(max(classes, 2)),
-        takes_missing=True,
-        absent=np.nan,
-        prepare=lambda columns: [_with_gaps(column, model.missing) for column in columns],
+    best, learner = booster.attr("best_iteration"), _learner(booster)
+    if learner["objective"]["name"] == "multi:softprob" and model.n_classes_ == 2:
+        raise ModelError("XGBClassifier gives no classes for multi:softprob on two; use binary:logistic")
+    return _read(model, learner, None if best is None else int(best) + 1, model.missing)
+
+
+def read_booster(booster: Any) -> Reading:
+    learner = _learner(booster)
+    if not (objective := learner["objective"]["name"]).startswith(("binary:", "multi:")):
+        raise no_classifier(f"this XGBoost Booster, with the objective {objective!r},")
+    native = Native(
+        lambda rows: booster.predict(xgboost.DMatrix(rows, enable_categorical=True)),
+        gives_classes=objective == "multi:softmax",
     )
-    match objective:
-        case "binary:logistic" | "reg:logistic":
-            start = np.array([0, _logit(base[0])], np.float32)
-            return replace(reading, start=start).deciding_by(lambda margins: _sigmoid(margins) > 0.5)
-        case "binary:logitraw":
-            return reading.deciding_by(lambda margins: margins > 0.5)
-        case "binary:hinge":
-            return reading.deciding_by(lambda margins: margins > 0)
-        case "multi:softprob" if classes > 2:
-            return replace(reading, rule=FirstMaximum(classes, _softmax, margin=1e-6))
-        case "multi:softmax":
-            return reading
+    return replace(_read(booster, learner, None, None), native=native, takes_infinite=False)
+
+
+def _learner(booster: Any) -> Json:
+    document = ubjson.loads(bytes(booster.save_raw("ubj")))
+    require_sound(document["version"][0] in KNOWN_VERSIONS, f"it is of XGBoost {document['version'][0]}")
+    return document["learner"]
+
+
+def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -> Reading:
+    parameters, booster = learner["learner_model_param"], learner["gradient_booster"]
+    forest = booster.get("gbtree", booster)["model"]
+    if "trees" not in forest:
+        raise ModelError(f"XGBoost's booster {booster['name']!r} is not supported; use booster='gbtree'")
+    if int(parameters["num_target"]) > 1:
+        raise several_targets(model)
+    count = len(forest["trees"]) if rounds is None else forest["iteration_indptr"][rounds]
+    trees, is_binary = forest["trees"][:count], int(parameters["num_class"]) < 2
+    classes = max(int(parameters["num_class"]), 2)
+    nodes = nodes_of(trees, np.array(forest["tree_info"][:count], int) + is_binary)
+    start = np.broadcast_to(np.array(json.loads(parameters["base_score"]), np.float32), classes).copy()
+    if (objective := learner["objective"]["name"]).endswith(":logistic"):
+        start[1] = libm.logit(start[1])
+    margin = 0.0
+    if len(shares := booster.get("weight_drop", forest.get("weight_drop", ()))):
+        nodes, margin = _dart(nodes, np.array(shares[:count], np.float64), float(abs(start).max()))
+    reading = Reading(
+        nodes,
+        start,
+        FirstMaximum(classes, margin=margin),
+        np.arange(classes),
+        width=int(parameters["num_feature"]),
+        names=tuple(learner["feature_names"]) or None,
+        takes_missing=True,
+        takes_infinite=True,
+        absent=np.nan,
+        repeatable=not margin,
+        prepare=lambda columns: _prepared(columns, learner["feature_types"], forest, marker),
+    )
+    return _deciding(reading, objective)
+
+
+def _deciding(reading: Reading, objective: str) -> Reading:
+    outputs = {
+        "binary:logistic": _sigmoid,
+        "reg:logistic": _sigmoid,
+        "binary:logitraw": lambda margins: margins,
+        "binary:hinge": lambda margins: (margins > 0).astype(np.float32),
+    }
+    if output := outputs.get(objective):
+        reading = replace(reading, responses={"predict_proba": probability(output)})
+        return deciding_by(reading, lambda margins: output(margins) > 0.5)
+    if objective == "multi:softprob":
+        margin = reading.rule.margin + SOFTMAX_BLUR
+        return replace(reading, rule=FirstMaximum(len(reading.labels), margin=margin, blur=SOFTMAX_BLUR))
+    if objective == "multi:softmax":
+        return reading
     raise ModelError(
         f"XGBoost's objective {objective!r} is not supported; use binary:logistic or multi:softprob"
     )
 
 
-def _nodes(trees: list[dict[str, Any]], scores: Array) -> Nodes:
-    def joined(part: str, dtype: Any) -> Array:
-        return np.fromiter(chain.from_iterable(tree[part] for tree in trees), dtype)
+def _sigmoid(margins: Array) -> Array:
+    return 1 / (libm.exp(np.minimum(-margins, np.float32(88.7))) + 1)
+
+
+def _dart(nodes: Nodes, shares: Floats, base: float) -> tuple[Nodes, float]:
+    """The weighted trees, and a bound on the rounding of the weights, which differs from one call to another."""
+    largest = np.maximum.reduceat(abs(nodes.values[:, 0]), nodes.starts[:-1])
+    margin = 4 * float(np.finfo(np.float32).eps) * float((abs(shares) * (largest + base)).sum())
+    return replace(nodes, values=nodes.values * shares[owners_of(nodes.starts), None]), margin
+
+
+def nodes_of(trees: list[Json], scores: Array) -> Nodes:
+    def joined(part: str, dtype: Any = np.int64) -> Array:
+        return np.concatenate([np.zeros(0, dtype), *(tree[part] for tree in trees)]).astype(dtype)
 
     if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
         raise ModelError(
             "XGBoost's multi_output_tree is not supported; use multi_strategy='one_output_per_tree'"
         )
-    if any(any(tree["split_type"]) for tree in trees):
-        raise ModelError(
-            "XGBoost's categorical splits are not supported; one-hot encode those columns instead"
-        )
+    sizes = [len(tree["left_children"]) for tree in trees]
+    left, right, kinds = joined("left_children"), joined("right_children"), joined("split_type")
     conditions = joined("split_conditions", np.float32)
-    return Nodes.of(
-        [len(tree["left_children"]) for tree in trees],
-        joined("left_children", np.int64),
-        joined("right_children", np.int64),
-        joined("split_indices", np.int64),
-        at_most(below(conditions), np.float32),
-        joined("default_left", bool),
-        conditions,
-        scores,
+    sets = {
+        int(root + node): sending(tree["categories"][first : first + size], left=False)
+        for root, tree in zip(starts_of(sizes), trees, strict=False)
+        for node, first, size in zip(
+            tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
+        )
+        if tree["left_children"][node] != -1
+    }
+    require_sound(kinds.max(initial=0) <= 1, "a node is of an unknown kind")
+    require_sound(np.flatnonzero(kinds * (left != -1)).tolist() == sorted(sets), "a node's levels are absent")
+    # XGBoost's own walk takes this for granted.
+    require_sound(((left == -1) | (right == left + 1)).all(), "a node's children are not neighbours")
+    thresholds = at_most(below(conditions), np.float32)
+    columns, missing_left = joined("split_indices"), joined("default_left", bool)
+    return Nodes.of(sizes, left, right, columns, thresholds, missing_left, conditions, scores, sets)
+
+
+def _prepared(columns: Columns, kinds: list[str], forest: Json, marker: float | None) -> Columns:
+    stored = forest.get("cats", {}).get("enc", [])
+
+    def prepared(place: int, column: Column) -> Column:
+        if stored and len(stored[place]["values"]):
+            return _with_gaps(as_category(column, _levels(stored[place], column), np.inf), marker)
+        if is_category(column):
+            return _with_gaps(as_category(column, None, np.inf), marker)
+        column = _with_gaps(column, marker)
+        return (
+            column.looked_up(_codes_used(forest, place), _code) if kinds and kinds[place] == "c" else column
+        )
+
+    return [prepared(place, column) for place, column in enumerate(cast_by_column(columns))]
+
+
+def _levels(stored: Json, column: Column) -> list[Any]:
+    if "offsets" not in stored:
+        return np.asarray(stored["values"]).tolist()
+    text, offsets = np.asarray(stored["values"]).astype(np.uint8).tobytes(), list(stored["offsets"])
+    names = [text[first:end] for first, end in pairwise(offsets)]
+    if text.isascii():
+        return [name.decode() for name in names]
+    # XGBoost may have cut its bytes by counts of characters. Then only the same list of levels reads the same.
+    levels = list(map(str, getattr(column.dtype, "categories", ())))
+    lengths = [[len(level) for level in levels], [len(level.encode()) for level in levels]]
+    is_same = "".join(levels).encode().startswith(text) and np.diff(offsets).tolist() in lengths
+    if levels and not (is_same and len(set(names)) == len(names)):
+        raise DataError(
+            f"XGBoost garbles levels that are not ASCII, and {levels} do not match those it stores; give that "
+            "column as a pandas category with just the levels of training, or rename them and fit again"
+        )
+    return levels
+
+
+def _codes_used(forest: Json, place: int) -> list[int]:
+    used = (
+        tree["categories"][first : first + size]
+        for tree in forest["trees"]
+        for node, first, size in zip(
+            tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
+        )
+        if tree["split_indices"][node] == place
     )
+    return sorted({int(code) for codes in used for code in codes})
+
+
+def _code(values: Array) -> Floats:
+    codes = values.astype(np.float32).astype(np.float64)
+    return np.where(codes < 0, -1.0, np.trunc(codes))
 
 
 def _with_gaps(column: Column, marker: float | None) -> Column:
     """XGBoost reads as missing both its `missing=` value and the zeros that a sparse matrix leaves out."""
-    if getattr(column, "sparse", False):
-        column = column.replacing(0.0, 0.0, np.nan)
-    if marker is not None and not np.isnan(marker) and isinstance(column, Column):
+    if column.zeros:
+        column = column.blanked(column.zeros, 0.0, 0.0)
+    if marker is not None and not np.isnan(marker):
         before, last = at_most([below(np.float32(marker)), np.float32(marker)], np.float32)
-        column = column.replacing(np.nextafter(before, np.inf), last, np.nan)
+        column = column.blanked(column, float(above(before)), last)
     return column
 
 
-# These are compiled so that they call the C library's float32 functions, as XGBoost does and numpy does not.
-
-
-@compiled
-def _logit(probability: np.float32) -> float:
-    return -math.log(np.float32(1) / probability - np.float32(1))
-
-
-@compiled
-def _exp(values: Array) -> Array:
-    powers = np.empty_like(values)
-    for place in range(len(values)):
-        powers[place] = math.exp(values[place])
-    return powers
-
-
-def _sigmoid(margins: Array) -> Array:
-    return 1 / (_exp(np.minimum(-margins, np.float32(88.7))) + 1)
-
-
-def _softmax(scores: Floats) -> Floats:
-    margins = scores.astype(np.float32)
-    powers = _exp((margins - margins.max(axis=1, keepdims=True)).ravel()).reshape(margins.shape)
-    return powers / powers.sum(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
-
-
-READERS = dict.fromkeys(("XGBClassifier", "XGBRFClassifier"), read_xgboost)
+READERS = {"XGBClassifier": read_wrapper, "XGBRFClassifier": read_wrapper, "Booster": read_booster}

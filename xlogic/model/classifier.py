@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints
-from xlogic.model.decision import Rule, Way
+from xlogic.model.decision import UNSURE, Rule, Way
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import Leaves, leaves_of
 from xlogic.model.trees import Trees
 
 FINEST_GRAIN = 2.0**-16
-UNSURE = -1  # In place of a class, where the library's answer depends on more than the row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class Classifier:
         best = max(
             (min(scores[lead.ahead] - scores[lead.behind] for lead in way) for way in ways), default=-np.inf
         )
-        return bool(best > 0) if abs(best) > margin else None
+        return bool(best > 0) if abs(best) > max(margin, self.rule.blur) else None
 
     @cached_property
     def reachable(self) -> tuple[Leaves, Ints]:
@@ -111,7 +110,9 @@ class Classifier:
             partial_sums = np.cumsum(addends if self.repeatable else np.sort(addends)[::-1]) + abs(start)
             worst = max(worst, float(partial_sums.sum()) + abs(float(start)))
         # Each addition errs by half an epsilon, in two scores. The last term covers our own float64 steps.
-        return self.rule.margin + worst * (1.01 * float(np.finfo(self.start.dtype).eps) + 1e-15)
+        # A sum that is not replayed is rounded apart by the library and by us.
+        epsilon = float(np.finfo(self.start.dtype).eps) * (1 if self.repeatable else 2)
+        return self.rule.margin + worst * (1.01 * epsilon + 1e-15)
 
     @cached_property
     def grains(self) -> Floats:

@@ -9,6 +9,8 @@ import numpy as np
 
 from xlogic.arrays import Floats, Ints
 
+UNSURE = -1  # In place of a class, where the library's answer hangs on something that xlogic does not see.
+
 
 class Lead(NamedTuple):
     """The claim that one score is above another, or, if not strict, at least level with it."""
@@ -28,9 +30,14 @@ class FirstMaximum:
     count: int
     link: Callable[[Floats], Floats] | None = None  # The library's monotone map before it compares scores.
     margin: float = 0.0  # A lead that rounding in the link cannot erase.
+    blur: float = 0.0  # A lead that a softmax may erase or not, depending on the other scores.
 
     def decide(self, scores: Floats) -> Ints:
-        return (self.link(scores) if self.link else scores).argmax(axis=1)
+        winners = (self.link(scores) if self.link else scores).argmax(axis=1)
+        if not self.blur:
+            return winners
+        earliest_near = (scores.max(axis=1, keepdims=True) - scores <= self.blur).argmax(axis=1)
+        return np.where(earliest_near == winners, winners, UNSURE)
 
     def closest_call(self, scores: Floats) -> Floats:
         """The smallest lead that each row's class rests on."""
@@ -50,6 +57,7 @@ class PairwiseVotes:
 
     count: int
     margin: float = 0.0
+    blur = 0.0
 
     def decide(self, scores: Floats) -> Ints:
         first, second = np.array(list(combinations(range(self.count), 2))).T
@@ -69,13 +77,16 @@ class PairwiseVotes:
         pairs = self.count * (self.count - 1) // 2
         outcomes = np.array(list(product([0.0], *[[1.0, -1.0]] * pairs)))
 
-        def expand(good: Ints, way: Way) -> list[Way]:
+        def expand(good: Ints, score: int, way: Way) -> list[Way]:
             if good.all() or not good.any():
                 return [way] if good.all() else []
-            score, (won, lost) = len(way) + 1, np.split(good, 2)
-            return expand(won, (*way, Lead(score, 0, True))) + expand(lost, (*way, Lead(0, score, False)))
+            won, lost = np.split(good, 2)
+            if (won == lost).all():
+                return expand(won, score + 1, way)
+            ahead, behind = (*way, Lead(score, 0, True)), (*way, Lead(0, score, False))
+            return expand(won, score + 1, ahead) + expand(lost, score + 1, behind)
 
-        return expand(wanted(self.decide(outcomes)), ())
+        return expand(wanted(self.decide(outcomes)), 1, ())
 
 
 Rule = FirstMaximum | PairwiseVotes

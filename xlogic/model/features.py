@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Array, Floats
 from xlogic.errors import DataError, suggestion
 
 NEW_LEVEL = -1.0  # The code of a value that is not yet among a category's levels.
@@ -31,6 +32,10 @@ class Feature:
     dtype: Any  # Of its column, as the model is given it.
     levels: tuple[Any, ...] | None = None  # None for a number. Encoders count None as a level, unlike NaN.
     dummies: tuple[str | None, ...] | None = None  # If the model reads it as 0/1 columns: that of each level.
+    cast_once: bool = False  # The model casts its integers straight to float32, not by way of float64.
+    narrowed: bool = (
+        False  # And only in an array. So values are kept to float32, and a DataFrame reads the same.
+    )
 
     @cached_property
     def codes(self) -> dict[Any, float]:
@@ -38,12 +43,16 @@ class Feature:
 
     @cached_property
     def single(self) -> bool:
-        return self.levels is None and getattr(self.dtype, "numpy_dtype", self.dtype) == np.float32
+        stored = getattr(self.dtype, "numpy_dtype", getattr(self.dtype, "subtype", self.dtype))
+        return self.levels is None and (self.narrowed or stored == np.float32)
 
     def encode(self, value: Any) -> float:
         try:
             if self.levels is not None:
-                return self.codes.get(value, np.nan if is_missing(value) else NEW_LEVEL)
+                code = self.codes.get(value)
+                return self._unknown(value) if code is None else code
+            if self.cast_once and isinstance(value, int | np.integer):
+                value = _rounding_once(np.array([value]))[0]
             return np.nan if is_missing(value) else float(np.float32(value) if self.single else value)
         except (TypeError, ValueError, OverflowError):
             kind = "a number" if self.levels is None else "a single level"
@@ -51,14 +60,26 @@ class Feature:
                 f"column {self.name!r} holds {value!r}, but the model needs {kind} there"
             ) from None
 
+    def _unknown(self, level: Any) -> float:
+        if is_missing(level):
+            return np.nan
+        if self.dummies:
+            raise DataError(f"{self.name!r} has no column for {level!r}; {suggestion(level, self.codes)}")
+        return NEW_LEVEL
+
     def encode_all(self, column: pd.Series) -> Floats:
         if self.levels is None and pd.api.types.is_numeric_dtype(column):
-            return column.to_numpy(np.float32 if self.single else np.float64, na_value=np.nan).astype(
-                np.float64
-            )
+            values = column.to_numpy(np.float64, na_value=np.nan)
+            if self.cast_once and column.dtype.kind in "iu":
+                values = np.where(column.isna(), np.nan, _rounding_once(column.fillna(0).to_numpy()))
+            with np.errstate(over="ignore"):
+                return values.astype(np.float32).astype(np.float64) if self.single else values
         places, distinct = pd.factorize(column)
         codes = np.array([*map(self.encode, distinct), np.nan])[places]
-        if self.levels is not None and column.dtype == object:
+        none_is_level = not (
+            self.levels is None or self.dummies or isinstance(self.dtype, pd.CategoricalDtype)
+        )
+        if none_is_level and column.dtype == object:
             codes[[place for place in np.flatnonzero(places < 0) if column.iat[place] is None]] = (
                 self.codes.get(None, NEW_LEVEL)
             )
@@ -97,6 +118,20 @@ class Feature:
             return given.infer_objects()
 
 
+def _rounding_once(integers: Array) -> Floats:
+    """The nearest float64 of each integer among those that round to the same float32 as the integer does."""
+    near, narrow = integers.astype(np.float64), integers.astype(np.float32)
+    return np.where(near.astype(np.float32) == narrow, near, np.nextafter(near, narrow))
+
+
+def densified(matrix: Any, absent: float) -> Array:
+    entries = matrix.tocoo(copy=True)
+    entries.sum_duplicates()
+    dense = np.full(matrix.shape, absent, np.result_type(matrix.dtype, absent))
+    dense[entries.coords] = entries.data
+    return dense
+
+
 class Row(NamedTuple):
     raw: list[Any]  # Each feature's value as the user gave it.
     values: Floats
@@ -108,6 +143,7 @@ class Layout:
 
     columns: tuple[Hashable, ...]
     features: tuple[Feature, ...]
+    absent: float = 0  # What the model reads where a sparse row has no entry.
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -123,7 +159,7 @@ class Layout:
 
     @cached_property
     def _all_doubles(self) -> bool:
-        return all(feature.levels is None and not feature.single for feature in self.features)
+        return all(f.levels is None and not (f.single or f.cast_once) for f in self.features)
 
     def row(self, row: Any) -> Row:
         """Read a Series, a one-row DataFrame, a dict or a 1-D array."""
@@ -138,6 +174,11 @@ class Layout:
                 )
             raw = self._pick(row.columns.tolist(), row.to_numpy(object)[0].tolist())
         else:
+            row = (
+                row
+                if isinstance(row, np.ndarray) or not sparse.issparse(row)
+                else densified(row, self.absent)
+            )
             array = np.asarray(row, None if isinstance(row, np.ndarray) else object)
             if array.shape not in {(len(self.columns),), (1, len(self.columns))}:
                 raise DataError(
@@ -176,16 +217,13 @@ class Layout:
             values = points[:, place]
             if feature.dummies:
                 for code, name in enumerate(feature.dummies):
-                    columns[str(name)] = (values == code).astype(feature.dtype)
+                    columns[str(name)] = pd.Series(values == code).astype(feature.dtype)
             elif feature.levels is None and feature.dtype in (np.float32, np.float64):
                 columns[feature.name] = values.astype(feature.dtype)
             else:
                 decoded = list(map(feature.decode, values))
-                if (
-                    base is not None
-                    and isinstance(base.raw[place], int | np.integer)
-                    and feature.levels is None
-                ):
+                is_exact = feature.levels is None and not feature.single
+                if is_exact and base is not None and isinstance(base.raw[place], int | np.integer):
                     decoded = [
                         base.raw[place] if v == base.values[place] else d
                         for v, d in zip(values, decoded, strict=True)

@@ -1,0 +1,188 @@
+"""CatBoost: float32 inputs, `x > border` goes right, and float64 sums to which the bias is added last."""
+
+import json
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import catboost
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from xlogic.arrays import Array, Floats
+from xlogic.errors import ModelError
+from xlogic.importers.columns import Columns
+from xlogic.importers.floats import at_most
+from xlogic.importers.nodes import Nodes, require_sound, sending
+from xlogic.importers.reading import Reading, no_classifier, probability, several_targets, unfitted
+from xlogic.importers.storage import cast_by_column
+from xlogic.importers.thresholds import deciding_at
+from xlogic.model.decision import FirstMaximum
+
+LOSSES = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll")
+Json = dict[str, Any]
+Tree = tuple[list[int], list[Json | None], Floats]  # For each node: its left child, its test and its values.
+
+
+def read_classifier(model: Any) -> Reading:
+    if not model.is_fitted():
+        raise unfitted(model)
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise ModelError("CatBoost's text and embedding features are not supported; fit without them")
+    document = _exported(model)
+    _require_classifier(model, document["model_info"])
+    scale, bias = document["scale_and_bias"]
+    trees = [_oblivious(tree, len(bias)) for tree in document.get("oblivious_trees", ())]
+    trees += [_nested(tree, len(bias)) for tree in document.get("trees", ())]
+    trees = [(left, tests, scale * values) for left, tests, values in trees]
+    classes, names = max(len(bias), 2), tuple(model.feature_names_)
+    labels = np.asarray(model.classes_) if len(model.classes_) else np.arange(classes)
+    require_sound(len(labels) == classes, "it has classes that training never saw")
+    reading = Reading(
+        _nodes([*trees, ([-1], [None], np.array([bias], float))], document["features_info"], len(bias) == 1),
+        np.zeros(classes),
+        FirstMaximum(classes),
+        labels,
+        width=len(names),
+        names=None if names == tuple(map(str, range(len(names)))) else names,
+        takes_missing=True,
+        takes_infinite=True,
+        repeatable=scale == 1,
+        prepare=partial(_prepared, _Hashes(model)),
+    )
+    if len(bias) > 1:
+        return reading
+    reading = replace(reading, responses={"predict_proba": probability(expit, error=1e-12)})
+    chance = float(document["model_info"].get("binclass_probability_threshold", 0.5))
+    return reading if chance == 0.5 else deciding_at(reading, logit(chance), 1e-14 / max(1 - chance, 1e-14))
+
+
+def read_base(model: Any) -> Reading:
+    return replace(read_classifier(model), native=_Classes(model))
+
+
+class _Classes:
+    """The base class `CatBoost`, whose `predict` gives raw scores unless it is asked for something else."""
+
+    def __init__(self, model: Any) -> None:
+        self.predict = partial(model.predict, prediction_type="Class")
+        self.predict_proba = partial(model.predict, prediction_type="Probability")
+
+
+def _exported(model: Any, pool: Any = None) -> Json:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(str(path), format="json", pool=pool)
+        return json.loads(path.read_bytes())
+
+
+def _require_classifier(model: Any, about: Json) -> None:
+    loss = about.get("params", {}).get("loss_function", {}).get("type")
+    if loss in ("MultiLogloss", "MultiCrossEntropy"):
+        raise several_targets(model)
+    if loss not in LOSSES and not (loss in (None, "PythonUserDefinedPerObject") and "class_params" in about):
+        raise no_classifier(f"this CatBoost model, with the loss {loss!r},")
+
+
+def _oblivious(tree: Json, width: int) -> Tree:
+    """The last split gives the highest bit of a leaf's index, so it goes at the root."""
+    splits, leaves = tree["splits"] or [], np.reshape(tree["leaf_values"], (-1, width))
+    require_sound(len(leaves) == 2 ** len(splits), "a tree has the wrong number of leaves")
+    tests = [split for depth, split in enumerate(reversed(splits)) for _ in range(2**depth)]
+    left = [*range(1, 2 * len(tests), 2), *[-1] * len(leaves)]
+    return left, tests + [None] * len(leaves), np.vstack([np.zeros((len(tests), width)), leaves])
+
+
+def _nested(root: Json, width: int) -> Tree:
+    nodes, left = [root], []
+    for node in nodes:
+        left.append(len(nodes) if "split" in node else -1)
+        nodes += [node["left"], node["right"]] if "split" in node else []
+    values = [np.broadcast_to(node.get("value", 0.0), width) for node in nodes]
+    return left, [node.get("split") for node in nodes], np.array(values, float)
+
+
+def _nodes(trees: list[Tree], features: Json, is_binary: bool) -> Nodes:
+    numbers, levels = (
+        {feature["feature_index"]: feature for feature in features.get(kind, ())}
+        for kind in ("float_features", "categorical_features")
+    )
+    tests = [test for _, some, _ in trees for test in some]
+    columns, borders, missing_left = (
+        np.zeros(len(tests), int),
+        np.zeros(len(tests)),
+        np.ones(len(tests), bool),
+    )
+    sets = {}
+    for node, test in enumerate(tests):
+        if test is None:
+            continue
+        if test["split_type"] == "FloatFeature":
+            feature, borders[node] = numbers[test["float_feature_index"]], test["border"]
+            missing_left[node] = feature["nan_value_treatment"] != "AsTrue"
+        elif test["split_type"] == "OneHotFeature":
+            feature, sets[node] = (
+                levels[test["cat_feature_index"]],
+                sending([test["value"] % 2**32], left=False),
+            )
+        else:
+            raise ModelError(
+                f"CatBoost's {test['split_type']} splits are not supported; fit with one_hot_max_size at least "
+                "as large as any column's number of levels, or encode those columns beforehand"
+            )
+        columns[node] = feature["flat_feature_index"]
+    left = np.concatenate([tree[0] for tree in trees])
+    return Nodes.of(
+        [len(tree[0]) for tree in trees],
+        left,
+        left + 1,
+        columns,
+        at_most(borders.astype(np.float32), np.float32),
+        missing_left,
+        np.vstack([tree[2] for tree in trees]),
+        [is_binary] * len(trees),
+        sets,
+    )
+
+
+class _Hashes:
+    """CatBoost knows a level only by a hash of its text, and tells hashes only when it exports a model."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.places = model, model.get_cat_feature_indices()
+
+    @cached_property
+    def _stump(self) -> Any:
+        stump = self.model.copy()
+        stump.shrink(1)
+        return stump
+
+    def of(self, values: Array) -> Floats:
+        texts = list(map(_text, values.tolist()))
+        known = [text for text in texts if text is not None] or [""]
+        width = len(self.model.feature_names_)
+        table = pd.DataFrame({j: known if j in self.places else 0.0 for j in range(width)})
+        pool = catboost.Pool(
+            table, cat_features=self.places, feature_names=self.model.feature_names_, thread_count=1
+        )
+        listed = _exported(self._stump, pool)["features_info"]["cat_features_hash"]
+        hashes = {entry["value"]: entry["hash"] for entry in listed}
+        return np.array([np.inf if text is None else hashes[text] for text in texts], np.float64)
+
+
+def _text(level: Any) -> str | None:
+    """None for a value that CatBoost rejects. Earlier steps hand their whole numbers on as floats."""
+    if isinstance(level, float):
+        return str(int(level)) if level.is_integer() else None
+    return None if level is None else str(level)
+
+
+def _prepared(hashes: _Hashes, columns: Columns) -> Columns:
+    columns = cast_by_column(columns)
+    return [c.looked_up((), hashes.of) if j in hashes.places else c for j, c in enumerate(columns)]
+
+
+READERS = {"CatBoostClassifier": read_classifier, "CatBoost": read_base}

@@ -1,0 +1,133 @@
+"""Naive Bayes: the first maximum of joint log-likelihoods, which are linear in counts or tables of levels."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from xlogic.arrays import Array, Floats
+from xlogic.errors import ModelError
+from xlogic.importers.blends import refuse_blends
+from xlogic.importers.columns import Columns
+from xlogic.importers.nodes import Nodes
+from xlogic.importers.reading import Reading, Response, Weights
+from xlogic.importers.steps.discrete import binarized
+from xlogic.model.decision import FirstMaximum
+
+RESPONSES = {"predict_proba": Response(lambda lead, label: expit(lead if label else -lead), error=1e-9)}
+LARGEST_LOG_ODDS = 750.0  # Of any float64 probability strictly between 0 and 1.
+
+
+def _linear(model: Any, matrix: Floats, start: Floats, prepare: Any = lambda columns: columns) -> Reading:
+    if not (np.isfinite(matrix).all() and np.isfinite(start).all()):
+        raise ModelError(
+            f"this {type(model).__name__} has a probability of zero, which makes its own scores NaN; "
+            "fit it with alpha above 0 and no zero prior, or use CategoricalNB"
+        )
+
+    def on_one_score(_: int) -> Reading:
+        lead = Weights(matrix - matrix[0], abs(matrix).sum(axis=0, keepdims=True))
+        return replace(reading, body=lead, start=start - start[0])
+
+    rule = FirstMaximum(len(start))
+    reading = Reading(
+        Weights(matrix),
+        start,
+        rule,
+        model.classes_,
+        prepare=prepare,
+        responses=RESPONSES,
+        on_one_score=on_one_score,
+    )
+    return reading
+
+
+def read_multinomial(model: Any) -> Reading:
+    return _linear(model, model.feature_log_prob_, model.class_log_prior_)
+
+
+def read_complement(model: Any) -> Reading:
+    return _linear(model, model.feature_log_prob_, np.zeros(len(model.classes_)))
+
+
+def read_bernoulli(model: Any) -> Reading:
+    def prepare(columns: Columns) -> Columns:
+        refuse_blends(columns, "BernoulliNB")
+        return columns if model.binarize is None else binarized(columns, model.binarize)
+
+    with np.errstate(all="ignore"):
+        absent = np.log(1 - np.exp(model.feature_log_prob_))
+        matrix, start = model.feature_log_prob_ - absent, model.class_log_prior_ + absent.sum(axis=1)
+    return _linear(model, matrix, start, prepare)
+
+
+def read_categorical(model: Any) -> Reading:
+    """A tree for each column and then one for the prior, which is the order in which the library adds."""
+    tables = [*(table.T for table in model.feature_log_prob_), model.class_log_prior_[None]]
+
+    def prepare(columns: Columns) -> Columns:
+        sizes = map(len, tables)
+        return [c.looked_up(range(n), partial(_code, n)) for c, n in zip(columns, sizes, strict=False)]
+
+    def on_one_score(label: int) -> Reading:
+        # Where both classes are impossible the probability is NaN, which reaches no threshold.
+        finite = _without_zeros(tables, 1 - label, LARGEST_LOG_ODDS)
+        return replace(reading, body=_lookups([table[:, 1:] - table[:, :1] for table in finite], 1))
+
+    classes = len(model.classes_)
+    reading = Reading(
+        _lookups(_without_zeros(tables, 0, 1.0), 0),
+        np.zeros(classes),
+        FirstMaximum(classes),
+        model.classes_,
+        prepare=prepare,
+        responses=RESPONSES,
+        on_one_score=on_one_score,
+    )
+    return reading
+
+
+def _code(count: int, values: Array) -> Floats:
+    codes = np.trunc(values.astype(np.float64))
+    return np.where((codes >= 0) & (codes < count), codes, np.inf)
+
+
+def _without_zeros(tables: list[Floats], fallback: int, lead: float) -> list[Floats]:
+    """Finite stand-ins for log 0 that change no decision.
+
+    The scores of possible classes keep their bits, and lie within `spread` of zero. One stand-in puts a class
+    `lead` below any of them. Where no class is possible the library gives `fallback`, so one stand-in of any
+    other class outweighs all of that one's together.
+    """
+    spread = sum(abs(table[~np.isinf(table)]).max(initial=0) for table in tables)
+    mild = 2 * spread + lead
+    severe = mild * (1 + sum(np.isinf(table[:, fallback]).any() for table in tables))
+    stand_ins = np.where(np.arange(tables[0].shape[1]) == fallback, -mild, -severe)
+    return [np.where(np.isinf(table), stand_ins, table) for table in tables]
+
+
+def _lookups(tables: list[Floats], first_score: int) -> Nodes:
+    """For each column, a chain of tests. Node 2k parts the leaf of level k from all later levels."""
+    sizes = [2 * len(table) - 1 for table in tables]
+    places = np.concatenate([np.arange(size) for size in sizes])
+    is_test = (places % 2 == 0) & (places < np.repeat(sizes, sizes) - 1)
+    return Nodes.of(
+        sizes,
+        np.where(is_test, places + 1, -1),
+        places + 2,
+        np.repeat(np.arange(len(tables)), sizes),
+        places / 2 + 0.5,
+        np.zeros(len(places), bool),
+        np.concatenate([np.repeat(table, 2, axis=0)[:-1] for table in tables]),
+        [first_score] * len(tables),
+    )
+
+
+READERS = {
+    "BernoulliNB": read_bernoulli,
+    "CategoricalNB": read_categorical,
+    "ComplementNB": read_complement,
+    "MultinomialNB": read_multinomial,
+}

@@ -1,0 +1,84 @@
+"""Steps that bend a column but keep its order."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from xlogic.arrays import Array, below
+from xlogic.importers.blends import refuse_blends
+from xlogic.importers.columns import Column, Columns
+from xlogic.importers.floats import Function, at_most
+from xlogic.importers.reading import step_refusal
+from xlogic.importers.steps.affine import scaler
+from xlogic.importers.steps.alone import alone
+from xlogic.importers.storage import as_array, working_type
+from xlogic.model.grid import LARGEST
+
+# Rising functions, with the point at which each starts to be defined.
+CURVES: dict[Any, float | None] = {
+    np.log1p: -1.0, np.log: 0.0, np.log2: 0.0, np.log10: 0.0, np.sqrt: 0.0,
+    np.cbrt: None, np.arcsinh: None, np.tanh: None, np.exp: None, np.expm1: None,
+}  # fmt: skip
+
+
+def _curved(column: Column, curve: Function, dtype: np.dtype, name: str, edge: float | None = None) -> Column:
+    jumps = () if edge is None else at_most([below(edge), edge], dtype)
+    return replace(column.then(curve, dtype, None, jumps), curved_by=name)
+
+
+def _power(step: Any, columns: Columns) -> Columns:
+    dtype, unscaled, is_box_cox = working_type(columns), copy(step), step.method == "box-cox"
+    unscaled.standardize = False
+
+    def curved(place: int) -> Column:
+        transform = alone(unscaled, place, dtype)
+
+        def of_positives(given: Array) -> Array:
+            rejected = given.astype(dtype) <= 0
+            return np.where(rejected, -np.inf, transform(np.where(rejected, 1.0, given)))
+
+        curve, edge = (of_positives, 0.0) if is_box_cox else (transform, None)
+        return _curved(columns[place], curve, dtype, "PowerTransformer", edge)
+
+    made = list(map(curved, range(len(columns))))
+    return scaler(step._scaler, made) if step.standardize else made
+
+
+def _quantile(step: Any, columns: Columns) -> Columns:
+    dtype = working_type(columns)
+    if any(column.zeros for column in columns):
+        raise step_refusal(step, "it is given a sparse matrix")
+    return [
+        _curved(column, alone(step, j, dtype), dtype, "QuantileTransformer")
+        for j, column in enumerate(columns)
+    ]
+
+
+def function(step: Any, columns: Columns) -> Columns:
+    if step.validate:
+        columns = [c.checked(False) if isinstance(c, Column) else c for c in as_array(columns)]
+    if step.func is None:
+        return columns
+    name = getattr(step.func, "__name__", repr(step.func))
+    if not isinstance(step.func, np.ufunc) or step.func not in CURVES or step.kw_args:
+        known = ", ".join(curve.__name__ for curve in CURVES)
+        raise step_refusal(step, f"its function {name} is not one of numpy's {known}")
+    refuse_blends(columns, name)
+
+    def curved(column: Column) -> Column:
+        given = np.dtype(
+            getattr(column.dtype, "numpy_dtype", column.dtype if column.dtype.kind != "O" else float)
+        )
+        dtype = step.func(np.ones(1, given)).dtype
+
+        def curve(values: Array) -> Array:
+            return np.clip(step.func(values.astype(dtype)).astype(np.float64), -LARGEST, LARGEST)
+
+        return _curved(column, curve, dtype, name, CURVES[step.func])
+
+    return list(map(curved, columns))
+
+
+STEPS = {"PowerTransformer": _power, "QuantileTransformer": _quantile}

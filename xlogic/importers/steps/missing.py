@@ -1,0 +1,73 @@
+"""Steps that fill in or flag missing values."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xlogic.arrays import Array, below
+from xlogic.importers.columns import Column, Columns, flat
+from xlogic.importers.floats import Function
+from xlogic.importers.storage import as_array, common_type, stored, working_type
+
+
+def _with_gaps(column: Column, marker: Any) -> tuple[Column, Function]:
+    """The column, and a test for those of its values that a step counts as missing."""
+    if marker is pd.NA:
+        return column.checked(True), pd.isna
+    if marker != marker:
+        return column.checked(True), lambda values: values != values
+    if isinstance(marker, int | float | np.number):
+        marker = float(working_type([column]).type(marker))
+        column = replace(column.checked(False), turns=column.cuts(np.array([below(marker), marker])))
+    return column, lambda values: np.equal(values.astype(object), marker)
+
+
+def _imputer(step: Any, columns: Columns) -> Columns:
+    dtype = working_type(columns) if step.strategy in ("mean", "median") else common_type(columns)
+    dtype = np.dtype(object) if step._fit_dtype.kind == "O" else dtype
+    columns = as_array(columns, dtype)
+
+    def imputed(given: Column, statistic: Any) -> Column:
+        column, is_gap = _with_gaps(given, step.missing_values)
+        fill = np.array([statistic], object).astype(getattr(step, "_fill_dtype", object))
+        fill = fill.astype(dtype) if dtype.kind == "f" and not isinstance(statistic, str) else fill
+
+        def apply(values: Array) -> Array:
+            values = column.apply(values)
+            return np.where(is_gap(values), fill, values)
+
+        def slope(values: Array) -> Array:
+            assert column.slope is not None
+            return np.where(is_gap(column.apply(values)), 0.0, column.slope(values))
+
+        return replace(
+            column,
+            apply=apply,
+            slope=column.slope if column.slope in (None, flat) else slope,
+            fill=statistic if step.strategy == "constant" else None,
+        )
+
+    pairs = zip(columns, step.statistics_, strict=True)
+    made = [imputed(column, value) for column, value in pairs if step.keep_empty_features or value == value]
+    return made + (_indicator(step.indicator_, columns) if step.add_indicator else [])
+
+
+def _indicator(step: Any, columns: Columns) -> Columns:
+    def flag(given: Column) -> Column:
+        column, is_gap = _with_gaps(given, step.missing_values)
+        made = replace(
+            column,
+            apply=lambda values: is_gap(column.apply(values)),
+            slope=flat,
+            raw=False,
+            dtype=np.dtype(bool),
+            zeros=None,
+        )
+        return stored(made, bool(given.zeros) if step.sparse == "auto" else step.sparse)
+
+    return [flag(columns[j]) for j in step.features_]
+
+
+STEPS = {"SimpleImputer": _imputer, "MissingIndicator": _indicator}
