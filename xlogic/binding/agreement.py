@@ -3,7 +3,7 @@
 import numpy as np
 
 from xlogic.arrays import Floats
-from xlogic.errors import ModelError
+from xlogic.errors import DataError, ModelError
 from xlogic.importers.source import Source
 from xlogic.model.classifier import UNSURE, Classifier
 from xlogic.model.features import Layout
@@ -16,6 +16,17 @@ HUGE = 1e30  # Near here, a model's steps or its float32 cast may overflow.
 def usual(classifier: Classifier, rows: Floats) -> np.ndarray:
     """Which values the model surely accepts."""
     return classifier.accepted[classifier.grid.locate(rows)] & ~(abs(rows) > HUGE)
+
+
+def require_accepted(source: Source, classifier: Classifier, layout: Layout, rows: Floats) -> None:
+    """For rows with unusual values. A model may take one that it cannot read, and answer as for another."""
+    culprits, reason = ~classifier.accepted[classifier.grid.locate(rows)], "the model cannot read this value"
+    try:
+        source.predict(layout.frame(rows))
+    except DataError as error:
+        culprits, reason = culprits if culprits.any() else ~usual(classifier, rows), str(error)
+    for row, v in np.argwhere(culprits)[:1]:
+        raise DataError(f"{layout.names[v]} = {layout.features[v].decode(rows[row, v])!r}: {reason}")
 
 
 def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Array, Bools, Floats, Ints
-from xlogic.binding.agreement import HUGE, require_agreement, sample_of, usual
+from xlogic.binding.agreement import HUGE, require_accepted, require_agreement, sample_of, usual
 from xlogic.binding.extents import domain_of, require_satisfiable
 from xlogic.binding.layout import as_table, input_columns, layout_of, rows_to_predict
 from xlogic.compiled import compiled
@@ -79,7 +79,7 @@ class Binding:
         layout, classifier = self._covering(values, lambda v: table.iloc[:, v].to_numpy(object))
         values = values if layout is self.layout else layout.encode(table)
         if not (accepted := usual(classifier, values)).all():
-            self._require_accepted(layout, values[~accepted.all(axis=1)], accepted[~accepted.all(axis=1)])
+            require_accepted(self.source, classifier, layout, values[~accepted.all(axis=1)])
         classes = classifier.classify(values)
         labels = self.source.reading.labels[classes]
         if (
@@ -87,14 +87,6 @@ class Binding:
         ).any():  # There the answer depends on the batch, so only the model itself can give it.
             labels = np.where(classes == UNSURE, self.source.predict(layout.frame(values)), labels)
         return labels
-
-    def _require_accepted(self, layout: Layout, values: Floats, accepted: Bools) -> None:
-        try:
-            self.source.predict(layout.frame(values))
-        except DataError as error:
-            row, v = np.argwhere(~accepted)[0]
-            feature = layout.features[v]
-            raise DataError(f"{feature.name} = {feature.decode(values[row, v])!r}: {error}") from error
 
     def case(self, given: Any, level: str, engine: str) -> Case:
         row, scope, kept = self.layout.row(given), self.scope, self.kept
@@ -119,8 +111,8 @@ class Binding:
     def _scope_around(self, row: Row) -> tuple[Row, Scope]:
         layout, classifier = self._covering(row.values[None], lambda v: np.array([row.raw[v]], object))
         row = row if layout is self.layout else layout.row(dict(zip(layout.names, row.raw, strict=True)))
-        if not (accepted := usual(classifier, row.values[None])).all():
-            self._require_accepted(layout, row.values[None], accepted)
+        if not usual(classifier, row.values[None]).all():
+            require_accepted(self.source, classifier, layout, row.values[None])
         for v in np.flatnonzero(np.isinf(row.values)):
             raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
         domain = self.scope.domain

@@ -48,7 +48,7 @@ def _absent(source: Source) -> float:
 
 
 def _narrowed(rows: Any, source: Source) -> set[int]:
-    """The columns of an integer array that the model rounds to float32, though it would not in a DataFrame."""
+    """The columns of an integer array that the model rounds to float32, unlike those of a DataFrame."""
     if not _is_matrix(rows) or rows.dtype.kind not in "iu" or source.dropped:
         return set()
     dtypes = [rows.dtype] * source.width
@@ -102,7 +102,11 @@ def layout_of(
     places, given = {str(label): j for j, label in enumerate(inputs)}, table.dtypes.to_dict()
     dtypes = [given.get(label, np.dtype(float)) for label in inputs]
     needs, narrowed = source.needs(dtypes), _narrowed(data, source)
-    if _is_matrix(data) and data.dtype.kind in "biuf" and any(need.categorical for need in needs.values()):
+    if (
+        _is_matrix(data)
+        and data.dtype.kind in "biuf"
+        and any(n.categories is not None for n in needs.values())
+    ):
         raise DataError(
             "the model was fitted on pandas categories; give the data as a DataFrame of their levels"
         )
@@ -124,7 +128,7 @@ def layout_of(
 
 
 def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feature:
-    name, dtype, (known, categorical) = str(column.name), column.dtype, need or Need()
+    name, dtype, (known, categories) = str(column.name), column.dtype, need or Need()
     is_boolean = is_bool_dtype(dtype) or infer_dtype(column) == "boolean"
     is_declared = attribute.levels is not None or attribute.type in ("category", "boolean")
     is_category = is_boolean or is_declared or known is not None or isinstance(dtype, pd.CategoricalDtype)
@@ -136,8 +140,9 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
             )
         return Feature(name, dtype if is_numeric_dtype(dtype) else np.dtype(np.float64))
     seen = list(dtype.categories if isinstance(dtype, pd.CategoricalDtype) else column.dropna().unique())
-    if categorical:
-        dtype = _category_type(column, known)
+    if categories is not None:  # Just those that the model knows: XGBoost rejects a type with any other.
+        dtype = column.astype("category").dtype
+        dtype = pd.CategoricalDtype(categories, dtype.ordered) if len(categories) else dtype
     nones = [None] * (dtype == np.dtype(object) and any(value is None for value in column[column.isna()]))
     is_flag = attribute.type == "boolean" and is_numeric_dtype(dtype)
     both = [False, True] if is_boolean else [0, 1] if is_flag else []
@@ -146,16 +151,6 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
     spelling.update({level: level for level in seen})
     levels = tuple(_exact(spelling[level]) for level in dict.fromkeys((*both, *spelling)))
     return Feature(name, np.dtype(object) if None in levels else dtype, levels)
-
-
-def _category_type(column: pd.Series, known: tuple[Any, ...] | None) -> pd.CategoricalDtype:
-    """Just the levels that the model knows, since XGBoost rejects a type that has any other."""
-    own = column.astype("category").dtype
-    return (
-        pd.CategoricalDtype(list(known), own.ordered)
-        if known and list(known) != list(own.categories)
-        else own
-    )
 
 
 def _exact(level: Any) -> Any:

@@ -2,9 +2,11 @@
 
 import json
 import re
+from importlib import import_module
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from xlogic.errors import ModelError, require
 from xlogic.files.content import ZIP_MAGIC, parsing, reading
@@ -33,8 +35,8 @@ def load_model(path: str | PathLike[str], trust_pickle: bool = False) -> object:
             return _lightgbm(content)
         if _UBJSON.match(content):
             with parsing("an XGBoost model"):
-                ubjson.loads(content)  # XGBoost reads past the end of one that is cut short, and crashes.
-            return _xgboost(content)
+                document = ubjson.loads(content)  # XGBoost reads past the end of one cut short, and crashes.
+            return _xgboost(content, document)
         if _JSON.match(content):
             return _from_json(path, content)
         if _PICKLE.match(content):
@@ -47,17 +49,21 @@ def load_model(path: str | PathLike[str], trust_pickle: bool = False) -> object:
 def _from_json(path: Path, content: bytes) -> object:
     with parsing("JSON"):
         text = content.decode("utf-8-sig").strip()
-        keys = json.loads(text).keys()
-    if "learner" in keys:
-        return _xgboost(text.encode())
-    if "features_info" in keys:
+        document = json.loads(text)
+    if "learner" in document:
+        return _xgboost(text.encode(), document)
+    if "features_info" in document:
+        require("catboost", "catboost")
+        with parsing("a CatBoost model"):
+            import_module("xlogic.importers.catboost").check_document(document)
         return _catboost(path, "json")
     raise ModelError("this JSON is no XGBoost or CatBoost model; write one with save_model, not dump_model")
 
 
-def _xgboost(content: bytes) -> object:
+def _xgboost(content: bytes, document: dict[str, Any]) -> object:
     xgboost = require("xgboost", "xgboost")
     with parsing("an XGBoost model"):
+        import_module("xlogic.importers.xgboost").check_version(document)
         booster = xgboost.Booster(model_file=bytearray(content))
         objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
         if not objective.startswith(("binary:", "multi:")):
@@ -82,6 +88,7 @@ def _lightgbm(content: bytes) -> object:
                 raise ValueError("its trees do not have the sizes that it states")
             # Given the sizes, it parses the trees in threads, where an error aborts the process.
             text = text.replace(sizes[0], "", 1)
+        import_module("xlogic.importers.lightgbm").parse(text)  # It crashes on a column that does not exist.
         return lightgbm.Booster(model_str=text)
 
 

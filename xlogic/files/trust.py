@@ -14,6 +14,7 @@ import skops.io
 
 from xlogic.errors import ModelError, require
 from xlogic.files.content import open_archive, parsing
+from xlogic.importers import lightgbm
 
 Node = dict[str, Any]
 
@@ -109,6 +110,8 @@ def _vet(node: Node) -> Node:
         name = f"{node['__module__']}.{node['__class__']}"
         if not _is_ordinary(name, node):
             raise ModelError(f"it uses {name} in a way that could run code, so xlogic does not load it")
+        if node["__loader__"] == "JsonNode" and "\\nTree=" in node["content"]:
+            lightgbm.parse(json.loads(node["content"]))  # LightGBM crashes on a column that does not exist.
     return node
 
 

@@ -2,14 +2,13 @@
 
 import json
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import catboost
 import numpy as np
-import pandas as pd
 from scipy.special import expit, logit
 
 from xlogic.arrays import Array, Floats
@@ -35,14 +34,11 @@ def read_classifier(model: Any) -> Reading:
     document = _exported(model)
     _require_classifier(model, document["model_info"])
     scale, bias = document["scale_and_bias"]
-    trees = [_oblivious(tree, len(bias)) for tree in document.get("oblivious_trees", ())]
-    trees += [_nested(tree, len(bias)) for tree in document.get("trees", ())]
-    trees = [(left, tests, scale * values) for left, tests, values in trees]
     classes, names = max(len(bias), 2), tuple(model.feature_names_)
     labels = np.asarray(model.classes_) if len(model.classes_) else np.arange(classes)
     require_sound(len(labels) == classes, "it has classes that training never saw")
     reading = Reading(
-        _nodes([*trees, ([-1], [None], np.array([bias], float))], document["features_info"], len(bias) == 1),
+        _nodes(_trees(document), document["features_info"], len(bias) == 1),
         np.zeros(classes),
         FirstMaximum(classes),
         labels,
@@ -51,7 +47,7 @@ def read_classifier(model: Any) -> Reading:
         takes_missing=True,
         takes_infinite=True,
         repeatable=scale == 1,
-        prepare=partial(_prepared, _Hashes(model)),
+        prepare=partial(_prepared, model.get_cat_feature_indices()),
     )
     if len(bias) > 1:
         return reading
@@ -85,6 +81,30 @@ def _require_classifier(model: Any, about: Json) -> None:
         raise several_targets(model)
     if loss not in LOSSES and not (loss in (None, "PythonUserDefinedPerObject") and "class_params" in about):
         raise no_classifier(f"this CatBoost model, with the loss {loss!r},")
+
+
+def check_document(document: Json) -> None:
+    """For a JSON model not yet loaded, since CatBoost follows the indices in one blindly."""
+    about = document["features_info"]
+    kinds = [about.get(f"{kind}_features", []) for kind in ("float", "categorical", "text", "embedding")]
+    count = sum(map(len, kinds))
+    for features in kinds:
+        numbered = [feature["feature_index"] for feature in features] == list(range(len(features)))
+        placed = all(0 <= feature["flat_feature_index"] < count for feature in features)
+        require_sound(numbered and placed, "its columns are misnumbered")
+    tested = [*(feature for features in kinds for feature in features), *about.get("ctrs", [])]
+    splits = sum(len(feature.get("borders") or feature.get("values") or ()) for feature in tested)
+    indices = (test["split_index"] for _, tests, _ in _trees(document) for test in tests if test)
+    require_sound(all(0 <= index < splits for index in indices), "a node's test does not exist")
+
+
+def _trees(document: Json) -> list[Tree]:
+    """The scaled trees, and then one leaf that holds the bias."""
+    scale, bias = document["scale_and_bias"]
+    trees = [_oblivious(tree, len(bias)) for tree in document.get("oblivious_trees", ())]
+    trees += [_nested(tree, len(bias)) for tree in document.get("trees", ())]
+    scaled = [(left, tests, scale * values) for left, tests, values in trees]
+    return [*scaled, ([-1], [None], np.array([bias], float))]
 
 
 def _oblivious(tree: Json, width: int) -> Tree:
@@ -130,7 +150,7 @@ def _nodes(trees: list[Tree], features: Json, is_binary: bool) -> Nodes:
             )
         else:
             raise ModelError(
-                f"CatBoost's {test['split_type']} splits are not supported; fit with one_hot_max_size at least "
+                f"CatBoost's {test['split_type']} splits are not supported; fit with one_hot_max_size "
                 "as large as any column's number of levels, or encode those columns beforehand"
             )
         columns[node] = feature["flat_feature_index"]
@@ -148,41 +168,30 @@ def _nodes(trees: list[Tree], features: Json, is_binary: bool) -> Nodes:
     )
 
 
-class _Hashes:
-    """CatBoost knows a level only by a hash of its text, and tells hashes only when it exports a model."""
+@cache
+def _stump() -> Any:
+    stump = catboost.CatBoostClassifier(iterations=1, verbose=0, allow_writing_files=False, thread_count=1)
+    return stump.fit([["a"], ["b"]], [0, 1], cat_features=[0])
 
-    def __init__(self, model: Any) -> None:
-        self.model, self.places = model, model.get_cat_feature_indices()
 
-    @cached_property
-    def _stump(self) -> Any:
-        stump = self.model.copy()
-        stump.shrink(1)
-        return stump
-
-    def of(self, values: Array) -> Floats:
-        texts = list(map(_text, values.tolist()))
-        known = [text for text in texts if text is not None] or [""]
-        width = len(self.model.feature_names_)
-        table = pd.DataFrame({j: known if j in self.places else 0.0 for j in range(width)})
-        pool = catboost.Pool(
-            table, cat_features=self.places, feature_names=self.model.feature_names_, thread_count=1
-        )
-        listed = _exported(self._stump, pool)["features_info"]["cat_features_hash"]
-        hashes = {entry["value"]: entry["hash"] for entry in listed}
-        return np.array([np.inf if text is None else hashes[text] for text in texts], np.float64)
+def _hashes(levels: Array) -> Floats:
+    """CatBoost knows a level only by a hash of its text, and tells hashes only when it exports some model."""
+    texts = list(map(_text, levels.tolist()))
+    pool = catboost.Pool([[text or ""] for text in texts], cat_features=[0], thread_count=1)
+    listed = _exported(_stump(), pool)["features_info"]["cat_features_hash"]
+    hashes = {entry["value"]: entry["hash"] for entry in listed}
+    return np.array([np.inf if text is None else hashes[text] for text in texts], np.float64)
 
 
 def _text(level: Any) -> str | None:
     """None for a value that CatBoost rejects. Earlier steps hand their whole numbers on as floats."""
-    if isinstance(level, float):
-        return str(int(level)) if level.is_integer() else None
-    return None if level is None else str(level)
+    if isinstance(level, int) or (isinstance(level, float) and level.is_integer()):
+        return str(int(level))
+    return level if isinstance(level, str) else None
 
 
-def _prepared(hashes: _Hashes, columns: Columns) -> Columns:
-    columns = cast_by_column(columns)
-    return [c.looked_up((), hashes.of) if j in hashes.places else c for j, c in enumerate(columns)]
+def _prepared(coded: list[int], columns: Columns) -> Columns:
+    return [c.looked_up((), _hashes) if j in coded else c for j, c in enumerate(cast_by_column(columns))]
 
 
 READERS = {"CatBoostClassifier": read_classifier, "CatBoost": read_base}

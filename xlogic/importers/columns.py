@@ -38,7 +38,7 @@ class Column:
     coarse: bool = False  # Some step has computed it in float32.
     curved_by: str = ""
     cast_once: bool = False  # The estimator casts these integers straight to float32.
-    categorical: bool = False  # The estimator takes its source only as a pandas category.
+    categories: Any = None  # If the estimator takes its source only as a pandas category: their Index.
 
     def numbers(self, values: Array) -> Floats:
         with np.errstate(all="ignore"):

@@ -15,14 +15,14 @@ MODULES = {
     "catboost": ("catboost",),
 }
 INSTEAD = {
-    "CalibratedClassifierCV": "pass the classifier inside it, with threshold= at the score where it should cut",
+    "CalibratedClassifierCV": "pass the classifier inside it, with threshold= where it should cut",
     "GaussianNB": "its scores are quadratic, so use LinearDiscriminantAnalysis, or bins and CategoricalNB",
     "OneVsRestClassifier": "fit the classifier inside it on all the classes",
     "OneVsOneClassifier": "fit the classifier inside it on all the classes",
 }
 ANY_SUPPORTED = (
-    "pass a fitted tree, forest, booster, linear or naive Bayes classifier of scikit-learn, XGBoost, LightGBM "
-    "or CatBoost (not a subclass), bare or at the end of a scikit-learn Pipeline"
+    "pass a fitted tree, forest, booster, linear or naive Bayes classifier of scikit-learn, XGBoost, "
+    "LightGBM or CatBoost (not a subclass), bare or at the end of a scikit-learn Pipeline"
 )
 
 

@@ -157,13 +157,13 @@ def _prepared(columns: Columns, coded: dict[int, list[int]], stored: list[list[A
             return as_category(column, levels[place], np.nan)
         if place in coded:
             return column.looked_up(coded[place], lambda values: np.trunc(values.astype(np.float64)))
-        return _in_float32(column) if not column.framed and column.dtype.kind != "f" else column
+        return _in_float32(column) if not column.framed and column.dtype.kind in "iu" else column
 
     return [prepared(place, column) for place, column in enumerate(columns)]
 
 
 def _in_float32(column: Column) -> Column:
-    """An array that does not hold floats is cast to float32, unlike the same columns in a DataFrame."""
+    """An array of integers is cast to float32, unlike the same columns in a DataFrame."""
     (marked,) = cast_by_column([column])
     return marked.then(lambda values: values.astype(np.float32), np.float32, None)
 

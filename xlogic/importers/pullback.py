@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class _Cells:
         left_out: Sequence[Column],
     ) -> None:
         cuts = [[np.arange(len(feature.levels or ()) - 1.0)] for feature in features]
-        for column, some in zip_longest((*columns, *left_out), thresholds, fillvalue=np.zeros(0)):
+        for column, some in zip((*columns, *left_out), chain(thresholds, repeat(np.zeros(0))), strict=False):
             if features[column.source].levels is None:
                 cuts[column.source].append(column.cuts(some))
         self.grid = grid = Grid.cut_at([np.concatenate(some) for some in cuts])
@@ -146,6 +146,7 @@ def _linear(
             if (offset != np.round(offset)).any() or (slope.any() and not column.raw):
                 grain = 0.0
     single = body.matrix.dtype == np.float32 or any(column.coarse for column in (*given, *columns))
+    single |= any(feature.single for feature in features)  # A witness is itself rounded to float32 there.
     # Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps.
     error = (
         (len(given) + len(columns) + body.extra_terms + 32)
@@ -165,8 +166,8 @@ def _line_in_each_cell(column: Column, feature: Feature, cells: _Cells) -> tuple
         return values, np.zeros(len(values))
     if column.slope is None:
         raise ModelError(
-            f"{column.curved_by} bends the column {feature.name!r}, so the linear model after it is not linear "
-            "in that column; apply the step to the data beforehand and pass the rest of the model"
+            f"{column.curved_by} bends the column {feature.name!r}, so the linear model after it is not "
+            "linear in that column; apply the step to the data beforehand and pass the rest of the model"
         )
     samples = cells.samples[column.source]
     slope = np.where(np.isnan(samples), 0.0, column.slope(samples))

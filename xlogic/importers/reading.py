@@ -47,8 +47,8 @@ class Reading:
     prepare: Callable[[Columns], Columns] = lambda columns: columns  # Steps inside the estimator itself.
     responses: Mapping[str, Response] = field(default_factory=dict)  # By method name.
     # If the terms of a binary model feed both scores: one with only score 1, for responses about this class.
-    on_one_score: "Callable[[int], Reading] | None" = None
-    native: "Native | None" = None
+    on_one_score: "Callable[[Reading, int], Reading] | None" = None
+    native: Any = None  # For a bare booster: something with the `predict` and `predict_proba` of a wrapper.
 
 
 class Native(NamedTuple):

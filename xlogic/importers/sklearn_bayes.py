@@ -27,12 +27,12 @@ def _linear(model: Any, matrix: Floats, start: Floats, prepare: Any = lambda col
             "fit it with alpha above 0 and no zero prior, or use CategoricalNB"
         )
 
-    def on_one_score(_: int) -> Reading:
+    def on_one_score(reading: Reading, _: int) -> Reading:
         lead = Weights(matrix - matrix[0], abs(matrix).sum(axis=0, keepdims=True))
         return replace(reading, body=lead, start=start - start[0])
 
     rule = FirstMaximum(len(start))
-    reading = Reading(
+    return Reading(
         Weights(matrix),
         start,
         rule,
@@ -41,7 +41,6 @@ def _linear(model: Any, matrix: Floats, start: Floats, prepare: Any = lambda col
         responses=RESPONSES,
         on_one_score=on_one_score,
     )
-    return reading
 
 
 def read_multinomial(model: Any) -> Reading:
@@ -71,13 +70,13 @@ def read_categorical(model: Any) -> Reading:
         sizes = map(len, tables)
         return [c.looked_up(range(n), partial(_code, n)) for c, n in zip(columns, sizes, strict=False)]
 
-    def on_one_score(label: int) -> Reading:
+    def on_one_score(reading: Reading, label: int) -> Reading:
         # Where both classes are impossible the probability is NaN, which reaches no threshold.
         finite = _without_zeros(tables, 1 - label, LARGEST_LOG_ODDS)
         return replace(reading, body=_lookups([table[:, 1:] - table[:, :1] for table in finite], 1))
 
     classes = len(model.classes_)
-    reading = Reading(
+    return Reading(
         _lookups(_without_zeros(tables, 0, 1.0), 0),
         np.zeros(classes),
         FirstMaximum(classes),
@@ -86,7 +85,6 @@ def read_categorical(model: Any) -> Reading:
         responses=RESPONSES,
         on_one_score=on_one_score,
     )
-    return reading
 
 
 def _code(count: int, values: Array) -> Floats:

@@ -25,9 +25,9 @@ def nodes_of(members: Sequence[Any], values: Sequence[Array], first_score: Any, 
     """`levels` has the number of levels of each column, if some are categories."""
     trees = [member.tree_ for member in members]
     require_sound(all(0 < tree.node_count <= tree.capacity for tree in trees), "a tree miscounts its nodes")
-    fields = np.concatenate([tree.__getstate__()["nodes"] for tree in trees], dtype=_node_type(trees[0]))
+    fields = np.concatenate([tree.__getstate__()["nodes"] for tree in trees])
     left, right, column = fields["left_child"], fields["right_child"], fields["feature"]
-    kinds = fields["split_kind"] if "split_kind" in fields.dtype.names else np.zeros(len(left))
+    kinds = fields["split_kind"] if "split_kind" in (fields.dtype.names or ()) else np.zeros(len(left))
     sets = {
         node: _sent_left(kinds[node], fields["left_cat_bitset"][node], levels[column[node]])
         for node in np.flatnonzero((kinds != NUMERIC) & (left != -1)).tolist()
@@ -45,10 +45,6 @@ def nodes_of(members: Sequence[Any], values: Sequence[Array], first_score: Any, 
     )
 
 
-def _node_type(tree: Any) -> np.dtype:
-    return tree.__getstate__()["nodes"].dtype
-
-
 def _sent_left(kind: int, words: Array, levels: int) -> Floats:
     require_sound(kind in (BITSET, HASHED), f"a node is of the unknown kind {kind}")
     if kind == BITSET:
@@ -64,7 +60,7 @@ def plain_members(model: Any) -> list[Any]:
     for member in model.estimators_:
         if library_name(member, "sklearn") not in TREES:
             raise ModelError(
-                f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees in it"
+                f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees"
             )
         if getattr(member, "is_categorical_", None) is not None:
             raise ModelError(
@@ -82,12 +78,12 @@ def as_read_by_trees(columns: Columns) -> Columns:
 def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_read_by_trees) -> Reading:
     count, classes = len(members), len(model.classes_)
 
-    def on_one_score(label: int) -> Reading:
+    def on_one_score(reading: Reading, label: int) -> Reading:
         values = nodes.values[:, label : label + 1] * (1 if label else -1)
         body = replace(nodes, values=values, first_score=nodes.first_score + 1)
         return replace(reading, body=body, rule=FirstMaximum(2))
 
-    reading = Reading(
+    return Reading(
         nodes,
         np.zeros(classes),
         FirstMaximum(classes, lambda scores: scores / count, margin=count * 1e-15),
@@ -99,7 +95,6 @@ def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_rea
         responses={"predict_proba": Response(lambda scores, label: (scores if label else -scores) / count)},
         on_one_score=on_one_score,
     )
-    return reading
 
 
 def read_forest(model: Any) -> Reading:

@@ -33,7 +33,7 @@ class Need(NamedTuple):
     """How the model reads one of its input columns."""
 
     levels: Levels | None = None  # Those that it knows, or None for a number.
-    categorical: bool = False  # It takes the column only as a pandas category.
+    categories: pd.Index | None = None  # If it takes the column only as a pandas category.
 
 
 class Source:
@@ -68,10 +68,10 @@ class Source:
         columns, left_out = self._traced([_root(place, dtype) for place, dtype in enumerate(dtypes)])
         needs: dict[int, Need] = {}
         for column in (*unblended(columns)[0], *(c for c in left_out if c.levels is not None)):
-            levels, categorical = needs.get(column.source, Need())
+            levels, categories = needs.get(column.source, Need())
             if column.levels is not None and column.levels is not levels:
                 levels = column.levels if levels is None else tuple(dict.fromkeys(levels + column.levels))
-            needs[column.source] = Need(levels, categorical or column.categorical)
+            needs[column.source] = Need(levels, column.categories if categories is None else categories)
         return needs
 
     def cast_once(self, dtypes: Sequence[Any], framed: bool) -> set[int]:
@@ -103,7 +103,7 @@ class Source:
             columns = trace.through(step, columns)
         if len(columns) != self.reading.width:
             raise ModelError(
-                f"the steps make {len(columns)} columns, but the model after them needs {self.reading.width}; "
+                f"the steps make {len(columns)} columns, but the model needs {self.reading.width}; "
                 "fit the whole Pipeline together"
             )
         if isinstance(self.reading.body, Nodes):

@@ -49,9 +49,9 @@ def cast_by_sklearn(columns: Columns) -> Columns:
 
 def as_category(column: Column, known: Any, unknown: float) -> Column:
     """A pandas category as its codes. A booster that stores no levels goes by those of the column's type."""
-    known = list(getattr(column.dtype, "categories", ()) if known is None else known)
+    known = pd.Index(getattr(column.dtype, "categories", ()) if known is None else known)
     codes = column.numbered([*known, np.nan], unknown)
-    return replace(codes.blanked(codes, len(known), len(known)), categorical=True)
+    return replace(codes.blanked(codes, len(known), len(known)), categories=known)
 
 
 def is_category(column: Column) -> bool:

@@ -71,19 +71,19 @@ def thresholded(reading: Reading, threshold: Threshold, method: str, name: str) 
     positive = 1 if threshold.positive is None else labels.index(threshold.positive)
     value = threshold.value if threshold.value != "auto" else 0.5 if method == "predict_proba" else 0.0
     respond, error = reading.responses[method]
-    reading = reading.on_one_score(positive) if reading.on_one_score else reading
+    reading = reading.on_one_score(reading, positive) if reading.on_one_score else reading
 
     def cut_at(level: Any, dtype: Any = reading.start.dtype) -> float:
         return _last_zero(lambda scores: (respond(scores, positive) >= level) == positive, dtype)
 
     cut = cut_at(value)
-    others = [cut_at(value * (1 + sign * error)) for sign in (-1, 1)] if error else []
+    others = [cut_at(value + sign * (value * error + 4e-16)) for sign in (-1, 1)] if error else []
     if isinstance(body := reading.body, Weights) and body.matrix.dtype == np.float32:
         others.append(cut_at(value, np.float32))
     doubt = max((abs(other - cut) for other in others if other != cut), default=0.0)
     if np.isinf(doubt) or (error and not 0 < value < 1):
         raise ModelError(
-            f"at the threshold {value}, rounding alone decides for this {name}; choose one further from 0 and 1"
+            f"at the threshold {value}, rounding alone decides for this {name}; keep further from 0 and 1"
         )
     if error and isinstance(body, Weights):
         # A probability near 1 magnifies the rounding of the large log-likelihoods that it comes from.

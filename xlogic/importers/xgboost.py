@@ -19,8 +19,9 @@ from xlogic.importers.storage import as_category, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
 
-KNOWN_VERSIONS = (2, 3)
+KNOWN_VERSIONS = (1, 2, 3)
 SOFTMAX_BLUR = 1e-6  # A lead that survives a float32 exponential and a division.
+LEVEL_TYPES = dict(enumerate(("f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=7))
 Json = dict[str, Any]
 
 
@@ -45,8 +46,13 @@ def read_booster(booster: Any) -> Reading:
 
 def _learner(booster: Any) -> Json:
     document = ubjson.loads(bytes(booster.save_raw("ubj")))
-    require_sound(document["version"][0] in KNOWN_VERSIONS, f"it is of XGBoost {document['version'][0]}")
+    check_version(document)
     return document["learner"]
+
+
+def check_version(document: Json) -> None:
+    major = document["version"][0]
+    require_sound(major in KNOWN_VERSIONS, f"it is of XGBoost {major}")
 
 
 def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -> Reading:
@@ -107,7 +113,7 @@ def _sigmoid(margins: Array) -> Array:
 
 
 def _dart(nodes: Nodes, shares: Floats, base: float) -> tuple[Nodes, float]:
-    """The weighted trees, and a bound on the rounding of the weights, which differs from one call to another."""
+    """The weighted trees, and a bound on the rounding of the weights, which depends on the call."""
     largest = np.maximum.reduceat(abs(nodes.values[:, 0]), nodes.starts[:-1])
     margin = 4 * float(np.finfo(np.float32).eps) * float((abs(shares) * (largest + base)).sum())
     return replace(nodes, values=nodes.values * shares[owners_of(nodes.starts), None]), margin
@@ -157,21 +163,21 @@ def _prepared(columns: Columns, kinds: list[str], forest: Json, marker: float | 
     return [prepared(place, column) for place, column in enumerate(cast_by_column(columns))]
 
 
-def _levels(stored: Json, column: Column) -> list[Any]:
+def _levels(stored: Json, column: Column) -> Any:
     if "offsets" not in stored:
-        return np.asarray(stored["values"]).tolist()
+        return np.asarray(stored["values"]).astype(LEVEL_TYPES[stored["type"]])
     text, offsets = np.asarray(stored["values"]).astype(np.uint8).tobytes(), list(stored["offsets"])
     names = [text[first:end] for first, end in pairwise(offsets)]
     if text.isascii():
         return [name.decode() for name in names]
-    # XGBoost may have cut its bytes by counts of characters. Then only the same list of levels reads the same.
+    # XGBoost may cut its bytes by counts of characters. Then only the same list of levels reads the same.
     levels = list(map(str, getattr(column.dtype, "categories", ())))
     lengths = [[len(level) for level in levels], [len(level.encode()) for level in levels]]
     is_same = "".join(levels).encode().startswith(text) and np.diff(offsets).tolist() in lengths
     if levels and not (is_same and len(set(names)) == len(names)):
         raise DataError(
-            f"XGBoost garbles levels that are not ASCII, and {levels} do not match those it stores; give that "
-            "column as a pandas category with just the levels of training, or rename them and fit again"
+            f"XGBoost garbles levels that are not ASCII, and {levels} do not match those it stores; give "
+            "that column as a pandas category with just the levels of training, or rename them and fit again"
         )
     return levels
 

@@ -62,7 +62,7 @@ class PairwiseVotes:
     def decide(self, scores: Floats) -> Ints:
         first, second = np.array(list(combinations(range(self.count), 2))).T
         winners = np.where(scores[:, 1:] > 0, first, second)
-        return (winners[:, :, None] == np.arange(self.count)).sum(axis=1).argmax(axis=1)
+        return (np.expand_dims(winners, 2) == np.arange(self.count)).sum(axis=1).argmax(axis=1)
 
     def closest_call(self, scores: Floats) -> Floats:
         return abs(scores[:, 1:]).min(axis=1)

@@ -1,7 +1,7 @@
 """Features, and the passage between the user's tables and rows of floats."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -107,6 +107,8 @@ class Feature:
                 values, dtype.categories.append(pd.Index(new)) if new else dtype.categories, dtype.ordered
             )
         given = pd.Series(values, dtype=object)
+        if isinstance(dtype, pd.SparseDtype):  # Made from objects, it would store its zeros.
+            return replace(self, dtype=dtype.subtype).column(values).pipe(_sparse)
         if isinstance(dtype, np.dtype) and dtype.kind in "biu":
             with np.errstate(invalid="ignore"):
                 inferred = given.infer_objects()
@@ -116,6 +118,10 @@ class Feature:
             return given.astype(dtype)
         except (TypeError, ValueError):
             return given.infer_objects()
+
+
+def _sparse(column: pd.Series) -> pd.Series:
+    return column.astype(pd.SparseDtype(column.dtype, 0))
 
 
 def _rounding_once(integers: Array) -> Floats:
@@ -211,7 +217,7 @@ class Layout:
         return np.stack([feature.encode_all(collapsed[feature.name]) for feature in self.features], axis=1)
 
     def frame(self, points: Floats, base: Row | None = None) -> pd.DataFrame:
-        """Points as a table that the model takes. Values equal to `base`'s are given exactly as it gave them."""
+        """Points as a table that the model takes. Values equal to `base`'s are exactly as it gave them."""
         columns: dict[str, Any] = {}
         for place, feature in enumerate(self.features):
             values = points[:, place]
