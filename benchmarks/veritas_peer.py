@@ -1,6 +1,6 @@
 """Veritas as an oracle for "do these features suffice?", with the textbook loops on top."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from time import process_time
 from typing import Any
 
@@ -8,9 +8,11 @@ import numpy as np
 import veritas
 
 from benchmarks.cases import LIMIT
+from xlogic.clock import Deadline, OutOfTime
+from xlogic.queries.seeds import LightestSeeds, Seeds
 
 
-class Unfinished(Exception):
+class Unfinished(OutOfTime):
     """Veritas ran out of time or memory."""
 
 
@@ -58,3 +60,40 @@ class Oracle:
             if self.flip(kept - {feature}) is None:
                 kept.remove(feature)
         return kept
+
+    def changes(self, fixed: Collection[int]) -> set[int] | None:
+        """A minimal set outside `fixed` whose change flips the class, or None if `fixed` suffices."""
+        if (box := self.flip(fixed)) is None:
+            return None
+        kept = set(fixed)
+        for feature in sorted(set(self.peer.used) - kept):
+            if feature not in box or box[feature].contains(self.row[feature]):
+                kept.add(feature)
+            elif (narrower := self.flip(kept | {feature})) is not None:
+                box = narrower
+                kept.add(feature)
+        return set(self.peer.used) - kept
+
+    def reasons(self) -> Iterator[set[int]]:
+        """The same loop as xlogic's: each seed is a maximal set that nothing found so far accounts for."""
+        used = self.peer.used
+        seeds = Seeds(len(used), maximal=True)
+        while (seed := seeds.next(Deadline.after(np.inf))) is not None:
+            fixed = {used[k] for k in seed}
+            if (changes := self.changes(fixed)) is None:
+                yield (reason := self.reason(fixed))
+                seeds.avoid(map(used.index, reason))
+            else:
+                seeds.meet(map(used.index, changes))
+
+    def smallest_reason(self) -> set[int]:
+        """The same loop as xlogic's: least hitting sets of the flips, extended greedily in between."""
+        used, best = self.peer.used, self.reason(self.peer.used)
+        with LightestSeeds(np.ones(len(used)), Deadline.after(self.end - process_time())) as seeds:
+            while (seed := seeds.next()) is not None and len(seed) < len(best):
+                fixed = {used[k] for k in seed}
+                while (changes := self.changes(fixed)) is not None:
+                    seeds.meet(map(used.index, changes))
+                    fixed.add(max(changes))
+                best = min(self.reason(fixed), best, key=len)
+        return best

@@ -8,6 +8,7 @@ import numpy as np
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.engines.base import Engine, Limit, Refuted, TooClose
+from xlogic.engines.polishing import polished
 from xlogic.model.problem import Cost
 
 
@@ -69,8 +70,14 @@ class _Descent:
         values = np.where(
             problem.continuous, values, problem.space.nearest(problem.space.locate(values), self.cost.origin)
         )
-        if (paid := self.cost.of(values, problem.space)) < self.upper:
-            self.best, self.upper = values, paid
+        better = (
+            polished(problem, values, self.box, self.cost)
+            if self.cost.rates[problem.continuous].any()
+            else ()
+        )
+        for point in values, *filter(problem.verdict, better):
+            if (paid := self.cost.of(point, problem.space)) < self.upper:
+                self.best, self.upper = point, paid
 
     def find_any(self, deadline: Deadline) -> None:
         with suppress(TooClose):

@@ -1,7 +1,7 @@
 """Continuous problems for an engine that knows only cells.
 
 Each cell is credited with the best that any of its values can do. If that is refuted, so is the problem. If
-it has a witness whose best values really are one, that is the answer. Only what remains goes to SMT.
+its witness has values that really are one, that is the answer. Only what remains goes to SMT.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,7 +12,8 @@ import numpy as np
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.engines.base import Engine, Limit, Walk, Witness
-from xlogic.model.problem import Problem
+from xlogic.engines.polishing import polished
+from xlogic.model.problem import Cost, Problem
 
 
 class Relaxing(Engine):
@@ -28,35 +29,45 @@ class Relaxing(Engine):
         return self._open_smt(self.problem)
 
     def candidates(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
-        if limit.cost is None or not limit.cost.rates[self.problem.sloped].any():
-            for rough in self.discrete.candidates(box, limit, deadline):
-                values = next(filter(self.problem.verdict, self._best_values(rough)), None)
-                if values is None or (
-                    limit.cost and limit.cost.of(values, self.problem.space) > limit.budget * (1 + 1e-13)
-                ):
-                    if (
-                        values is None
-                        and not self.problem.sloped.any()
-                        and self.problem.judge(rough) is False
-                    ):
-                        continue
-                    break
-                yield values
-            else:
-                return
+        problem = self.problem
+        for rough in self.discrete.candidates(box, limit, deadline):
+            if not problem.sloped.any() and problem.judge(rough) is False:
+                continue
+            if (values := self._realised(rough, box, limit)) is None:
+                break
+            yield values
+            if (
+                limit.cost is None
+                or limit.cost.least(problem.space)[problem.space.locate(rough)].sum() <= limit.budget
+            ):
+                break  # These cells may hold cheaper values still, which the relaxation cannot tell.
+        else:
+            return
         self.name = self.smt.name
         yield from self.smt.candidates(box, limit, deadline)
 
-    def _best_values(self, rough: Floats) -> Iterator[Floats]:
-        """Points of the same cells: the nearest to the row, then the best corner for each sum."""
+    def _realised(self, rough: Floats, box: Bools, limit: Limit) -> Floats | None:
+        problem = self.problem
+        for values in self._proposals(rough, box, limit.cost):
+            is_affordable = not limit.cost or limit.cost.of(values, problem.space) <= limit.budget * (
+                1 + 1e-13
+            )
+            is_exact = not any(values[c.switch] and c.shortfall(values) for c in problem.comparisons)
+            if is_affordable and is_exact and problem.verdict(values):
+                return values
+        return None
+
+    def _proposals(self, rough: Floats, box: Bools, cost: Cost | None) -> Iterator[Floats]:
+        """The point of these cells that is nearest to the row, the best corner for each way, then points between."""
         space, origin = self.problem.space, self.problem.origin
         assert origin is not None
         cells = space.locate(rough)
         yield (near := space.nearest(cells, origin))
-        for total in self.problem.sums:
+        for total, *_ in filter(None, self.problem.ways):
             if total.slopes is not None:
                 slopes = total.slopes[cells]
                 yield np.where(slopes > 0, space.high[cells], np.where(slopes < 0, space.low[cells], near))
+        yield from polished(self.problem, near, box, cost)
 
     def next_budget(self, lower: float, just_below: float) -> float:
         return (self.discrete if self.name == self.discrete.name else self.smt).next_budget(lower, just_below)
@@ -67,6 +78,6 @@ class Relaxing(Engine):
             before = walk.evidence
             self.discrete.sweep(walk, deadline)
             if isinstance(walk.evidence, Witness) and walk.evidence is not before:
-                walk.evidence = Witness(
-                    next(filter(self.problem.verdict, self._best_values(walk.evidence.values)))
-                )
+                values = self._realised(walk.evidence.values, walk.box, Limit())
+                assert values is not None
+                walk.evidence = Witness(values)

@@ -20,7 +20,7 @@ class SatEngine(FormulaEngine):
     name = "sat"
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
+        super().__init__(problem := problem.without_grains())
         self.skeleton = Skeleton(problem, problem.space.open)
         self.solver = Solver(name="cadical195")
         self.tallies: dict[Sum | Cost, Tally] = {}

@@ -1,5 +1,6 @@
 """The SMT engine: z3, reading the same SMT-LIB text that `xlogic encode` writes."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from fractions import Fraction
 
 import numpy as np
@@ -17,11 +18,12 @@ class SmtEngine(FormulaEngine):
     name = "smt"
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
+        super().__init__(problem := problem.without_grains())
         self.arithmetic = Arithmetic(problem, problem.space.open)
         self.skeleton = self.arithmetic.skeleton
         self.context = z3.Context()  # z3's shared context is not safe across threads.
         self.solver = z3.SimpleSolver(ctx=self.context)
+        self.solver.set(ctrl_c=False)
         self.values: dict[Sum | Cost, Formula] = {}
         self.guards: dict[tuple[Sum | Cost, float], int] = {}
 
@@ -56,25 +58,28 @@ class SmtEngine(FormulaEngine):
             self.arithmetic.literal(literal)
         for commands in self.arithmetic.take(deadline):
             self.solver.from_string(commands)
-        deadline.check()
-        self.solver.set(timeout=int(min(1000 * deadline.remaining + 1, 2**31)))
         formulas = [self._boolean(literal) for literal in assumed]
-        answer = self.solver.check(*formulas)
+        answer = self._run(formulas, deadline)
         if answer == z3.sat:
             return self._point(self.solver.model())
-        if answer == z3.unsat:
-            core = {formula.get_id() for formula in self.solver.unsat_core()}
-            return {
-                literal
-                for literal, formula in zip(assumed, formulas, strict=True)
-                if formula.get_id() in core
-            }
-        # z3 takes Ctrl-C for itself, and reports it like a timeout.
-        raise (
-            KeyboardInterrupt
-            if deadline.remaining > 0.01 and "interrupted" in self.solver.reason_unknown()
-            else OutOfTime
-        )
+        if answer != z3.unsat:
+            raise OutOfTime
+        core = {formula.get_id() for formula in self.solver.unsat_core()}
+        return {literal for literal, formula in zip(assumed, formulas, strict=True) if formula.get_id() in core}
+
+    def _run(self, assumed: list[z3.BoolRef], deadline: Deadline) -> z3.CheckSatResult:
+        """z3 runs in another thread, so that this one can keep the clock and receive Ctrl-C."""
+        deadline.check()
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(self.solver.check, *assumed)
+            try:
+                while deadline.remaining and not running.done():
+                    wait([running], min(deadline.remaining, 0.1))
+            finally:
+                while not running.done():
+                    self.solver.interrupt()
+                    wait([running], 0.01)
+        return running.result()
 
     def _boolean(self, literal: int) -> z3.BoolRef:
         symbol = z3.Bool(f"b{abs(literal)}", self.context)

@@ -82,7 +82,12 @@ def load_skops(content: bytes) -> object:
         archive = open_archive(content)
         if "schema.json" not in archive.namelist():
             raise ModelError("this zip archive is not a skops file")
-        vetted = _with_schema(archive, json.loads(archive.read("schema.json"), object_hook=_vet))
+        try:
+            vetted = _with_schema(archive, json.loads(archive.read("schema.json"), object_hook=_vet))
+        except ModelError as error:
+            if not (names := _classifiers(archive.read("schema.json"))):
+                raise
+            raise ModelError(f"{error}. Its model is {', '.join(names)}; see the supported models") from None
         needed = skops.io.get_untrusted_types(data=vetted)
         if unknown := [name for name in needed if name not in _LOADERS]:
             raise ModelError(
@@ -93,6 +98,20 @@ def load_skops(content: bytes) -> object:
             if any(name.startswith(library) for name in needed):
                 require(library, library)
         return skops.io.loads(vetted, trusted=needed)
+
+
+def _classifiers(schema: bytes) -> list[str]:
+    """An unsupported model is the likeliest reason for an unusual type, and the name that its owner knows."""
+    names = []
+
+    def note(node: Node) -> Node:
+        state = node.get("content")
+        if isinstance(state, dict) and isinstance(state.get("content"), dict) and "classes_" in state["content"]:
+            names.append(str(node.get("__class__")))
+        return node
+
+    json.loads(schema, object_hook=note)
+    return list(dict.fromkeys(names))
 
 
 def _with_schema(archive: ZipFile, schema: Node) -> bytes:

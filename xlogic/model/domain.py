@@ -102,7 +102,7 @@ class Domain:
 
 
 def _range(feature: Feature, extent: Extent) -> str:
-    low = f"{feature.decode(extent.low)} <= " if np.isfinite(extent.low) else ""
-    high = f" <= {feature.decode(extent.high)}" if np.isfinite(extent.high) else ""
+    low = f"{extent.low:.15g} <= " if np.isfinite(extent.low) else ""
+    high = f" <= {extent.high:.15g}" if np.isfinite(extent.high) else ""
     seen = {name for name in ("low", "high") if np.isfinite(getattr(extent, name))} - extent.declared
     return f"{low}{feature.name}{high}{' (as in the data)' if seen else ''}"

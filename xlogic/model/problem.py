@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, ranges, starts_of
+from xlogic.model.classifier import FINEST_GRAIN
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.model.space import Space
 
@@ -50,12 +51,21 @@ class Comparison:
     constant: Fraction
     strict: bool
 
+    def value(self, values: Floats) -> float:
+        return float(self.constant) + sum(float(factor) * values[v] for v, factor in self.terms)
+
+    def shortfall(self, values: Floats) -> Fraction:
+        """How far below 0 it is, in exact arithmetic."""
+        if np.isnan(self.value(values)):
+            return Fraction(0)
+        return max(
+            Fraction(0), -self.constant - sum(factor * Fraction(values[v]) for v, factor in self.terms)
+        )
+
     def holds(self, values: Floats) -> bool:
-        addends = [
-            float(self.constant),
-            *(float(factor) * values[variable] for variable, factor in self.terms),
-        ]
-        total, noise = sum(addends), 1e-14 * sum(map(abs, addends))
+        """Sides that differ only by the rounding of decimals count as equal."""
+        noise = 1e-14 * (abs(self.constant) + sum(abs(float(factor) * values[v]) for v, factor in self.terms))
+        total = self.value(values)
         return bool(np.isnan(total) or (total > noise if self.strict else total >= -noise))
 
 
@@ -119,6 +129,13 @@ class Problem:
                 influence += best - total.offsets[cells] - total.slopes[cells] * np.nan_to_num(values)
         return influence
 
+    def value_of(self, total: Sum, values: Floats) -> float:
+        cells = self.space.locate(values)
+        reached = self.leaves.meeting(self.space.fixing(cells), self.space.grid)
+        value = total.constant + total.weights[reached[self.leaves.of_trees(total.trees)]].sum()
+        value += 0.0 if total.offsets is None else total.offsets[cells].sum()
+        return float(value + (0.0 if total.slopes is None else total.slopes[cells] @ np.nan_to_num(values)))
+
     def broken_rules(self, values: Floats) -> Ints:
         if not self.rules.tree_count:
             return np.zeros(0, np.int64)
@@ -156,6 +173,21 @@ class Problem:
             )
 
         return replace(self.with_sums(hopeful), comparisons=())
+
+    def without_grains(self) -> "Problem":
+        """The same problem for a solver that ignores grains, and would otherwise meet every exact tie in turn.
+
+        A strict sum is lowered by a little more than its margin, and each leaf that may be rounded gives it back.
+        """
+
+        def lowered(total: Sum) -> Sum:
+            rounded = self.grains[self.leaves.of_trees(total.trees)] == 0
+            if not total.strict or total.offsets is not None or rounded.all() or total.constant % FINEST_GRAIN:
+                return total
+            step = FINEST_GRAIN / 16 * bool(total.margin)
+            return replace(total, constant=total.constant - step, weights=total.weights + step * rounded)
+
+        return replace(self.with_sums(lowered), grains=np.zeros(len(self.grains)))
 
     def with_offsets_as_trees(self) -> "Problem":
         """The same problem with each variable's offsets written as a tree that has a leaf for each cell."""

@@ -107,14 +107,9 @@ class Scope:
 
     def _forgiving(self, comparison: Comparison) -> Comparison:
         """A row that holds in decimals, as 0.1 + 0.2 == 0.3 does, must also hold in exact binary."""
-        if (
-            self.row is None
-            or np.isnan(self.row[[v for v, _ in comparison.terms]]).any()
-            or not comparison.holds(self.row)
-        ):
+        if self.row is None or not comparison.holds(self.row):
             return comparison
-        exact = comparison.constant + sum(factor * Fraction(self.row[v]) for v, factor in comparison.terms)
-        return replace(comparison, constant=comparison.constant - min(exact, 0))
+        return replace(comparison, constant=comparison.constant + comparison.shortfall(self.row))
 
     def completed(self, features: Floats) -> Floats:
         """The features' values followed by the switches, each on if its comparison holds."""

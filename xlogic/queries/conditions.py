@@ -52,7 +52,10 @@ def _inward(case: Case, v: int, bound: float | None, *, upward: bool) -> str | N
     if bound is None:
         return None
     stray = min(abs(case.values[v] - bound), 1e-5 * case.reference.spreads[v])
-    short = bound if case.scope.space.unit[v] else next(shorter(bound, stray, upward=upward), bound)
+    (short,) = next(
+        shorter(np.array([bound]), np.array([stray * (not case.scope.space.unit[v])]), np.array([upward])),
+        [bound],
+    )
     return shown(case.scope.layout.features[v].decode(short))
 
 

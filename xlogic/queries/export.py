@@ -3,10 +3,14 @@
 import json
 from collections.abc import Iterable
 
-from xlogic.arrays import Bools, Floats
+import numpy as np
+
+from xlogic.arrays import Bools, Floats, ranges
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.base import Limit
 from xlogic.errors import QueryError
+from xlogic.model.problem import Problem
+from xlogic.model.rules import outside
 from xlogic.queries.case import Case
 from xlogic.queries.minimal import shrink_reason
 from xlogic.results.base import as_json
@@ -19,34 +23,36 @@ def formula(case: Case, deadline: Deadline, format: str, features: Iterable[str]
         fixed = sorted(shrink_reason(case.board, case.order, deadline.share(0.5)).groups)
     else:
         fixed = case.level.groups(features, "features")
-    problem, box = case.board.engine.problem, case.board.box(fixed)
+    problem, box = case.board.engine.problem.without_grains(), case.board.box(fixed)
     if format == "dimacs" and problem.comparisons:
         raise QueryError(
             "CNF cannot hold the schema's comparisons between columns exactly; use the format smtlib"
         )
     try:
-        ties = _ties(case, box, deadline)
+        ties = _ties(case, problem, box, deadline)
     except Unsettled:
         raise QueryError(
             "no exact formula can be written: it is unsettled whether the model's own rounding changes the class "
             "somewhere in this box; allow more time, or fix more features"
         ) from None
     heading = [
-        "Written by xlogic. A solution is a row of the domain that keeps the fixed values and has another class,",
-        "so the fixed values force the prediction exactly if this formula is unsatisfiable.",
+        "Written by xlogic. It asks for a row of the domain that keeps the fixed values and has another class.",
+        "It is unsatisfiable exactly if those values force the prediction.",
         f"prediction: {json.dumps(as_json(case.subject.prediction))}",
         f"fixed: {json.dumps(case.level.named(fixed))}",
     ]
     return (dimacs if format == "dimacs" else smtlib)(problem, box, ties, heading, case.scope.layout)
 
 
-def _ties(case: Case, box: Bools, deadline: Deadline) -> list[Floats]:
-    """The points inside the rounding margin that the model's own arithmetic keeps in the class, up to the first flip."""
-    engine, ties = case.board.engine, []
-    for values in engine.candidates(box, Limit(), deadline):
-        if verdict := engine.problem.verdict(values):
+def _ties(case: Case, problem: Problem, box: Bools, deadline: Deadline) -> list[Floats]:
+    """Points inside the rounding margin that the model's own arithmetic keeps in the class: all, or up to a flip."""
+    ties, grid = [], problem.space.grid
+    while (values := next(case.open(problem).candidates(box, Limit(), deadline), None)) is not None:
+        if verdict := problem.verdict(values):
             break
-        if verdict is None or engine.problem.sloped.any():
+        if verdict is None or problem.sloped.any() or problem.judge(values):
             raise Unsettled
         ties.append(values)
+        inside = np.isin(np.arange(len(box)), ranges(*problem.surroundings(values)))
+        problem = problem.obeying(outside({v: inside[grid.cells(v)] for v in range(len(grid))}))
     return ties

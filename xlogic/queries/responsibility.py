@@ -141,11 +141,28 @@ def _try_smallest_flips(case: Case, size: float, found: Sequence[Contingency], d
 def _settle(case: Case, groups: Collection[int], own: Contingency, deadline: Deadline) -> None:
     with suppress(Unsettled):
         deadline.check()
+        members = sorted(v for group in groups for v in case.level.members[group])
+        # That there is no contingency at all depends only on the groups' own values, so rows share the proof.
+        question = (
+            "never flips",
+            case.label,
+            case.level,
+            *(case.cells if case.level.overlaps else case.cells[members]),
+            *groups,
+        )
+        if question in case.kept:
+            own.fewest = np.inf
+            return
         board, twin = Pair.of(case, groups)
-        best = minimise(board.engine, board.box([]), board.cost(), deadline, own.fewest)
+        box = board.box([])
+        if len(members) == 1 and not case.level.overlaps:
+            box[case.cells[members]] = False
+        best = minimise(board.engine, box, board.cost(), deadline, own.fewest)
         own.fewest = best.lower_bound
         if best.values is not None:
             own.offer(best.cost, nearest(case, best.values[twin.variables]), nearest(case, best.values))
+        if best.values is None and best.proved:
+            case.kept[question] = True
 
 
 def as_cause(case: Case, own: Contingency, score: float, upper: float) -> Cause:

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Bools, Floats
 from xlogic.model.space import Space
 from xlogic.queries.case import Case
 
@@ -31,28 +31,42 @@ def readable(
     """The same, with each changed number shortened for as long as the point is still accepted."""
     space, row = space or case.scope.space, case.subject.row.values
     values = nearest(case, point, space)
-    for v in np.flatnonzero(
+    changed = np.flatnonzero(
         (values != row) & ~np.isnan(values) & (space.ordered & (space.unit == 0))[: len(row)]
-    ):
-        for short in shorter(values[v], STRAY * case.reference.spreads[v], upward=not values[v] < row[v]):
+    )
+    strays = STRAY * case.reference.spreads
+
+    def shorten(variables: list[int]) -> bool:
+        for short in shorter(values[variables], strays[variables], ~(values < row)[variables]):
             trial = values.copy()
-            trial[v] = case.scope.layout.features[v].encode(short)
-            cell = space.locate(np.resize(trial, len(space)))[v]
-            if (
-                space.open[cell]
-                and space.low[cell] <= trial[v] <= space.high[cell]
-                and case.obeys(trial)
-                and accepts(trial)
-            ):
-                values = trial
-                break
+            trial[variables] = [
+                case.scope.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)
+            ]
+            cells = space.locate(np.resize(trial, len(space)))[variables]
+            is_inside = (
+                space.open[cells].all() and (space.nearest(cells, trial[variables]) == trial[variables]).all()
+            )
+            if is_inside and case.obeys(trial) and accepts(trial):
+                values[:] = trial
+                return True
+        return False
+
+    # Numbers that a comparison ties together can only be shortened together.
+    tied = sorted(
+        {v for comparison in case.scope.comparisons for v, _ in comparison.terms} & set(changed.tolist())
+    )
+    done = tied if len(tied) > 1 and shorten(tied) else []
+    for v in np.setdiff1d(changed, done).tolist():
+        shorten([v])
     return values
 
 
-def shorter(value: float, stray: float, *, upward: bool) -> Iterator[float]:
-    """Decimals within `stray` of a value, on one side of it, shortest first."""
-    exact, first = Decimal(repr(float(value))), Decimal(max(abs(value), stray)).adjusted() + 1
+def shorter(values: Floats, strays: Floats, upward: Bools) -> Iterator[Floats]:
+    """Some values rounded up or down at the same decimal place, each within its stray, shortest first."""
+    exact = [Decimal(repr(value)) for value in values.tolist()]
+    first = Decimal(max(abs(values).max(), strays.max())).adjusted() + 1
     for place in range(first, first - 16, -1):
-        short = float(exact.quantize(Decimal(1).scaleb(place), ROUND_CEILING if upward else ROUND_FLOOR))
-        if abs(short - value) <= stray:
+        unit, ways = Decimal(1).scaleb(place), (ROUND_CEILING if up else ROUND_FLOOR for up in upward)
+        short = np.array([float(value.quantize(unit, way)) for value, way in zip(exact, ways, strict=True)])
+        if (abs(short - values) <= strays).all():
             yield short + 0.0

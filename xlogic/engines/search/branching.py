@@ -1,8 +1,13 @@
-"""Where to split a view: on the variable over which the trees' best leaves disagree most with the picked point."""
+"""Where to split a view.
+
+The best variable is much tested, has few cells, and is one over which the trees' top leaves disagree with the
+picked point. With several sums that disagreement says little, and is left out.
+"""
 
 import numpy as np
 
 from xlogic.compiled import step
+from xlogic.engines.search.points import find_top_leaves
 from xlogic.engines.search.state import NONE, Record, State
 
 NEITHER = 2  # The side of a cell that is already closed.
@@ -11,12 +16,17 @@ NEITHER = 2  # The side of a cell that is already closed.
 @step
 def choose_split(s: State, view: Record) -> None:
     """Set `view.branch`, and give each of its cells a side. Side 0 holds the pick."""
-    _find_top_leaves(s, view)
-    most = -1.0
+    find_top_leaves(s, view)
+    most, is_mixed = -1.0, s.ways[s.progress[0].way].sums > 1
     for v in range(view.first_variable, view.end_variable):
-        dispute = _tally(s, s.variables[v])
-        if dispute > most:
-            most, view.branch = dispute, v
+        variable, choices = s.variables[v], 0
+        for c in range(variable.first_cell, variable.end_cell):
+            choices += s.cells[c].open
+        merit = (variable.end_run - variable.first_run) / (variable.end_cell - variable.first_cell) ** 0.6
+        merit *= 1.0 if is_mixed else np.sqrt(_tally(s, variable) + 1e-12)
+        # Splitting a variable that has one open cell only tidies the view, so it comes last.
+        if merit * (choices > 1) > most:
+            most, view.branch = merit * (choices > 1), v
     variable = s.variables[view.branch]
     _tally(s, variable)
     low, high = _part_to_split_off(s, variable)
@@ -26,23 +36,11 @@ def choose_split(s: State, view: Record) -> None:
 
 
 @step
-def _find_top_leaves(s: State, view: Record) -> None:
-    for t in range(view.first_tree, view.end_tree):
-        tree = s.trees[t]
-        tree.top = tree.first_leaf
-        for leaf in range(tree.first_leaf, tree.end_leaf):
-            if s.leaves[leaf].adjusted > s.leaves[tree.top].adjusted:
-                tree.top = leaf
-
-
-@step
 def _tally(s: State, variable: Record) -> float:
     """Credit each cut with the gaps of the trees whose top leaf lies across it from the pick. Returns the total."""
     votes, first, pick = s.scratch[0], variable.first_cell, variable.pick
-    choices = 0
     for c in range(first, variable.end_cell):
         votes[c - first] = 0.0
-        choices += s.cells[c].open
     total = 0.0
     for b in range(variable.first_block, variable.end_block):
         block = s.blocks[b]
@@ -63,8 +61,7 @@ def _tally(s: State, variable: Record) -> float:
             )
             votes[cut - first] += max(gap, 0.0)
             total += max(gap, 0.0)
-    # With no dispute anywhere, the most tested variable is split. One with a single cell only tidies the view.
-    return total + 1e-12 * (variable.end_run - variable.first_run) if choices > 1 else 0.0
+    return total
 
 
 @step

@@ -26,7 +26,7 @@ class SearchEngine(Engine):
 
     def candidates(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
         space = self.problem.space
-        self._set_costs(0.0 if limit.cost is None else limit.cost.least(space))
+        self._begin(0.0 if limit.cost is None else limit.cost.least(space))
         search, resumed = Sweep(box, box, box, NOTHING, NOTHING, NOTHING, NOTHING), 0
         while True:
             deadline.check()
@@ -49,7 +49,7 @@ class SearchEngine(Engine):
         sweep = Sweep(
             walk.box, walk.goal, walk.box.copy(), walk.steps.starts, walk.steps.variables, walk.fates, witness
         )
-        self._set_costs(~walk.goal if narrows else 0.0)  # Without a budget, costs only break ties.
+        self._begin(~walk.goal if narrows else 0.0)  # Without a budget, costs only break ties.
         self.state.progress["budget"] = np.inf
         for effort in EFFORTS:
             place = 0
@@ -59,8 +59,9 @@ class SearchEngine(Engine):
         if isinstance(walk.evidence, Witness) and (witness != space.locate(walk.evidence.values)).any():
             walk.evidence = Witness(space.low[witness])
 
-    def _set_costs(self, costs: Floats | Bools | float) -> None:
+    def _begin(self, costs: Floats | Bools | float) -> None:
         self.state.cells["cost"][: len(self.problem.space.open)] = costs
+        self.state.progress["way"] = 0  # So that an answer does not depend on earlier questions.
 
     def _enlarge(self) -> bool:
         if fits := 1.5 * sum(table.nbytes for table in self.state) < MOST_BYTES:

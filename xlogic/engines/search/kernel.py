@@ -8,8 +8,8 @@ from xlogic.arrays import Bools, Ints
 from xlogic.compiled import compiled, step
 from xlogic.engines.base import REFUSED, TAKEN, UNDECIDED
 from xlogic.engines.search.branching import choose_split
-from xlogic.engines.search.messages import pass_messages, recount_bound, refocus, reprice
-from xlogic.engines.search.points import climb, floor_of, is_sure, measure, place, write_point
+from xlogic.engines.search.messages import pass_messages, recount_bound, remix, reprice
+from xlogic.engines.search.points import climb, enter_top_leaf, is_sure, measure, mixed_floor, place, write_point
 from xlogic.engines.search.segments import larger
 from xlogic.engines.search.state import NONE, Record, State
 from xlogic.engines.search.views import (
@@ -25,7 +25,10 @@ REFUTED, FOUND, CLOSE, PAUSED, FULL = range(5)  # CLOSE: found, but inside the m
 FRESH, FIRST_SIDE, SECOND_SIDE, DONE = range(4)  # What a view does next.
 
 MOST_PASSES = 30
-STALLED = 0.2  # Branch once a pass closes less than this share of the gap.
+MOST_MIXTURES = 2
+OVERSHOOT = 1.5
+STALLED = 0.3  # Branch once a pass closes less than this share of the gap ...
+STALLED_AT_A_PRICE = 0.03  # ... but give the price of a budget longer to settle.
 
 
 class Sweep(NamedTuple):
@@ -104,9 +107,10 @@ def _start(s: State, box: Bools) -> None:
     for v in range(s.views[0].end_variable):
         variable, changed = s.variables[v], False
         for c in range(variable.first_cell, variable.end_cell):
-            changed |= s.cells[c].open != box[c]
-            s.cells[c].open = box[c]
+            changed |= s.box[c] != box[c]
         if changed:
+            for c in range(variable.first_cell, variable.end_cell):
+                s.cells[c].open = s.box[c] = box[c]
             refresh(s, variable)
     progress = s.progress[0]
     # The way that was tried last goes first: if it gave a witness, it is likely to again.
@@ -142,7 +146,7 @@ def _descend(s: State, view: Record, below: Record) -> bool:
         _weigh_next_way(s, view)
     else:
         _take_next_side(s, view)
-    slack = view.bound - floor_of(s.sums[progress.way, view.focus], view.grain)
+    slack = view.bound - mixed_floor(s, view)
     if not slack >= 0:
         return False
     funds = progress.budget - charge_tolls(s, view) if progress.budget < np.inf else np.inf
@@ -150,6 +154,8 @@ def _descend(s: State, view: Record, below: Record) -> bool:
     if not funds >= 0:
         return False
     begin_below(view, below)
+    for j in range(len(s.mix)):
+        s.mix[j, progress.depth + 1] = s.mix[j, progress.depth]
     way = s.ways[progress.way]
     for k in range(way.first_term, way.end_term) if at_root else range(view.first_tree, view.end_tree):
         tree = s.trees[s.terms[k].tree if at_root else k]
@@ -192,38 +198,65 @@ def _take_next_side(s: State, view: Record) -> None:
 def _examine(s: State, view: Record) -> int:
     """Refute a view or prepare its split. Returns FOUND or CLOSE if that turned up a point, else REFUTED."""
     progress = s.progress[0]
-    way, funds = progress.way, progress.budget * (1 + 1e-13) - view.spent
-    is_settled = view.first_variable == view.end_variable
-    view.stage, focused, outcome = DONE, 0, REFUTED
-    while True:
+    funds = progress.budget * (1 + 1e-13) - view.spent
+    view.stage, outcome = DONE, REFUTED
+    for _ in range(MOST_MIXTURES):
         if not _tighten(s, view, funds):
             return REFUTED
+        if view.end_tree - view.first_tree == 1:
+            enter_top_leaf(s, view)
         place(s, view)
-        cost = measure(s, view, way)
-        if not (is_sure(s, view, way) and cost - view.spent <= funds):
-            climb(s, view, way, funds - (cost - view.spent))
-            cost = measure(s, view, way)
-        weakest, focused = np.uint64(0), focused + 1
-        for j in range(s.ways[way].sums):
-            weakest = j if s.surplus[j] < s.surplus[weakest] else weakest
-        if cost - view.spent <= funds and (is_sure(s, view, way) or (is_settled and s.surplus[weakest] >= 0)):
-            write_point(s, view)
-            outcome = FOUND if is_sure(s, view, way) else CLOSE
+        outcome = _try_picks(s, view, funds, False)
+        if outcome != REFUTED or not _shift_mixture(s, view):
             break
-        if weakest == view.focus or focused >= s.ways[way].sums:
-            break
-        refocus(s, view, weakest)
-    if not is_settled:
+    if outcome == REFUTED and s.ways[progress.way].sums > 1:
+        outcome = _try_picks(s, view, funds, True)
+    if view.first_variable < view.end_variable:
+        recount_bound(s, view, funds)
         choose_split(s, view)
         view.stage = FIRST_SIDE
     return outcome
 
 
 @step
+def _try_picks(s: State, view: Record, funds: float, balancing: bool) -> int:
+    """Measure the picked point and, if it is no witness, the one that a climb leads to."""
+    way = s.progress[0].way
+    cost = measure(s, view, way)
+    if not (cost <= funds and is_sure(s, view, way)):
+        climb(s, view, way, funds - cost, balancing)
+        cost = measure(s, view, way)
+    is_close = view.first_variable == view.end_variable
+    for j in range(s.ways[way].sums):
+        is_close &= s.surplus[j] >= 0
+    if cost > funds or not (is_close or is_sure(s, view, way)):
+        return REFUTED
+    write_point(s, view)
+    return FOUND if is_sure(s, view, way) else CLOSE
+
+
+@step
+def _shift_mixture(s: State, view: Record) -> bool:
+    """If the measured point satisfies the mixture, add enough of the sum that it fails worst to exclude it."""
+    progress, mixed, worst, failure = s.progress[0], 0.0, np.uint64(0), 0.0
+    for j in range(s.ways[progress.way].sums):
+        mixed += s.mix[j, progress.depth] * s.surplus[j]
+        if s.surplus[j] / s.sums[progress.way, j].scale < failure:
+            worst, failure = j, s.surplus[j] / s.sums[progress.way, j].scale
+    amount = OVERSHOOT * mixed / -s.surplus[worst]
+    if not (failure < 0 < mixed and s.mix[worst, progress.depth] + amount < 1e100):
+        return False
+    remix(s, view, worst, amount)
+    return True
+
+
+@step
 def _tighten(s: State, view: Record, funds: float) -> bool:
     """Pass messages until the bound stalls. Returns whether the view survives."""
     progress = s.progress[0]
-    floor = floor_of(s.sums[progress.way, view.focus], view.grain)
+    floor = mixed_floor(s, view)
+    way = s.ways[progress.way]
+    stalled = STALLED_AT_A_PRICE if funds < np.inf and way.sums == 1 else STALLED
     previous = np.inf
     for _ in range(MOST_PASSES):
         recount_bound(s, view, funds)
@@ -231,9 +264,10 @@ def _tighten(s: State, view: Record, funds: float) -> bool:
         progress.work += 100 + view.end_run - s.views[progress.depth - 1].end_run
         if not (view.bound >= floor and funds >= 0):
             return False
-        if previous - view.bound <= STALLED * (view.bound - floor):
+        if previous - view.bound <= stalled * (view.bound - floor):
             break
         previous = view.bound
         if funds < np.inf:
-            reprice(s, view, funds, s.ways[progress.way].scale)
+            # A mixture that also shifts needs a steadier price.
+            reprice(s, view, funds, way.scale, 1.0 if way.sums == 1 else 0.3)
     return True

@@ -8,10 +8,10 @@ variable moves weight between its trees until they agree on its best cell, and n
 
 import numpy as np
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Array, Floats
 from xlogic.compiled import step
 from xlogic.engines.search.segments import best_between, index_scores, larger
-from xlogic.engines.search.state import Record, State
+from xlogic.engines.search.state import NONE, Record, State
 
 
 @step
@@ -27,7 +27,7 @@ def recount_bound(s: State, view: Record, funds: float) -> None:
 
 
 @step
-def _best_leaf(leaves: np.ndarray, tree: Record) -> float:
+def _best_leaf(leaves: Array, tree: Record) -> float:
     best = -np.inf
     for leaf in range(tree.first_leaf, tree.end_leaf):
         best = larger(best, leaves[leaf].adjusted)
@@ -62,17 +62,10 @@ def _gather(s: State, variable: Record) -> float:
         block = s.blocks[b]
         tree = s.trees[block.tree]
         contribution += tree.best
-        for r in range(block.first_run, block.end_run):
-            runs[r].message = leaves[runs[r].leaf].adjusted - runs[r].message  # Until `_scatter`: the rest.
-        for r in range(block.first_run, block.end_run):
-            leaves[runs[r].leaf].adjusted = -np.inf
+        _best_in_segments(runs, leaves, segments, block)
         indifferent = _best_leaf(leaves, tree)
         for edge in range(block.first_edge, block.last_edge):
-            segments[edge] = indifferent
-        for r in range(block.first_run, block.end_run):
-            for edge in range(runs[r].low, runs[r].high):
-                segments[edge] = larger(segments[edge], runs[r].message)
-        for edge in range(block.first_edge, block.last_edge):
+            segments[edge] = larger(segments[edge], indifferent)
             if segments[edge] > -np.inf:
                 changes[edges[edge] - first] += segments[edge]
                 changes[edges[edge + 1] - first] -= segments[edge]
@@ -80,6 +73,24 @@ def _gather(s: State, variable: Record) -> float:
                 for cell in range(edges[edge], edges[edge + 1]):
                     s.cells[cell].open = False
     return contribution
+
+
+@step
+def _best_in_segments(runs: Array, leaves: Array, segments: Floats, block: Record) -> None:
+    """Until `_scatter`, each run holds its leaf's weight without its message, and the leaf is set aside."""
+    for edge in range(block.first_edge, block.last_edge):
+        segments[edge] = -np.inf
+    previous, rest = np.uint32(NONE), 0.0
+    for r in range(block.first_run, block.end_run):
+        run, leaf = runs[r], leaves[runs[r].leaf]
+        rest = rest if run.leaf == previous else leaf.adjusted - run.message
+        previous, run.message, leaf.adjusted = run.leaf, rest, -np.inf
+        # Most runs span one or two segments, and a loop over so few would be mispredicted.
+        last = np.uint32(run.high - 1)
+        segments[run.low], segments[last] = larger(segments[run.low], rest), larger(segments[last], rest)
+        if run.low + 1 < last:
+            for edge in range(run.low, last):
+                segments[edge] = larger(segments[edge], rest)
 
 
 @step
@@ -125,14 +136,15 @@ def _scatter(s: State, variable: Record, top: float) -> None:
 
 @step
 def _best_of(values: Floats, first: int, end: int) -> float:
-    best = values[first]
-    for place in range(first + 1, end):
-        best = larger(best, values[place])
+    best = larger(values[first], values[np.uint32(end - 1)])
+    if first + 2 < end:
+        for place in range(first, end):
+            best = larger(best, values[place])
     return best
 
 
 @step
-def reprice(s: State, view: Record, funds: float, scale: float) -> None:
+def reprice(s: State, view: Record, funds: float, scale: float, pace: float) -> None:
     """Move the price of cost towards the one at which the variables' best cells just use up the funds."""
     low, high = 0.0, max(4 * view.price, scale / max(funds, 1e-9))
     if _spending(s, view, 0.0) <= funds:
@@ -140,7 +152,7 @@ def reprice(s: State, view: Record, funds: float, scale: float) -> None:
     while high - low > 0.02 * high and high > 1e-6 * scale:
         middle = (low + high) / 2
         low, high = (middle, high) if _spending(s, view, middle) > funds else (low, middle)
-    price = view.price + 0.5 * (high - view.price)
+    price = view.price + pace * (high - view.price)
     for v in range(view.first_variable, view.end_variable):
         s.variables[v].share += max(0.0, view.price - price) * _dearest(s, s.variables[v])
     view.price = price
@@ -168,13 +180,8 @@ def _dearest(s: State, variable: Record) -> float:
 
 
 @step
-def refocus(s: State, view: Record, focus: int) -> None:
-    """Start afresh on another sum. What has been ruled out stays out."""
-    view.focus, view.price = focus, 0.0
+def remix(s: State, view: Record, j: int, amount: float) -> None:
+    """Add some of a sum to the mixture. The messages stay valid, since they do not depend on the weights."""
+    s.mix[j, s.progress[0].depth] += amount
     for leaf in range(view.first_leaf, view.end_leaf):
-        if s.leaves[leaf].adjusted > -np.inf:
-            s.leaves[leaf].adjusted = s.weights[focus, leaf]
-    for v in range(view.first_variable, view.end_variable):
-        s.variables[v].share = 0.0
-        for run in range(s.variables[v].first_run, s.variables[v].end_run):
-            s.runs[run].message = 0.0
+        s.leaves[leaf].adjusted += amount * s.weights[j, leaf]

@@ -18,6 +18,15 @@ def floor_of(total: Record, grain: float) -> float:
 
 
 @step
+def mixed_floor(s: State, view: Record) -> float:
+    """A point whose mixture of sums is below this fails at least one of them."""
+    progress, floor = s.progress[0], 0.0
+    for j in range(s.ways[progress.way].sums):
+        floor += s.mix[j, progress.depth] * floor_of(s.sums[progress.way, j], view.grain)
+    return floor
+
+
+@step
 def is_sure(s: State, view: Record, way: int) -> bool:
     """Whether the measured point satisfies every sum beyond doubt."""
     sure = True
@@ -25,6 +34,29 @@ def is_sure(s: State, view: Record, way: int) -> bool:
         total = s.sums[way, j]
         sure &= s.surplus[j] >= (0.0 if view.grain or total.implied else 2 * total.margin)
     return sure
+
+
+@step
+def find_top_leaves(s: State, view: Record) -> None:
+    for t in range(view.first_tree, view.end_tree):
+        tree = s.trees[t]
+        tree.top = tree.first_leaf
+        for leaf in range(tree.first_leaf, tree.end_leaf):
+            if s.leaves[leaf].adjusted > s.leaves[tree.top].adjusted:
+                tree.top = leaf
+
+
+@step
+def enter_top_leaf(s: State, view: Record) -> None:
+    """With one tree, the cheapest point of its top leaf is the best, so no search is needed."""
+    find_top_leaves(s, view)
+    for v in range(view.first_variable, view.end_variable):
+        variable, cheapest = s.variables[v], np.inf
+        for r in range(variable.first_run, variable.end_run):
+            if s.runs[r].leaf == s.trees[view.first_tree].top:
+                for c in range(s.edges[s.runs[r].low], s.edges[s.runs[r].high]):
+                    if s.cells[c].open and s.cells[c].cost < cheapest:
+                        cheapest, variable.pick = s.cells[c].cost, c
 
 
 @step
@@ -61,15 +93,16 @@ def measure(s: State, view: Record, way: int) -> float:
             s.surplus[j] += s.weights[j, reached]
     for j in range(sums * (stranded > 0)):
         s.surplus[j] = min(s.surplus[j], penalty / 2) - penalty * stranded
-    cost = view.spent
+    cost = 0.0
     for v in range(view.first_variable, view.end_variable):
         cost += s.cells[s.variables[v].pick].cost
     return cost
 
 
 @step
-def climb(s: State, view: Record, way: int, funds: float) -> None:
-    """Move each variable in turn to the affordable cell at which the weakest sum is highest."""
+def climb(s: State, view: Record, way: int, funds: float, balancing: bool) -> None:
+    """Move each variable in turn to the affordable cell that is best for the mixture, or for the weakest sum."""
+    depth = s.progress[0].depth
     sums, bonus = s.ways[way].sums, 4 * s.ways[way].scale
     for v in range(view.first_variable, view.end_variable):
         variable = s.variables[v]
@@ -80,10 +113,11 @@ def climb(s: State, view: Record, way: int, funds: float) -> None:
         funds += s.cells[variable.pick].cost
         top, cheapest = -np.inf, np.inf
         for spot in range(count):
-            cell, weakest = s.cells[first + spot], np.inf
+            cell, weakest, mixed = s.cells[first + spot], np.inf, 0.0
             for j in range(sums):
-                weakest = min(weakest, s.scratch[j, spot])
-            weakest = weakest if cell.cost <= funds else -np.inf
+                weakest = weakest if s.sums[way, j].implied else min(weakest, s.scratch[j, spot])
+                mixed += s.mix[j, depth] * s.scratch[j, spot]
+            weakest = -np.inf if cell.cost > funds else weakest if balancing else mixed
             if cell.open and (weakest > top or (weakest == top and cell.cost < cheapest)):
                 top, cheapest, variable.pick = weakest, cell.cost, first + spot
         for j in range(sums):

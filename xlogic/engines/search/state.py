@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Array, Floats, Ints, starts_of
+from xlogic.arrays import Array, Bools, Floats, Ints, starts_of
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import Leaves
 from xlogic.model.problem import Problem, Sum
@@ -30,11 +30,13 @@ def _record(floats: str, indexes: str, flags: str = "") -> np.dtype:
 VIEW = _record(
     "spent price grain bound",
     "first_tree end_tree first_leaf end_leaf first_variable end_variable "
-    "end_cell end_block end_edge end_run focus stage branch",
+    "end_cell end_block end_edge end_run stage branch",
 )
 TREE = _record("best", "first_leaf end_leaf slot reached top")
 LEAF = _record("adjusted toll grain", "blocked slot tests misses")
-VARIABLE = _record("share", "id first_cell end_cell first_block end_block first_run end_run pick", "ordered")
+VARIABLE = _record(
+    "share", "id first_cell end_cell first_block end_block first_run end_run pick only", "ordered"
+)
 CELL = _record("cost gain", "id side", "open")
 BLOCK = _record("", "tree first_run end_run first_edge last_edge")
 RUN = _record("message", "leaf low high", "shut")
@@ -42,12 +44,13 @@ WAY = _record("scale", "first_term end_term sums")
 TERM = np.dtype(
     [("tree", "u4"), ("shift", "i8")], align=True
 )  # Leaf + shift is the leaf's place in `way_weights`.
-SUM = _record("constant margin", "", "strict implied")
+SUM = _record("constant margin scale", "", "strict implied")
 PROGRESS = np.dtype([("budget", "f8"), ("work", "i8"), ("depth", "i8"), ("way", "i8"), ("ways_left", "i8")])
 
 
 class State(NamedTuple):
     views: Array
+    mix: Floats  # (sums, views): how much of each sum is in the mixture that a view bounds.
     trees: Array
     leaves: Array
     weights: Floats  # (sums, leaves)
@@ -62,6 +65,7 @@ class State(NamedTuple):
     sums: Array  # (ways, sums)
     way_weights: Floats
     progress: Array
+    box: Bools  # What is open in view 0.
     point: Ints  # The cell of each variable, once a point is found.
     surplus: Floats  # By how much each sum exceeds its floor at the picked point.
     scratch: Floats  # Rows as long as the largest variable.
@@ -88,9 +92,10 @@ def state_for(problem: Problem) -> State:
     ways, terms, sums, way_weights = _ways(problem, leaves)
     widest = int(np.diff(grid.starts).max()) + 2
     state = State(
-        *(root, trees, leaf_table, np.zeros((sums.shape[1], len(leaves))), variables, cells, blocks, edges),
-        *(np.zeros(len(edges)), runs, ways, terms, sums, way_weights),
+        *(root, np.eye(sums.shape[1], 1), trees, leaf_table, np.zeros((sums.shape[1], len(leaves)))),
+        *(variables, cells, blocks, edges, np.zeros(len(edges)), runs, ways, terms, sums, way_weights),
         progress=np.zeros(1, PROGRESS),
+        box=np.ones(len(cells), bool),
         point=np.zeros(len(grid), np.int64),
         surplus=np.zeros(sums.shape[1]),
         scratch=np.zeros((max(widest.bit_length(), sums.shape[1]) + 2, max(widest, len(grid)))),
@@ -107,7 +112,9 @@ def enlarged(state: State, factor: float) -> State:
         larger[..., : table.shape[-1]].view(np.uint8)[:] = table.view(np.uint8)
         return larger
 
-    return state._replace(**{name: longer(getattr(state, name)) for name in (*STACKS, "weights", "segments")})
+    return state._replace(
+        **{name: longer(getattr(state, name)) for name in (*STACKS, "mix", "weights", "segments")}
+    )
 
 
 def _blocks(leaves: Leaves, grid: Grid) -> tuple[Array, Array, Array, Array]:
@@ -135,7 +142,7 @@ def _blocks(leaves: Leaves, grid: Grid) -> tuple[Array, Array, Array, Array]:
     )
     blocks["first_edge"], blocks["last_edge"] = places[: len(firsts)].T
     runs["leaf"], (runs["low"], runs["high"]) = leaf, places[len(firsts) :].T
-    variables["id"] = np.arange(len(grid))
+    variables["id"], variables["only"] = np.arange(len(grid)), NONE
     for name, owners in ("cell", grid.owners), ("block", variable[firsts]), ("run", variable):
         starts = starts_of(np.bincount(owners, minlength=len(grid)))
         variables[f"first_{name}"], variables[f"end_{name}"] = starts[:-1], starts[1:]
@@ -155,14 +162,14 @@ def _ways(problem: Problem, leaves: Leaves) -> tuple[Array, Array, Array, Floats
     ways, sums = np.zeros(len(listed), WAY), np.zeros((len(listed), max(map(len, listed), default=1)), SUM)
     weights, starts = np.zeros((sums.shape[1], places[-1])), starts_of(list(map(len, trees)))
     for w, way in enumerate(listed):
-        first, end = places[starts[w]], places[starts[w + 1]]
-        members = leaves.of_trees(trees[w])
+        first, members = places[starts[w]], leaves.of_trees(trees[w])
+        largest = np.zeros((len(way), leaves.tree_count))
         for j, total in enumerate(way):
-            weights[j, first + np.searchsorted(members, leaves.of_trees(total.trees))] = total.weights
-        largest = np.zeros(leaves.tree_count)
-        np.maximum.at(largest, leaves.owners[members], abs(weights[:, first:end]).max(axis=0))
-        scale = largest.sum() or 1.0
-        ways[w] = scale, starts[w], starts[w + 1], len(way)
-        # The search's own rounding is many times smaller than what is added to the margin here.
-        sums[w, : len(way)] = [(t.constant, t.margin + 1e-10 * scale, t.strict, t.implied) for t in way]
+            own = leaves.of_trees(total.trees)
+            weights[j, first + np.searchsorted(members, own)] = total.weights
+            np.maximum.at(largest[j], leaves.owners[own], abs(total.weights))
+            scale = largest[j].sum() or 1.0
+            # The search's own rounding is many times smaller than what is added to the margin here.
+            sums[w, j] = total.constant, total.margin + 1e-10 * scale, scale, total.strict, total.implied
+        ways[w] = sums["scale"][w].max(), starts[w], starts[w + 1], len(way)
     return ways, terms, sums, weights

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Array, Floats
 from xlogic.compiled import step
 from xlogic.engines.search.segments import best_between, index_scores
 from xlogic.engines.search.state import NONE, Record, State
@@ -12,7 +12,10 @@ from xlogic.engines.search.state import NONE, Record, State
 def refresh(s: State, variable: Record) -> None:
     """After a variable's cells have opened or closed, recount which leaves it blocks."""
     rank = s.marks[0]
-    _rank_open_cells(s, variable)
+    variable.only = NONE
+    if _rank_open_cells(s, variable) == 1:
+        for cell in range(variable.first_cell, variable.end_cell):
+            variable.only = cell if s.cells[cell].open else variable.only
     first, run = variable.first_cell, np.int64(variable.first_run)
     while run < variable.end_run:
         lead, shut = s.runs[run], True
@@ -79,9 +82,9 @@ def has_room(s: State, depth: int) -> bool:
         and 2 * view.end_leaf - view.first_leaf <= len(s.leaves)
         and 2 * view.end_variable - view.first_variable <= len(s.variables)
         and 2 * view.end_cell - shared * above.end_cell <= len(s.cells)
-        and 2 * view.end_block - shared * above.end_block <= len(s.blocks)
+        and 2 * view.end_block - shared * above.end_block < len(s.blocks)
         and 2 * view.end_edge - shared * above.end_edge <= len(s.edges)
-        and 2 * view.end_run - shared * above.end_run <= len(s.runs)
+        and 2 * view.end_run - shared * above.end_run < len(s.runs)
     )
 
 
@@ -92,7 +95,7 @@ def begin_below(view: Record, below: Record) -> None:
     below.first_variable = below.end_variable = view.end_variable
     below.end_cell, below.end_block = view.end_cell, view.end_block
     below.end_edge, below.end_run = view.end_edge, view.end_run
-    below.spent, below.price, below.focus = view.spent, view.price, view.focus
+    below.spent, below.price = view.spent, view.price
     below.grain, below.stage = 1.0, 0
 
 
@@ -101,16 +104,17 @@ def keep_leaves(
     s: State, tree: Record, below: Record, weights: Floats, shift: int, slack: float, funds: float
 ) -> bool:
     """Copy a tree's leaves that are open, affordable and within `slack` of its best. Is there any?"""
-    end = np.int64(below.end_leaf)
+    end, depth = np.int64(below.end_leaf), s.progress[0].depth
     for source in range(tree.first_leaf, tree.end_leaf):
         leaf = s.leaves[source]
         leaf.slot = NONE
         if leaf.adjusted >= tree.best - slack and leaf.blocked == 0 and leaf.toll <= funds:
             copy = s.leaves[end]
-            copy.adjusted, copy.grain = weights[below.focus, source + shift], leaf.grain
+            copy.adjusted, copy.grain = 0.0, leaf.grain
             copy.toll, copy.blocked, copy.tests = 0.0, 0, 0
             for j in range(len(weights)):
                 s.weights[j, end] = weights[j, source + shift]
+                copy.adjusted += s.mix[j, depth] * s.weights[j, end]
             below.grain = min(below.grain, leaf.grain)
             leaf.slot, end = end, end + 1
     tree.slot, kept = below.end_tree, s.trees[below.end_tree]
@@ -124,6 +128,10 @@ def keep_variables(s: State, view: Record, below: Record) -> bool:
     """Copy what the kept leaves say about each variable, or settle it if they say nothing. Has each a cell?"""
     for v in range(view.first_variable, view.end_variable):
         variable, kept = s.variables[v], s.variables[below.end_variable]
+        if variable.only != NONE:
+            s.point[variable.id] = s.cells[variable.only].id
+            below.spent += s.cells[variable.only].cost
+            continue
         count = _rank_open_cells(s, variable)
         if count == 0:
             return False
@@ -141,55 +149,88 @@ def keep_variables(s: State, view: Record, below: Record) -> bool:
                 variable.ordered,
                 variable.share + view.price * least,
             )
+            kept.only = NONE
             below.end_variable, below.end_cell = below.end_variable + 1, kept.end_cell
     return True
 
 
 @step
 def _keep_blocks(s: State, variable: Record, below: Record, count: int) -> None:
-    """Copy the runs of kept leaves, with their messages. For now, edges count open cells."""
-    rank, renumbered, first = s.marks[0], s.marks[1], variable.first_cell
-    runs, edges, leaves = s.runs, s.edges, s.leaves
-    end, edge = np.int64(below.end_run), np.int64(below.end_edge)
+    """Copy what each kept tree says. Until the cells are merged, edges count open cells."""
+    runs, leaves = s.runs, s.leaves
     for b in range(variable.first_block, variable.end_block):
-        block, start = s.blocks[b], end
+        block, kept = s.blocks[b], s.blocks[below.end_block]
         if s.trees[block.tree].slot == NONE:
             continue
-        for r in range(block.first_run, block.end_run):
-            run = runs[r]
-            slot = leaves[run.leaf].slot
-            if slot == NONE:
-                continue
-            low, high = rank[edges[run.low] - first], rank[edges[run.high] - first]
-            if end > start and runs[end - 1].leaf == slot and runs[end - 1].high == low:
-                end -= 1
-                low = runs[end].low
-            if 0 < high - low < count:
-                copy = runs[end]
-                copy.leaf, copy.low, copy.high, copy.message, copy.shut = slot, low, high, run.message, False
-                end += 1
-        if end == start:
-            continue
-        for e in range(block.first_edge, block.last_edge + 1):
-            renumbered[rank[edges[e] - first]] = NONE
-        renumbered[0] = renumbered[count] = NONE - 1
-        for r in range(start, end):
-            renumbered[runs[r].low] = renumbered[runs[r].high] = NONE - 1
-        kept = s.blocks[below.end_block]
-        kept.tree, kept.first_run, kept.end_run, kept.first_edge = s.trees[block.tree].slot, start, end, edge
-        for e in range(block.first_edge, block.last_edge + 1):
-            place = rank[edges[e] - first]
-            if renumbered[place] == NONE - 1:
-                edges[edge], renumbered[place] = place, edge
-                edge += 1
-        kept.last_edge, below.end_block = edge - 1, below.end_block + 1
-        for r in range(start, end):
-            run = runs[r]
-            run.low, run.high = renumbered[run.low], renumbered[run.high]
-            if r == start or runs[r - 1].leaf != run.leaf:
-                leaves[run.leaf].adjusted += run.message
-                leaves[run.leaf].tests += 1
-    below.end_run, below.end_edge = end, edge
+        kept.tree, kept.first_run, kept.first_edge = s.trees[block.tree].slot, below.end_run, below.end_edge
+        kept.end_run = _live_runs(runs, leaves, block, kept.first_run)
+        if kept.end_run > kept.first_run:
+            kept.end_run = _rank_runs(runs, s.edges, s.marks[0], variable.first_cell, count, kept)
+        if kept.end_run > kept.first_run:
+            _keep_edges(runs, s.edges, s.marks, variable.first_cell, count, block, kept)
+            _rejoin_leaves(runs, leaves, kept)
+            below.end_block, below.end_run, below.end_edge = (
+                below.end_block + 1,
+                kept.end_run,
+                kept.last_edge + 1,
+            )
+
+
+@step
+def _live_runs(runs: Array, leaves: Array, block: Record, end: int) -> int:
+    """Copy every run, but move on only past those of kept leaves: a branch here would be mispredicted."""
+    for r in range(block.first_run, block.end_run):
+        run, copy = runs[r], runs[end]
+        copy.leaf, copy.low, copy.high, copy.message = leaves[run.leaf].slot, run.low, run.high, run.message
+        end = np.uint32(end + (copy.leaf != NONE))
+    return end
+
+
+@step
+def _rank_runs(runs: Array, edges: Array, rank: Array, first: int, count: int, kept: Record) -> int:
+    """Count runs in open cells. Join those that now touch, and drop those that allow nothing or everything."""
+    end = kept.first_run
+    for r in range(kept.first_run, kept.end_run):
+        leaf, message = runs[r].leaf, runs[r].message
+        low, high = rank[edges[runs[r].low] - first], rank[edges[runs[r].high] - first]
+        before = runs[np.uint32(end - 1)]
+        if (end > kept.first_run) & (before.leaf == leaf) & (before.high == low):
+            end, low = np.uint32(end - 1), before.low
+        copy = runs[end]
+        copy.leaf, copy.low, copy.high, copy.message, copy.shut = leaf, low, high, message, False
+        end = np.uint32(end + ((low < high) & (high - low < count)))
+    return end
+
+
+@step
+def _keep_edges(
+    runs: Array, edges: Array, marks: Array, first: int, count: int, block: Record, kept: Record
+) -> None:
+    """Keep the edges that some run still ends at, and point the runs at them."""
+    rank, renumbered, used, edge = marks[0], marks[1], NONE - 1, kept.first_edge
+    for e in range(block.first_edge, block.last_edge + np.uint32(1)):
+        renumbered[rank[edges[e] - first]] = NONE
+    renumbered[0] = renumbered[count] = used
+    for r in range(kept.first_run, kept.end_run):
+        renumbered[runs[r].low] = renumbered[runs[r].high] = used
+    for e in range(block.first_edge, block.last_edge + np.uint32(1)):
+        place = rank[edges[e] - first]
+        if renumbered[place] == used:
+            edges[edge], renumbered[place], edge = place, edge, np.uint32(edge + 1)
+    kept.last_edge = edge - 1
+    for r in range(kept.first_run, kept.end_run):
+        runs[r].low, runs[r].high = renumbered[runs[r].low], renumbered[runs[r].high]
+
+
+@step
+def _rejoin_leaves(runs: Array, leaves: Array, kept: Record) -> None:
+    """Give each leaf its message from this block, once however many runs it has."""
+    previous = np.uint32(NONE)
+    for r in range(kept.first_run, kept.end_run):
+        run, is_first = runs[r], runs[r].leaf != previous
+        leaves[run.leaf].adjusted += run.message * is_first
+        leaves[run.leaf].tests += is_first
+        previous = run.leaf
 
 
 @step

@@ -1,0 +1,121 @@
+import json
+import pickle
+import subprocess
+import sys
+
+import pytest
+import skops.io
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.neighbors import KNeighborsClassifier
+from small_models import ENTITIES, world
+
+import xlogic
+from xlogic.cli import main
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, given = tmp_path_factory.mktemp("cli"), world("forest", 3)
+    skops.io.dump(given.model, folder / "model.skops")
+    given.data.assign(id=[f"c{k}" for k in given.data.index]).to_csv(folder / "data.csv", index=False)
+    (folder / "schema.yaml").write_text(xlogic.Schema.from_dict({"entities": ENTITIES}).to_yaml())
+    return folder
+
+
+@pytest.fixture
+def run(folder, monkeypatch, capsys):
+    def run(line):
+        status = main(line.split())
+        return status, *capsys.readouterr()
+
+    monkeypatch.chdir(folder)
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "options"),
+    [
+        ("explain", {}),
+        ("explain --level entity", {"level": "entity"}),
+        ("abductive --weights age=3 flag=0.5 --inflate", {"weights": {"age": 3, "flag": 0.5}, "inflate": True}),
+        ("contrastive --smallest --exclude colour", {"smallest": True, "exclude": ["colour"]}),
+        ("counterfactual --target 0 --cost l0 --immutable flag", {"target": 0, "cost": "l0", "immutable": ["flag"]}),
+        (
+            "counterfactual --limits count:step=2 age:direction=up --max-changes 2 --region",
+            {"limits": {"count": {"step": 2}, "age": {"direction": "up"}}, "max_changes": 2, "region": True},
+        ),
+        ("responsibility --kind expected", {"kind": "expected"}),
+        ("attribution", {}),
+        ("relevant --feature colour", {"feature": "colour"}),
+        ("necessary --feature flag", {"feature": "flag"}),
+    ],
+)
+def test_json_is_the_result_that_python_gives(run, line, options):
+    command, _, rest = line.partition(" ")
+    status, out, _ = run(f"{command} model.skops data.csv --row 4 --schema schema.yaml --json {rest}")
+    given = world("forest", 3)
+    result = getattr(xlogic.Explainer(given.model, given.data, "schema.yaml"), command)(given.data.iloc[4], **options)
+    assert json.loads(out) == result.to_dict()
+    assert status == (0 if getattr(result, "holds", True) else 1)
+
+
+def test_text_lists_and_pictures(run, folder):
+    status, out, _ = run("explain model.skops data.csv --row c4 --key id --schema schema.yaml --diagram why.svg")
+    assert status == 0 and all(word in out for word in ("Sufficient reason", "Counterfactual", "Responsibility", "Stock"))
+    assert "responsibility" in (folder / "why.svg").read_text()
+    truth = world("forest", 3).about(world("forest", 3).data.iloc[4])
+    listed = json.loads(run("abductive model.skops data.csv --row 4 --all --json")[1])
+    assert listed["complete"] and {frozenset(one["features"]) for one in listed["explanations"]} == truth.reasons
+    assert "1 listed; there may be more" in run("contrastive model.skops data.csv --row 4 --all 1")[1]
+    assert run("counterfactual model.skops data.csv --row 4 --count 2")[1].count("Counterfactual") == 2
+    assert "\np cnf " in run("encode model.skops data.csv --row 4 --format dimacs")[1]
+    assert run("relevant model.skops data.csv --row 4 --feature age --time-limit 0")[0] == 3
+
+
+@pytest.fixture(scope="module")
+def bad_files(folder):
+    given = world("forest", 3)
+    numbers = given.data[["count", "age"]]
+    skops.io.dump(RandomForestClassifier(), folder / "unfitted.skops")
+    skops.io.dump(RandomForestRegressor(2).fit(numbers, numbers["age"]), folder / "regressor.skops")
+    skops.io.dump(KNeighborsClassifier().fit(numbers, numbers["age"]), folder / "neighbours.skops")
+    (folder / "model.pkl").write_bytes(pickle.dumps(given.model))
+    given.data.drop(columns="age").to_csv(folder / "narrow.csv", index=False)
+    given.data.assign(colour=["mauve", *given.data["colour"][1:]]).to_csv(folder / "mauve.csv", index=False)
+    (folder / "orphan.yaml").write_text("entities:\n  Kind: {is_a: Thing}\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("unfitted.skops data.csv --row 0", "not fitted"),
+        ("regressor.skops data.csv --row 0", "Regressor"),
+        ("neighbours.skops data.csv --row 0", "KNeighborsClassifier"),
+        ("model.pkl data.csv --row 0", "--trust-pickle"),
+        ("absent.skops data.csv --row 0", "absent.skops"),
+        ("model.skops narrow.csv --row 0", "'age'"),
+        ("model.skops mauve.csv --row 0", "mauve"),
+        ("model.skops data.csv --row 999", "999"),
+        ("model.skops data.csv --row 0 --schema orphan.yaml", "Thing"),
+        ("model.skops data.csv --row 0 --level street", "street"),
+    ],
+)
+def test_bad_input_gets_one_error_and_status_2(run, bad_files, line, cause):
+    status, out, err = run(f"explain {line}")
+    assert (status, out) == (2, "") and cause in err and err.count("xlogic: error:") == 1
+
+
+def test_import_and_help_load_no_heavy_library():
+    code = "import sys, xlogic.cli\ntry: xlogic.cli.main(['--help'])\nfinally: print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "explain" in done.stdout
+    assert not {"numpy", "pandas", "numba", "sklearn", "z3", "pysat", "yaml"} & set(done.stderr.split())
+
+
+def test_the_demo_runs_and_its_files_can_be_explained(run, folder):
+    status, out, _ = run("demo --out demo")
+    assert status == 0 and "Prediction: Yes" in out and "answers unsat" in out
+    assert all(entity in out for entity in ("Customer", "SeniorCitizen", "Contract", "Phone", "Internet"))
+    assert "isBilled" in (folder / "demo" / "demo-diagram.svg").read_text()
+    again = out.split("  xlogic explain ")[1]
+    assert json.loads(run(f"abductive {again} --json")[1])["proved"]

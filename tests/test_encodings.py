@@ -1,0 +1,118 @@
+"""Exported formulas, read by solvers that xlogic does not use, and the worked files of the specification."""
+
+import os
+from pathlib import Path
+
+import cvc5
+import numpy as np
+import pandas as pd
+import pytest
+from brute_force import subsets
+from examples import SUNNY, tennis
+from pysat.formula import CNF
+from pysat.solvers import Glucose4
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from small_models import MODELS, schema, world
+
+import xlogic
+
+
+def is_satisfiable(text, format):
+    if format == "dimacs":
+        formula = CNF(from_string=text)
+        assert f"p cnf {max(formula.nv, int(text.split('p cnf ')[-1].split()[0]))} {len(formula.clauses)}\n" in text
+        with Glucose4(bootstrap_with=formula) as solver:
+            return solver.solve()
+    terms = cvc5.TermManager()
+    solver, symbols = cvc5.Solver(terms), cvc5.SymbolManager(terms)
+    parser = cvc5.InputParser(solver, symbols)
+    parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, text, "formula")
+    output = ""
+    while not (command := parser.nextCommand()).isNull():
+        output += command.invoke(solver, symbols)
+    return {"sat": True, "unsat": False}[output.strip()]
+
+
+@pytest.mark.parametrize("format", ["dimacs", "smtlib"])
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_formula_is_unsatisfiable_exactly_when_the_features_suffice(kind, seed, format):
+    constrained = format == "smtlib" and seed == 2
+    given = world(kind, seed, constrained)
+    explainer = xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema(kind, constrained)))
+    row = given.data.iloc[seed]
+    truth = given.about(row)
+    assert not is_satisfiable(explainer.encode(row, format), format)
+    for fixed in subsets(list(given.data))[seed::3]:
+        assert is_satisfiable(explainer.encode(row, format, fixed), format) != truth.suffices(fixed)
+
+
+def linear(coefficients, intercept, data):
+    model = LogisticRegression().fit(data, np.arange(len(data)) % 2)
+    model.coef_, model.intercept_ = np.array([coefficients]), np.array([intercept])
+    return model
+
+
+@pytest.mark.parametrize("engine", ["search", "sat", "smt"])
+@pytest.mark.parametrize("excess", [-1e-11, 1e-11])
+def test_weights_are_never_rounded_into_another_model(engine, excess):
+    data = pd.DataFrame(np.random.default_rng(0).integers(2, size=(30, 3)).astype(bool), columns=list("abc"))
+    model = linear([0.1, 0.7, 0.2 + excess], -1.0, data)
+    explainer, row = xlogic.Explainer(model, data, engine=engine), dict.fromkeys(data, False)
+    found = explainer.contrastive(row)
+    assert found.proved and found.features == (("a", "b", "c") if excess > 0 else None)
+    assert is_satisfiable(explainer.encode(row, "dimacs", []), "dimacs") == (excess > 0)
+
+
+@pytest.mark.parametrize("engine", ["search", "sat", "smt"])
+def test_a_tie_is_decided_by_the_librarys_own_rounding(engine):
+    data = pd.DataFrame({"x": [0, 1] * 5})
+    model = RandomForestClassifier(3, bootstrap=False).fit(data, data["x"])
+    for ones in [0.1, 0.7, 0.7], [0.7, 0.7, 0.1], [0.1, 0.6, 0.8], [0.3, 0.3, 0.9], [0.9, 0.4, 0.2]:
+        for tree, one in zip(model.estimators_, ones, strict=True):
+            tree.tree_.value[2, 0] = 1 - one, one
+        flips = model.predict(data[1:2])[0] == 1
+        explainer = xlogic.Explainer(model, data, engine=engine)
+        found = explainer.abductive({"x": 0})
+        assert found.proved and found.features == ("x",) * int(flips)
+        assert all(is_satisfiable(explainer.encode({"x": 0}, f, []), f) == flips for f in ("dimacs", "smtlib"))
+
+
+@pytest.mark.parametrize("format", ["dimacs", "smtlib"])
+@pytest.mark.parametrize("seed", [4, 5, 7])
+def test_ties_between_whole_and_fractional_votes_are_exact(seed, format):
+    given = world("tied forest", seed)
+    explainer = xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema("tied forest", False)))
+    for _, row in given.data[:15].iterrows():
+        assert not is_satisfiable(explainer.encode(row, format), format)
+
+
+def test_a_comparison_between_columns_is_refused_in_cnf():
+    given = world("tree", 2, True)
+    explainer = xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema("tree", True)))
+    with pytest.raises(xlogic.QueryError, match="smtlib"):
+        explainer.encode(given.data.iloc[0], "dimacs")
+
+
+@pytest.mark.parametrize("format", ["dimacs", "smtlib"])
+def test_names_stay_text(format):
+    data = pd.DataFrame({"a\n1 0\n(assert false)\r": [0.0, 1.0] * 10, "|b|": [0.0] * 10 + [1.0] * 10})
+    explainer = xlogic.Explainer(linear([1.0, 1.0], -0.5, data), data)
+    assert is_satisfiable(explainer.encode(data.iloc[0], format, ["|b|"]), format)
+
+
+def loan():
+    data = pd.DataFrame({"income": np.linspace(0, 4, 20), "owner": [False, True] * 10})
+    return xlogic.Explainer(linear([0.5, 1.25], -1.125, data), data), {"income": 1.0, "owner": True}
+
+
+@pytest.mark.parametrize(("suffix", "format"), [("cnf", "dimacs"), ("smt2", "smtlib")])
+@pytest.mark.parametrize("name", ["tennis", "loan"])
+def test_the_worked_files_are_what_xlogic_writes(name, suffix, format):
+    explainer, row = loan() if name == "loan" else (xlogic.Explainer(*tennis()), SUNNY)
+    text = explainer.encode(row, format, ["owner"] if name == "loan" else ["Humidity", "Wind"])
+    path = Path(__file__).parents[1] / "encodings" / f"{name}.{suffix}"
+    if os.environ.get("XLOGIC_REWRITE"):
+        path.write_text(text)
+    assert text == path.read_text() and not is_satisfiable(text, format)

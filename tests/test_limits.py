@@ -1,0 +1,94 @@
+"""Time limits and Ctrl-C, on a model that no engine can finish."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from time import monotonic, sleep
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import ExtraTreesClassifier
+from small_models import world
+
+import xlogic
+
+ENGINES = ["search", "sat", "smt"]
+# The promise is half a second, which the benchmarks measure. This only catches a call that ignores its limit.
+GRACE = 3.0
+
+
+@pytest.fixture(scope="module")
+def hard():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(2000, 40))).add_prefix("x")
+    noisy = random.random(len(data)) < 0.2
+    return ExtraTreesClassifier(150, max_depth=7, random_state=0).fit(data, noisy), data
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("seconds", [0, 0.3])
+def test_out_of_time_is_never_no(hard, engine, seconds):
+    model, data = hard
+    explainer, row = xlogic.Explainer(model, data, engine=engine, time_limit=seconds), data.iloc[0]
+
+    def ask(query, *arguments, **options):
+        began = monotonic()
+        result = getattr(explainer, query)(row, *arguments, **options)
+        assert monotonic() - began < seconds + GRACE
+        assert not result.proved and "Prediction" in str(result)
+        return result
+
+    reason = ask("abductive", smallest=True)
+    others = data.assign(**{name: row[name] for name in reason.features})
+    assert (model.predict(others) == reason.prediction).all()
+    found = ask("counterfactual")
+    assert found.lower_bound < found.cost and (found.row is None or model.predict(found.row)[0] != found.prediction)
+    for kind in "contingency", "minimal", "expected":
+        scores = ask("responsibility", kind)
+        assert (scores.scores <= scores.upper).all() and (scores.upper > 0).all()
+    ask("explain"), ask("attribution"), ask("contrastive", smallest=True)
+    every = explainer.all_abductive(row)
+    assert all(one.proved for one in every) and not every.complete
+    if not seconds:
+        assert ask("relevant", "x0").holds is None and ask("necessary", "x0").holds is None
+
+
+INTERRUPTED = """
+import pickle, sys, xlogic
+model, data = pickle.load(open(sys.argv[1], "rb"))
+explainer = xlogic.Explainer(model, data, engine=sys.argv[2], time_limit=60)
+print("asking", flush=True)
+try:
+    explainer.counterfactual(data.iloc[0])
+except KeyboardInterrupt:
+    print("interrupted", flush=True)
+print(len(explainer.abductive(data.iloc[0], time_limit=0).features))
+"""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_ctrl_c_stops_a_query_and_leaves_the_explainer_usable(hard, engine, tmp_path):
+    (tmp_path / "hard").write_bytes(pickle.dumps(hard))
+    command = [sys.executable, "-c", INTERRUPTED, tmp_path / "hard", engine]
+    restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=restore) as process:
+        assert process.stdout.readline() == "asking\n"
+        sleep(0.5 if engine == "search" else 5)
+        os.kill(process.pid, signal.SIGINT)
+        began = monotonic()
+        assert process.stdout.readline() == "interrupted\n" and monotonic() - began < GRACE
+        assert process.stdout.read() == "40\n"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_threads_and_pickles_get_the_same_answers(engine):
+    given = world("forest", 1)
+    explainer, rows = xlogic.Explainer(given.model, given.data, engine=engine), [given.data.iloc[k] for k in range(8)]
+    alone = [explainer.abductive(row).features for row in rows]
+    with ThreadPoolExecutor(4) as pool:
+        assert [result.features for result in pool.map(explainer.abductive, rows)] == alone
+    assert [pickle.loads(pickle.dumps(explainer)).abductive(row).features for row in rows[:2]] == alone[:2]

@@ -1,0 +1,105 @@
+"""Linear models over real numbers, where brute force cannot list the domain, against closed forms and an LP."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from brute_force import minimal, subsets
+from scipy.optimize import linprog
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import xlogic
+
+ENGINES = ["search", "sat", "smt"]
+
+
+def fitted(seed, classes=2):
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame(random.normal(size=(80, 5)) * [1, 10, 0.1, 3, 100], columns=list("abcde"))
+    labels = pd.qcut((data / data.std()) @ random.normal(size=5) + random.normal(size=80), classes, labels=False)
+    return make_pipeline(StandardScaler(), LogisticRegression()).fit(data, labels), data
+
+
+def lead(model, data, ahead, behind):
+    """The slopes and the constant of one class's score over another's, read off the model's own answers."""
+    scores = model.decision_function(pd.DataFrame(np.vstack([np.zeros(5), np.eye(5)]), columns=data.columns))
+    scores = np.stack([0 * scores, scores], axis=1) if scores.ndim == 1 else scores
+    leads = scores[:, ahead] - scores[:, behind]
+    return leads[1:] - leads[0], leads[0]
+
+
+def gains_and_gap(model, data, row):
+    label = model.predict(row.to_frame().T)[0]
+    slopes, constant = lead(model, data, 1 - label, label)
+    return np.maximum(slopes * data.min(), slopes * data.max()) - slopes * row, -(slopes @ row + constant)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("seed", range(3))
+def test_reasons_and_responsibility(engine, seed):
+    model, data = fitted(seed)
+    explainer, row = xlogic.Explainer(model, data, engine=engine), data.iloc[seed]
+    gains, gap = gains_and_gap(model, data, row)
+    flips = [some for some in subsets(list(data)) if gains[list(some)].sum() > gap]
+    assert {frozenset(found.features) for found in explainer.all_contrastive(row)} == minimal(flips)
+    # The others can be moved to just short of the boundary, so any flip with a feature that helps will do.
+    expected = {f: 1 / min(len(some) for some in flips if f in some) if gains[f] > 0 else 0 for f in data}
+    result = explainer.responsibility(row)
+    assert result.proved and result.scores.to_dict() == pytest.approx(expected)
+    for pair in result.witnesses.values():
+        assert model.predict(pair).tolist() == [result.prediction, 1 - result.prediction]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("seed", range(2))
+def test_counterfactual_is_the_optimum_of_the_linear_programme(engine, seed):
+    model, data = fitted(seed, classes=3)
+    explainer, row = xlogic.Explainer(model, data, engine=engine), data.iloc[seed]
+    for target in range(3):
+        leads = [lead(model, data, target, other) for other in range(3) if other != target]
+        best = linprog(
+            np.tile(1 / (data.max() - data.min()), 2),
+            A_ub=[np.append(-slopes, slopes) for slopes, _ in leads],
+            b_ub=[slopes @ row + constant for slopes, constant in leads],
+            bounds=[(0, room) for room in (*(data.max() - row), *(row - data.min()))],
+        )
+        found = explainer.counterfactual(row, target)
+        assert found.proved and found.cost == pytest.approx(best.fun, abs=1e-6)
+        assert model.predict(found.row)[0] == target and (found.engine == "smt" or not found.changes)
+
+
+def test_inflation_stops_just_short_of_a_flip():
+    model, data = fitted(0)
+    row = data.iloc[0]
+    reason = xlogic.Explainer(model, data).abductive(row, inflate=True)
+    slopes, constant = lead(model, data, 1 - reason.prediction, reason.prediction)
+    low, high = data.min(), data.max()
+    for condition in reason.conditions:
+        low[condition.feature] = low[condition.feature] if condition.low is None else condition.low
+        high[condition.feature] = high[condition.feature] if condition.high is None else condition.high
+    assert reason.proved and -1e-4 < np.maximum(slopes * low, slopes * high).sum() + constant < 0
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_row_on_the_hyperplane_is_never_proved(engine):
+    model, data = fitted(0)
+    slopes, constant = lead(model, data, 1, 0)
+    row = data.iloc[0] - slopes * (slopes @ data.iloc[0] + constant) / (slopes @ slopes)
+    result = xlogic.Explainer(model, data, engine=engine).explain(row, time_limit=1)
+    assert not (result.proved or result.abductive.proved or result.counterfactual.proved)
+    assert result.prediction == model.predict(row.to_frame().T)[0]
+
+
+def test_bounds_are_asked_for_when_the_data_says_too_little():
+    model, data = fitted(0)
+    with pytest.raises(xlogic.DataError, match=r"bounds on 'a'.*only 5 rows"):
+        xlogic.Explainer(model, data[:5])
+    schema = xlogic.Schema.from_dict({"attributes": {name: {"min": -500, "max": 500} for name in data}})
+    assert "-500 <= a <= 500" in xlogic.Explainer(model, data[:5], schema).abductive(data.iloc[0]).domain.assumptions
+
+
+def test_a_row_beyond_the_data_widens_its_own_domain():
+    model, data = fitted(0)
+    row = {**data.iloc[0], "a": 50.0}
+    assert xlogic.Explainer(model, data).abductive(row).domain["a"].high == 50
