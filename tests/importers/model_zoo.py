@@ -65,7 +65,7 @@ TAKING_GAPS = {
     "tied forest": lambda: forest(max_depth=None),
     "extra trees": lambda: ensemble.ExtraTreesClassifier(4, max_depth=4, random_state=0),
     "bagging": lambda: ensemble.BaggingClassifier(
-        n_estimators=6, max_samples=0.05, bootstrap_features=True, random_state=0
+        n_estimators=6, max_samples=12, bootstrap_features=True, random_state=0
     ),
     "histogram boosting": hist,
     "xgboost": xgb,

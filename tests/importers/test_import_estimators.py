@@ -10,6 +10,7 @@ from model_zoo import (
     TAKING_GAPS,
     TREES,
     boosting,
+    cat,
     decision_tree,
     forest,
     hist,
@@ -162,3 +163,45 @@ def test_real_rows(shared_data, name, label, kind):
     np.testing.assert_array_equal(
         xlogic.Explainer(model, data[:600]).predict(data), model.predict(data).ravel()
     )
+
+
+@pytest.mark.parametrize("kind", TREES | LINEAR)
+def test_missing_is_accepted_just_if_the_model_takes_it(kind):
+    data, target = sample()
+    model = (TREES | LINEAR)[kind]().fit(abs(data), target)
+    gaps = abs(data).assign(real=np.where(data["flag"], np.nan, abs(data["real"])))
+    explainer = xlogic.Explainer(model, gaps)
+    try:
+        expected = model.predict(gaps).ravel()
+    except ValueError:
+        with pytest.raises(xlogic.XlogicError, match="real = nan"):
+            explainer.predict(gaps)
+    else:
+        np.testing.assert_array_equal(explainer.predict(gaps), expected)
+
+
+RAW_SCORES = {
+    "histogram boosting": (lambda: hist(max_iter=15), lambda model, rows: model.decision_function(rows)),
+    "xgboost": (
+        lambda: xgb(n_estimators=30, enable_categorical=True),
+        lambda model, rows: model.predict(rows, output_margin=True),
+    ),
+    "lightgbm": (lambda: lgbm(n_estimators=30), lambda model, rows: model.predict(rows, raw_score=True)),
+    "catboost": (
+        lambda: cat(iterations=70, one_hot_max_size=99, cat_features=["town"]),
+        lambda model, rows: model.predict(rows, "RawFormulaVal"),
+    ),
+}
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("kind", RAW_SCORES)
+def test_scores_to_the_last_bit_with_many_levels(kind, classes):
+    (make, raw_scores), (data, target) = RAW_SCORES[kind], sample(classes, gaps=True)
+    towns = np.random.default_rng(0).integers(20, size=len(data)) * 2 + target
+    data = data.assign(town=pd.Categorical(towns.astype(str)))
+    model = make().fit(data, target)
+    binding = xlogic.Explainer(model, data)._binding
+    rows, form = binding.layout.encode(data), binding.classifier
+    scores, _ = form.scores(rows, form.grid.locate(rows))
+    np.testing.assert_array_equal(scores[:, 1] if classes == 2 else scores, raw_scores(model, data))

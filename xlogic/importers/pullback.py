@@ -17,6 +17,8 @@ from xlogic.model.features import Feature
 from xlogic.model.grid import LARGEST, Grid
 from xlogic.model.trees import LEAF, Trees
 
+SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
+
 
 def pull_back(
     reading: Reading, columns: Columns, left_out: list[Column], features: Sequence[Feature]
@@ -127,37 +129,43 @@ def _linear(
     columns, mix, constants, mix_sizes = unblended(given)
     matrix = body.matrix.astype(np.float64)
     weights = matrix @ mix
-    sizes = (abs(matrix) if body.sizes is None else body.sizes).max(axis=0) @ mix_sizes
+    errors, unit_error = _rounding(body, (*given, *columns), mix_sizes)
     cells = _Cells(reading, features, columns, [], left_out)
     offsets, slopes = np.zeros((2, len(cells.accepted), len(matrix)))
-    offset_sizes, slope_sizes = np.zeros((2, len(cells.accepted)))
-    grain = min(grain_of(matrix).min(), grain_of(reading.start[matrix.any(axis=1)]).min(initial=1))
+    offset_errors, slope_errors = np.zeros((2, len(cells.accepted)))
+    constants_added = reading.start[matrix.any(axis=1)]
+    grain = min(grain_of(matrix).min(), grain_of(constants_added).min(initial=1))
     if body.sizes is not None or reading.rule.margin or any(isinstance(column, Blend) for column in given):
         grain = 0.0
-    for column, weight, size in zip(columns, weights.T, sizes[:-1], strict=True):
-        if size:
-            place = cells.grid.cells(column.source)
-            offset, slope = _line_in_each_cell(column, features[column.source], cells)
+    for column, weight, error in zip(columns, weights.T, errors[:-1], strict=True):
+        if error:
+            place, feature = cells.grid.cells(column.source), features[column.source]
+            offset, slope = _line_in_each_cell(column, feature, cells)
             offsets[place] += np.outer(offset, weight)
             slopes[place] += np.outer(slope, weight)
-            offset_sizes[place] += size * abs(offset)
-            slope_sizes[place] += size * abs(slope)
+            offset_errors[place] += error * abs(offset)
+            # A witness is itself rounded if its column holds float32.
+            slope_errors[place] += (error + feature.single * SINGLE * abs(weight).max()) * abs(slope)
             # Only whole numbers that no step has scaled are sure to multiply without rounding.
             if (offset != np.round(offset)).any() or (slope.any() and not column.raw):
                 grain = 0.0
-    single = body.matrix.dtype == np.float32 or any(column.coarse for column in (*given, *columns))
-    single |= any(feature.single for feature in features)  # A witness is itself rounded to float32 there.
-    # Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps.
-    error = (
-        (len(given) + len(columns) + body.extra_terms + 32)
-        * float(np.finfo(np.float32 if single else float).eps)
-        / 2
-    )
     start = reading.start.astype(np.float64) + matrix @ constants
-    added = abs(reading.start[matrix.any(axis=1)]).max(initial=0)
-    rule = replace(reading.rule, margin=reading.rule.margin + 2 * error * float(sizes[-1] + added))
-    linear = Linear(offsets, slopes, error * offset_sizes, error * slope_sizes, float(grain))
+    margin = reading.rule.margin + 2 * float(errors[-1] + unit_error * abs(constants_added).max(initial=0))
+    linear = Linear(offsets, slopes, offset_errors, slope_errors, float(grain))
+    rule = replace(reading.rule, margin=margin)
     return Classifier(cells.grid, cells.accepted, start, Trees.none(), linear, rule, repeatable=False)
+
+
+def _rounding(body: Weights, involved: Sequence[Column | Blend], mix_sizes: Array) -> tuple[Floats, float]:
+    """How far rounding can move a score for a unit of each column and, last, outright; and for a constant."""
+    is_single = body.matrix.dtype == np.float32 or any(column.coarse for column in involved)
+    # Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps.
+    terms = len(involved) + 32
+    unit = terms * (SINGLE if is_single else DOUBLE) / 2
+    errors = unit * abs(body.matrix).max(axis=0).astype(np.float64)
+    if body.sizes is not None:
+        errors += (terms + body.extra_terms) * DOUBLE / 2 * body.sizes.max(axis=0)
+    return errors @ mix_sizes, unit + body.extra_terms * DOUBLE / 2
 
 
 def _line_in_each_cell(column: Column, feature: Feature, cells: _Cells) -> tuple[Array, Array]:
