@@ -8,7 +8,7 @@ demo: $(VENV)/.demo
 	$(BIN)/xlogic demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto --dist loadgroup $(TESTS)
+	$(BIN)/python -m pytest -q -n auto --dist loadfile $(TESTS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

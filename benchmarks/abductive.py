@@ -5,8 +5,7 @@ from statistics import geometric_mean, mean, median
 
 import numpy as np
 
-import xlogic
-from benchmarks.cases import Case, cases, milliseconds, print_header, print_row, timed
+from benchmarks.cases import Case, cases, milliseconds, print_header, print_row, timed, warmed
 from benchmarks.veritas_peer import Oracle, Peer, Unfinished
 
 ROWS = 11
@@ -16,9 +15,7 @@ def main(folder: Path) -> None:
     print_header("Data", "Model", "xlogic ms", "Veritas ms", "Ratio", "xlogic size", "Veritas size", "Proved")
     ratios, our_sizes, their_sizes = [], [], []
     for case in cases(folder):
-        explainer, peer = xlogic.Explainer(case.model, case.train), Peer(case.model)
-        for _, row in case.train.groupby(case.model.predict(case.train)).head(1).iterrows():
-            explainer.abductive(row)  # Each class's problem is set up once, as the peer's is.
+        explainer, peer = warmed(case), Peer(case.model)
         ours, our_times = zip(*(timed(explainer.abductive, case.test.iloc[k]) for k in range(ROWS)), strict=True)
         sizes, their_times = _with_veritas(case, peer, ours)
         ratio = median(their_times) / median(our_times)

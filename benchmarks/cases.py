@@ -10,6 +10,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 from xgboost import XGBClassifier
 
+import xlogic
+
 Answer = TypeVar("Answer")
 LIMIT = 10.0  # Seconds a row, for every tool.
 MODELS: dict[str, Callable[[], Any]] = {
@@ -36,6 +38,14 @@ def cases(folder: Path, models: Sequence[str] = tuple(MODELS), only: Sequence[st
             train, test, known, _ = train_test_split(rows, classes, test_size=0.2, random_state=0)
             for name in models:
                 yield Case(path.stem, name, MODELS[name]().fit(train, known), train, test)
+
+
+def warmed(case: Case) -> xlogic.Explainer:
+    """An Explainer that has set up its problem for each class, as the peer has."""
+    explainer = xlogic.Explainer(case.model, case.train, time_limit=LIMIT)
+    for _, row in case.train.groupby(case.model.predict(case.train)).head(1).iterrows():
+        explainer.abductive(row)
+    return explainer
 
 
 def timed(work: Callable[..., Answer], *arguments: Any, **options: Any) -> tuple[Answer, float]:

@@ -1,11 +1,8 @@
 """How long `xlogic.Explainer(model, data)` takes, against the library's own load and predict of 10,000 rows.
 
-    python -m benchmarks.importing [--trees 1000 10000]
-
 Each line is measured in a fresh process: CPU time on one thread, best of three, then peak traced memory.
 """
 
-import argparse
 import os
 import pickle
 import time
@@ -87,10 +84,7 @@ def measured(library: str, trees: int) -> str:
     return f"| {library} | {trees:,} | {nodes:,} | {figures} | {peak / 1e6:.0f} | {peak / nodes:.0f} |"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--trees", type=int, nargs="+", default=[1_000, 10_000])
-    sizes = parser.parse_args().trees
+def main(sizes: tuple[int, ...] = (1_000, 10_000)) -> None:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # For the processes started below.
     print("| Model | Trees | Nodes | Library, s | xlogic, s | Ratio | µs a node | Peak, MB | Bytes a node |")
     print("|---" + "|--:" * 8 + "|")
@@ -98,7 +92,3 @@ def main() -> None:
         for library in LIBRARIES:
             for trees in sizes:
                 print(pool.submit(measured, library, trees).result(), flush=True)
-
-
-if __name__ == "__main__":
-    main()

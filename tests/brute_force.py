@@ -24,9 +24,7 @@ class World:
 
     def __init__(self, model, data, values, obeys=None):
         self.model, self.data, self.obeys = model, data, obeys or (lambda table: np.ones(len(table), bool))
-        table = pd.DataFrame(list(product(*values.values())), columns=list(values)).astype(
-            data.dtypes.to_dict()
-        )
+        table = pd.DataFrame(list(product(*values.values())), columns=list(values)).astype(data.dtypes.to_dict())
         self.points = table[self.obeys(table)].reset_index(drop=True)
         self.classes = model.predict(self.points)
 
@@ -46,9 +44,7 @@ class Truth:
 
     def within(self, free):
         """The points that change only features of these groups."""
-        return ~self.changed[
-            [name for name in self.points if name not in self.features(free)]
-        ].to_numpy().any(axis=1)
+        return ~self.changed[[name for name in self.points if name not in self.features(free)]].to_numpy().any(axis=1)
 
     def suffices(self, fixed):
         return not self.flips[self.within(set(self.groups) - set(fixed))].any()
@@ -72,9 +68,7 @@ class Truth:
         """A number for each point, the same for points that differ only in this group."""
         others = [name for name in self.points if name not in self.groups[group]]
         return (
-            self.points.groupby(others, dropna=False).ngroup().to_numpy()
-            if others
-            else np.zeros(len(self.points), int)
+            self.points.groupby(others, dropna=False).ngroup().to_numpy() if others else np.zeros(len(self.points), int)
         )
 
     def _smallest_contingencies(self, group, chances):

@@ -58,35 +58,18 @@ def is_whole(kind):
 @cache
 def world(kind, seed, constrained=False):
     random, classes = np.random.default_rng(seed), 2 + seed % 2
-    values = {
-        "colour": ["red", "green", "blue"],
-        "flag": [False, True],
-        "count": [0, 1, 2, 3],
-        "age": [0, 1, 2],
-    }
+    values = {"colour": ["red", "green", "blue"], "flag": [False, True], "count": [0, 1, 2, 3], "age": [0, 1, 2]}
     values["size"] = [0.0, 1.0, 2.0, np.nan]
-    data = pd.DataFrame(
-        {name: [some[k] for k in random.integers(len(some), size=90)] for name, some in values.items()}
-    )
+    data = pd.DataFrame({name: [some[k] for k in random.integers(len(some), size=90)] for name, some in values.items()})
     data = data[obeys(data)].reset_index(drop=True)
-    signal = sum(random.normal(size=5)[pd.factorize(data[name])[0]] for name in data) + random.normal(
-        size=len(data)
-    )
+    signal = sum(random.normal(size=5)[pd.factorize(data[name])[0]] for name in data) + random.normal(size=len(data))
     target = pd.qcut(signal, classes, labels=False)
     if kind == "linear" or seed % 3 == 0:
         numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
-        steps = [
-            ("numbers", numbers, ["count", "age", "size"]),
-            ("levels", OneHotEncoder(), ["colour", "flag"]),
-        ]
+        steps = [("numbers", numbers, ["count", "age", "size"]), ("levels", OneHotEncoder(), ["colour", "flag"])]
     else:
         steps = [("levels", OrdinalEncoder(), ["colour"])]
-    model = make_pipeline(ColumnTransformer(steps, remainder="passthrough"), MODELS[kind](seed)).fit(
-        data, target
-    )
+    model = make_pipeline(ColumnTransformer(steps, remainder="passthrough"), MODELS[kind](seed)).fit(data, target)
     if not is_whole(kind):  # Trees cut at the values seen or half way between them.
-        values["size"] = [
-            *(cut + nudge for cut in np.arange(0, 2.5, 0.5) for nudge in (-1e-6, 0, 1e-6)),
-            np.nan,
-        ]
+        values["size"] = [*(cut + nudge for cut in np.arange(0, 2.5, 0.5) for nudge in (-1e-6, 0, 1e-6)), np.nan]
     return World(model, data, values, obeys if constrained else None)

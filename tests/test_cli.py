@@ -61,8 +61,13 @@ def test_json_is_the_result_that_python_gives(run, line, options):
 
 def test_text_lists_and_pictures(run, folder):
     status, out, _ = run("explain model.skops data.csv --row c4 --key id --schema schema.yaml --diagram why.svg")
-    assert status == 0 and all(word in out for word in ("Sufficient reason", "Counterfactual", "Responsibility", "Stock"))
+    assert status == 0 and all(
+        word in out for word in ("Sufficient reason", "Counterfactual", "Responsibility", "Stock")
+    )
     assert "responsibility" in (folder / "why.svg").read_text()
+    assert run("abductive model.skops data.csv --row 4 --schema schema.yaml --graph why.ttl")[0] == 0
+    assert "xl:requires" in (folder / "why.ttl").read_text()
+    assert "Means over 2 rows (proved)" in run("summary model.skops data.csv --first 2 --diagram all.svg")[1]
     truth = world("forest", 3).about(world("forest", 3).data.iloc[4])
     listed = json.loads(run("abductive model.skops data.csv --row 4 --all --json")[1])
     assert listed["complete"] and {frozenset(one["features"]) for one in listed["explanations"]} == truth.reasons

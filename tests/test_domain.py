@@ -60,7 +60,10 @@ def test_three_columns_in_an_equation_of_decimals(engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_tied_features_report_their_joint_score(engine):
-    model, data = tabulated({"net": ["no", "yes"], "guard": ["n/a", "on"], "age": ["young", "old"]}, lambda n, g, a: n == "yes" and a == "old")
+    model, data = tabulated(
+        {"net": ["no", "yes"], "guard": ["n/a", "on"], "age": ["young", "old"]},
+        lambda n, g, a: n == "yes" and a == "old",
+    )
     explainer = explainer_with(model, data, engine, constraints=[{"iff": 'net == "no"', "then": 'guard == "n/a"'}])
     result = explainer.responsibility({"net": "no", "guard": "n/a", "age": "young"})
     assert result.proved and result.scores.to_dict() == {"net": 0, "guard": 0, "age": 1 / 3}
@@ -74,7 +77,9 @@ def test_immutable_and_one_way_attributes_bind_counterfactuals_only(charges):
         found = explainer.counterfactual(row)
         assert found.row is None and found.proved and found.to_dict()["cost"] is None
         assert explainer.contrastive(row).features == ("monthly",)
-    assert explainer_with(*charges, attributes={"monthly": {"step": 12.5}}).counterfactual(row).changes == {"monthly": (20, 70)}
+    assert explainer_with(*charges, attributes={"monthly": {"step": 12.5}}).counterfactual(row).changes == {
+        "monthly": (20, 70)
+    }
 
 
 def test_levels_rise_in_the_order_that_the_schema_lists_them():
@@ -96,14 +101,21 @@ def test_declared_bounds_levels_and_missing(charges):
 
 def test_a_level_that_nobody_knew_belongs_to_its_own_row():
     data = pd.DataFrame({"plan": ["a", "b"] * 2})
-    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), RandomForestClassifier(5, random_state=0)).fit(data, [0, 1] * 2)
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), RandomForestClassifier(5, random_state=0)).fit(
+        data, [0, 1] * 2
+    )
     result = xlogic.Explainer(model, data).explain({"plan": "c"})
     assert result.proved and result.prediction == model.predict(pd.DataFrame({"plan": ["c"]}))[0]
     assert result.domain["plan"].levels == ("a", "b", "c")
 
 
 def test_a_contradiction_names_just_the_constraints_at_fault():
-    rules = ['Wind == "weak"', 'Outlook != "rain"', {"if": 'Wind == "weak"', "then": 'Outlook == "rain"'}, 'Humidity == "normal"']
+    rules = [
+        'Wind == "weak"',
+        'Outlook != "rain"',
+        {"if": 'Wind == "weak"', "then": 'Outlook == "rain"'},
+        'Humidity == "normal"',
+    ]
     with pytest.raises(xlogic.SchemaError, match=r"no row.*Wind.*Outlook") as error:
         explainer_with(*tennis(), constraints=rules)
     assert "Humidity" not in str(error.value)
@@ -144,7 +156,9 @@ def test_levels_with_composite_and_derived_features(kind, seed, level, engine):
         "Body": {"attributes": {"age": {"min": 0, "max": 2}}},
     }
     derived, topics = {"size": {"derived_from": ["count", "age"]}}, {"topic": {"Seen": ["colour", "count"]}}
-    explainer = explainer_with(given.model, given.data, engine, entities=entities, attributes=derived, hierarchies=topics)
+    explainer = explainer_with(
+        given.model, given.data, engine, entities=entities, attributes=derived, hierarchies=topics
+    )
     row = given.data.iloc[seed]
     truth = given.about(row, LEVELS[level])
     assert {frozenset(one.features) for one in explainer.all_abductive(row, level=level)} == truth.reasons

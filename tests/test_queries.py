@@ -23,9 +23,7 @@ CASES = [
 @cache
 def explainer_of(kind, seed, constrained, engine):
     given = world(kind, seed, constrained)
-    return xlogic.Explainer(
-        given.model, given.data, xlogic.Schema.from_dict(schema(kind, constrained)), engine, 60
-    )
+    return xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema(kind, constrained)), engine, 60)
 
 
 class Asked:
@@ -57,9 +55,7 @@ def test_abductive(ask):
     weights = dict(zip(truth.groups, [0.3, 2, 0, 1.5, 0.7], strict=False))
     lightest = ask("abductive", weights=weights).features
     assert frozenset(lightest) in truth.reasons
-    assert sum(map(weights.get, lightest)) == pytest.approx(
-        min(sum(map(weights.get, r)) for r in truth.reasons)
-    )
+    assert sum(map(weights.get, lightest)) == pytest.approx(min(sum(map(weights.get, r)) for r in truth.reasons))
 
 
 def test_preferring_and_excluding(ask):
@@ -80,9 +76,7 @@ def test_contrastive(ask):
             assert found.features is None
             continue
         assert frozenset(found.features) in truth.contrasts
-        assert truth.is_flip(found.witness) and truth.differing(found.witness) <= truth.features(
-            found.features
-        )
+        assert truth.is_flip(found.witness) and truth.differing(found.witness) <= truth.features(found.features)
         assert not smallest or len(found.features) == min(map(len, truth.contrasts))
 
 
@@ -93,9 +87,7 @@ def test_enumeration_and_duality(ask):
         lists[query] = [frozenset(one.features) for one in found]
         assert found.complete and len(lists[query]) == len(every) and set(lists[query]) == every
     for ours, theirs in lists.values(), reversed(lists.values()):
-        assert set(ours) == minimal(
-            [s for s in subsets(list(ask.truth.groups)) if all(s & t for t in theirs)]
-        )
+        assert set(ours) == minimal([s for s in subsets(list(ask.truth.groups)) if all(s & t for t in theirs)])
 
 
 def test_membership_and_attribution(ask):
@@ -109,15 +101,12 @@ def test_membership_and_attribution(ask):
         shown = frozenset(necessary.explanation.features)
         assert shown == {group} if necessary.holds else shown in reasons and group not in shown
         if relevant.holds:
-            assert (
-                group in relevant.explanation.features and frozenset(relevant.explanation.features) in reasons
-            )
+            assert group in relevant.explanation.features and frozenset(relevant.explanation.features) in reasons
 
 
 def meets(conditions, table):
     return np.all(
-        [np.ones(len(table), bool), *(table[c.feature].map(c.holds).to_numpy(bool) for c in conditions)],
-        axis=0,
+        [np.ones(len(table), bool), *(table[c.feature].map(c.holds).to_numpy(bool) for c in conditions)], axis=0
     )
 
 
@@ -167,10 +156,7 @@ def test_counterfactual(ask):
 def test_counterfactual_within_limits(ask):
     truth, points, row = ask.truth, ask.world.points, ask.row
     check_counterfactual(
-        ask,
-        ask("counterfactual", max_changes=1),
-        truth.distances(),
-        truth.reachable() & (truth.group_counts <= 1),
+        ask, ask("counterfactual", max_changes=1), truth.distances(), truth.reachable() & (truth.group_counts <= 1)
     )
     limits = {"count": {"step": 2}, "age": {"direction": "up"}, "size": {"min": 1}}
     allowed = ((points["count"] - row["count"]) % 2 == 0) & (points["age"] >= row["age"])
@@ -190,9 +176,7 @@ def test_several_counterfactuals_and_their_regions(ask):
             inside = there.within(found.changes) & meets(found.region, ask.world.points)
             assert not there.flips[inside].any() and meets(found.region, found.row).all()
             touched = [names for names in truth.groups.values() if set(names) & set(found.changes)]
-            allowed = allowed & ~np.all(
-                [truth.changed[names].to_numpy().any(axis=1) for names in touched], axis=0
-            )
+            allowed = allowed & ~np.all([truth.changed[names].to_numpy().any(axis=1) for names in touched], axis=0)
 
 
 @pytest.mark.parametrize("kind", ["contingency", "minimal", "expected"])

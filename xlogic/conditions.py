@@ -92,9 +92,7 @@ def atoms(condition: Condition) -> list[Member | Missing | Compare]:
 
 def names_in(condition: Condition) -> set[str]:
     return {
-        name
-        for atom in atoms(condition)
-        for name in (dict(atom.terms) if isinstance(atom, Compare) else [atom.name])
+        name for atom in atoms(condition) for name in (dict(atom.terms) if isinstance(atom, Compare) else [atom.name])
     }
 
 

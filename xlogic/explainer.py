@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 
 from xlogic.arrays import Array
 from xlogic.binding.binding import Binding
+from xlogic.binding.layout import as_table
+from xlogic.binding.shading import shading_layer
 from xlogic.clock import Deadline
 from xlogic.engines import ENGINES, warm_up
-from xlogic.errors import QueryError, XlogicError, suggestion
+from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.importers.source import Source
 from xlogic.queries import membership
 from xlogic.queries.abductive import abductive
@@ -24,18 +26,17 @@ from xlogic.queries.export import formula
 from xlogic.queries.inflation import inflated
 from xlogic.queries.minimal_responsibility import minimal_responsibility
 from xlogic.queries.responsibility import responsibility
+from xlogic.queries.summary import measures, summarised
+from xlogic.render.diagram import Diagram
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.explanation import Explanation
 from xlogic.results.reasons import Abductive, Contrastive, Enumeration, Membership
 from xlogic.results.scores import Attribution, Responsibility
+from xlogic.results.summary import Summary
 from xlogic.schema import Schema
 
 Answer = TypeVar("Answer")
-KINDS = {
-    "contingency": responsibility,
-    "minimal": minimal_responsibility,
-    "expected": expected_responsibility,
-}
+KINDS = {"contingency": responsibility, "minimal": minimal_responsibility, "expected": expected_responsibility}
 
 
 class Explainer:
@@ -59,9 +60,7 @@ class Explainer:
         _require_choice("engine", engine, ["auto", *ENGINES])
         self.model, self.data, self.engine, self.time_limit = model, data, engine, _seconds(time_limit)
         self.threshold = threshold
-        self.schema = (
-            schema if isinstance(schema, Schema) else Schema() if schema is None else Schema.load(schema)
-        )
+        self.schema = schema if isinstance(schema, Schema) else Schema() if schema is None else Schema.load(schema)
         self._binding = Binding(Source(model, threshold), data, self.schema, max(self.time_limit, 10.0))
         self._lock = RLock()
         warm_up(engine, self._binding.scope)
@@ -101,9 +100,7 @@ class Explainer:
         """A minimal set of features whose values force the prediction; with `weights`, one of least weight."""
 
         def query(case: Case, deadline: Deadline) -> Abductive:
-            reason = abductive(
-                case, deadline.share(0.7) if inflate else deadline, smallest, weights, prefer, exclude
-            )
+            reason = abductive(case, deadline.share(0.7) if inflate else deadline, smallest, weights, prefer, exclude)
             return inflated(case, reason, deadline) if inflate else reason
 
         return self._ask(row, level, time_limit, query)
@@ -145,9 +142,7 @@ class Explainer:
         """Whether a feature is in some abductive explanation."""
         return self._ask(row, level, time_limit, membership.relevant, feature)
 
-    def attribution(
-        self, row: Any, *, level: str = "feature", time_limit: float | None = None
-    ) -> Attribution:
+    def attribution(self, row: Any, *, level: str = "feature", time_limit: float | None = None) -> Attribution:
         """The share of all abductive explanations that each feature is in."""
         return self._ask(row, level, time_limit, attribution)
 
@@ -170,13 +165,7 @@ class Explainer:
         return self._ask(row, level, time_limit, counterfactuals, request, 1)[0]
 
     def counterfactuals(
-        self,
-        row: Any,
-        count: int = 3,
-        *,
-        level: str = "feature",
-        time_limit: float | None = None,
-        **options: Any,
+        self, row: Any, count: int = 3, *, level: str = "feature", time_limit: float | None = None, **options: Any
     ) -> tuple[Counterfactual, ...]:
         """Up to `count` counterfactuals, each the cheapest that does not make all the changes of an earlier one.
 
@@ -190,6 +179,21 @@ class Explainer:
         """Each feature's causal responsibility for the prediction."""
         _require_choice("kind", kind, KINDS)
         return self._ask(row, level, time_limit, KINDS[kind])
+
+    def summary(self, rows: Any, *, level: str = "feature", time_limit: float | None = None) -> Summary:
+        """Each feature's mean responsibility, and how often it is necessary or relevant. The limit is for each row."""
+        table = as_table(rows, self._binding.layout.columns, self._binding.source)
+        if not len(table):
+            raise DataError("there are no rows to summarise")
+        each = [self._ask(table.iloc[[k]], level, time_limit, measures) for k in range(len(table))]
+        return summarised(each, self._binding.mapping, level)
+
+    def diagram(self, shading: Any = None) -> Diagram:
+        """The schema over the model's features, shaded by "importances", by "missing" values, or by given weights.
+
+        Weights are a dict or Series by feature, or an array with one for each column that the estimator is given.
+        """
+        return Diagram(self._binding.mapping, None if shading is None else shading_layer(self._binding, shading))
 
     def encode(
         self,
@@ -212,9 +216,7 @@ class Explainer:
             case = self._binding.case(row, level, self.engine)
             return _guarded(case, query, case, deadline, *arguments)
 
-    def _enumerate(
-        self, row: Any, level: str, time_limit: float | None, *, abductive: bool
-    ) -> Enumeration[Any]:
+    def _enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Enumeration[Any]:
         case = self._ask(row, level, time_limit, lambda case, _: case)
         found = explanations(case, self.time_limit if time_limit is None else time_limit, abductive=abductive)
 

@@ -122,12 +122,7 @@ def test_untrusted_content_is_refused(load, model, message):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [
-        (b"", "empty"),
-        (b"a,b\n1,2\n", "not a model"),
-        (b'{"a": 1}', "no XGBoost"),
-        (b"PK\x03\x04", "cut short"),
-    ],
+    [(b"", "empty"), (b"a,b\n1,2\n", "not a model"), (b'{"a": 1}', "no XGBoost"), (b"PK\x03\x04", "cut short")],
 )
 def test_wrong_files(load, content, message):
     with pytest.raises(ModelError, match=message):

@@ -105,9 +105,7 @@ def test_a_new_level_is_reported_and_a_doubtful_one_refused(read, caplog):
 
 def test_types(read):
     expected = [Expected("a", "number"), Expected("b", "number"), Expected("c", "boolean"), Expected("d")]
-    table = read(
-        "a,b,c,d\nTrue,9007199254740993,1,1.0\nfalse,2,0,2\n", [*expected, Expected("e", required=False)]
-    )
+    table = read("a,b,c,d\nTrue,9007199254740993,1,1.0\nfalse,2,0,2\n", [*expected, Expected("e", required=False)])
     assert table.dtypes.tolist() == [bool, np.int64, bool, np.float64]
     assert table.b[0] == 2**53 + 1
 
@@ -129,8 +127,7 @@ def test_by_position_prefers_names_and_counts_columns(read):
 
 def test_kinds_are_inferred_when_nothing_is_expected(read):
     assert_frame_equal(
-        read("Customers\n" + GERMAN, ()).set_index("id"),
-        FRAME.set_axis(pd.Index(["007", "008", "009"], name="id")),
+        read("Customers\n" + GERMAN, ()).set_index("id"), FRAME.set_axis(pd.Index(["007", "008", "009"], name="id"))
     )
 
 
@@ -192,13 +189,9 @@ def test_rows_that_cannot_be_picked(read, row, key, message):
 
 @pytest.mark.parametrize("name", ["telco", "german", "adult"])
 def test_real_tables_match_pandas(shared_data, name):
-    frame = pd.read_csv(shared_data / f"{name}.csv", na_values=[" "]).drop(
-        columns="customerID", errors="ignore"
-    )
+    frame = pd.read_csv(shared_data / f"{name}.csv", na_values=[" "]).drop(columns="customerID", errors="ignore")
     expected = [
-        Expected(name, "number")
-        if cells.dtype.kind in "if"
-        else Expected(name, "category", tuple(set(cells)))
+        Expected(name, "number") if cells.dtype.kind in "if" else Expected(name, "category", tuple(set(cells)))
         for name, cells in frame.items()
     ]
     assert_frame_equal(read_table(shared_data / f"{name}.csv", expected)[list(frame)], frame)

@@ -26,9 +26,7 @@ def _sample(classes, gaps, size=240):
         }
     )
     signal = data["real"] + np.log(data["price"]) - 0.6 * data["count"] + data["flag"]
-    signal += (
-        data["colour"].map(dict(zip(COLOURS, [0, 2, -2, 2, -1], strict=True))) + random.normal(size=size) / 2
-    )
+    signal += data["colour"].map(dict(zip(COLOURS, [0, 2, -2, 2, -1], strict=True))) + random.normal(size=size) / 2
     for name in ("real", "colour") if gaps else ():
         blank = random.random(size) < 0.15
         data.loc[blank, name], signal[blank] = np.nan, signal[blank] + 1.5
@@ -58,17 +56,13 @@ def library_thresholds(model):
         return [pair for pair in zip(model.tree_.feature, model.tree_.threshold, strict=True) if pair[0] >= 0]
     if hasattr(model, "_predictors"):
         nodes = np.concatenate([tree.nodes for stage in model._predictors for tree in stage])
-        is_category = (
-            np.zeros(model.n_features_in_) if model.is_categorical_ is None else model.is_categorical_
-        )
+        is_category = np.zeros(model.n_features_in_) if model.is_categorical_ is None else model.is_categorical_
         order = np.argsort(is_category == 0, kind="stable")
         return [(order[node["feature_idx"]], node["num_threshold"]) for node in nodes if not node["is_leaf"]]
     members = list(getattr(model, "estimators_", []))
     members = list(np.ravel(members)) if members and isinstance(members[0], np.ndarray) else members
     drawn = getattr(model, "estimators_features_", [range(1000)] * len(members))
-    return [
-        (some[j], t) for one, some in zip(members, drawn, strict=True) for j, t in library_thresholds(one)
-    ]
+    return [(some[j], t) for one, some in zip(members, drawn, strict=True) for j, t in library_thresholds(one)]
 
 
 def around(value, dtype):
@@ -112,24 +106,14 @@ def on_boundaries(predict, data, ways=32):
             table[name] = np.where(chosen, values.ravel(), table[name]).astype(data[name].dtype)
         return table
 
-    low, high, lines = (
-        data[moving].min().to_numpy(float),
-        data[moving].max().to_numpy(float),
-        np.arange(len(rows)),
-    )
+    low, high, lines = (data[moving].min().to_numpy(float), data[moving].max().to_numpy(float), np.arange(len(rows)))
     for _ in range(12):
         values = np.linspace(low, high, ways + 1, axis=1)
         classes = np.reshape(predict(moved(values)), values.shape)
         step = (classes[:, 1:] != classes[:, :-1]).argmax(axis=1)
         low, high = values[lines, step], values[lines, step + 1]
     nudges = np.array([0, 2e-16, 1e-13, 1e-10, 1e-7, 1e-5, 1e-3])
-    return [
-        moved(
-            np.hstack(
-                [low[:, None] - abs(low[:, None]) * nudges, high[:, None] + abs(high[:, None]) * nudges]
-            )
-        )
-    ]
+    return [moved(np.hstack([low[:, None] - abs(low[:, None]) * nudges, high[:, None] + abs(high[:, None]) * nudges]))]
 
 
 def conforms(model, data, *more_rows, predict=None, exact=True, **options):

@@ -16,13 +16,7 @@ def xgb(**options):
 
 
 def lgbm(**options):
-    small = {
-        "n_estimators": 5,
-        "num_leaves": 6,
-        "min_child_samples": 4,
-        "min_data_per_group": 4,
-        "cat_smooth": 1,
-    }
+    small = {"n_estimators": 5, "num_leaves": 6, "min_child_samples": 4, "min_data_per_group": 4, "cat_smooth": 1}
     return LGBMClassifier(**{**small, "learning_rate": 0.5, "n_jobs": 1, "verbose": -1, **options})
 
 
@@ -33,14 +27,7 @@ def cat(kind=CatBoostClassifier, **options):
 
 def hist(**options):
     return ensemble.HistGradientBoostingClassifier(
-        **{
-            "max_iter": 4,
-            "max_depth": 3,
-            "min_samples_leaf": 4,
-            "learning_rate": 0.5,
-            "random_state": 0,
-            **options,
-        }
+        **{"max_iter": 4, "max_depth": 3, "min_samples_leaf": 4, "learning_rate": 0.5, "random_state": 0, **options}
     )
 
 
@@ -51,9 +38,7 @@ def boosting(**options):
 
 
 def forest(**options):
-    return ensemble.RandomForestClassifier(
-        **{"n_estimators": 4, "max_depth": 4, "random_state": 0, **options}
-    )
+    return ensemble.RandomForestClassifier(**{"n_estimators": 4, "max_depth": 4, "random_state": 0, **options})
 
 
 def decision_tree(**options):
@@ -83,12 +68,8 @@ TAKING_GAPS = {
 TREES = {
     **TAKING_GAPS,
     "gradient boosting": boosting,
-    "gradient boosting from zero": lambda: boosting(
-        init="zero", n_estimators=30, n_iter_no_change=1, tol=0.05
-    ),
-    "adaboost": lambda: ensemble.AdaBoostClassifier(
-        decision_tree(max_depth=2), n_estimators=5, random_state=0
-    ),
+    "gradient boosting from zero": lambda: boosting(init="zero", n_estimators=30, n_iter_no_change=1, tol=0.05),
+    "adaboost": lambda: ensemble.AdaBoostClassifier(decision_tree(max_depth=2), n_estimators=5, random_state=0),
 }
 LINEAR = {
     "logistic": lambda: linear_model.LogisticRegression(max_iter=500),

@@ -77,21 +77,13 @@ def test_catboost_scale_bias_and_probability_threshold():
 def test_early_stopping(classes):
     data, target = sample(classes)
     noisy = [(data[150:], np.where(np.arange(90) % 3, target[150:], 0))]
-    first = xgb(n_estimators=40, learning_rate=1, early_stopping_rounds=5).fit(
-        data, target, eval_set=noisy, verbose=0
-    )
+    first = xgb(n_estimators=40, learning_rate=1, early_stopping_rounds=5).fit(data, target, eval_set=noisy, verbose=0)
     booster = first.get_booster()
     whole = lambda rows: classes_of(booster.predict(xgboost.DMatrix(rows)))  # noqa: E731
     assert (whole(data) != first.predict(data)).any()
     conforms(first, data)
     conforms(booster, data, predict=whole)
-    options = {
-        "objective": "multiclass",
-        "num_class": classes,
-        "learning_rate": 1,
-        "verbose": -1,
-        "num_threads": 1,
-    }
+    options = {"objective": "multiclass", "num_class": classes, "learning_rate": 1, "verbose": -1, "num_threads": 1}
     second = lightgbm.train(
         options,
         lightgbm.Dataset(data, target),
@@ -101,9 +93,7 @@ def test_early_stopping(classes):
     )
     assert second.best_iteration < second.current_iteration()
     conforms(second, data, predict=lambda rows: classes_of(second.predict(rows)))
-    conforms(
-        cat(iterations=30, learning_rate=1).fit(data, target, eval_set=noisy, early_stopping_rounds=3), data
-    )
+    conforms(cat(iterations=30, learning_rate=1).fit(data, target, eval_set=noisy, early_stopping_rounds=3), data)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -113,9 +103,7 @@ def test_files_and_native_boosters(tmp_path, classes):
     first, second, third = (make().fit(data, target) for make in (xgb, lgbm, cat))
     for model, saver in (first, first), (second, second.booster_), (third, third):
         saver.save_model(path)
-        explainer = conforms(
-            load_model(path), data, predict=lambda rows, model=model: model.predict(rows).ravel()
-        )
+        explainer = conforms(load_model(path), data, predict=lambda rows, model=model: model.predict(rows).ravel())
         assert explainer.features == tuple(data)
     base = catboost.CatBoost().load_model(path)
     conforms(base, data, predict=lambda rows: third.predict(rows).ravel())
@@ -131,9 +119,7 @@ def test_pandas_categories_given_as_such_or_as_text(library, classes):
     data = text.astype(types)
     model = WITH_CATEGORIES[library]().fit(data, target)
     conforms(
-        model,
-        data,
-        data.assign(colour=data["colour"].cat.reorder_categories(data["colour"].cat.categories[::-1])),
+        model, data, data.assign(colour=data["colour"].cat.reorder_categories(data["colour"].cat.categories[::-1]))
     )
     assert Source(model).known_levels()[4] == tuple(data["colour"].cat.categories)
     for given in text, text.astype({"colour": object, "count": float}):
@@ -159,9 +145,7 @@ def test_xgboost_is_given_levels_of_the_type_that_it_was_fitted_on(dtype):
 
 def test_lightgbm_ordered_categories():
     text, target = sample(text=True)
-    data = text.astype(
-        {"colour": pd.CategoricalDtype(["blue", "pink", "red", "grey", "green"], ordered=True)}
-    )
+    data = text.astype({"colour": pd.CategoricalDtype(["blue", "pink", "red", "grey", "green"], ordered=True)})
     model = lgbm().fit(data, target)
     conforms(model, data)
     flips_by_colour(xlogic.Explainer(model, text), model, text)
@@ -184,11 +168,7 @@ def test_categories_given_as_codes(library):
     data, target = sample()
     data = data.astype(float)
     if library == "xgboost":
-        model = (
-            WITH_CATEGORIES[library]()
-            .set_params(feature_types=["q", "q", "c", "q"])
-            .fit(data.to_numpy(), target)
-        )
+        model = WITH_CATEGORIES[library]().set_params(feature_types=["q", "q", "c", "q"]).fit(data.to_numpy(), target)
     else:
         model = WITH_CATEGORIES[library]().fit(data, target, categorical_feature=[2])
     conforms(model, data, with_values(data, "count", [-1, -0.5, 0.5, 1.99, 2 - 1e-12, 40, 1e12, np.nan], 30))
@@ -199,9 +179,7 @@ def test_categories_given_as_codes(library):
 def test_catboost_one_hot_splits(policy, classes):
     data, target = sample(classes, text=True)
     model = cat(cat_features=["count", "flag", "colour"], grow_policy=policy, iterations=12).fit(data, target)
-    explainer = conforms(
-        model, data, data.assign(colour="mauve", count=17), data.astype({"colour": "category"})
-    )
+    explainer = conforms(model, data, data.assign(colour="mauve", count=17), data.astype({"colour": "category"}))
     flips_by_colour(explainer, model, data)
     with pytest.raises(xlogic.XlogicError, match="colour = nan"):
         explainer.predict(data.assign(colour=np.nan))

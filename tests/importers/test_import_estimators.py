@@ -28,16 +28,7 @@ from sklearn.svm import SVC, NuSVC
 
 import xlogic
 
-FAMILIES = (
-    "tree",
-    "bagging",
-    "adaboost",
-    "gradient boosting",
-    "histogram boosting",
-    "xgboost",
-    "lightgbm",
-    "catboost",
-)
+FAMILIES = ("tree", "bagging", "adaboost", "gradient boosting", "histogram boosting", "xgboost", "lightgbm", "catboost")
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -64,9 +55,7 @@ def test_float32_data(kind):
     conforms((TREES | LINEAR)[kind]().fit(data, target), data, exact=kind in TREES)
 
 
-@pytest.mark.parametrize(
-    "model", [SVC(kernel="linear"), NuSVC(kernel="linear", nu=0.7)], ids=["SVC", "NuSVC"]
-)
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), NuSVC(kernel="linear", nu=0.7)], ids=["SVC", "NuSVC"])
 def test_votes_among_five_classes(model):
     data, target = sample(5)
     data = data.assign(price=np.log(data["price"]))
@@ -141,10 +130,7 @@ def test_scikit_learns_own_categories(kind, classes):
     model = make(categorical_features=["count", "colour"])
     if classes > 2 and kind in ("tree", "forest"):
         pytest.skip("scikit-learn fits these on two classes only")
-    strange = [
-        text.assign(colour="mauve"),
-        with_values(data.astype({"count": float}), "count", [-1, 0.5, 9, np.nan]),
-    ]
+    strange = [text.assign(colour="mauve"), with_values(data.astype({"count": float}), "count", [-1, 0.5, 9, np.nan])]
     for given in data, text:
         conforms(model.fit(data, target), given, *strange)
 
@@ -160,9 +146,7 @@ def test_real_rows(shared_data, name, label, kind):
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
     model = make_pipeline(steps, (TREES | LINEAR)[kind]()).fit(data[:600], target[:600])
-    np.testing.assert_array_equal(
-        xlogic.Explainer(model, data[:600]).predict(data), model.predict(data).ravel()
-    )
+    np.testing.assert_array_equal(xlogic.Explainer(model, data[:600]).predict(data), model.predict(data).ravel())
 
 
 @pytest.mark.parametrize("kind", TREES | LINEAR)

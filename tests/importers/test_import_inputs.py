@@ -34,16 +34,7 @@ def near_thresholds(model):
 @pytest.mark.parametrize("companion", COMPANIONS)
 @pytest.mark.parametrize(
     "kind",
-    [
-        "tree",
-        "bagging",
-        "adaboost",
-        "gradient boosting",
-        "histogram boosting",
-        "xgboost",
-        "lightgbm",
-        "catboost",
-    ],
+    ["tree", "bagging", "adaboost", "gradient boosting", "histogram boosting", "xgboost", "lightgbm", "catboost"],
 )
 def test_dates_as_large_integers(kind, companion):
     data, target = dates(COMPANIONS[companion])
@@ -83,9 +74,7 @@ def test_integer_arrays(kind):
         assert model.predict(found.row) == model.predict(found.row.to_numpy()) == found.new_prediction
 
 
-@pytest.mark.parametrize(
-    "kind", ["tree", "histogram boosting", "xgboost", "lightgbm", "catboost", "logistic"]
-)
+@pytest.mark.parametrize("kind", ["tree", "histogram boosting", "xgboost", "lightgbm", "catboost", "logistic"])
 def test_fitted_on_an_array_and_given_a_table_or_the_reverse(kind):
     data, target = sample()
     data = data.astype(float)
@@ -108,9 +97,7 @@ def test_fitted_on_an_array_and_given_a_table_or_the_reverse(kind):
 @pytest.mark.parametrize("kind", ["tree", "xgboost", "lightgbm", "catboost", "logistic", "svc", "bernoulli"])
 def test_sparse_data(kind, scaled):
     data, target = sample()
-    matrix = sparse.csr_matrix(
-        data.assign(real=data["real"].clip(0), price=data["price"] / 30).to_numpy(float)
-    )
+    matrix = sparse.csr_matrix(data.assign(real=data["real"].clip(0), price=data["price"] / 30).to_numpy(float))
     model = make_pipeline(StandardScaler(with_mean=False), MODELS[kind]()) if scaled else MODELS[kind]()
     explainer = xlogic.Explainer(model.fit(matrix, target), matrix)
     expected = model.predict(matrix).ravel()

@@ -49,10 +49,7 @@ CASES = {
         lambda: FixedThresholdClassifier(encoding(forest(max_depth=None)), threshold=0.25, pos_label=0),
         2,
     ),
-    "logistic threshold": (
-        lambda: encoding(FixedThresholdClassifier(LogisticRegression(), threshold=0.7)),
-        2,
-    ),
+    "logistic threshold": (lambda: encoding(FixedThresholdClassifier(LogisticRegression(), threshold=0.7)), 2),
 }
 
 
@@ -63,10 +60,7 @@ def world(kind):
     data = pd.DataFrame({name: random.choice(some, size) for name, some in VALUES.items()}).astype(
         {"colour": "category"}
     )
-    signal = (
-        sum(random.normal(size=4)[pd.factorize(data[name])[0]] for name in data)
-        + random.normal(size=size) / 2
-    )
+    signal = sum(random.normal(size=4)[pd.factorize(data[name])[0]] for name in data) + random.normal(size=size) / 2
     return World(make().fit(data, pd.qcut(signal, classes, labels=False)), data, VALUES)
 
 
@@ -112,10 +106,7 @@ def test_unsmoothed_naive_bayes_on_play_tennis(engine):
     days = pd.DataFrame([day.split() for day in TENNIS.split(",")], columns=[*names, "Play"])
     model = make_pipeline(OrdinalEncoder(), CategoricalNB(alpha=0)).fit(days[names], days["Play"])
     explainer, row = xlogic.Explainer(model, days, engine=engine), ["rain", "hot", "normal", "weak"]
-    assert sets(explainer.all_abductive(row)) == {
-        frozenset({"Outlook", "Humidity"}),
-        frozenset({"Humidity", "Wind"}),
-    }
+    assert sets(explainer.all_abductive(row)) == {frozenset({"Outlook", "Humidity"}), frozenset({"Humidity", "Wind"})}
     assert sets(explainer.all_contrastive(row)) == {frozenset({"Humidity"}), frozenset({"Outlook", "Wind"})}
     for found, scores in (
         (explainer.responsibility(row), [1 / 2, 0, 1, 1 / 2]),

@@ -150,13 +150,7 @@ def test_forged_scikit_learn_trees(make, part, value):
 
 def forged_xgboost(model):
     faults = [("left_children", 0), ("left_children", 10**8), ("right_children", 1), ("right_children", -7)]
-    for part, value in [
-        *faults,
-        ("split_indices", 10**8),
-        ("split_type", 2),
-        ("split_type", 1),
-        ("tree_info", 9),
-    ]:
+    for part, value in [*faults, ("split_indices", 10**8), ("split_type", 2), ("split_type", 1), ("tree_info", 9)]:
         document = json.loads(model.get_booster().save_raw("json"))
         trees = document["learner"]["gradient_booster"]["model"]
         trees.get(part, trees["trees"][0].get(part))[0] = value
@@ -220,7 +214,5 @@ def test_forged_files(tmp_path):
     paths = [tmp_path / str(number) for number in range(len(forged))]
     for path, content in zip(paths, forged, strict=True):
         path.write_bytes(content)
-    run = subprocess.run(
-        [sys.executable, "-c", LOAD_EACH, *paths], capture_output=True, text=True, timeout=120
-    )
+    run = subprocess.run([sys.executable, "-c", LOAD_EACH, *paths], capture_output=True, text=True, timeout=120)
     assert re.findall("refused|accepted.*", run.stdout) == ["refused"] * len(paths), run.stderr

@@ -18,9 +18,7 @@ from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 
 import xlogic
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::UserWarning", "ignore::RuntimeWarning", "ignore::FutureWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning", "ignore::FutureWarning")
 
 NUMBERS = ["real", "price", "count"]
 STRAIGHT = {
@@ -49,9 +47,7 @@ ENCODERS = {
     "one-hot": pre.OneHotEncoder(handle_unknown="ignore"),
     "drop first": pre.OneHotEncoder(drop="first", handle_unknown="ignore"),
     "infrequent": pre.OneHotEncoder(min_frequency=30, handle_unknown="infrequent_if_exist", drop="if_binary"),
-    "ordinal": pre.OrdinalEncoder(
-        handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
-    ),
+    "ordinal": pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2),
     "few ordinals": make_pipeline(
         SimpleImputer(strategy="most_frequent"),
         pre.OrdinalEncoder(max_categories=3, handle_unknown="use_encoded_value", unknown_value=9),
@@ -105,8 +101,7 @@ def test_nested_steps(last, dtype, output):
     data, target = sample(3, gaps=True, text=True)
     data = data.assign(empty=np.nan, key=range(len(data))).astype({"real": dtype, "price": dtype})
     levels = make_pipeline(
-        SimpleImputer(strategy="constant", fill_value="none"),
-        pre.OneHotEncoder(sparse_output=False, dtype=np.float32),
+        SimpleImputer(strategy="constant", fill_value="none"), pre.OneHotEncoder(sparse_output=False, dtype=np.float32)
     )
     numbers = make_union(make_pipeline(SimpleImputer(), pre.RobustScaler()), MissingIndicator())
     inner = ColumnTransformer(
@@ -118,9 +113,7 @@ def test_nested_steps(last, dtype, output):
         ],
         remainder="passthrough",
     )
-    model = make_pipeline(
-        make_pipeline(inner, "passthrough", VarianceThreshold()), pre.MinMaxScaler(), last()
-    )
+    model = make_pipeline(make_pipeline(inner, "passthrough", VarianceThreshold()), pre.MinMaxScaler(), last())
     conforms(model.set_output(transform=output).fit(data, target), data)
 
 
@@ -134,19 +127,13 @@ def test_float32_passed_through_to_a_scaler(others):
 
 @pytest.mark.parametrize(
     "selector",
-    [
-        SelectKBest(k=2),
-        SelectFromModel(decision_tree(), max_features=2),
-        RFE(decision_tree(), n_features_to_select=2),
-    ],
+    [SelectKBest(k=2), SelectFromModel(decision_tree(), max_features=2), RFE(decision_tree(), n_features_to_select=2)],
     ids=lambda selector: type(selector).__name__,
 )
 def test_a_column_that_is_selected_away_keeps_its_encoders_levels(selector):
     data, target = sample()
     data = data.assign(noise=np.arange(len(data)) % 3 + 10)
-    steps = make_column_transformer(
-        (pre.OneHotEncoder(sparse_output=False), ["noise"]), remainder="passthrough"
-    )
+    steps = make_column_transformer((pre.OneHotEncoder(sparse_output=False), ["noise"]), remainder="passthrough")
     model = make_pipeline(steps, selector, decision_tree()).fit(data, target)
     assert not selector.get_support()[:3].any()
     explainer = conforms(model, data)
@@ -159,15 +146,10 @@ def test_a_column_that_is_selected_away_keeps_its_encoders_levels(selector):
 def test_zeros_that_a_sparse_output_leaves_out(last):
     data, target = sample(text=True)
     steps = make_column_transformer(
-        (pre.OneHotEncoder(), ["colour"]),
-        (pre.MinMaxScaler(), ["price"]),
-        remainder="passthrough",
-        sparse_threshold=1,
+        (pre.OneHotEncoder(), ["colour"]), (pre.MinMaxScaler(), ["price"]), remainder="passthrough", sparse_threshold=1
     )
     model = make_pipeline(steps, pre.StandardScaler(with_mean=False), last()).fit(data, target)
-    conforms(
-        model, data, data.assign(real=0.0), data.assign(real=5e-324), data.assign(price=data["price"].min())
-    )
+    conforms(model, data, data.assign(real=0.0), data.assign(real=5e-324), data.assign(price=data["price"].min()))
 
 
 def test_the_logarithm_of_zero_before_a_model_that_takes_infinities():
@@ -177,9 +159,7 @@ def test_the_logarithm_of_zero_before_a_model_that_takes_infinities():
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize(
-    "mix", [PCA(2), PCA(whiten=True), IncrementalPCA(2), TruncatedSVD(2, random_state=0)], ids=str
-)
+@pytest.mark.parametrize("mix", [PCA(2), PCA(whiten=True), IncrementalPCA(2), TruncatedSVD(2, random_state=0)], ids=str)
 def test_projections_before_a_linear_model(mix, dtype):
     data, target = sample(3, gaps=True)
     data = data.astype(dtype)
@@ -200,12 +180,8 @@ def test_dummy_columns_declared_as_one_feature(last, drop_first):
     text, target = sample(text=True)
     data = pd.get_dummies(text, drop_first=drop_first)
     model = last().fit(data, target)
-    dummies = {
-        level: name if (name := f"colour_{level}") in data else None for level in text["colour"].unique()
-    }
-    schema = xlogic.Schema.from_dict(
-        {"entities": {"Thing": {"attributes": {"colour": {"dummies": dummies}}}}}
-    )
+    dummies = {level: name if (name := f"colour_{level}") in data else None for level in text["colour"].unique()}
+    schema = xlogic.Schema.from_dict({"entities": {"Thing": {"attributes": {"colour": {"dummies": dummies}}}}})
     explainer = conforms(model, data, schema=schema, exact=last is xgb)
     assert set(explainer.features) == set(text)
     np.testing.assert_array_equal(explainer.predict(text), model.predict(data))

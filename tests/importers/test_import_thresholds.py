@@ -64,9 +64,7 @@ def test_a_threshold_on_the_decision_function(kind, threshold, positive):
         MODELS[kind](), threshold=threshold, pos_label=positive, response_method="decision_function"
     )
     conforms(
-        make_pipeline(StandardScaler(), last).fit(data, np.array(["no", "yes"])[target]),
-        data,
-        exact=kind in TREES,
+        make_pipeline(StandardScaler(), last).fit(data, np.array(["no", "yes"])[target]), data, exact=kind in TREES
     )
 
 
@@ -115,13 +113,9 @@ def test_a_threshold_on_impossible_classes(positive):
     "model",
     [
         GridSearchCV(
-            make_pipeline(StandardScaler(), decision_tree()),
-            {"decisiontreeclassifier__max_depth": [1, 4]},
-            cv=2,
+            make_pipeline(StandardScaler(), decision_tree()), {"decisiontreeclassifier__max_depth": [1, 4]}, cv=2
         ),
-        make_pipeline(
-            StandardScaler(), RandomizedSearchCV(decision_tree(), {"max_depth": [1, 4]}, n_iter=2, cv=2)
-        ),
+        make_pipeline(StandardScaler(), RandomizedSearchCV(decision_tree(), {"max_depth": [1, 4]}, n_iter=2, cv=2)),
         TunedThresholdClassifierCV(make_pipeline(StandardScaler(), forest()), cv=2, thresholds=9),
         make_pipeline(StandardScaler(), TunedThresholdClassifierCV(xgb(), cv=2, thresholds=9, scoring="f1")),
         GridSearchCV(FixedThresholdClassifier(decision_tree()), {"threshold": [0.2, 0.7]}, cv=2),

@@ -21,13 +21,9 @@ def texts(diagram):
 
 
 def test_a_layer_is_shown():
-    layer = Layer(
-        "Why", "score", {"tenure": 0.5}, {"Customer": 0.8}, ("InternetService",), {"tenure": "2 > 1"}
-    )
+    layer = Layer("Why", "score", {"tenure": 0.5}, {"Customer": 0.8}, ("InternetService",), {"tenure": "2 > 1"})
     diagram = Diagram(MAPPING, layer)
-    assert {"Why", "score", "0.50", "0.80", "● InternetService", "2 > 1", "extra", "«target»"} <= texts(
-        diagram
-    )
+    assert {"Why", "score", "0.50", "0.80", "● InternetService", "2 > 1", "extra", "«target»"} <= texts(diagram)
     assert diagram.png().startswith(b"\x89PNG")
     assert Scene(MAPPING, layer).joining == {("relationship", "subscribes"), ("is_a", "Internet")}
 
@@ -35,17 +31,14 @@ def test_a_layer_is_shown():
 @pytest.mark.parametrize("name", ['a"b', "<b>x</b>", "R&D &amp;", "a\\N\\", "顧客 ж", "x]>; y", "%%{a}"])
 def test_names_stay_text(name, tmp_path):
     schema = Schema.from_dict(
-        {
-            "entities": {name: {"attributes": [f"_{name}"]}},
-            "relationships": {f"r{name}": {"between": [name] * 2}},
-        }
+        {"entities": {name: {"attributes": [f"_{name}"]}}, "relationships": {f"r{name}": {"between": [name] * 2}}}
     )
     diagram = Diagram(schema, Layer(title=f"t{name}"))
     assert {name, f"_{name}", f"r{name}", f"t{name}"} <= texts(diagram)
     diagram.save(tmp_path / "d.mmd")
     again = Schema.load(tmp_path / "d.mmd")
     assert (list(again.entities), list(again.relationships)) == ([name], [f"r{name}"])
-    graph = rdflib.Graph().parse(data=rdf.turtle(rdf.schema_graph(schema)), format="turtle")
+    graph = rdflib.Graph().parse(data=rdf.serialised(rdf.schema_graph(schema), Path("s.ttl")), format="turtle")
     assert str(graph.value(rdf.iri("entity", name), rdflib.RDFS.label)) == name
 
 
@@ -64,6 +57,6 @@ def test_share_of_missing_values():
 
 def test_the_documented_sparql_query():
     page = (Path(__file__).parents[2] / "docs" / "diagrams.md").read_text(encoding="utf-8")
-    graph = rdflib.Graph().parse(data=rdf.json_ld(rdf.schema_graph(TELCO)), format="json-ld")
+    graph = rdflib.Graph().parse(data=rdf.serialised(rdf.schema_graph(TELCO), Path("s.jsonld")), format="json-ld")
     rows = graph.query(re.search(r"```sparql\n(.*?)```", page, re.S)[1])
     assert [tuple(map(str, row)) for row in rows] == [("Customer", "gender")]

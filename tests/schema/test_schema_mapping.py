@@ -54,11 +54,7 @@ def test_disjoint_subtypes_bind_only_members_of_their_supertype():
 
 
 def test_protection_follows_derivation():
-    attributes = {
-        "age": {"protected": True},
-        "band": {"derived_from": "age"},
-        "old": {"derived_from": "band"},
-    }
+    attributes = {"age": {"protected": True}, "band": {"derived_from": "age"}, "old": {"derived_from": "band"}}
     mapping = Schema.from_dict({"attributes": attributes}).mapping(["old", "x"])
     assert mapping.protected == ("old",)
     assert [source.name for source in mapping.sources("old")] == ["age"]

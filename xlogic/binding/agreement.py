@@ -38,23 +38,16 @@ def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:
         cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
         values = np.append(space.low[cells], space.high[cells])
         edges[:, v] = random.choice(
-            some if len(some := values[~(abs(values) > HUGE)]) else space.nearest(cells[:1], np.zeros(1)),
-            len(edges),
+            some if len(some := values[~(abs(values) > HUGE)]) else space.nearest(cells[:1], np.zeros(1)), len(edges)
         )
-    moved = (
-        np.where(random.random(edges.shape) < 0.3, edges, np.resize(real, edges.shape))
-        if len(real)
-        else edges
-    )
+    moved = np.where(random.random(edges.shape) < 0.3, edges, np.resize(real, edges.shape)) if len(real) else edges
     return np.vstack([real, moved])
 
 
 def require_agreement(source: Source, classifier: Classifier, layout: Layout, rows: Floats) -> None:
     table = layout.frame(rows)
     theirs, ours = source.predict(table), classifier.classify(rows)
-    wrong = np.flatnonzero(
-        (ours != UNSURE) & (source.reading.labels.astype(object)[ours] != theirs.astype(object))
-    )
+    wrong = np.flatnonzero((ours != UNSURE) & (source.reading.labels.astype(object)[ours] != theirs.astype(object)))
     if len(wrong):
         raise ModelError(
             f"xlogic's form of this {type(source.model).__name__} disagrees with its predict on "

@@ -22,9 +22,7 @@ from xlogic.queries.case import Case, Level, Reference
 from xlogic.results.base import Subject
 from xlogic.schema import Schema
 
-NewLevels = tuple[
-    tuple[int, tuple[Any, ...]], ...
-]  # For some features, levels that neither model nor data knew.
+NewLevels = tuple[tuple[int, tuple[Any, ...]], ...]  # For some features, levels that neither model nor data knew.
 
 
 class Binding:
@@ -38,9 +36,7 @@ class Binding:
         self.classifier = source.classifier(self.layout, self.inputs)
         rows = self.layout.encode(self.layout.collapsed(table))
         self.reference = _reference(rows, tuple(map(plain, source.reading.labels)))
-        self.scope = Scope(
-            self.classifier, self.layout, domain_of(self.classifier, self.layout, self.mapping, rows)
-        )
+        self.scope = Scope(self.classifier, self.layout, domain_of(self.classifier, self.layout, self.mapping, rows))
         require_satisfiable(self.scope, seconds)
         sample = sample_of(self.classifier, self.scope.space, rows)
         require_agreement(source, self.classifier, self.layout, sample)
@@ -51,9 +47,7 @@ class Binding:
 
     def _level(self, name: str) -> Level:
         groups = self.mapping.groups(name)
-        return Level(
-            tuple(groups), tuple(tuple(self.layout.index[f] for f in some) for some in groups.values())
-        )
+        return Level(tuple(groups), tuple(tuple(self.layout.index[f] for f in some) for some in groups.values()))
 
     def _with_levels_afresh(self, new: NewLevels) -> tuple[Layout, Classifier]:
         if not new:
@@ -69,9 +63,7 @@ class Binding:
         """The model's form with a cell for each level in some rows."""
         is_new = (values == NEW_LEVEL) & ~self.scope.space.ordered[: values.shape[1]]
         columns = np.flatnonzero(is_new.any(axis=0)).tolist()
-        return self._with_levels(
-            tuple((v, tuple(dict.fromkeys(map(plain, raw(v)[is_new[:, v]])))) for v in columns)
-        )
+        return self._with_levels(tuple((v, tuple(dict.fromkeys(map(plain, raw(v)[is_new[:, v]])))) for v in columns))
 
     def predict(self, rows: Any) -> Array:
         table = rows_to_predict(rows, self.layout, self.inputs, self.source)
@@ -82,9 +74,7 @@ class Binding:
             require_accepted(self.source, classifier, layout, values[~accepted.all(axis=1)])
         classes = classifier.classify(values)
         labels = self.source.reading.labels[classes]
-        if (
-            classes == UNSURE
-        ).any():  # There the answer depends on the batch, so only the model itself can give it.
+        if (classes == UNSURE).any():  # There the answer depends on the batch, so only the model itself can give it.
             labels = np.where(classes == UNSURE, self.source.predict(layout.frame(values)), labels)
         return labels
 
@@ -100,13 +90,9 @@ class Binding:
         scope.require_obedient(values)
         label = int(scope.classifier.classify(row.values[None], cells[None, : len(row.values)])[0])
         sure, labels = label != UNSURE, self.reference.labels
-        label = (
-            label if sure else labels.index(self.source.predict(scope.layout.frame(row.values[None], row))[0])
-        )
+        label = label if sure else labels.index(self.source.predict(scope.layout.frame(row.values[None], row))[0])
         subject = Subject(scope.layout, self.mapping, scope.domain, row, labels[label], level)
-        return Case(
-            subject, self.reference, self.level(level), scope, values, cells, label, sure, engine, kept
-        )
+        return Case(subject, self.reference, self.level(level), scope, values, cells, label, sure, engine, kept)
 
     def _scope_around(self, row: Row) -> tuple[Row, Scope]:
         layout, classifier = self._covering(row.values[None], lambda v: np.array([row.raw[v]], object))
@@ -116,9 +102,7 @@ class Binding:
         for v in np.flatnonzero(np.isinf(row.values)):
             raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
         domain = self.scope.domain
-        domain = (
-            domain if layout is self.layout else Domain(layout.features, domain.extents, domain.constraints)
-        )
+        domain = domain if layout is self.layout else Domain(layout.features, domain.extents, domain.constraints)
         return row, Scope(classifier, layout, domain.including(row.values), row.values)
 
 

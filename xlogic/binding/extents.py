@@ -9,7 +9,7 @@ from pandas.api.types import is_integer_dtype
 from xlogic.arrays import Floats
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines import open_engine
-from xlogic.engines.base import Refuted
+from xlogic.engines.walk import Refuted
 from xlogic.errors import DataError, SchemaError
 from xlogic.model.classifier import Classifier
 from xlogic.model.domain import Domain, Extent
@@ -23,10 +23,7 @@ FEWEST_ROWS = 20  # Fewer say too little about a number's range.
 def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Floats) -> Domain:
     def extents() -> Iterator[Extent]:
         for v, feature in enumerate(layout.features):
-            attribute, accepted = (
-                mapping.attribute(feature.name),
-                classifier.accepted[classifier.grid.cells(v)],
-            )
+            attribute, accepted = (mapping.attribute(feature.name), classifier.accepted[classifier.grid.cells(v)])
             missing = np.isnan(rows[:, v]).any() if attribute.missing is None else attribute.missing
             extent = Extent(missing=bool(missing and accepted[-1]), declared=_declared(attribute))
             if feature.levels is None:
@@ -40,12 +37,7 @@ def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Fl
 
 
 def _declared(attribute: Attribute) -> frozenset[str]:
-    given = {
-        "low": attribute.min,
-        "high": attribute.max,
-        "levels": attribute.levels,
-        "missing": attribute.missing,
-    }
+    given = {"low": attribute.min, "high": attribute.max, "levels": attribute.levels, "missing": attribute.missing}
     return frozenset(
         {name for name, value in given.items() if value is not None}
         | ({"whole"} if attribute.type == "integer" else set())
@@ -68,9 +60,7 @@ def _high(attribute: Attribute, default: float) -> float:
     return float(default if attribute.max is None else attribute.max)
 
 
-def _number(
-    extent: Extent, feature: Feature, attribute: Attribute, values: Floats, needs_bounds: bool
-) -> Extent:
+def _number(extent: Extent, feature: Feature, attribute: Attribute, values: Floats, needs_bounds: bool) -> Extent:
     low, high = -np.inf, np.inf
     if needs_bounds and (attribute.min is None or attribute.max is None):
         seen = values[np.isfinite(values)]
@@ -90,9 +80,7 @@ def require_satisfiable(scope: Scope, seconds: float) -> None:
     """Name a minimal set of constraints that no row can satisfy, if there is one."""
     has_value = np.logical_or.reduceat(scope.space.open, scope.space.grid.starts[:-1])
     for name in (name for name, fits in zip(scope.layout.names, has_value, strict=False) if not fits):
-        raise SchemaError(
-            f"no value of {name!r} fits both the model and its declared bounds or levels; check them"
-        )
+        raise SchemaError(f"no value of {name!r} fits both the model and its declared bounds or levels; check them")
     deadline = Deadline.after(seconds)
 
     def is_empty(constraints: tuple) -> bool:
@@ -108,6 +96,4 @@ def require_satisfiable(scope: Scope, seconds: float) -> None:
             others = tuple(other for other in guilty if other is not constraint)
             guilty = others if is_empty(others) else guilty
         listed = "; ".join(f"`{constraint.label}`" for constraint in guilty)
-        raise SchemaError(
-            f"no row within the columns' bounds and levels can satisfy {listed}; mend or remove one"
-        )
+        raise SchemaError(f"no row within the columns' bounds and levels can satisfy {listed}; mend or remove one")

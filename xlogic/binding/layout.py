@@ -63,13 +63,8 @@ def rows_to_predict(rows: Any, layout: Layout, inputs: Sequence[Hashable], sourc
     """A column for each feature. Those that the model drops need not be given."""
     table = as_table(rows, layout.columns, source)
     if sparse.issparse(rows) and source.steps and not isinstance(layout.features[0].dtype, pd.SparseDtype):
-        raise DataError(
-            "these rows are sparse but the data was not, and steps tell the two apart; pass both alike"
-        )
-    is_unnamed = source.names is None and not set(map(str, table.columns)) & {
-        *layout.names,
-        *map(str, inputs),
-    }
+        raise DataError("these rows are sparse but the data was not, and steps tell the two apart; pass both alike")
+    is_unnamed = source.names is None and not set(map(str, table.columns)) & {*layout.names, *map(str, inputs)}
     if is_unnamed and table.shape[1] == source.width:
         table = table.set_axis(list(inputs), axis=1)
     dropped = {str(inputs[place]) for place in source.dropped} & set(layout.names)
@@ -95,21 +90,13 @@ def input_columns(table: pd.DataFrame, source: Source) -> list[Hashable]:
     return [labels.get(name, name) for name in source.names]
 
 
-def layout_of(
-    data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping
-) -> Layout:
+def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping) -> Layout:
     """`table` is `data` as a DataFrame."""
     places, given = {str(label): j for j, label in enumerate(inputs)}, table.dtypes.to_dict()
     dtypes = [given.get(label, np.dtype(float)) for label in inputs]
     needs, narrowed = source.needs(dtypes), _narrowed(data, source)
-    if (
-        _is_matrix(data)
-        and data.dtype.kind in "biuf"
-        and any(n.categories is not None for n in needs.values())
-    ):
-        raise DataError(
-            "the model was fitted on pandas categories; give the data as a DataFrame of their levels"
-        )
+    if _is_matrix(data) and data.dtype.kind in "biuf" and any(n.categories is not None for n in needs.values()):
+        raise DataError("the model was fitted on pandas categories; give the data as a DataFrame of their levels")
     cast_once = source.cast_once(dtypes, framed=True) | narrowed
 
     def feature_named(name: str) -> Feature:
@@ -135,8 +122,7 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
     if not is_category and (need is not None or is_numeric_dtype(dtype)):
         if dtype.kind in "mM":
             raise DataError(
-                f"the column {name!r} holds dates or times, but the model needs numbers; "
-                "convert it as in training"
+                f"the column {name!r} holds dates or times, but the model needs numbers; convert it as in training"
             )
         return Feature(name, dtype if is_numeric_dtype(dtype) else np.dtype(np.float64))
     seen = list(dtype.categories if isinstance(dtype, pd.CategoricalDtype) else column.dropna().unique())

@@ -6,9 +6,7 @@ from typing import Any
 
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser(
-        "demo", help="train a model on the Telco churn data and explain one decision"
-    )
+    parser = commands.add_parser("demo", help="train a model on the Telco churn data and explain one decision")
     parser.add_argument(
         "--out", type=Path, default=Path("xlogic-demo"), help="where its files go (default: xlogic-demo)"
     )

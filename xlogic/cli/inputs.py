@@ -17,6 +17,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add("model", metavar="MODEL", type=Path, help="a skops, XGBoost, LightGBM or CatBoost file")
     add("data", metavar="DATA", type=Path, help="a CSV, TSV, xlsx, Parquet or JSON Lines file of raw rows")
     add("--schema", type=Path, help="the EER schema, with any constraints")
+    add("--level", default="feature", help="feature, attribute, entity, or a level of the schema")
     add("--reference", type=Path, help="the rows that set the domain (default: DATA)")
     add("--engine", choices=["auto", "search", "sat", "smt"], default="auto")
     add("--time-limit", type=float, default=10.0, metavar="SECONDS", help="for each answer (default: 10)")
@@ -28,9 +29,6 @@ def add_row_arguments(parser: ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("--row", required=True, help="the row's number, from 0; with --key, its key")
     parser.add_argument("--key", metavar="COLUMN", help="the column that identifies rows")
-    parser.add_argument(
-        "--level", default="feature", help="feature, attribute, entity, or a level of the schema"
-    )
 
 
 def load(args: Namespace) -> tuple["Explainer", "pd.DataFrame"]:

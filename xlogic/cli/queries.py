@@ -16,26 +16,21 @@ NAMES: dict[str, Any] = {"nargs": "+", "default": (), "metavar": "NAME"}
 
 
 def register(commands: Any) -> None:
-    def command(
-        name: str, summary: str, run: Callable[[Namespace], int], *, shows: bool = True
-    ) -> ArgumentParser:
+    def command(name: str, summary: str, run: Callable[[Namespace], int], *, shows: bool = True) -> ArgumentParser:
         parser = commands.add_parser(name, help=summary, description=summary)
         parser.set_defaults(run=run)
         add_row_arguments(parser)
         if shows:
             parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
-            parser.add_argument(
-                "--diagram", type=Path, metavar="FILE", help="also draw it: .svg, .png, .mmd or .dot"
-            )
+            parser.add_argument("--diagram", type=Path, metavar="FILE", help="also draw it: .svg, .png, .mmd or .dot")
+            parser.add_argument("--graph", type=Path, metavar="FILE", help="also export it: .ttl or .jsonld")
         return parser
 
     command("explain", "a sufficient reason, the nearest counterfactual and responsibility", _asking())
 
     reasons = command("abductive", "features whose values force the prediction", _sets("weights", "inflate"))
     _add_set_options(reasons)
-    reasons.add_argument(
-        "--weights", nargs="+", type=_weight, metavar="NAME=W", help="find one of least weight"
-    )
+    reasons.add_argument("--weights", nargs="+", type=_weight, metavar="NAME=W", help="find one of least weight")
     reasons.add_argument("--inflate", action="store_true", help="widen each condition as far as it suffices")
     _add_set_options(command("contrastive", "features whose change can give another class", _sets()))
 
@@ -45,14 +40,7 @@ def register(commands: Any) -> None:
     add("--weights", nargs="+", type=_weight, metavar="NAME=W", help="the cost per unit of change")
     add("--immutable", **NAMES)
     add("--max-changes", type=int, metavar="N")
-    add(
-        "--limits",
-        nargs="+",
-        type=_limit,
-        default=(),
-        metavar="NAME:KEY=VALUE",
-        help="direction, min, max or step",
-    )
+    add("--limits", nargs="+", type=_limit, default=(), metavar="NAME:KEY=VALUE", help="direction, min, max or step")
     add("--region", action="store_true", help="also say how far the new values may stray")
     add("--count", type=int, metavar="N", help="up to N that change different features")
 
@@ -74,9 +62,7 @@ def _add_set_options(parser: ArgumentParser) -> None:
     parser.add_argument("--smallest", action="store_true")
     parser.add_argument("--prefer", **NAMES)
     parser.add_argument("--exclude", **NAMES)
-    parser.add_argument(
-        "--all", nargs="?", type=int, const=sys.maxsize, metavar="N", help="list all, or the first N"
-    )
+    parser.add_argument("--all", nargs="?", type=int, const=sys.maxsize, metavar="N", help="list all, or the first N")
 
 
 def _weight(text: str) -> tuple[str, float]:
@@ -97,9 +83,7 @@ def _limit(text: str) -> tuple[str, str, str | float]:
 
 def _options(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
     options = {name: getattr(args, name) for name in names}
-    return (
-        options | ({"weights": dict(args.weights)} if options.get("weights") else {}) | {"level": args.level}
-    )
+    return options | ({"weights": dict(args.weights)} if options.get("weights") else {}) | {"level": args.level}
 
 
 def _asking(*names: str) -> Callable[[Namespace], int]:
@@ -120,8 +104,8 @@ def _sets(*extra: str) -> Callable[[Namespace], int]:
     def run(args: Namespace) -> int:
         if args.all is None:
             return _asking(*names)(args)
-        if args.all < 1 or any(getattr(args, name) for name in (*names, "diagram")):
-            raise QueryError(f"--all takes a positive number, and none of --{', --'.join(names)}, --diagram")
+        if args.all < 1 or any(getattr(args, name) for name in (*names, "diagram", "graph")):
+            raise QueryError(f"--all takes a positive number, and none of --{', --'.join(names)}, --diagram, --graph")
         explainer, row = load_row(args)
         every = getattr(explainer, f"all_{args.command}")(row, level=args.level)
         found = list(islice(every, args.all))
@@ -129,9 +113,7 @@ def _sets(*extra: str) -> Callable[[Namespace], int]:
             print(json.dumps({"explanations": [one.to_dict() for one in found], "complete": every.complete}))
         else:
             print(*(", ".join(one.features) or "(no feature)" for one in found), sep="\n")
-            print(
-                f"{len(found)} listed; {'that is all (proved)' if every.complete else 'there may be more'}."
-            )
+            print(f"{len(found)} listed; {'that is all (proved)' if every.complete else 'there may be more'}.")
         return 0
 
     return run
@@ -162,3 +144,7 @@ def _show(args: Namespace, result: Any, *others: Any) -> None:
     print(json.dumps(result.to_dict()) if args.json else result.text(*others))
     if args.diagram:
         result.diagram().save(args.diagram)
+    if args.graph:
+        from xlogic.render.rdf import serialised
+
+        args.graph.write_text(serialised(result.graph(), args.graph), encoding="utf-8")

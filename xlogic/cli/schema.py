@@ -47,8 +47,8 @@ def _convert(args: Namespace) -> int:
 
     schema = Schema.load(args.schema)
     suffix = args.out.suffix.lower() if args.out else ".yaml"
-    if serialise := {".ttl": rdf.turtle, ".jsonld": rdf.json_ld}.get(suffix):
-        return _write(serialise(rdf.schema_graph(schema)), args)
+    if suffix in (".ttl", ".jsonld"):
+        return _write(rdf.serialised(rdf.schema_graph(schema), args.out), args)
     if suffix not in (".yaml", ".yml"):
         raise XlogicError(f"cannot write {args.out}; end its name in .yaml, .ttl or .jsonld")
     return _write(schema.to_yaml(), args)

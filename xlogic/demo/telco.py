@@ -36,19 +36,11 @@ def customers() -> pd.DataFrame:
 def trained(classifier: Any = None) -> Churn:
     rows = customers()
     churned = rows.pop("Churn")
-    train, test, known, unknown = train_test_split(
-        rows, churned, test_size=0.2, random_state=0, stratify=churned
-    )
+    train, test, known, unknown = train_test_split(rows, churned, test_size=0.2, random_state=0, stratify=churned)
     steps = [
         ("numbers", make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), NUMBERS),
-        (
-            "categories",
-            OneHotEncoder(handle_unknown="ignore"),
-            [name for name in rows if name not in NUMBERS],
-        ),
+        ("categories", OneHotEncoder(handle_unknown="ignore"), [name for name in rows if name not in NUMBERS]),
     ]
-    classifier = (
-        RandomForestClassifier(100, max_depth=6, random_state=0) if classifier is None else classifier
-    )
+    classifier = RandomForestClassifier(100, max_depth=6, random_state=0) if classifier is None else classifier
     model = make_pipeline(ColumnTransformer(steps), classifier).fit(train, known)
     return Churn(model, train, test, model.score(test, unknown))

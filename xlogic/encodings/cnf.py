@@ -26,9 +26,7 @@ class Tally:
         self.skeleton = skeleton
         self.best = sum((Fraction(max(term.weights, default=0.0)) for term in terms), Fraction(0))
         self.terms = [term for term in terms if len(set(term.weights)) > 1]
-        self.shortfalls = [
-            [Fraction(max(term.weights)) - Fraction(w) for w in term.weights] for term in self.terms
-        ]
+        self.shortfalls = [[Fraction(max(term.weights)) - Fraction(w) for w in term.weights] for term in self.terms]
         widest = max(map(max, self.shortfalls), default=Fraction(1))
         magnitude = Fraction(2) ** frexp(widest)[1]
         exact = Fraction(1, max((gap.denominator for gaps in self.shortfalls for gap in gaps), default=1))
@@ -106,9 +104,7 @@ class Tally:
             amounts = [floor(gap / unit) for gap in shortfalls]
             columns += [deque() for _ in range(max(amounts).bit_length() - len(columns))]
             for place, column in enumerate(columns):
-                if setters := [
-                    literal for literal, n in zip(term.literals, amounts, strict=True) if n >> place & 1
-                ]:
+                if setters := [literal for literal, n in zip(term.literals, amounts, strict=True) if n >> place & 1]:
                     column.append(bit := self.skeleton.new())
                     self.skeleton.clauses += [[-bit, *setters], *([-literal, bit] for literal in setters)]
         for place, column in enumerate(columns):  # Carries lengthen the list as it is read.
@@ -137,9 +133,7 @@ class Tally:
         elif most < 2 ** len(bits):
             for place, bit in enumerate(bits):
                 if not most >> place & 1:
-                    self.skeleton.add(
-                        [-guard, -bit, *(-bits[k] for k in range(place + 1, len(bits)) if most >> k & 1)]
-                    )
+                    self.skeleton.add([-guard, -bit, *(-bits[k] for k in range(place + 1, len(bits)) if most >> k & 1)])
 
 
 def _step(largest: int) -> int:

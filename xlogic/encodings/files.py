@@ -17,9 +17,7 @@ from xlogic.model.problem import Problem
 NEVER = Deadline(np.inf)
 
 
-def dimacs(
-    problem: Problem, box: Bools, ties: Sequence[Floats], heading: Sequence[str], layout: Layout
-) -> str:
+def dimacs(problem: Problem, box: Bools, ties: Sequence[Floats], heading: Sequence[str], layout: Layout) -> str:
     """Each way must be one sum if any has slopes: then a cell's best value stands for the cell exactly."""
     skeleton = Skeleton(problem.relaxed(), box)
     guards = {}
@@ -33,13 +31,9 @@ def dimacs(
     return "\n".join([*comments, f"p cnf {skeleton.count} {len(clauses)}", *clauses, ""])
 
 
-def smtlib(
-    problem: Problem, box: Bools, ties: Sequence[Floats], heading: Sequence[str], layout: Layout
-) -> str:
+def smtlib(problem: Problem, box: Bools, ties: Sequence[Floats], heading: Sequence[str], layout: Layout) -> str:
     arithmetic = Arithmetic(problem, box)
-    guards = {
-        total: arithmetic.at_least(arithmetic.value_of(total, NEVER), -total.margin) for total in problem.sums
-    }
+    guards = {total: arithmetic.at_least(arithmetic.value_of(total, NEVER), -total.margin) for total in problem.sums}
     _require_a_way(arithmetic.skeleton, [[guards[total] for total in way] for way in problem.ways], ties)
     numbers = [f"x{v} is {json.dumps(layout.names[v])}" for v in arithmetic.numbers]
     comments = [f"; {line}" for line in (*heading, *_legend(arithmetic.skeleton, layout, "b"), *numbers)]
@@ -63,9 +57,7 @@ def _legend(skeleton: Skeleton, layout: Layout, prefix: str) -> Iterator[str]:
         for place, cell in enumerate(skeleton.open_cells(v)):
             low, high = (feature.decode(end[cell]) for end in (space.low, space.high))
             values = (
-                "missing"
-                if np.isnan(space.low[cell])
-                else json.dumps(low if low == high else [low, high], default=str)
+                "missing" if np.isnan(space.low[cell]) else json.dumps(low if low == high else [low, high], default=str)
             )
-            literal = f"{prefix}{skeleton.at_least[cell]}"
-            yield f"{literal}: {json.dumps(feature.name)} is {values}{' or a later value' * bool(place or skeleton.beyond[cell] > 0)}"
+            later = " or a later value" * bool(place or skeleton.beyond[cell] > 0)
+            yield f"{prefix}{skeleton.at_least[cell]}: {json.dumps(feature.name)} is {values}{later}"

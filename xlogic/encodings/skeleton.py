@@ -103,9 +103,7 @@ class Skeleton:
             if tree not in self._leaf_literals:
                 self._leaf_literals[tree] = self._choose_leaf(leaves, tree, self._alive)
             alive = self._alive[leaves.starts[tree] : leaves.starts[tree + 1]]
-            terms.append(
-                Term(self._leaf_literals[tree], total.weights[place : place + len(alive)][alive].tolist())
-            )
+            terms.append(Term(self._leaf_literals[tree], total.weights[place : place + len(alive)][alive].tolist()))
             place += len(alive)
         return terms + (self.table_terms(total.offsets) if total.offsets is not None else [])
 
@@ -136,11 +134,7 @@ class Skeleton:
             if not len(inside := cells[box[cells]]):
                 return {FALSE: variable}
             holes = cells[~box[cells] & (inside[0] < cells) & (cells < inside[-1])].tolist()
-            limits = [
-                int(self.at_least[inside[0]]),
-                -int(self.beyond[inside[-1]]),
-                *(-self.is_in(c) for c in holes),
-            ]
+            limits = [int(self.at_least[inside[0]]), -int(self.beyond[inside[-1]]), *(-self.is_in(c) for c in holes)]
             literals.update({literal: variable for literal in limits if literal != TRUE})
         return literals
 
@@ -154,7 +148,5 @@ class Skeleton:
         found = []
         for variable in range(len(self.grid)):
             cells = self.open_cells(variable)
-            found.append(
-                cells[bisect_left(cells, True, lo=1, key=lambda c: not is_true(int(self.at_least[c]))) - 1]
-            )
+            found.append(cells[bisect_left(cells, True, lo=1, key=lambda c: not is_true(int(self.at_least[c]))) - 1])
         return np.array(found)

@@ -46,9 +46,7 @@ class Arithmetic:
             text = StringIO()
             printer = SmtPrinter(text)
             for symbol in self.symbols:
-                text.write(
-                    f"(declare-fun {symbol.symbol_name()} () {symbol.symbol_type().as_smtlib(False)})\n"
-                )
+                text.write(f"(declare-fun {symbol.symbol_name()} () {symbol.symbol_type().as_smtlib(False)})\n")
             for formula in self.assertions[:500]:
                 text.write("(assert ")
                 printer.printer(formula)
@@ -119,9 +117,7 @@ class Arithmetic:
 
     def _compare(self, comparison: Comparison) -> None:
         make = self.make
-        parts = [
-            make.Times(self.real(factor), self.numbers[variable]) for variable, factor in comparison.terms
-        ]
+        parts = [make.Times(self.real(factor), self.numbers[variable]) for variable, factor in comparison.terms]
         relation = make.GT if comparison.strict else make.GE
         switch = int(self.skeleton.at_least[self.space.grid.starts[comparison.switch] + 1])
         present = [self.is_present(variable) for variable, _ in comparison.terms]
@@ -154,9 +150,7 @@ class Arithmetic:
         yield self.make.Times(self.real(usual), self.numbers[variable])
         for cell in cells:
             if slopes[cell] != usual:
-                product = self.make.Times(
-                    self.real(Fraction(slopes[cell]) - Fraction(usual)), self.numbers[variable]
-                )
+                product = self.make.Times(self.real(Fraction(slopes[cell]) - Fraction(usual)), self.numbers[variable])
                 yield self.make.Ite(self.literal(self.skeleton.is_in(cell)), product, self.real(0))
 
     def saving_of(self, cost: Cost) -> Formula:
@@ -165,10 +159,7 @@ class Arithmetic:
         table = np.where(by_value[self.space.grid.owners], cost.fees, cost.least(self.space))
         parts = [self.real(0), *map(self._at_most, self.skeleton.table_terms(-table))]
         for variable in np.flatnonzero(by_value & (cost.rates > 0)).tolist():
-            saving, move = (
-                self._new_real(),
-                make.Minus(self.numbers[variable], self.real(cost.origin[variable])),
-            )
+            saving, move = (self._new_real(), make.Minus(self.numbers[variable], self.real(cost.origin[variable])))
             for sign in 1, -1:
                 self.require(make.LE(saving, make.Times(self.real(sign * cost.rates[variable]), move)))
             parts.append(saving)

@@ -13,11 +13,7 @@ from xlogic.model.problem import Problem
 from xlogic.model.scope import Scope
 
 # Each is imported only when it is first opened.
-ENGINES = {
-    "search": ("search.engine", "SearchEngine"),
-    "sat": ("sat", "SatEngine"),
-    "smt": ("smt", "SmtEngine"),
-}
+ENGINES = {"search": ("search.engine", "SearchEngine"), "sat": ("sat", "SatEngine"), "smt": ("smt", "SmtEngine")}
 
 
 def open_engine(name: str, problem: Problem) -> Engine:

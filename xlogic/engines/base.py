@@ -5,30 +5,20 @@ for all, as is closing in on a least cost (`descent`).
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, Ints, starts_of
+from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, Unsettled
+from xlogic.engines.walk import REFUSED, TAKEN, UNDECIDED, Refuted, Walk, Witness
 from xlogic.model.problem import Cost, Problem
-
-UNDECIDED, TAKEN, REFUSED = range(3)  # The fate of a step of a walk.
 
 
 class TooClose(Unsettled):
     """The only candidates lie where the library's answer depends on more than the row."""
-
-
-class Witness(NamedTuple):
-    values: Floats
-
-
-class Refuted(NamedTuple):
-    core: Bools | None  # If known: the variables whose limits in the box were enough to refute it.
 
 
 @dataclass
@@ -37,35 +27,6 @@ class Limit:
 
     cost: Cost | None = None
     budget: float = np.inf
-
-
-class Steps:
-    """Sets of variables, in the order in which to try them."""
-
-    def __init__(self, sets: Sequence[Sequence[int]]) -> None:
-        self.starts = starts_of(list(map(len, sets)))
-        self.variables = np.array([variable for some in sets for variable in some], np.int64)
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    def __getitem__(self, place: int) -> Ints:
-        return self.variables[self.starts[place] : self.starts[place + 1]]
-
-
-class Walk:
-    """A box on its way to a goal, a step at a time, for as long as its answer stays the same.
-
-    A refuted box widens; a box with a witness narrows. A step sets its variables as they are in the goal.
-    """
-
-    def __init__(self, box: Bools, goal: Bools, steps: Steps, evidence: Witness | Refuted) -> None:
-        self.box, self.goal, self.steps, self.evidence = box.copy(), goal, steps, evidence
-        self.fates = np.zeros(len(steps), np.int64)
-
-    @property
-    def is_settled(self) -> bool:
-        return np.count_nonzero(self.fates) == len(self.fates)
 
 
 class Engine(ABC):
@@ -100,14 +61,16 @@ class Engine(ABC):
     def walk(self, walk: Walk, deadline: Deadline) -> None:
         """Try each step once. That is enough: a step refused now would be refused after any others too."""
         self.sweep(walk, deadline)
-        for patience in 0.25, 1.0:  # At first, no one step may use up the time of all the others.
-            for place in () if walk.is_settled else np.flatnonzero(walk.fates == UNDECIDED):
+        # At first, no one step may use up the time of all the others.
+        for patience in () if walk.is_settled else (0.25, 1.0):
+            for place in np.flatnonzero(walk.fates == UNDECIDED).tolist():
                 with suppress(Unsettled):
                     self._try_step(walk, place, deadline.share(patience))
 
     def _try_step(self, walk: Walk, place: int, deadline: Deadline) -> None:
-        space, variables = self.problem.space, walk.steps[place]
-        box = np.where(np.isin(space.grid.owners, variables), walk.goal, walk.box)
+        space, variables = self.problem.space, walk.steps[walk.order[place]]
+        box = np.where(walk.steps.of_cell == walk.order[place], walk.goal, walk.box)
+        answer: Witness | Refuted
         match walk.evidence:
             case Witness(values) if box[space.locate(values)].all():
                 answer = walk.evidence

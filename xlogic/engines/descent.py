@@ -7,8 +7,9 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, OutOfTime
-from xlogic.engines.base import Engine, Limit, Refuted, TooClose
+from xlogic.engines.base import Engine, Limit, TooClose
 from xlogic.engines.polishing import polished
+from xlogic.engines.walk import Refuted
 from xlogic.model.problem import Cost
 
 
@@ -23,12 +24,7 @@ class Optimum(NamedTuple):
 
 
 def minimise(
-    engine: Engine,
-    box: Bools,
-    cost: Cost,
-    deadline: Deadline,
-    at_least: float = 0.0,
-    known: Floats | None = None,
+    engine: Engine, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
 ) -> Optimum:
     """The cheapest witness, given a lower bound and perhaps a witness. Out of time, the best so far."""
     descent = _Descent(engine, box, cost, at_least)
@@ -41,6 +37,7 @@ def minimise(
         descent.climb(deadline.share(0.8))
     with suppress(OutOfTime):
         descent.settle(np.inf, deadline)
+        descent.raise_lower_bound(deadline)
     return Optimum(descent.best, descent.upper, min(descent.lower, descent.upper))
 
 
@@ -70,11 +67,7 @@ class _Descent:
         values = np.where(
             problem.continuous, values, problem.space.nearest(problem.space.locate(values), self.cost.origin)
         )
-        better = (
-            polished(problem, values, self.box, self.cost)
-            if self.cost.rates[problem.continuous].any()
-            else ()
-        )
+        better = polished(problem, values, self.box, self.cost) if self.cost.rates[problem.continuous].any() else ()
         for point in values, *filter(problem.verdict, better):
             if (paid := self.cost.of(point, problem.space)) < self.upper:
                 self.best, self.upper = point, paid
@@ -102,9 +95,7 @@ class _Descent:
         dearest = np.maximum.reduceat(self.cost.least(space) * self.box, space.grid.starts[:-1]).sum()
         while not self.is_done and self.searched <= dearest:
             first = min(self.upper, dearest) / 32
-            budget = (
-                np.floor(1.15 * self.searched) if self.cost.whole else max(1.6 * self.searched, first, 1e-9)
-            )
+            budget = np.floor(1.15 * self.searched) if self.cost.whole else max(1.6 * self.searched, first, 1e-9)
             self.settle(max(budget, self.searched), deadline)
 
     def settle(self, budget: float, deadline: Deadline) -> None:
@@ -119,7 +110,15 @@ class _Descent:
                         return
                     limit.budget = min(limit.budget, self.engine.next_budget(self.searched, self.just_below))
                 proved = True
-            self.searched = (
-                np.floor(limit.budget) + 1 if self.cost.whole else np.nextafter(limit.budget, np.inf)
-            )
+            self.searched = np.floor(limit.budget) + 1 if self.cost.whole else np.nextafter(limit.budget, np.inf)
             self.lower = self.searched if proved else self.lower
+
+    def raise_lower_bound(self, deadline: Deadline) -> None:
+        """If doubtful points stopped the proof short, find by bisection the cost at which they begin."""
+        doubtful = min(self.searched, self.upper)
+        while not self.cost.whole and 1e-6 < doubtful - self.lower < np.inf:
+            middle = (self.lower + doubtful) / 2
+            if next(self.engine.candidates(self.box, Limit(self.cost, middle), deadline), None) is None:
+                self.lower = middle
+            else:
+                doubtful = middle

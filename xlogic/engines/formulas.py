@@ -16,16 +16,12 @@ class FormulaEngine(Engine):
     skeleton: Skeleton
 
     @abstractmethod
-    def solve(
-        self, way: tuple[Sum, ...], limit: Limit, assumed: list[int], deadline: Deadline
-    ) -> Floats | set[int]:
+    def solve(self, way: tuple[Sum, ...], limit: Limit, assumed: list[int], deadline: Deadline) -> Floats | set[int]:
         """A point that satisfies a way within the limit, or the assumed literals that rule one out."""
 
     def candidates(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
         confined, core = self.skeleton.assumptions(box), np.zeros(len(self.problem.space), bool)
-        rejecting = (
-            self.skeleton.new()
-        )  # Rejections hold for this call only, since a doubt must be met again.
+        rejecting = self.skeleton.new()  # Rejections hold for this call only, since a doubt must be met again.
         doubted = False
         for way in self.problem.ways:
             while not isinstance(answer := self.solve(way, limit, [*confined, rejecting], deadline), set):

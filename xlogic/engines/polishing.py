@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from xlogic.arrays import Bools, Floats
+from xlogic.arrays import Array, Bools, Floats
 from xlogic.model.problem import Cost, Problem
 
 CLEARANCE = 1e-11  # Beyond the margin, for the programme's own rounding.
@@ -41,18 +41,11 @@ def polished(problem: Problem, values: Floats, box: Bools, cost: Cost | None) ->
 
 def _room(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> tuple[Floats, Floats]:
     """How far each variable can go down and up with no change of leaf, line or fee."""
-    space, tables = problem.space, [box, problem.space.grid.missing, problem.space.grid.owners]
-    tables += [
-        t
-        for total in problem.sums
-        if not total.implied
-        for t in (total.offsets, total.slopes)
-        if t is not None
-    ]
+    space = problem.space
+    tables: list[Array] = [box, space.grid.missing, space.grid.owners]
+    tables += [t for total in problem.sums if not total.implied for t in (total.offsets, total.slopes) if t is not None]
     starts = np.any([np.diff(table) != 0 for table in (*tables, *([cost.fees] if cost else []))], axis=0)
-    edges = np.unique(
-        [0, len(box), *np.flatnonzero(starts) + 1, *problem.leaves.runs.flat, *problem.rules.runs.flat]
-    )
+    edges = np.unique([0, len(box), *np.flatnonzero(starts) + 1, *problem.leaves.runs.flat, *problem.rules.runs.flat])
     after = np.searchsorted(edges, space.locate(values), side="right")
     return space.low[edges[after - 1]], space.high[edges[after] - 1]
 

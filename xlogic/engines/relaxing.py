@@ -11,8 +11,9 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
-from xlogic.engines.base import Engine, Limit, Walk, Witness
+from xlogic.engines.base import Engine, Limit
 from xlogic.engines.polishing import polished
+from xlogic.engines.walk import Walk, Witness
 from xlogic.model.problem import Cost, Problem
 
 
@@ -36,10 +37,7 @@ class Relaxing(Engine):
             if (values := self._realised(rough, box, limit)) is None:
                 break
             yield values
-            if (
-                limit.cost is None
-                or limit.cost.least(problem.space)[problem.space.locate(rough)].sum() <= limit.budget
-            ):
+            if limit.cost is None or limit.cost.least(problem.space)[problem.space.locate(rough)].sum() <= limit.budget:
                 break  # These cells may hold cheaper values still, which the relaxation cannot tell.
         else:
             return
@@ -49,9 +47,7 @@ class Relaxing(Engine):
     def _realised(self, rough: Floats, box: Bools, limit: Limit) -> Floats | None:
         problem = self.problem
         for values in self._proposals(rough, box, limit.cost):
-            is_affordable = not limit.cost or limit.cost.of(values, problem.space) <= limit.budget * (
-                1 + 1e-13
-            )
+            is_affordable = not limit.cost or limit.cost.of(values, problem.space) <= limit.budget * (1 + 1e-13)
             is_exact = not any(values[c.switch] and c.shortfall(values) for c in problem.comparisons)
             if is_affordable and is_exact and problem.verdict(values):
                 return values

@@ -25,12 +25,8 @@ class SatEngine(FormulaEngine):
         self.solver = Solver(name="cadical195")
         self.tallies: dict[Sum | Cost, Tally] = {}
 
-    def solve(
-        self, way: tuple[Sum, ...], limit: Limit, assumed: list[int], deadline: Deadline
-    ) -> Floats | set[int]:
-        bounds = {
-            self._tally(total, deadline): -Fraction(total.constant) - Fraction(total.margin) for total in way
-        }
+    def solve(self, way: tuple[Sum, ...], limit: Limit, assumed: list[int], deadline: Deadline) -> Floats | set[int]:
+        bounds = {self._tally(total, deadline): -Fraction(total.constant) - Fraction(total.margin) for total in way}
         if limit.cost is not None and limit.budget < np.inf:
             bounds[self._tally(limit.cost, deadline)] = -Fraction(limit.budget)
         assumed = assumed + [tally.at_least(bound) for tally, bound in bounds.items()]

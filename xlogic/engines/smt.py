@@ -27,28 +27,20 @@ class SmtEngine(FormulaEngine):
         self.values: dict[Sum | Cost, Formula] = {}
         self.guards: dict[tuple[Sum | Cost, float], int] = {}
 
-    def solve(
-        self, way: tuple[Sum, ...], limit: Limit, assumed: list[int], deadline: Deadline
-    ) -> Floats | set[int]:
+    def solve(self, way: tuple[Sum, ...], limit: Limit, assumed: list[int], deadline: Deadline) -> Floats | set[int]:
         if limit.cost is not None and limit.budget < np.inf:
             assumed = [*assumed, self._at_least(limit.cost, -limit.budget, deadline)]
-        answer = self._check(
-            [*assumed, *(self._at_least(total, -total.margin, deadline) for total in way)], deadline
-        )
+        answer = self._check([*assumed, *(self._at_least(total, -total.margin, deadline) for total in way)], deadline)
         if isinstance(answer, set) or not self.problem.sloped.any() or self.problem.verdict(answer):
             return answer
         # z3 settles on the very edge of what is allowed, so ask again beyond the margin.
-        clear = self._check(
-            [*assumed, *(self._at_least(total, 2 * total.margin, deadline) for total in way)], deadline
-        )
+        clear = self._check([*assumed, *(self._at_least(total, 2 * total.margin, deadline) for total in way)], deadline)
         return answer if isinstance(clear, set) else clear
 
     def _at_least(self, key: Sum | Cost, bound: float, deadline: Deadline) -> int:
         arithmetic = self.arithmetic
         if key not in self.values:
-            self.values[key] = (
-                arithmetic.value_of(key, deadline) if isinstance(key, Sum) else arithmetic.saving_of(key)
-            )
+            self.values[key] = arithmetic.value_of(key, deadline) if isinstance(key, Sum) else arithmetic.saving_of(key)
         if (key, bound) not in self.guards:
             self.guards[key, bound] = arithmetic.at_least(self.values[key], bound)
         return self.guards[key, bound]

@@ -19,9 +19,7 @@ def cast(columns: dict[Expected, pd.Series], default_mark: str | None) -> dict[s
     """The values of each column. Numbers come last, since one column can settle another's decimal mark."""
     read = {expected.name: _read(expected, cells) for expected, cells in columns.items()}
     mark = decimal_mark([column for column in read.values() if isinstance(column, Numerals)], default_mark)
-    return {
-        name: column.read(mark) if isinstance(column, Numerals) else column for name, column in read.items()
-    }
+    return {name: column.read(mark) if isinstance(column, Numerals) else column for name, column in read.items()}
 
 
 def _read(expected: Expected, cells: pd.Series) -> pd.Series | Numerals:

@@ -62,9 +62,7 @@ def _by_shape(sheet: Sheet, levels: Spellings, by_position: bool) -> Sheet:
     filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     # pandas leaves the first cell of a header empty, above its index.
     sizes = [len(cells) + (not row[0].strip()) for row, cells in zip(rows, filled, strict=True)]
-    start = next(
-        at for at, cells in enumerate(filled) if sizes[at] == max(sizes) or all(map(is_value, cells))
-    )
+    start = next(at for at, cells in enumerate(filled) if sizes[at] == max(sizes) or all(map(is_value, cells)))
     first = filled[start]
     is_data = (any if by_position else all)(map(is_value, first))
     if len(first) > 1 and first == [str(number) for number in range(len(first))]:
@@ -103,9 +101,7 @@ def _body(sheet: Sheet, cells: pd.DataFrame, names: list[str], levels: Spellings
         )
     unused = [at for at, name in enumerate(names) if not name.strip() and _blank(cells[at]).all()]
     used = [at for at in range(len(names)) if at not in unused]
-    return replace(
-        sheet, cells=cells[used].set_axis(range(len(used)), axis=1), names=[names[at] for at in used]
-    )
+    return replace(sheet, cells=cells[used].set_axis(range(len(used)), axis=1), names=[names[at] for at in used])
 
 
 def _is_footer(row: list[str], levels: Spellings) -> bool:

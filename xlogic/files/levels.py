@@ -52,8 +52,7 @@ def _matching_levels(texts: list[str], levels: tuple) -> list[list]:
         for number in _numbers(str(level)) if isinstance(level, str) else {Decimal(str(level + 0))}:
             by_number[number].append(position)
     found = (
-        spellings.find(text) or sorted({at for number in _numbers(text) for at in by_number[number]})
-        for text in texts
+        spellings.find(text) or sorted({at for number in _numbers(text) for at in by_number[number]}) for text in texts
     )
     return [[levels[position] for position in positions] for positions in found]
 

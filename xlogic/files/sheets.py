@@ -59,12 +59,7 @@ def _delimited(text: str) -> Sheet:
         width = max(map(len, csv.reader(StringIO(top), **options)), default=0) or 1
         _check_cells(text.count("\n"), width)
         cells = pd.read_csv(
-            BytesIO(text.encode()),
-            names=range(width),
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            **options,
+            BytesIO(text.encode()), names=range(width), dtype=object, na_filter=False, skip_blank_lines=False, **options
         )
         cells = _numbered(cells, "line")
         widths = None

@@ -41,9 +41,7 @@ class Spellings:
 
     def __init__(self, known: Iterable[str]) -> None:
         forms: list[Callable[[str], str]] = [str, tidy, _caseless, _bare]
-        self._indexes: dict[Callable[[str], str], dict[str, list[int]]] = {
-            form: defaultdict(list) for form in forms
-        }
+        self._indexes: dict[Callable[[str], str], dict[str, list[int]]] = {form: defaultdict(list) for form in forms}
         for position, text in enumerate(known):
             for form, index in self._indexes.items():
                 index[form(text)].append(position)

@@ -27,17 +27,11 @@ _TRUSTED_AS = {
     "DTypeNode": ["numpy.dtype"],
     "PartialNode": ["functools.partial"],
     "TreeNode": ["sklearn.tree._tree.Tree"],
-    "TypeNode": [
-        "builtins.object",
-        "collections.OrderedDict",
-        *_within("numpy", "floating integer number"),
-    ],
+    "TypeNode": ["builtins.object", "collections.OrderedDict", *_within("numpy", "floating integer number")],
     "FunctionNode": [
         "sklearn.feature_selection._mutual_info.mutual_info_classif",
         "sklearn.utils.validation.check_array",
-        *_within(
-            "sklearn.feature_selection._univariate_selection", "chi2 f_classif f_regression r_regression"
-        ),
+        *_within("sklearn.feature_selection._univariate_selection", "chi2 f_classif f_regression r_regression"),
         *_within("sklearn.metrics._ranking", "average_precision_score roc_auc_score top_k_accuracy_score"),
         *_within(
             "sklearn.metrics._classification",
@@ -57,9 +51,7 @@ _TRUSTED_AS = {
         *_within("sklearn.calibration", "_CalibratedClassifier _SigmoidCalibration"),
         *_within("sklearn.metrics._scorer", "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer"),
         *_within("sklearn.utils._metadata_requests", "MetadataRequest MethodMetadataRequest"),
-        *_within(
-            "sklearn.model_selection._search_successive_halving", "HalvingGridSearchCV HalvingRandomSearchCV"
-        ),
+        *_within("sklearn.model_selection._search_successive_halving", "HalvingGridSearchCV HalvingRandomSearchCV"),
         *_within(
             "sklearn.model_selection._split",
             "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit RepeatedKFold "

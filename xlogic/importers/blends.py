@@ -26,9 +26,7 @@ class Blend:
     def scaled(self, factor: float, shift: float) -> "Blend":
         sizes = self.sizes * abs(factor)
         sizes[-1] += abs(shift)
-        return replace(
-            self, weights=self.weights * factor, constant=self.constant * factor + shift, sizes=sizes
-        )
+        return replace(self, weights=self.weights * factor, constant=self.constant * factor + shift, sizes=sizes)
 
 
 def refuse_blends(columns: Columns, reader: str) -> None:
@@ -45,8 +43,7 @@ def unblended(columns: Columns) -> tuple[tuple[Column, ...], Any, Floats, Any]:
         count = len(columns)
         return tuple(columns), sparse.eye_array(count), np.zeros(count), sparse.eye_array(count, count + 1)
     blends = [
-        c if isinstance(c, Blend) else Blend((c,), np.ones(1), 0.0, np.array([1.0, 0.0]), c.dtype)
-        for c in columns
+        c if isinstance(c, Blend) else Blend((c,), np.ones(1), 0.0, np.array([1.0, 0.0]), c.dtype) for c in columns
     ]
     parts = tuple(dict.fromkeys(part for blend in blends for part in blend.parts))
     place = {part: j for j, part in enumerate(parts)}

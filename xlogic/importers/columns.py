@@ -108,9 +108,7 @@ class Column:
         if levels is None and self.slope is not flat:
             real = (v for v in known if v is None or not (is_missing(v) or v == self.fill))
             levels = tuple(real) if self.raw else ()
-        return replace(
-            self, apply=_remembering(apply), dtype=dtype, slope=flat, levels=levels, raw=False, coarse=False
-        )
+        return replace(self, apply=_remembering(apply), dtype=dtype, slope=flat, levels=levels, raw=False, coarse=False)
 
     def numbered(self, known: Sequence[Any], unknown: float) -> "Column":
         """This column as each value's position among the known ones, which may include NaN and None."""

@@ -22,9 +22,7 @@ def at_most(thresholds: Any, dtype: Any) -> Floats:
         near = thresholds.astype(dtype)
         low = np.where(near > thresholds, np.nextafter(near, near.dtype.type(-np.inf)), near)
         middle = (low.astype(np.float64) + np.nextafter(low, low.dtype.type(np.inf))) / 2
-        return np.where(
-            np.isinf(middle), thresholds, np.where(middle.astype(dtype) <= low, middle, below(middle))
-        )
+        return np.where(np.isinf(middle), thresholds, np.where(middle.astype(dtype) <= low, middle, below(middle)))
 
 
 def last_where(holds: Function, lows: Floats, highs: Floats) -> Floats:

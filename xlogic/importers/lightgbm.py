@@ -48,9 +48,7 @@ def read_booster(booster: Any) -> Reading:
         native=Native(booster.predict),
     )
     rounds = len(nodes.first_score) // int(head["num_tree_per_iteration"])
-    return _deciding(
-        reading, nodes, head.get("objective", "custom"), rounds if "average_output" in head else 1
-    )
+    return _deciding(reading, nodes, head.get("objective", "custom"), rounds if "average_output" in head else 1)
 
 
 def _deciding(reading: Reading, nodes: Nodes, objective: str, divisor: int) -> Reading:
@@ -72,9 +70,7 @@ def _deciding(reading: Reading, nodes: Nodes, objective: str, divisor: int) -> R
         erased = 4e-15 * np.exp(min(steepness * reach / divisor, 100)) * divisor / steepness
         return replace(reading, rule=FirstMaximum(classes, sigmoid, margin=float(min(erased, 2 * reach))))
     if name == "custom":
-        raise ModelError(
-            "a LightGBM model with a custom objective gives no classes; use binary or multiclass"
-        )
+        raise ModelError("a LightGBM model with a custom objective gives no classes; use binary or multiclass")
     raise no_classifier(f"this LightGBM model, with the objective {name!r},")
 
 

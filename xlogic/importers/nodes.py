@@ -43,9 +43,7 @@ class Nodes:
         """
         starts, sets, is_leaf = starts_of(sizes), sets or {}, left == -1
         lengths = set(map(len, (left, right, column, threshold, missing_left, values)))
-        require_sound(
-            lengths == {starts[-1]} and len(first_score) == len(sizes), "its arrays differ in length"
-        )
+        require_sound(lengths == {starts[-1]} and len(first_score) == len(sizes), "its arrays differ in length")
         require_sound(len(sizes) > 0 and np.diff(starts).all(), "it has no trees, or one with no nodes")
         require_sound((column[~is_leaf] >= 0).all(), "a node tests a column that does not exist")
         is_simple = ~is_leaf
@@ -56,9 +54,7 @@ class Nodes:
             np.where(is_leaf, LEAF, column).astype(np.int64),
             missing_left.astype(bool),
             np.concatenate([threshold[is_simple], *sets.values()]),
-            np.append(np.flatnonzero(is_simple), np.repeat(list(sets), list(map(len, sets.values())))).astype(
-                int
-            ),
+            np.append(np.flatnonzero(is_simple), np.repeat(list(sets), list(map(len, sets.values())))).astype(int),
             np.where(is_leaf[:, None], values.reshape(len(left), -1), np.float64(0)),
             np.asarray(first_score, np.int64),
         )

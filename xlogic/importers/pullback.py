@@ -20,9 +20,7 @@ from xlogic.model.trees import LEAF, Trees
 SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 
 
-def pull_back(
-    reading: Reading, columns: Columns, left_out: list[Column], features: Sequence[Feature]
-) -> Classifier:
+def pull_back(reading: Reading, columns: Columns, left_out: list[Column], features: Sequence[Feature]) -> Classifier:
     """`left_out` are columns that the estimator never sees, but whose steps can reject a value."""
     if isinstance(reading.body, Weights):
         return _linear(reading, reading.body, columns, left_out, features)
@@ -30,9 +28,7 @@ def pull_back(
     tests = list(_thresholds_by_column(nodes, len(columns)))
     cells = _Cells(reading, features, columns, [thresholds for thresholds, _ in tests], left_out)
     trees = _trees(nodes, tests, columns, cells)
-    return Classifier(
-        cells.grid, cells.accepted, reading.start, trees, None, reading.rule, reading.repeatable
-    )
+    return Classifier(cells.grid, cells.accepted, reading.start, trees, None, reading.rule, reading.repeatable)
 
 
 class _Cells:
@@ -100,13 +96,7 @@ def _trees(nodes: Nodes, tests: list[tuple[Floats, Ints]], columns: Sequence[Col
     sources = np.array([*(column.source for column in columns), LEAF])
     toggle_starts = starts_of(np.bincount(node, minlength=len(nodes.column)))
     return Trees(
-        nodes.starts,
-        nodes.children,
-        sources[nodes.column],
-        toggle_starts,
-        toggles,
-        nodes.values,
-        nodes.first_score,
+        nodes.starts, nodes.children, sources[nodes.column], toggle_starts, toggles, nodes.values, nodes.first_score
     )
 
 

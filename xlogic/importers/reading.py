@@ -98,9 +98,7 @@ def several_targets(estimator: Any) -> ModelError:
 
 
 def no_classifier(what: str) -> ModelError:
-    return ModelError(
-        f"{what} is a regressor or a ranker; xlogic explains classifiers, so fit one on the classes"
-    )
+    return ModelError(f"{what} is a regressor or a ranker; xlogic explains classifiers, so fit one on the classes")
 
 
 def step_refusal(step: Any, reason: str) -> ModelError:

@@ -33,13 +33,7 @@ def _linear(model: Any, matrix: Floats, start: Floats, prepare: Any = lambda col
 
     rule = FirstMaximum(len(start))
     return Reading(
-        Weights(matrix),
-        start,
-        rule,
-        model.classes_,
-        prepare=prepare,
-        responses=RESPONSES,
-        on_one_score=on_one_score,
+        Weights(matrix), start, rule, model.classes_, prepare=prepare, responses=RESPONSES, on_one_score=on_one_score
     )
 
 

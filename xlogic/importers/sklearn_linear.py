@@ -46,9 +46,7 @@ def read_support_vectors(model: Any) -> Reading:
     if model.kernel != "linear":
         raise ModelError(f"{name} with kernel={model.kernel!r} is not supported; use kernel='linear'")
     if classes > MOST_VOTING_CLASSES:
-        raise ModelError(
-            f"{name} is supported up to {MOST_VOTING_CLASSES} classes, not {classes}; use LinearSVC"
-        )
+        raise ModelError(f"{name} is supported up to {MOST_VOTING_CLASSES} classes, not {classes}; use LinearSVC")
     if classes > 2 and model.break_ties:
         raise ModelError(f"{name} with break_ties=True is not supported; turn it off, or use LinearSVC")
     matrix, start = _terms(model, after_zero=True)

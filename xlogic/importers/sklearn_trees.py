@@ -59,9 +59,7 @@ def plain_members(model: Any) -> list[Any]:
     """The trees of an ensemble that could hold other estimators."""
     for member in model.estimators_:
         if library_name(member, "sklearn") not in TREES:
-            raise ModelError(
-                f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees"
-            )
+            raise ModelError(f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees")
         if getattr(member, "is_categorical_", None) is not None:
             raise ModelError(
                 f"{type(model).__name__} of trees with categorical_features is not supported; "

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Array
-from xlogic.errors import DataError, ModelError
+from xlogic.errors import DataError, ModelError, QueryError
 from xlogic.importers.blends import refuse_blends, unblended
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.estimators import names_of, read
@@ -42,6 +42,7 @@ class Source:
     def __init__(self, model: Any, threshold: float | None = None) -> None:
         self.model, self.threshold = model, threshold
         self.steps, estimator, own = unwrapped(model)
+        self.estimator = estimator
         self.reading, name = read(estimator), type(estimator).__name__
         if self.reading.native and estimator is not model:
             raise ModelError(f"a bare {name} gives no classes inside a wrapper; use its library's classifier")
@@ -96,6 +97,25 @@ class Source:
         columns, left_out = self._traced([roots.get(str(name)) for name in inputs])
         return pull_back(self.reading, columns, left_out, layout.features)
 
+    def importances(self) -> Array:
+        """The estimator's own importances, or the size of its coefficients, for each of its columns."""
+        if hasattr(self.estimator, "coef_"):
+            return abs(np.atleast_2d(self.estimator.coef_)).mean(axis=0)
+        if hasattr(self.estimator, "feature_importances_"):
+            return np.asarray(self.estimator.feature_importances_)
+        raise ModelError(f"{type(self.estimator).__name__} has no coefficients or importances; give weights instead")
+
+    def traced_back(self, weights: Array) -> Array:
+        """Weights of the estimator's columns, summed onto the input columns. A blend's is shared by its parts."""
+        columns, trace = [_root(place, np.dtype(float)) for place in range(self.width)], Trace()
+        for step in self.steps:
+            columns = trace.through(step, columns)
+        if np.shape(weights) != (len(columns),):
+            raise QueryError(f"give weights by name, or one for each of the estimator's {len(columns)} columns")
+        parts, mix = unblended(columns)[:2]
+        shares = (weights / abs(mix).sum(axis=1)) @ abs(mix)
+        return np.bincount([part.source for part in parts], shares, self.width)
+
     def _traced(self, columns: Columns) -> tuple[Columns, list[Column]]:
         """The columns that the estimator computes with, and those that a selector leaves out."""
         trace = Trace()
@@ -126,9 +146,7 @@ class Source:
 
 def _root(place: int, dtype: Any, levels: Levels | None = None) -> Column:
     is_sparse = isinstance(dtype, pd.SparseDtype)
-    return stored(
-        Column(place, dtype.subtype if is_sparse else dtype, not is_sparse, levels=levels), is_sparse
-    )
+    return stored(Column(place, dtype.subtype if is_sparse else dtype, not is_sparse, levels=levels), is_sparse)
 
 
 def _is_level(level: Any, values: Array) -> Array:

@@ -38,9 +38,7 @@ def deciding_at(reading: Reading, cut: float, doubt: float = 0.0) -> Reading:
     start, body = np.array([cut, reading.start[1]], reading.start.dtype), reading.body
     if np.isinf(cut):
         start = np.array([np.sign(cut), 0], start.dtype)
-        body = (
-            Weights(0 * body.matrix) if isinstance(body, Weights) else replace(body, values=0 * body.values)
-        )
+        body = Weights(0 * body.matrix) if isinstance(body, Weights) else replace(body, values=0 * body.values)
     return replace(reading, body=body, start=start, rule=rule, repeatable=reading.repeatable and not doubt)
 
 
@@ -82,9 +80,7 @@ def thresholded(reading: Reading, threshold: Threshold, method: str, name: str) 
         others.append(cut_at(value, np.float32))
     doubt = max((abs(other - cut) for other in others if other != cut), default=0.0)
     if np.isinf(doubt) or (error and not 0 < value < 1):
-        raise ModelError(
-            f"at the threshold {value}, rounding alone decides for this {name}; keep further from 0 and 1"
-        )
+        raise ModelError(f"at the threshold {value}, rounding alone decides for this {name}; keep further from 0 and 1")
     if error and isinstance(body, Weights):
         # A probability near 1 magnifies the rounding of the large log-likelihoods that it comes from.
         reading = replace(reading, body=replace(body, extra_terms=body.extra_terms + ceil(8 / (1 - value))))

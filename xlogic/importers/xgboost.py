@@ -103,9 +103,7 @@ def _deciding(reading: Reading, objective: str) -> Reading:
         return replace(reading, rule=FirstMaximum(len(reading.labels), margin=margin, blur=SOFTMAX_BLUR))
     if objective == "multi:softmax":
         return reading
-    raise ModelError(
-        f"XGBoost's objective {objective!r} is not supported; use binary:logistic or multi:softprob"
-    )
+    raise ModelError(f"XGBoost's objective {objective!r} is not supported; use binary:logistic or multi:softprob")
 
 
 def _sigmoid(margins: Array) -> Array:
@@ -124,9 +122,7 @@ def nodes_of(trees: list[Json], scores: Array) -> Nodes:
         return np.concatenate([np.zeros(0, dtype), *(tree[part] for tree in trees)]).astype(dtype)
 
     if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
-        raise ModelError(
-            "XGBoost's multi_output_tree is not supported; use multi_strategy='one_output_per_tree'"
-        )
+        raise ModelError("XGBoost's multi_output_tree is not supported; use multi_strategy='one_output_per_tree'")
     sizes = [len(tree["left_children"]) for tree in trees]
     left, right, kinds = joined("left_children"), joined("right_children"), joined("split_type")
     conditions = joined("split_conditions", np.float32)
@@ -156,9 +152,7 @@ def _prepared(columns: Columns, kinds: list[str], forest: Json, marker: float | 
         if is_category(column):
             return _with_gaps(as_category(column, None, np.inf), marker)
         column = _with_gaps(column, marker)
-        return (
-            column.looked_up(_codes_used(forest, place), _code) if kinds and kinds[place] == "c" else column
-        )
+        return column.looked_up(_codes_used(forest, place), _code) if kinds and kinds[place] == "c" else column
 
     return [prepared(place, column) for place, column in enumerate(cast_by_column(columns))]
 

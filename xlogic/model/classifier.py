@@ -32,9 +32,7 @@ class Linear:
 
     def scores(self, cells: Ints, values: Floats) -> Floats:
         columns = zip(self.offsets.T, self.slopes.T, strict=True)
-        return np.stack(
-            [(offsets[cells] + slopes[cells] * values).sum(axis=1) for offsets, slopes in columns], 1
-        )
+        return np.stack([(offsets[cells] + slopes[cells] * values).sum(axis=1) for offsets, slopes in columns], 1)
 
     def errors(self, cells: Ints, values: Floats) -> Floats:
         return self.offset_errors[cells] + self.slope_errors[cells] * abs(values)
@@ -84,9 +82,7 @@ class Classifier:
         if (label := int(self.classify(values[None])[0])) != UNSURE:
             return wanted(label)
         (scores,), (margin,) = self.scores(values[None], self.grid.locate(values[None]))
-        best = max(
-            (min(scores[lead.ahead] - scores[lead.behind] for lead in way) for way in ways), default=-np.inf
-        )
+        best = max((min(scores[lead.ahead] - scores[lead.behind] for lead in way) for way in ways), default=-np.inf)
         return bool(best > 0) if abs(best) > max(margin, self.rule.blur) else None
 
     @cached_property
@@ -119,9 +115,7 @@ class Classifier:
         """For each node, a unit of which its values are multiples, so that they add up exactly; else 0."""
         # A constant score that is only compared with, such as a threshold, need not be a multiple.
         added = [bool(self.rule.margin) or len(self.trees.feeding(k)) > 0 for k in range(len(self.start))]
-        grains = np.minimum(
-            grain_of(self.trees.values).min(axis=1), grain_of(self.start[added]).min(initial=1)
-        )
+        grains = np.minimum(grain_of(self.trees.values).min(axis=1), grain_of(self.start[added]).min(initial=1))
         return np.where(grains > self.margin, grains, 0.0)
 
     @cached_property

@@ -30,9 +30,7 @@ class Extent:
         elif self.levels is not None:
             wider["levels"] = tuple(dict.fromkeys((*self.levels, feature.decode(value))))
         else:
-            wider.update(
-                low=min(self.low, value), high=max(self.high, value), whole=self.whole and value % 1 == 0
-            )
+            wider.update(low=min(self.low, value), high=max(self.high, value), whole=self.whole and value % 1 == 0)
         for name in sorted(self.declared & wider.keys()):
             if wider[name] != getattr(self, name):
                 raise DataError(
@@ -76,11 +74,7 @@ class Domain:
             f"no value is missing{', except in ' + ', '.join(gaps) if gaps else ''}",
             *([f"whole numbers only in {', '.join(wholes)}"] if wholes else []),
             *(["categories take only their known levels"] if any(e.levels for e in self.extents) else []),
-            *(
-                _range(feature, extent)
-                for feature, extent in pairs
-                if np.isfinite([extent.low, extent.high]).any()
-            ),
+            *(_range(feature, extent) for feature, extent in pairs if np.isfinite([extent.low, extent.high]).any()),
             *(constraint.label for constraint in self.constraints),
         )
 
@@ -93,8 +87,7 @@ class Domain:
 
         return {
             "features": {
-                feature.name: entry(extent)
-                for feature, extent in zip(self.features, self.extents, strict=True)
+                feature.name: entry(extent) for feature, extent in zip(self.features, self.extents, strict=True)
             },
             "constraints": [constraint.label for constraint in self.constraints],
             "assumptions": list(self.assumptions),

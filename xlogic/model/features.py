@@ -33,9 +33,7 @@ class Feature:
     levels: tuple[Any, ...] | None = None  # None for a number. Encoders count None as a level, unlike NaN.
     dummies: tuple[str | None, ...] | None = None  # If the model reads it as 0/1 columns: that of each level.
     cast_once: bool = False  # The model casts its integers straight to float32, not by way of float64.
-    narrowed: bool = (
-        False  # And only in an array. So values are kept to float32, and a DataFrame reads the same.
-    )
+    narrowed: bool = False  # And only in an array. So values are kept to float32, and a DataFrame reads the same.
 
     @cached_property
     def codes(self) -> dict[Any, float]:
@@ -56,9 +54,7 @@ class Feature:
             return np.nan if is_missing(value) else float(np.float32(value) if self.single else value)
         except (TypeError, ValueError, OverflowError):
             kind = "a number" if self.levels is None else "a single level"
-            raise DataError(
-                f"column {self.name!r} holds {value!r}, but the model needs {kind} there"
-            ) from None
+            raise DataError(f"column {self.name!r} holds {value!r}, but the model needs {kind} there") from None
 
     def _unknown(self, level: Any) -> float:
         if is_missing(level):
@@ -76,12 +72,10 @@ class Feature:
                 return values.astype(np.float32).astype(np.float64) if self.single else values
         places, distinct = pd.factorize(column)
         codes = np.array([*map(self.encode, distinct), np.nan])[places]
-        none_is_level = not (
-            self.levels is None or self.dummies or isinstance(self.dtype, pd.CategoricalDtype)
-        )
+        none_is_level = not (self.levels is None or self.dummies or isinstance(self.dtype, pd.CategoricalDtype))
         if none_is_level and column.dtype == object:
-            codes[[place for place in np.flatnonzero(places < 0) if column.iat[place] is None]] = (
-                self.codes.get(None, NEW_LEVEL)
+            codes[[place for place in np.flatnonzero(places < 0) if column.iat[place] is None]] = self.codes.get(
+                None, NEW_LEVEL
             )
         return codes
 
@@ -98,11 +92,7 @@ class Feature:
         """These values in the feature's type, or in a wider one if they do not fit it."""
         dtype = self.dtype
         if isinstance(dtype, pd.CategoricalDtype):
-            new = [
-                value
-                for value in dict.fromkeys(values)
-                if not is_missing(value) and value not in dtype.categories
-            ]
+            new = [value for value in dict.fromkeys(values) if not is_missing(value) and value not in dtype.categories]
             return pd.Categorical(
                 values, dtype.categories.append(pd.Index(new)) if new else dtype.categories, dtype.ordered
             )
@@ -175,27 +165,17 @@ class Layout:
             raw = self._pick(list(row), list(row.values()))
         elif isinstance(row, pd.DataFrame):
             if len(row) != 1:
-                raise DataError(
-                    f"expected one row, but the table has {len(row)}; pick one, as in data.iloc[0]"
-                )
+                raise DataError(f"expected one row, but the table has {len(row)}; pick one, as in data.iloc[0]")
             raw = self._pick(row.columns.tolist(), row.to_numpy(object)[0].tolist())
         else:
-            row = (
-                row
-                if isinstance(row, np.ndarray) or not sparse.issparse(row)
-                else densified(row, self.absent)
-            )
+            row = row if isinstance(row, np.ndarray) or not sparse.issparse(row) else densified(row, self.absent)
             array = np.asarray(row, None if isinstance(row, np.ndarray) else object)
             if array.shape not in {(len(self.columns),), (1, len(self.columns))}:
-                raise DataError(
-                    f"a row needs {len(self.columns)} values, but this one has shape {array.shape}"
-                )
+                raise DataError(f"a row needs {len(self.columns)} values, but this one has shape {array.shape}")
             raw = self._pick(list(self.columns), array.ravel().tolist())
         if self._all_doubles and {int, float} >= set(map(type, raw)):
             return Row(raw, np.array(raw, np.float64))
-        return Row(
-            raw, np.array([feature.encode(value) for feature, value in zip(self.features, raw, strict=True)])
-        )
+        return Row(raw, np.array([feature.encode(value) for feature, value in zip(self.features, raw, strict=True)]))
 
     def _pick(self, labels: list[Any], values: list[Any]) -> list[Any]:
         if tuple(labels) == self.names:
@@ -231,8 +211,7 @@ class Layout:
                 is_exact = feature.levels is None and not feature.single
                 if is_exact and base is not None and isinstance(base.raw[place], int | np.integer):
                     decoded = [
-                        base.raw[place] if v == base.values[place] else d
-                        for v, d in zip(values, decoded, strict=True)
+                        base.raw[place] if v == base.values[place] else d for v, d in zip(values, decoded, strict=True)
                     ]
                 columns[feature.name] = feature.column(decoded)
         return pd.DataFrame({label: columns[name] for name, label in self._labels.items()})
@@ -244,9 +223,7 @@ def require_columns(needed: Sequence[str], labels: Sequence[Any]) -> None:
         unused = set(given) - set(needed)
         hint = suggestion(absent[0], unused) if unused else ""
         remedy = hint if hint.startswith("did") else "give a value for each of the model's columns"
-        raise DataError(
-            f"the model needs the column {', '.join(map(repr, absent))}, which is absent; {remedy}"
-        )
+        raise DataError(f"the model needs the column {', '.join(map(repr, absent))}, which is absent; {remedy}")
     if len(set(given)) < len(given) and (twice := [name for name in needed if given.count(name) > 1]):
         raise DataError(f"the column {twice[0]!r} appears more than once; keep one")
 
@@ -259,9 +236,7 @@ def _pack(feature: Feature, table: pd.DataFrame) -> pd.Series:
     flags = table[names].to_numpy(np.float64)
     if len(wrong := np.flatnonzero(~np.isin(flags, (0, 1)).all(axis=1) | (flags.sum(axis=1) > 1))):
         found = dict(zip(names, flags[wrong[0]].tolist(), strict=True))
-        raise DataError(
-            f"at most one column of {feature.name!r} may be 1 and the rest must be 0, but found {found}"
-        )
+        raise DataError(f"at most one column of {feature.name!r} may be 1 and the rest must be 0, but found {found}")
     level_of = dict(zip(feature.dummies, feature.levels, strict=True))
     levels = np.array([*(level_of[name] for name in names), level_of.get(None, np.nan)], object)
     return pd.Series(levels[np.where(flags.any(axis=1), flags.argmax(axis=1), -1)], table.index, dtype=object)

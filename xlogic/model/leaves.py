@@ -5,7 +5,7 @@ runs there, its cell lies in one of them. A point must lie in some leaf of every
 do not cover the whole space is a constraint.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from xlogic.compiled import compiled, step
 from xlogic.model.grid import Grid
 from xlogic.model.trees import LEAF, Trees
 
-CellSets = Mapping[int, Bools]  # A box: for some variables, which of their own cells it allows.
+CellSets = dict[int, Bools]  # A box: for some variables, which of their own cells it allows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +28,15 @@ class Leaves:
     @classmethod
     def from_boxes(cls, trees: Sequence[Sequence[CellSets]], grid: Grid) -> "Leaves":
         boxes = [
-            [cell for v in sorted(box) for cell in grid.starts[v] + _edges(box[v])]
-            for tree in trees
-            for box in tree
+            [cell for v in sorted(box) for cell in grid.starts[v] + _edges(box[v])] for tree in trees for box in tree
         ]
         runs = np.array([cell for box in boxes for cell in box], np.int64).reshape(-1, 2)
-        return cls(
-            starts_of([len(tree) for tree in trees]), starts_of([len(box) // 2 for box in boxes]), runs
-        )
+        return cls(starts_of([len(tree) for tree in trees]), starts_of([len(box) // 2 for box in boxes]), runs)
 
     @classmethod
     def joined(cls, parts: Iterable["Leaves"]) -> "Leaves":
-        sizes, run_counts, runs = zip(
-            *((np.diff(p.starts), np.diff(p.run_starts), p.runs) for p in parts), strict=True
-        )
-        return cls(
-            starts_of(np.concatenate(sizes)), starts_of(np.concatenate(run_counts)), np.concatenate(runs)
-        )
+        sizes, run_counts, runs = zip(*((np.diff(p.starts), np.diff(p.run_starts), p.runs) for p in parts), strict=True)
+        return cls(starts_of(np.concatenate(sizes)), starts_of(np.concatenate(run_counts)), np.concatenate(runs))
 
     def __len__(self) -> int:
         return len(self.run_starts) - 1
@@ -78,9 +70,7 @@ class Leaves:
 
     def only(self, kept: Bools) -> "Leaves":
         sizes = np.bincount(self.owners[kept], minlength=self.tree_count)
-        return Leaves(
-            starts_of(sizes), starts_of(np.diff(self.run_starts)[kept]), self.runs[kept[self.run_owners]]
-        )
+        return Leaves(starts_of(sizes), starts_of(np.diff(self.run_starts)[kept]), self.runs[kept[self.run_owners]])
 
     def moved(self, destination: Ints) -> "Leaves":
         """The same leaves with whole variables moved: each cell goes to its destination."""
@@ -99,9 +89,7 @@ def leaves_of(trees: Trees, grid: Grid, seeds: Leaves | None = None) -> tuple[Le
     Given `seeds`, each tree is walked once under each box that `seeds` lists for it.
     """
     if seeds is None:
-        seeds = Leaves(
-            np.arange(len(trees) + 1), np.zeros(len(trees) + 1, np.int64), np.zeros((0, 2), np.int64)
-        )
+        seeds = Leaves(np.arange(len(trees) + 1), np.zeros(len(trees) + 1, np.int64), np.zeros((0, 2), np.int64))
     roots = trees.starts[seeds.owners]
     found, runs = _walk(trees.tests, grid.starts, roots, seeds.run_starts, seeds.runs)
     nodes, seed, run_counts = found.T.copy()

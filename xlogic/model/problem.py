@@ -58,9 +58,7 @@ class Comparison:
         """How far below 0 it is, in exact arithmetic."""
         if np.isnan(self.value(values)):
             return Fraction(0)
-        return max(
-            Fraction(0), -self.constant - sum(factor * Fraction(values[v]) for v, factor in self.terms)
-        )
+        return max(Fraction(0), -self.constant - sum(factor * Fraction(values[v]) for v, factor in self.terms))
 
     def holds(self, values: Floats) -> bool:
         """Sides that differ only by the rounding of decimals count as equal."""
@@ -77,9 +75,7 @@ class Problem:
     ways: tuple[tuple[Sum, ...], ...]
     rules: Leaves  # The constraints on cells.
     comparisons: tuple[Comparison, ...]
-    judge: Callable[
-        [Floats], bool | None
-    ]  # Whether a point has the wanted class; None if that is unknowable.
+    judge: Callable[[Floats], bool | None]  # Whether a point has the wanted class; None if that is unknowable.
     origin: Floats | None = None  # The row in question, if some variable is continuous.
 
     @property
@@ -90,7 +86,7 @@ class Problem:
     def sloped(self) -> Bools:
         """The variables that some sum reads by value."""
         cells = [total.slopes != 0 for total in self.sums if total.slopes is not None]
-        owners = self.space.grid.owners[np.any(cells, axis=0)] if cells else []
+        owners = self.space.grid.owners[np.any(cells, axis=0)] if cells else np.zeros(0)
         return np.isin(np.arange(len(self.space)), owners)
 
     @cached_property
@@ -102,10 +98,7 @@ class Problem:
     @cached_property
     def reads(self) -> Bools:
         """The variables that any tree or table tells cells of apart."""
-        grid, tables = (
-            self.space.grid,
-            [total.offsets != 0 for total in self.sums if total.offsets is not None],
-        )
+        grid, tables = (self.space.grid, [total.offsets != 0 for total in self.sums if total.offsets is not None])
         cells = np.append(self.leaves.runs[:, 0], np.flatnonzero(np.any(tables, axis=0)))
         return self.sloped | np.isin(np.arange(len(grid)), grid.owners[cells])
 
@@ -118,14 +111,10 @@ class Problem:
             sizes = np.zeros(len(leaves))
             means = np.bincount(tree, total.weights)[tree] / np.bincount(tree)[tree]
             sizes[members] = abs(total.weights - means) * 0.5**tests
-            influence += np.bincount(
-                space.grid.owners[leaves.runs[:, 0]], sizes[leaves.run_owners], len(space)
-            )
+            influence += np.bincount(space.grid.owners[leaves.runs[:, 0]], sizes[leaves.run_owners], len(space))
             if total.offsets is not None and total.slopes is not None:
                 cells = space.locate(values)
-                best = np.maximum.reduceat(
-                    np.where(space.open, total.hopes(space), -np.inf), space.grid.starts[:-1]
-                )
+                best = np.maximum.reduceat(np.where(space.open, total.hopes(space), -np.inf), space.grid.starts[:-1])
                 influence += best - total.offsets[cells] - total.slopes[cells] * np.nan_to_num(values)
         return influence
 
@@ -144,9 +133,7 @@ class Problem:
 
     def verdict(self, values: Floats) -> bool | None:
         """Whether a point is a witness."""
-        if len(self.broken_rules(values)) or any(
-            values[c.switch] and not c.holds(values) for c in self.comparisons
-        ):
+        if len(self.broken_rules(values)) or any(values[c.switch] and not c.holds(values) for c in self.comparisons):
             return False
         return self.judge(values)
 
@@ -166,11 +153,7 @@ class Problem:
         """A problem of cells alone, in which each is credited with the best that any of its values can do."""
 
         def hopeful(total: Sum) -> Sum:
-            return (
-                total
-                if total.slopes is None
-                else replace(total, offsets=total.hopes(self.space), slopes=None)
-            )
+            return total if total.slopes is None else replace(total, offsets=total.hopes(self.space), slopes=None)
 
         return replace(self.with_sums(hopeful), comparisons=())
 
@@ -220,9 +203,7 @@ class Problem:
         def padded(table: Floats | None, size: int = len(space.open)) -> Floats | None:
             return None if table is None else np.pad(table, (0, size - len(table)))
 
-        grown = self.with_sums(
-            lambda total: replace(total, offsets=padded(total.offsets), slopes=padded(total.slopes))
-        )
+        grown = self.with_sums(lambda total: replace(total, offsets=padded(total.offsets), slopes=padded(total.slopes)))
         return replace(grown, space=space, origin=padded(self.origin, len(space)))
 
     def obeying(self, *trees: Sequence[CellSets]) -> "Problem":
@@ -248,9 +229,7 @@ class Cost:
 
     def least(self, space: Space) -> Floats:
         """The least that each cell can cost."""
-        return np.where(
-            space.open, self.fees + self.rates[space.grid.owners] * space.distances(self.origin), 0.0
-        )
+        return np.where(space.open, self.fees + self.rates[space.grid.owners] * space.distances(self.origin), 0.0)
 
     def of(self, values: Floats, space: Space) -> float:
         distances = np.nan_to_num(abs(values - self.origin))

@@ -11,7 +11,7 @@ from functools import reduce
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, below
+from xlogic.arrays import Floats, below
 from xlogic.conditions import And, Compare, Condition, Constraint, Member, Missing, Not, Or, atoms
 from xlogic.errors import SchemaError, suggestion
 from xlogic.model.features import Feature, Layout
@@ -91,12 +91,8 @@ class Lowering:
                 return [{}] if TESTS[condition.op](0, condition.constant) == positive else []
             case Compare(terms) if len(terms) > 1:
                 options = SIDES[condition.op][not positive]
-                return reduce(
-                    either, ([{self._switch(condition, *side): ON for side in sides}] for sides in options)
-                )
-        variable = self.layout.index[
-            condition.terms[0][0] if isinstance(condition, Compare) else condition.name
-        ]
+                return reduce(either, ([{self._switch(condition, *side): ON for side in sides}] for sides in options))
+        variable = self.layout.index[condition.terms[0][0] if isinstance(condition, Compare) else condition.name]
         feature = self.layout.features[variable]
         values = [*(feature.levels or self.grid.tops[self.grid.cells(variable)][:-1].tolist()), None]
         is_missing = np.array([value is None for value in values])
@@ -109,25 +105,15 @@ class Lowering:
 
     def _holds(self, atom: Member | Compare, feature: Feature, variable: int, values: list) -> list[bool]:
         if isinstance(atom, Member):
-            wanted = (
-                [_number(feature, value) for value in atom.values] if feature.levels is None else atom.values
-            )
-            if feature.levels is not None and (
-                unknown := [v for v in wanted if v not in self.known[variable]]
-            ):
-                raise SchemaError(
-                    f"{feature.name!r} has no level {unknown[0]!r}; {suggestion(unknown[0], values)}"
-                )
+            wanted = [_number(feature, value) for value in atom.values] if feature.levels is None else atom.values
+            if feature.levels is not None and (unknown := [v for v in wanted if v not in self.known[variable]]):
+                raise SchemaError(f"{feature.name!r} has no level {unknown[0]!r}; {suggestion(unknown[0], values)}")
             return [value in wanted for value in values]
         if any(isinstance(value, str) for value in values):
-            raise SchemaError(
-                f"{feature.name!r} holds text, so it cannot be compared with a number; quote the level"
-            )
+            raise SchemaError(f"{feature.name!r} holds text, so it cannot be compared with a number; quote the level")
         factor = atom.terms[0][1]
         border, sign = (
-            _number(feature, atom.constant / factor)
-            if feature.levels is None
-            else float(atom.constant / factor),
+            _number(feature, atom.constant / factor) if feature.levels is None else float(atom.constant / factor),
             1 if factor > 0 else -1,
         )
         return [TESTS[atom.op](sign * value, sign * border) for value in values]
@@ -137,9 +123,7 @@ class Lowering:
         for variable, _ in terms:
             feature = self.layout.features[variable]
             if feature.levels is not None and feature.levels != tuple(range(len(feature.levels))):
-                raise SchemaError(
-                    f"{feature.name!r} is a category, so it cannot be compared with another column"
-                )
+                raise SchemaError(f"{feature.name!r} is a category, so it cannot be compared with another column")
         switch = len(self.grid) + len(self.comparisons)
         self.comparisons.append(Comparison(switch, terms, -sign * atom.constant, strict))
         return switch
@@ -150,25 +134,19 @@ def staircase(comparison: Comparison, space: Space) -> list[CellSets]:
     (first, a), (second, b) = ((variable, float(factor)) for variable, factor in comparison.terms)
     xs, ys = (space.grid.cells(variable) for variable in (first, second))
     with np.errstate(over="ignore", invalid="ignore"):
-        best_x, best_y = (
-            np.maximum(f * space.low[cells], f * space.high[cells]) for f, cells in ((a, xs), (b, ys))
-        )
+        best_x, best_y = (np.maximum(f * space.low[cells], f * space.high[cells]) for f, cells in ((a, xs), (b, ys)))
         noise = 1e-14 * (abs(best_x) + abs(float(comparison.constant)))
         needed = -float(comparison.constant) - best_x - noise
     order = np.sort(np.nan_to_num(best_y, nan=np.inf, posinf=np.inf, neginf=-np.inf))
     stairs = np.searchsorted(order, np.nan_to_num(needed, nan=-np.inf, neginf=-np.inf))
-    on = [
-        {comparison.switch: ON, first: stairs == k, second: ~(best_y < order[k])} for k in np.unique(stairs)
-    ]
+    on = [{comparison.switch: ON, first: stairs == k, second: ~(best_y < order[k])} for k in np.unique(stairs)]
     return [{comparison.switch: ~ON}, *on]
 
 
 def _both(left: list[CellSets], right: list[CellSets]) -> list[CellSets]:
     if len(left) * len(right) > MOST_BOXES:
         raise SchemaError(f"it has over {MOST_BOXES} cases; split it into several constraints")
-    merged = (
-        {**a, **{v: a[v] & cells if v in a else cells for v, cells in b.items()}} for a in left for b in right
-    )
+    merged = ({**a, **{v: a[v] & cells if v in a else cells for v, cells in b.items()}} for a in left for b in right)
     return [box for box in merged if all(cells.any() for cells in box.values())]
 
 
@@ -180,12 +158,10 @@ def either(left: list[CellSets], right: list[CellSets]) -> list[CellSets]:
 def outside(box: CellSets) -> list[CellSets]:
     """Disjoint boxes that hold every point outside this one."""
     items = list(box.items())
-    return [
-        {**dict(items[:k]), variable: ~cells} for k, (variable, cells) in enumerate(items) if not cells.all()
-    ]
+    return [{**dict(items[:k]), variable: ~cells} for k, (variable, cells) in enumerate(items) if not cells.all()]
 
 
-def cell_box(cells: Iterable[int], grid: Grid) -> dict[int, Bools]:
+def cell_box(cells: Iterable[int], grid: Grid) -> CellSets:
     """The box in which the variables of these cells are in them."""
     owners = ((int(grid.owners[cell]), cell) for cell in cells)
     return {v: np.arange(grid.starts[v], grid.starts[v + 1]) == cell for v, cell in owners}

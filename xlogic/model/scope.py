@@ -32,32 +32,20 @@ class Scope:
         row: Floats | None = None,
         cuts: Cuts | None = None,
     ) -> None:
-        self.coarse, self.layout, self.domain, self.row, self.cuts = (
-            classifier,
-            layout,
-            domain,
-            row,
-            cuts or {},
-        )
+        self.coarse, self.layout, self.domain, self.row, self.cuts = (classifier, layout, domain, row, cuts or {})
         self.classifier = classifier.split_at(self._all_cuts())
-        lowering = Lowering(
-            layout, self.classifier.grid, [feature.levels or () for feature in layout.features]
-        )
+        lowering = Lowering(layout, self.classifier.grid, [feature.levels or () for feature in layout.features])
         self.trees_of_rules = [lowering.boxes(constraint) for constraint in domain.constraints]
         self.space = self._space().with_switches(len(lowering.comparisons))
         self.comparisons = tuple(map(self._forgiving, lowering.comparisons))
-        stairs = [
-            staircase(comparison, self.space) for comparison in self.comparisons if len(comparison.terms) == 2
-        ]
+        stairs = [staircase(comparison, self.space) for comparison in self.comparisons if len(comparison.terms) == 2]
         self.rules = Leaves.from_boxes(self.trees_of_rules + stairs, self.space.grid)
 
     @cached_property
     def continuous(self) -> Bools:
         """The features whose value matters even within a cell."""
         pairs = compared(self.domain.constraints, self.layout)
-        is_compared = np.isin(
-            np.arange(len(self.layout.features)), [v for factors, _ in pairs for v in factors]
-        )
+        is_compared = np.isin(np.arange(len(self.layout.features)), [v for factors, _ in pairs for v in factors])
         return self.coarse.sloped | is_compared
 
     def finer(self, cuts: Cuts, row: Floats) -> "Scope":
@@ -66,36 +54,27 @@ class Scope:
 
     def _all_cuts(self) -> Cuts:
         cuts = {v: around(values) for v, values in borders(self.domain.constraints, self.layout).items()}
-        own = (
-            {}
-            if self.row is None
-            else {int(v): around([self.row[v]]) for v in np.flatnonzero(self.continuous)}
-        )
+        own = {} if self.row is None else {int(v): around([self.row[v]]) for v in np.flatnonzero(self.continuous)}
         for more in own, self.cuts:
             cuts |= {v: np.append(cuts.get(v, []), some) for v, some in more.items()}
         # Cells that line up across a comparison let the engines that know only cells answer it.
         before = dict(cuts)
-        for factors, constant in (
-            compared(self.domain.constraints, self.layout) if self.row is not None else ()
-        ):
+        for factors, constant in compared(self.domain.constraints, self.layout) if self.row is not None else ():
             for (source, a), (target, b) in (
                 zip(factors.items(), reversed(factors.items()), strict=True) if len(factors) == 2 else ()
             ):
                 images = (
-                    float(constant)
-                    - float(a) * np.append(self.coarse.grid.cuts(source), before.get(source, []))
+                    float(constant) - float(a) * np.append(self.coarse.grid.cuts(source), before.get(source, []))
                 ) / float(b)
                 cuts[target] = np.append(cuts[target], images)
         return {v: some for v, some in cuts.items() if self.layout.features[v].levels is None}
 
     def _space(self) -> Space:
         grid, features, extents = self.classifier.grid, self.layout.features, self.domain.extents
-        is_open = self.classifier.accepted & (
-            ~grid.missing | np.array([e.missing for e in extents])[grid.owners]
-        )
+        is_open = self.classifier.accepted & (~grid.missing | np.array([e.missing for e in extents])[grid.owners])
         low, high = np.array([(extent.low, extent.high) for extent in extents]).T
         ordered = np.array([feature.levels is None for feature in features])
-        for v in np.flatnonzero(~ordered):
+        for v in np.flatnonzero(~ordered).tolist():
             allowed = set(extents[v].levels or ())
             is_open[grid.cells(v)][:-1] &= [level in allowed for level in features[v].levels or [np.nan]]
             low[v], high[v] = 0, len(features[v].levels or ()) - 1
@@ -114,11 +93,7 @@ class Scope:
     def completed(self, features: Floats) -> Floats:
         """The features' values followed by the switches, each on if its comparison holds."""
         features = features[: len(self.layout.features)]
-        return (
-            np.append(features, [c.holds(features) for c in self.comparisons])
-            if self.comparisons
-            else features
-        )
+        return np.append(features, [c.holds(features) for c in self.comparisons]) if self.comparisons else features
 
     def broken(self, values: Floats) -> list[str]:
         """The constraints that a completed point breaks."""
@@ -145,14 +120,7 @@ class Scope:
         """The points of the domain, whatever their class."""
         nothing = Leaves.from_boxes([], self.space.grid)
         return Problem(
-            self.space,
-            nothing,
-            np.zeros(0),
-            ((),),
-            self.rules,
-            self.comparisons,
-            lambda _: True,
-            self._origin,
+            self.space, nothing, np.zeros(0), ((),), self.rules, self.comparisons, lambda _: True, self._origin
         )
 
     @property
@@ -190,8 +158,7 @@ class Scope:
         if model.linear:
             padding = (0, len(self.space.open) - len(model.accepted))
             offsets, slopes = (
-                np.pad(t[:, ahead] - t[:, behind], padding)
-                for t in (model.linear.offsets, model.linear.slopes)
+                np.pad(t[:, ahead] - t[:, behind], padding) for t in (model.linear.offsets, model.linear.slopes)
             )
             total = replace(total, offsets=offsets, slopes=slopes)
         if self.margin < model.grain and self.space.unit[np.flatnonzero(model.sloped)].all():

@@ -26,9 +26,7 @@ class Space:
     @classmethod
     def everything(cls, grid: Grid, ordered: Bools, single: Bools) -> "Space":
         zeros = np.zeros(len(grid))
-        return cls(
-            grid, np.ones(len(grid.tops), bool), grid.bottoms, grid.tops, ordered, single, zeros, zeros
-        )
+        return cls(grid, np.ones(len(grid.tops), bool), grid.bottoms, grid.tops, ordered, single, zeros, zeros)
 
     def __len__(self) -> int:
         return len(self.grid)
@@ -45,15 +43,11 @@ class Space:
     def with_copies(self, variables: Ints) -> "Space":
         """This space followed by a copy of some of its variables."""
         grid = self.grid
-        cells = np.append(
-            np.arange(len(grid.tops)), ranges(grid.starts[variables], grid.starts[variables + 1])
-        )
+        cells = np.append(np.arange(len(grid.tops)), ranges(grid.starts[variables], grid.starts[variables + 1]))
         every = np.append(np.arange(len(self)), variables)
         larger = Grid(starts_of(np.diff(grid.starts)[every]), grid.tops[cells])
         per_cell = self.open[cells], self.low[cells], self.high[cells]
-        return Space(
-            larger, *per_cell, self.ordered[every], self.single[every], self.unit[every], self.anchor[every]
-        )
+        return Space(larger, *per_cell, self.ordered[every], self.single[every], self.unit[every], self.anchor[every])
 
     def with_switches(self, count: int) -> "Space":
         """This space followed by variables that are off (0, their first cell) or on (1, their second)."""

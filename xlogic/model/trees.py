@@ -59,9 +59,7 @@ class Trees:
         """Each row's scores, added up tree by tree in the precision of `start`, as the libraries do."""
         totals = np.empty((len(cells), len(start)))
         totals[:] = start
-        _add_leaves(
-            totals, cells, self.starts, self.tests, self.values, self.first_score, start.itemsize == 4
-        )
+        _add_leaves(totals, cells, self.starts, self.tests, self.values, self.first_score, start.itemsize == 4)
         return totals
 
 

@@ -35,9 +35,7 @@ class Copy:
 
     def of_sum(self, total: Sum, size: int) -> Sum:
         def placed(table: Floats | None) -> Floats | None:
-            return (
-                None if table is None else np.bincount(self.cells, table[: len(self.cells)], minlength=size)
-            )
+            return None if table is None else np.bincount(self.cells, table[: len(self.cells)], size).astype(float)
 
         return replace(total, offsets=placed(total.offsets), slopes=placed(total.slopes))
 
@@ -53,10 +51,7 @@ class Copy:
 
 def twin_domain(scope: Scope, differing: Ints, fixed: Ints) -> tuple[Problem, Copy]:
     """Points that obey the constraints, as do their twins. `fixed` gives the cells of those twins that are known."""
-    single, doubled = (
-        scope.anything(),
-        np.append(differing, np.arange(len(scope.layout.features), len(scope.space))),
-    )
+    single, doubled = (scope.anything(), np.append(differing, np.arange(len(scope.layout.features), len(scope.space))))
     space, twin = Copy.added(scope.space, scope, doubled, fixed)
     problem = replace(
         single,
@@ -81,10 +76,7 @@ def twin_problem(scope: Scope, label: int, differing: Ints, fixed: Ints) -> tupl
     def gains(lead: Lead, trees: Ints) -> tuple[Bools, Bools]:
         """The leaves and the cells in which the change helps a lead. A class cannot be lost without one."""
         members = leaves.of_trees(trees)
-        rises = [
-            model.trees.addends(nodes[members], k) - model.trees.addends(twin_nodes[members], k)
-            for k in lead[:2]
-        ]
+        rises = [model.trees.addends(nodes[members], k) - model.trees.addends(twin_nodes[members], k) for k in lead[:2]]
         return (rises[0] > 0) | (rises[1] < 0), _helpful_cells(scope, lead, differing, fixed, size)
 
     ways = []
@@ -136,9 +128,7 @@ def all_of(*verdicts: bool | None) -> bool | None:
 def _helpful_cells(scope: Scope, lead: Lead, differing: Ints, fixed: Ints, size: int) -> Bools:
     helpful, space = np.zeros(size, bool), scope.space
     if linear := scope.classifier.linear:
-        offsets, slopes = (
-            table[:, lead.ahead] - table[:, lead.behind] for table in (linear.offsets, linear.slopes)
-        )
+        offsets, slopes = (table[:, lead.ahead] - table[:, lead.behind] for table in (linear.offsets, linear.slopes))
         before = {int(space.grid.owners[cell]): cell for cell in fixed}
         for variable in differing:
             cells = np.arange(space.grid.starts[variable], space.grid.starts[variable + 1])
@@ -158,22 +148,12 @@ def _swing(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: Bools) ->
     """The two sums added, with a small bonus for each helpful leaf or cell, of which one is required."""
     margin, weights = flip.margin + stay.margin, flip.weights + stay.weights
     tables = [
-        None if a is None or b is None else a + b
-        for a, b in ((flip.offsets, stay.offsets), (flip.slopes, stay.slopes))
+        None if a is None or b is None else a + b for a, b in ((flip.offsets, stay.offsets), (flip.slopes, stay.slopes))
     ]
-    sizes = [
-        abs(part).max(initial=0.0) for part in (flip.weights, flip.offsets, flip.slopes) if part is not None
-    ]
+    sizes = [abs(part).max(initial=0.0) for part in (flip.weights, flip.offsets, flip.slopes) if part is not None]
     bonus = max(4 * margin, 1e-5 * max(sizes), 1e-9)
     offsets = None if tables[0] is None else tables[0] + bonus * helpful_cells
     constant = flip.constant + stay.constant - bonus
     return Sum(
-        constant,
-        flip.trees,
-        weights + bonus * helpful_leaves,
-        margin + bonus / 4,
-        False,
-        offsets,
-        tables[1],
-        True,
+        constant, flip.trees, weights + bonus * helpful_leaves, margin + bonus / 4, False, offsets, tables[1], True
     )

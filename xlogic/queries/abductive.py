@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.base import Witness
+from xlogic.engines.walk import Witness
 from xlogic.queries.case import Case, weights_of
 from xlogic.queries.duality import lightest_reason
 from xlogic.queries.minimal import Reason, shrink_reason
@@ -20,22 +20,17 @@ def abductive(
 ) -> Abductive:
     smallest = smallest or weights is not None
     if not (smallest or prefer or exclude):
-        steps = case.keep(("steps", case.label, case.level), lambda: case.board.steps(case.order))
-        return as_abductive(case, shrink_reason(case.board, case.order, deadline, steps))
+        return as_abductive(case, shrink_reason(case.board, case.order, deadline))
     costs, preferred = weights_of(weights, case.level.names), case.level.groups(prefer, "prefer")
     excluded = case.level.groups(exclude, "exclude")
-    allowed = sorted(
-        case.in_order(set(case.order) - set(excluded)), key=lambda g: (g in preferred, -costs[g])
-    )
+    allowed = sorted(case.in_order(set(case.order) - set(excluded)), key=lambda g: (g in preferred, -costs[g]))
     try:
         if excluded and isinstance(case.board.engine.find(case.board.box(allowed), deadline), Witness):
             return Abductive(*case.answered(True), None, smallest)
     except Unsettled:
         return Abductive(*case.answered(False), None, smallest)
     reason = shrink_reason(case.board, allowed, deadline)
-    return as_abductive(
-        case, lightest_reason(case, reason, allowed, costs, deadline) if smallest else reason, smallest
-    )
+    return as_abductive(case, lightest_reason(case, reason, allowed, costs, deadline) if smallest else reason, smallest)
 
 
 def as_abductive(case: Case, reason: Reason, smallest: bool = False) -> Abductive:

@@ -9,7 +9,8 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.engines import open_engine
-from xlogic.engines.base import Engine, Steps
+from xlogic.engines.base import Engine
+from xlogic.engines.walk import Steps
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.problem import Cost, Problem
 from xlogic.model.rules import ON, cell_box, outside
@@ -35,22 +36,16 @@ class Level:
         return tuple([self.names[group] for group in sorted(groups)])
 
     def groups(self, names: str | Iterable[str], argument: str) -> list[int]:
-        return [
-            place_of(name, self.names, argument) for name in ([names] if isinstance(names, str) else names)
-        ]
+        return [place_of(name, self.names, argument) for name in ([names] if isinstance(names, str) else names)]
 
 
 def place_of(name: str, known: Sequence[str], argument: str) -> int:
     if name not in known:
-        raise QueryError(
-            f"{argument} names {name!r}, which the model does not have; {suggestion(name, known)}"
-        )
+        raise QueryError(f"{argument} names {name!r}, which the model does not have; {suggestion(name, known)}")
     return known.index(name)
 
 
-def weights_of(
-    given: Mapping[str, float] | None, known: Sequence[str], default: Floats | float = 1.0
-) -> Floats:
+def weights_of(given: Mapping[str, float] | None, known: Sequence[str], default: Floats | float = 1.0) -> Floats:
     weights = np.ones(len(known)) * default
     for name, weight in ({} if given is None else given).items():
         if not isinstance(weight, int | float | np.number) or not 0 <= weight < np.inf:
@@ -70,32 +65,34 @@ class Reference(NamedTuple):
 
 @dataclass(eq=False)
 class Board:
-    """A problem in which each group is a set of variables that no other group shares."""
+    """A problem in which each group is a set of variables that no other group shares: a step."""
 
     engine: Engine
-    variables: Sequence[Sequence[int]]
+    steps: Steps
     values: Floats  # The row.
     cells: Ints
 
-    def box(self, fixed: Iterable[int]) -> Bools:
-        return self.engine.problem.space.fixing(
-            self.cells[[v for group in fixed for v in self.variables[group]]]
-        )
+    @cached_property
+    def row_box(self) -> Bools:
+        """The box in which every group is fixed."""
+        box = self.engine.problem.space.open & (self.steps.of_cell == len(self.steps))
+        box[self.cells] = True
+        return box
 
-    def steps(self, groups: Iterable[int]) -> Steps:
-        return Steps([self.variables[group] for group in groups])
+    def box(self, fixed: Iterable[int] | Ints) -> Bools:
+        is_fixed = np.zeros(len(self.steps) + 1, bool)
+        is_fixed[fixed if isinstance(fixed, np.ndarray) else np.fromiter(fixed, np.int64)] = True
+        return self.row_box | (self.engine.problem.space.open > is_fixed[self.steps.of_cell])
 
     def changed(self, values: Floats) -> frozenset[int]:
-        differs = (self.engine.problem.space.locate(values) != self.cells).tolist()
-        return frozenset(
-            group for group, variables in enumerate(self.variables) if any(differs[v] for v in variables)
-        )
+        cells = self.engine.problem.space.locate(values)
+        return frozenset(self.steps.of_cell[cells[cells != self.cells]].tolist()) - {len(self.steps)}
 
     def cost(self, weights: Floats | float = 1.0) -> Cost:
         """Each changed group costs its weight. Every group must be a single variable."""
         space = self.engine.problem.space
         fees = np.zeros(len(space))
-        fees[[variable for (variable,) in self.variables]] = weights
+        fees[self.steps.variables] = weights
         by_cell = fees[space.grid.owners]
         by_cell[self.cells] = 0
         return Cost(by_cell, np.zeros(len(space)), self.values)
@@ -146,11 +143,10 @@ class Case:
     @cached_property
     def board(self) -> Board:
         """The flips, to be asked about with groups fixed or free."""
-        return (
-            self.counting
-            if self.level.overlaps
-            else Board(self.flips, self.level.members, self.values, self.cells)
-        )
+        if self.level.overlaps:
+            return self.counting
+        steps = self.keep(self.level, lambda: Steps(self.level.members, self.scope.space.grid))
+        return Board(self.flips, steps, self.values, self.cells)
 
     @cached_property
     def counting(self) -> Board:
@@ -165,9 +161,7 @@ class Case:
         for group, variables in enumerate(members):
             for variable in variables:
                 owners.setdefault(variable, []).append(group)
-        switched = [
-            g for g, variables in enumerate(members) if len(variables) != 1 or len(owners[variables[0]]) > 1
-        ]
+        switched = [g for g, variables in enumerate(members) if len(variables) != 1 or len(owners[variables[0]]) > 1]
         switch = {group: len(problem.space) + place for place, group in enumerate(switched)}
         values = np.append(values, np.zeros(len(switched)))
         if switched:
@@ -175,25 +169,20 @@ class Case:
             cells, rules = space.locate(values), []
             for variable, groups in owners.items():
                 if groups[0] in switch:
-                    stays, all_off = (
-                        cell_box([cells[variable]], space.grid),
-                        {switch[group]: ~ON for group in groups},
-                    )
+                    stays, all_off = (cell_box([cells[variable]], space.grid), {switch[group]: ~ON for group in groups})
                     rules.append([stays, *(outside(stays)[0] | some_on for some_on in outside(all_off))])
             problem = problem.in_larger(space).obeying(*rules)
         variables_of = [[switch[group]] if group in switch else own for group, own in enumerate(members)]
         engine = engine if engine and not switched else self.open(problem)
-        return Board(engine, variables_of, values, problem.space.locate(values))
+        return Board(engine, Steps(variables_of, problem.space.grid), values, problem.space.locate(values))
 
-    @property
+    @cached_property
     def order(self) -> list[int]:
         """The groups, least influential first. Freeing those first leaves a short reason."""
 
         def ranked() -> list[int]:
             influence = self.flips.problem.influence(self.values)
-            return np.argsort(
-                [influence[list(group)].sum() for group in self.level.members], kind="stable"
-            ).tolist()
+            return sorted(range(len(self.level)), key=lambda group: influence[list(self.level.members[group])].sum())
 
         return self.keep(("order", self.label, self.level), ranked)
 
@@ -202,9 +191,7 @@ class Case:
 
     def may_matter(self, group: int) -> bool:
         """False if the group is in no explanation, since neither the model nor a constraint looks at it."""
-        return bool(
-            self.scope.domain.constraints or self.flips.problem.reads[list(self.level.members[group])].any()
-        )
+        return bool(self.scope.domain.constraints or self.flips.problem.reads[list(self.level.members[group])].any())
 
     def class_of(self, values: Floats) -> int:
         return int(self.scope.classifier.classify(values[None, : len(self.scope.layout.features)])[0])

@@ -27,10 +27,7 @@ def condition_of(case: Case, v: int, box: Bools) -> Condition:
     first, last = np.flatnonzero(inside)[[0, -1]]
     low = float(space.low[cells][first]) if domain[:first].any() else None
     high = float(space.high[cells][last]) if domain[last + 1 :].any() else None
-    text = (
-        _range_text(feature.name, _inward(case, v, low, upward=True), _inward(case, v, high, upward=False))
-        + gap
-    )
+    text = _range_text(feature.name, _inward(case, v, low, upward=True), _inward(case, v, high, upward=False)) + gap
     return Condition(feature.name, value, None, low, high, missing, text)
 
 
@@ -53,8 +50,7 @@ def _inward(case: Case, v: int, bound: float | None, *, upward: bool) -> str | N
         return None
     stray = min(abs(case.values[v] - bound), 1e-5 * case.reference.spreads[v])
     (short,) = next(
-        shorter(np.array([bound]), np.array([stray * (not case.scope.space.unit[v])]), np.array([upward])),
-        [bound],
+        shorter(np.array([bound]), np.array([stray * (not case.scope.space.unit[v])]), np.array([upward])), [bound]
     )
     return shown(case.scope.layout.features[v].decode(short))
 
@@ -62,10 +58,4 @@ def _inward(case: Case, v: int, bound: float | None, *, upward: bool) -> str | N
 def _range_text(name: str, low: str | None, high: str | None) -> str:
     if low is None:
         return f"{name} has any value" if high is None else f"{name} <= {high}"
-    return (
-        f"{name} >= {low}"
-        if high is None
-        else f"{name} = {low}"
-        if low == high
-        else f"{low} <= {name} <= {high}"
-    )
+    return f"{name} >= {low}" if high is None else f"{name} = {low}" if low == high else f"{low} <= {name} <= {high}"

@@ -11,7 +11,9 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.engines.base import Engine
 from xlogic.engines.descent import minimise
+from xlogic.engines.walk import Steps
 from xlogic.errors import QueryError, suggestion
+from xlogic.model.leaves import CellSets
 from xlogic.model.problem import Cost, Problem, Sum
 from xlogic.model.rules import cell_box, either
 from xlogic.queries.case import Board, Case, weights_of
@@ -40,15 +42,11 @@ class Request:
             raise QueryError(f"max_changes is {self.max_changes!r}; it must be a whole number, at least 0")
 
 
-def counterfactuals(
-    case: Case, deadline: Deadline, request: Request, count: int
-) -> tuple[Counterfactual, ...]:
+def counterfactuals(case: Case, deadline: Deadline, request: Request, count: int) -> tuple[Counterfactual, ...]:
     """Each is the cheapest that does not make all the changes of any before it."""
     if not isinstance(count, int | np.integer) or count < 1:
         raise QueryError(f"count is {count!r}; it must be a whole number, at least 1")
-    return tuple(
-        _cheapest(case, request, (deadline.share(min(1.0, 1.5 / left)) for left in range(count, 0, -1)))
-    )
+    return tuple(_cheapest(case, request, (deadline.share(min(1.0, 1.5 / left)) for left in range(count, 0, -1))))
 
 
 def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> Iterator[Counterfactual]:
@@ -59,17 +57,13 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
     board = (
         case.counted(engine.problem, case.level.members, case.values, engine)
         if counts
-        else Board(engine, (), case.values, case.cells)
+        else Board(engine, Steps([], moves.space.grid), case.values, case.cells)
     )
     problem = board.engine.problem
     if request.max_changes is not None:
-        cap = Sum(
-            request.max_changes + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-board.cost().fees
-        )
+        cap = Sum(request.max_changes + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-board.cost().fees)
         problem = replace(problem, ways=tuple((*way, cap) for way in problem.ways))
-    box = problem.space.open & np.pad(
-        moves.box, (0, len(problem.space.open) - len(moves.box)), constant_values=True
-    )
+    box = problem.space.open & np.pad(moves.box, (0, len(problem.space.open) - len(moves.box)), constant_values=True)
     distance = _distance(case, board, request.weights if request.cost == "l1" else None)
     cost = distance if request.cost == "l1" else board.cost(weights_of(request.weights, case.level.names))
     at_least, proved = 0.0, True
@@ -81,17 +75,11 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
             yield Counterfactual(*case.answered(proved), None, None, np.inf, best.lower_bound, np.inf)
             return
         values = (
-            best.values
-            if cost is distance
-            else _nearest_alike(engine, board, box, distance, best.values, deadline)
+            best.values if cost is distance else _nearest_alike(engine, board, box, distance, best.values, deadline)
         )
         point = readable(case, values, problem.judge, moves.space)
         label = case.class_of(point)
-        row_cost = (
-            distance.of(np.append(point, values[len(point) :]), problem.space)
-            if cost is distance
-            else best.cost
-        )
+        row_cost = distance.of(np.append(point, values[len(point) :]), problem.space) if cost is distance else best.cost
         new_prediction = case.reference.labels[label] if label >= 0 else None
         region = region_around(case, point, label, deadline) if request.region and label >= 0 else None
         yield Counterfactual(
@@ -103,16 +91,12 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
 def _engine(case: Case, target: Any, moves: Moves) -> Engine:
     labels = case.reference.labels
     if target is not None and target not in labels:
-        raise QueryError(
-            f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}"
-        )
+        raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")
     if target is None or (len(labels) == 2 and labels.index(target) != case.label):
         engine = case.flips
     else:
         engine = case.keep(("reaching", target), lambda: case.open(case.scope.reaching(labels.index(target))))
-    return (
-        engine if moves.space is case.scope.space else case.open(replace(engine.problem, space=moves.space))
-    )
+    return engine if moves.space is case.scope.space else case.open(replace(engine.problem, space=moves.space))
 
 
 def _distance(case: Case, board: Board, weights: Mapping[str, float] | None) -> Cost:
@@ -131,19 +115,14 @@ def _nearest_alike(
     engine: Engine, board: Board, box: Bools, distance: Cost, values: Floats, deadline: Deadline
 ) -> Floats:
     """Counting changes leaves their sizes open, so make them small."""
-    unchanged = set(range(len(board.variables))) - board.changed(values)
+    unchanged = set(range(len(board.steps))) - board.changed(values)
     within = Deadline.after(min(deadline.remaining, 0.5))
     nearest = minimise(engine, box & board.box(unchanged), distance, within, known=values).values
     return values if nearest is None else nearest
 
 
-def _without_one(case: Case, problem: Problem, point: Floats) -> list[Mapping[int, Bools]]:
+def _without_one(case: Case, problem: Problem, point: Floats) -> list[CellSets]:
     """The boxes in which at least one of the groups that a point changes stays as it is."""
-    grid, changed = (
-        problem.space.grid,
-        {case.scope.layout.index[name] for name in case.subject.changes(point)},
-    )
-    stays = [
-        [cell_box(case.cells[list(group)], grid)] for group in case.level.members if changed & set(group)
-    ]
+    grid, changed = (problem.space.grid, {case.scope.layout.index[name] for name in case.subject.changes(point)})
+    stays = [[cell_box(case.cells[list(group)], grid)] for group in case.level.members if changed & set(group)]
     return reduce(either, stays, [])

@@ -38,7 +38,5 @@ def attribution(case: Case, deadline: Deadline) -> Attribution:
                 tally.update(found.groups)
                 count += 1
         complete = True
-    shares = {
-        name: tally[group] / count if count else float("nan") for group, name in enumerate(case.level.names)
-    }
+    shares = {name: tally[group] / count if count else float("nan") for group, name in enumerate(case.level.names)}
     return Attribution(*case.answered(complete), shares, count)

@@ -14,7 +14,8 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.base import Limit, Witness
+from xlogic.engines.base import Limit
+from xlogic.engines.walk import Witness
 from xlogic.model.problem import Problem
 from xlogic.model.rules import around, cell_box, compared
 from xlogic.model.twins import also_leaving
@@ -41,10 +42,7 @@ def expected_responsibility(case: Case, deadline: Deadline) -> Responsibility:
             turn.check()
             _Redrawing(case, group, found[group], turn).run()
     return with_ties(
-        case,
-        "expected",
-        {name: _cause(case, own) for name, own in zip(case.level.names, found, strict=True)},
-        deadline,
+        case, "expected", {name: _cause(case, own) for name, own in zip(case.level.names, found, strict=True)}, deadline
     )
 
 
@@ -61,10 +59,7 @@ class _Redrawing:
         cells = case.scope.classifier.grid.locate(case.reference.rows)[:, self.members]
         usable = case.scope.space.open[cells].all(axis=1)
         self.cells, first, counts = np.unique(cells[usable], axis=0, return_index=True, return_counts=True)
-        self.values, self.masses = (
-            case.reference.rows[usable][first][:, self.members],
-            counts / max(1, counts.sum()),
-        )
+        self.values, self.masses = (case.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum()))
         self.board, self.twin = Pair.of(case, [group])
 
     def run(self) -> None:
@@ -83,9 +78,7 @@ class _Redrawing:
         """Boxes in each of which the constraints allow the same values to be drawn."""
         space, rules = self.board.engine.problem.space, self.case.scope.rules
         owners = space.grid.owners[rules.runs[:, 0]]
-        linked = np.isin(
-            rules.owners[rules.run_owners], rules.owners[rules.run_owners[np.isin(owners, self.members)]]
-        )
+        linked = np.isin(rules.owners[rules.run_owners], rules.owners[rules.run_owners[np.isin(owners, self.members)]])
         neighbours = set(owners[linked].tolist()) | {
             v for factors, _ in _comparisons_with(self.case, self.members) for v in factors
         }
@@ -100,16 +93,14 @@ class _Redrawing:
         ]
         return (np.all([space.open, *chosen], axis=0) for chosen in product(*choices))
 
-    def _explore(
-        self, problem: Problem, box: Bools, given_up: Bools, known: tuple[Bools, Bools] | None
-    ) -> None:
+    def _explore(self, problem: Problem, box: Bools, given_up: Bools, known: tuple[Bools, Bools] | None) -> None:
         """Raise the best chance, among contingencies that satisfy the problem and flip no value given up."""
         given_up = given_up | (self.cells == self.case.cells[self.members]).all(axis=1)
         allowed, flips = known or (np.ones(len(self.cells), bool), np.zeros(len(self.cells), bool))
         while (wanted := allowed & ~flips & ~given_up).any():
-            if known and self.masses[allowed & ~given_up].sum() <= self.own.chance * self.masses[
-                allowed
-            ].sum() * (1 + 1e-12):
+            if known and self.masses[allowed & ~given_up].sum() <= self.own.chance * self.masses[allowed].sum() * (
+                1 + 1e-12
+            ):
                 return
             if (found := self._find(problem, box, wanted)) is None:
                 return
@@ -127,11 +118,7 @@ class _Redrawing:
         grid = problem.space.grid
         if len(self.members) == 1:
             drawable = [
-                {
-                    self.members[0]: np.isin(np.arange(len(grid.tops)), self.cells[wanted])[
-                        grid.cells(self.members[0])
-                    ]
-                }
+                {self.members[0]: np.isin(np.arange(len(grid.tops)), self.cells[wanted])[grid.cells(self.members[0])]}
             ]
         else:
             drawable = [cell_box(cells, grid) for cells in self.cells[wanted]]
@@ -139,9 +126,7 @@ class _Redrawing:
         board.values = np.pad(board.values, (0, len(grid) - len(board.values)))
         board.cells = problem.space.locate(board.values)
         answer = board.engine.find(
-            np.append(box, problem.space.open[len(box) :]),
-            self.deadline,
-            Limit(board.cost(), self.own.fewest),
+            np.append(box, problem.space.open[len(box) :]), self.deadline, Limit(board.cost(), self.own.fewest)
         )
         return answer.values if isinstance(answer, Witness) else None
 
@@ -152,24 +137,16 @@ class _Redrawing:
         points[:, self.members] = self.values
         allowed = np.array(list(map(case.obeys, points)))
         flips = allowed & np.array([bool(case.flips.problem.judge(point)) for point in points])
-        if (
-            flips.any()
-            and (chance := self.masses[flips].sum() / self.masses[allowed].sum()) > self.own.chance
-        ):
+        if flips.any() and (chance := self.masses[flips].sum() / self.masses[allowed].sum()) > self.own.chance:
             own = self.own
             own.chance, own.size = float(chance), own.fewest
-            own.kept, own.flipped = (
-                nearest(case, found[self.twin.variables]),
-                points[np.argmax(self.masses * flips)],
-            )
+            own.kept, own.flipped = (nearest(case, found[self.twin.variables]), points[np.argmax(self.masses * flips)])
         return allowed, flips
 
 
 def _comparisons_with(case: Case, members: list[int]) -> list[tuple[dict, object]]:
     return [
-        pair
-        for pair in compared(case.scope.domain.constraints, case.scope.layout)
-        if pair[0].keys() & set(members)
+        pair for pair in compared(case.scope.domain.constraints, case.scope.layout) if pair[0].keys() & set(members)
     ]
 
 

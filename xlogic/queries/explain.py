@@ -16,8 +16,5 @@ def explain(case: Case, deadline: Deadline) -> Explanation:
     if reason.proved and (wider := inflated(case, reason, deadline)).proved:
         reason = wider
     return Explanation(
-        *case.answered(reason.proved and counterfactual.proved and scores.proved),
-        reason,
-        counterfactual,
-        scores,
+        *case.answered(reason.proved and counterfactual.proved and scores.proved), reason, counterfactual, scores
     )

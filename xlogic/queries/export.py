@@ -25,9 +25,7 @@ def formula(case: Case, deadline: Deadline, format: str, features: Iterable[str]
         fixed = case.level.groups(features, "features")
     problem, box = case.board.engine.problem.without_grains(), case.board.box(fixed)
     if format == "dimacs" and problem.comparisons:
-        raise QueryError(
-            "CNF cannot hold the schema's comparisons between columns exactly; use the format smtlib"
-        )
+        raise QueryError("CNF cannot hold the schema's comparisons between columns exactly; use the format smtlib")
     try:
         ties = _ties(case, problem, box, deadline)
     except Unsettled:

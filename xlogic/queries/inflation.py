@@ -8,8 +8,8 @@ import numpy as np
 
 from xlogic.arrays import Floats, below
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.base import Witness
 from xlogic.engines.descent import minimise
+from xlogic.engines.walk import Witness
 from xlogic.model.features import Row
 from xlogic.model.problem import Cost
 from xlogic.queries.case import Case
@@ -55,9 +55,7 @@ class Region:
             is_range = self.case.scope.space.ordered[v] and not np.isnan(self.case.values[v])
             try:
                 for sign in (1, -1) if is_range else ():
-                    (self._stretch_value if self.case.scope.continuous[v] else self._stretch_cells)(
-                        v, sign, turn
-                    )
+                    (self._stretch_value if self.case.scope.continuous[v] else self._stretch_cells)(v, sign, turn)
                 for cells in self._other_values(v):
                     self._try(cells, turn)
             except Unsettled:
@@ -74,9 +72,7 @@ class Region:
         is_level = np.isin(space.grid.owners, [v for v in features if not space.ordered[v]])
         for cell in np.flatnonzero(self.box & is_level):
             if cell not in case.cells:
-                self.box[cell] = isinstance(
-                    anything.find(space.fixing(np.array([cell]), self.box), deadline), Witness
-                )
+                self.box[cell] = isinstance(anything.find(space.fixing(np.array([cell]), self.box), deadline), Witness)
 
     def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
         """Add some cells if that keeps the class. Else return a point that shows why not."""
@@ -124,10 +120,7 @@ class Region:
         wider[cells] = space.open[cells]
         rate = 1 / case.reference.spreads[v]
         nearest = minimise(
-            case.flips,
-            wider,
-            Cost(np.zeros(len(wider)), rate * np.eye(1, len(space), v)[0], case.values),
-            deadline,
+            case.flips, wider, Cost(np.zeros(len(wider)), rate * np.eye(1, len(space), v)[0], case.values), deadline
         )
         self.is_widest &= nearest.proved
         edge = case.values[v] + sign * nearest.lower_bound / rate * (1 - 1e-9)

@@ -7,9 +7,11 @@ witness, whose changes shrink to a contrastive one (Ignatiev, Narodytska, Asher 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xlogic.arrays import Floats
+import numpy as np
+
+from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
-from xlogic.engines.base import TAKEN, Refuted, Steps, Walk, Witness
+from xlogic.engines.walk import Obstacles, Refuted, Walk, Witness
 from xlogic.queries.case import Board
 
 
@@ -24,26 +26,24 @@ class Flip(NamedTuple):
     point: Floats
 
 
-def shrink_reason(
-    board: Board, fixed: Sequence[int], deadline: Deadline, steps: Steps | None = None
-) -> Reason:
+def shrink_reason(board: Board, fixed: Sequence[int], deadline: Deadline, flips: Obstacles | None = None) -> Reason:
     """Free the groups of a sufficient set in the order given."""
-    box = board.engine.problem.space.fixing(board.cells[(steps := steps or board.steps(fixed)).variables])
-    walk = Walk(box, board.engine.problem.space.open, steps, Refuted(None))
+    order = np.array(fixed, np.int64)
+    walk = Walk(board.box(order), board.engine.problem.space.open, board.steps, order, Refuted(None), flips)
     board.engine.walk(walk, deadline)
-    return Reason(_not_taken(fixed, walk), walk.is_settled)
+    return Reason(walk.untaken, walk.is_settled)
 
 
-def shrink_flip(board: Board, free: Sequence[int], witness: Witness, deadline: Deadline) -> Flip:
-    """Fix the free groups in the order given, for as long as some witness remains."""
-    every = range(len(board.variables))
-    walk = Walk(board.box(set(every) - set(free)), board.box(every), board.steps(free), witness)
+def shrink_flip(
+    board: Board,
+    box: Bools,
+    free: Sequence[int],
+    witness: Witness,
+    deadline: Deadline,
+    reasons: Obstacles | None = None,
+) -> Flip:
+    """Fix the groups that are free in a box in the order given, for as long as some witness remains."""
+    walk = Walk(box, board.row_box, board.steps, np.array(free, np.int64), witness, reasons)
     board.engine.walk(walk, deadline)
     assert isinstance(walk.evidence, Witness)
-    return Flip(_not_taken(free, walk), walk.is_settled, walk.evidence.values)
-
-
-def _not_taken(groups: Sequence[int], walk: Walk) -> frozenset[int]:
-    return frozenset(
-        [group for group, fate in zip(groups, walk.fates.tolist(), strict=True) if fate != TAKEN]
-    )
+    return Flip(walk.untaken, walk.is_settled, walk.evidence.values)

@@ -6,7 +6,7 @@ import numpy as np
 
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.case import Case
-from xlogic.queries.duality import probe
+from xlogic.queries.duality import Prober
 from xlogic.queries.minimal import Flip, Reason
 from xlogic.queries.responsibility import Contingency, as_cause, in_turns, take_back, with_ties
 from xlogic.queries.seeds import LightestSeeds
@@ -16,9 +16,10 @@ from xlogic.results.scores import Responsibility
 def minimal_responsibility(case: Case, deadline: Deadline) -> Responsibility:
     found = [Contingency(0 if case.may_matter(group) else np.inf) for group in range(len(case.level))]
     known: list[Reason | Flip] = []
+    probe = Prober(case)
     for group, turn in in_turns(case, found, deadline):
         with suppress(Unsettled):
-            _smallest_with(case, group, found, known, turn)
+            _smallest_with(case, probe, group, found, known, turn)
     causes = {
         name: as_cause(case, own, 1 / (1 + own.size), 1 / (1 + own.fewest))
         for name, own in zip(case.level.names, found, strict=True)
@@ -27,7 +28,7 @@ def minimal_responsibility(case: Case, deadline: Deadline) -> Responsibility:
 
 
 def _smallest_with(
-    case: Case, group: int, found: list[Contingency], known: list[Reason | Flip], deadline: Deadline
+    case: Case, probe: Prober, group: int, found: list[Contingency], known: list[Reason | Flip], deadline: Deadline
 ) -> None:
     """The seeds are free groups: a new minimal flip meets every reason and contains no other minimal flip."""
     own, every = found[group], frozenset(case.order)
@@ -40,8 +41,6 @@ def _smallest_with(
             noted, seed = len(known), seeds.next()
             own.fewest = min(own.size, np.inf if seed is None else len(seed) - 1)
             if seed is not None and not own.is_settled:
-                known.append(latest := probe(case, every - seed, deadline))
+                known.append(latest := probe(every - seed, deadline))
                 for member in latest.groups if isinstance(latest, Flip) else ():
-                    found[member].offer(
-                        len(latest.groups) - 1, *take_back(case, latest.point, member, latest.groups)
-                    )  # type: ignore[union-attr]
+                    found[member].offer(len(latest.groups) - 1, *take_back(case, latest.point, member, latest.groups))  # type: ignore[union-attr]

@@ -24,9 +24,7 @@ class Moves(NamedTuple):
 def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapping[str, Any]]) -> Moves:
     layout = case.scope.layout
     attributes = [case.subject.mapping.attribute(name) for name in layout.names]
-    limits = {
-        place_of(name, layout.names, "limits"): _checked(case, name, own) for name, own in given.items()
-    }
+    limits = {place_of(name, layout.names, "limits"): _checked(case, name, own) for name, own in given.items()}
     for v, attribute in enumerate(attributes):
         if attribute.step and "step" not in limits.get(v, {}):
             limits[v] = _checked(case, layout.names[v], {**limits.get(v, {}), "step": attribute.step})
@@ -40,7 +38,7 @@ def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapp
         cells = box[space.grid.cells(v)]
         if None in feature.codes:
             cells[int(feature.codes[None])] = False
-        for direction in {attributes[v].direction, limits.get(v, {}).get("direction")} - {None}:
+        for direction in filter(None, [attributes[v].direction, limits.get(v, {}).get("direction")]):
             cells[_behind(case, v, attributes[v].levels, direction)] = False
     box[case.cells] = True
     return Moves(case, space, box)
@@ -60,10 +58,8 @@ def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, A
             raise QueryError(f"{name!r} is a category, so it has no {key}")
         elif not isinstance(value, int | float | np.number) or np.isnan(value):
             raise QueryError(f"the {key} of {name!r} is {value!r}; it must be a number")
-        elif key == "step" and (not 0 < value < np.inf or (case.scope.space.unit[v] and value % 1)):
-            raise QueryError(
-                f"the step of {name!r} is {value!r}; it must be positive, and whole if the column is"
-            )
+        elif key == "step" and (not 0 < value < np.inf or (case.scope.space.unit[v] and float(value) % 1)):
+            raise QueryError(f"the step of {name!r} is {value!r}; it must be positive, and whole if the column is")
     return limits
 
 
@@ -102,11 +98,7 @@ def _behind(case: Case, v: int, declared: tuple[Any, ...] | None, direction: str
     ranks, own = grid.tops[grid.cells(v)], case.cells[v] - grid.starts[v]
     if feature.levels is not None:
         if declared is None and not all(isinstance(level, int | float) for level in feature.levels):
-            raise QueryError(
-                f"{feature.name!r} is a category with a direction; list its levels in order in the schema"
-            )
+            raise QueryError(f"{feature.name!r} is a category with a direction; list its levels in order in the schema")
         order = declared or sorted(feature.levels)
-        ranks = np.array(
-            [*(order.index(level) if level in order else np.nan for level in feature.levels), np.nan]
-        )
+        ranks = np.array([*(order.index(level) if level in order else np.nan for level in feature.levels), np.nan])
     return ranks < ranks[own] if direction == "up" else ranks > ranks[own]

@@ -15,8 +15,9 @@ import numpy as np
 from xlogic.arrays import Floats
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import names_in
-from xlogic.engines.base import Limit, Refuted, Witness
+from xlogic.engines.base import Limit
 from xlogic.engines.descent import minimise
+from xlogic.engines.walk import Refuted, Witness
 from xlogic.model.rules import cell_box, outside
 from xlogic.model.twins import Copy, twin_domain, twin_problem
 from xlogic.queries.case import Board, Case
@@ -72,10 +73,7 @@ def contingencies(case: Case, deadline: Deadline) -> list[Contingency]:
     board = case.counting
     smallest = minimise(board.engine, board.box([]), board.cost(), deadline.share(0.4))
     fewest = max(smallest.lower_bound - 1, 0)
-    found = [
-        Contingency(fewest if _may_flip(case, group, deadline) else np.inf)
-        for group in range(len(case.level))
-    ]
+    found = [Contingency(fewest if _may_flip(case, group, deadline) else np.inf) for group in range(len(case.level))]
     if smallest.values is not None:
         _take_back_each(case, smallest.values, found)
         if smallest.proved:
@@ -90,11 +88,7 @@ def _may_flip(case: Case, group: int, deadline: Deadline) -> bool:
     if not case.flips.problem.reads[list(case.level.members[group])].any():
         return False
     with suppress(Unsettled):
-        return (
-            group not in _constrained_together(case)
-            or case.level.overlaps
-            or _changes_alone(case, group, deadline)
-        )
+        return group not in _constrained_together(case) or case.level.overlaps or _changes_alone(case, group, deadline)
     return True
 
 
@@ -129,7 +123,7 @@ def _try_smallest_flips(case: Case, size: float, found: Sequence[Contingency], d
     for group in reversed(case.order):
         if not found[group].is_settled:
             box = board.box([])
-            box[board.cells[board.variables[group]]] = False
+            box[board.cells[board.steps[group]]] = False
             with suppress(Unsettled):
                 answer = board.engine.find(box, deadline.share(0.5), Limit(cost, size))
                 if isinstance(answer, Witness):
@@ -175,9 +169,7 @@ def as_cause(case: Case, own: Contingency, score: float, upper: float) -> Cause:
         other = np.where(shared, trial, kept)
         return bool(judge(trial)) and case.class_of(other) == case.label and case.obeys(other)
 
-    for v in np.flatnonzero(
-        (flipped != case.subject.row.values) & (shared | (kept == case.subject.row.values))
-    ):
+    for v in np.flatnonzero((flipped != case.subject.row.values) & (shared | (kept == case.subject.row.values))):
         trial = np.where(np.arange(len(flipped)) == v, case.subject.row.values, flipped)
         flipped = trial if case.obeys(trial) and is_pair(trial) else flipped  # A group need not change whole.
     flipped = readable(case, flipped, is_pair)
@@ -196,18 +188,14 @@ def with_ties(case: Case, kind: str, causes: dict[str, Cause], deadline: Deadlin
                 ties[case.level.names[group]] = Tie(case.level.named(tied), 1 / (1 + joint[tied].size))
         except Unsettled:
             proved = False
-    return Responsibility(
-        *case.answered(proved and all(own.is_settled for own in joint.values())), kind, causes, ties
-    )
+    return Responsibility(*case.answered(proved and all(own.is_settled for own in joint.values())), kind, causes, ties)
 
 
 def _constrained_together(case: Case) -> dict[int, frozenset[int]]:
     linked: dict[int, frozenset[int]] = {}
     for constraint in case.scope.domain.constraints:
         features = {case.scope.layout.index[name] for name in names_in(constraint.condition)}
-        groups = frozenset(
-            group for group, members in enumerate(case.level.members) if features & set(members)
-        )
+        groups = frozenset(group for group, members in enumerate(case.level.members) if features & set(members))
         groups = groups.union(*(linked.get(group, ()) for group in groups))
         linked |= dict.fromkeys(groups, groups)
     return {group: linked[group] for group in sorted(linked) if len(linked[group]) > 1}

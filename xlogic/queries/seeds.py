@@ -35,24 +35,19 @@ class Seeds:
         self.solver.add_clause(_literals(groups, -1))
 
     def next(self, deadline: Deadline, having: Collection[int] = ()) -> frozenset[int] | None:
-        return (
-            _chosen(self.solver.get_model())
-            if solve_in_time(self.solver, _literals(having), deadline)
-            else None
-        )
+        return _chosen(self.solver.get_model()) if solve_in_time(self.solver, _literals(having), deadline) else None
 
 
 class LightestSeeds(RC2):
     """The same, but always a set of least weight."""
 
     def __init__(self, weights: Floats, deadline: Deadline) -> None:
-        self.deadline, self.count = deadline, len(weights)
-        self.weights = [Fraction(repr(weight)) for weight in weights.tolist()]
-        scale, formula = lcm(*(weight.denominator for weight in self.weights)), WCNF()
-        for literal, weight in zip(_literals(range(len(weights))), self.weights, strict=True):
-            formula.append([-literal], weight=int(weight * scale)) if weight else formula.append(
-                [literal, -literal]
-            )
+        exact = {weight: Fraction(repr(weight)) for weight in set(weights.tolist())}
+        scale, formula = lcm(*(weight.denominator for weight in exact.values())), WCNF()
+        whole = {weight: int(value * scale) for weight, value in exact.items()}
+        self.deadline, self.weights = deadline, [whole[weight] for weight in weights.tolist()]
+        for group, weight in enumerate(self.weights):
+            formula.append([-group - 1] if weight else [-group - 1, group + 1], weight or None)
         super().__init__(formula, solver="minisat22", exhaust=True, minz=True)
 
     def _call_oracle(self, assumptions: list[int] = [], expect_interrupt: bool = False) -> bool:  # noqa: B006
@@ -67,5 +62,5 @@ class LightestSeeds(RC2):
     def next(self) -> frozenset[int] | None:
         return None if (model := self.compute()) is None else _chosen(model)
 
-    def weight(self, groups: Iterable[int]) -> Fraction:
-        return sum((self.weights[group] for group in groups), Fraction(0))
+    def weight(self, groups: Iterable[int]) -> int:
+        return sum([self.weights[group] for group in groups])

@@ -25,36 +25,26 @@ def nearest(case: Case, point: Floats, space: Space | None = None) -> Floats:
     return np.where(case.scope.continuous, point[:count], near)
 
 
-def readable(
-    case: Case, point: Floats, accepts: Callable[[Floats], object], space: Space | None = None
-) -> Floats:
+def readable(case: Case, point: Floats, accepts: Callable[[Floats], object], space: Space | None = None) -> Floats:
     """The same, with each changed number shortened for as long as the point is still accepted."""
     space, row = space or case.scope.space, case.subject.row.values
     values = nearest(case, point, space)
-    changed = np.flatnonzero(
-        (values != row) & ~np.isnan(values) & (space.ordered & (space.unit == 0))[: len(row)]
-    )
+    changed = np.flatnonzero((values != row) & ~np.isnan(values) & (space.ordered & (space.unit == 0))[: len(row)])
     strays = STRAY * case.reference.spreads
 
     def shorten(variables: list[int]) -> bool:
         for short in shorter(values[variables], strays[variables], ~(values < row)[variables]):
             trial = values.copy()
-            trial[variables] = [
-                case.scope.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)
-            ]
+            trial[variables] = [case.scope.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)]
             cells = space.locate(np.resize(trial, len(space)))[variables]
-            is_inside = (
-                space.open[cells].all() and (space.nearest(cells, trial[variables]) == trial[variables]).all()
-            )
+            is_inside = space.open[cells].all() and (space.nearest(cells, trial[variables]) == trial[variables]).all()
             if is_inside and case.obeys(trial) and accepts(trial):
                 values[:] = trial
                 return True
         return False
 
     # Numbers that a comparison ties together can only be shortened together.
-    tied = sorted(
-        {v for comparison in case.scope.comparisons for v, _ in comparison.terms} & set(changed.tolist())
-    )
+    tied = sorted({v for comparison in case.scope.comparisons for v, _ in comparison.terms} & set(changed.tolist()))
     done = tied if len(tied) > 1 and shorten(tied) else []
     for v in np.setdiff1d(changed, done).tolist():
         shorten([v])

@@ -1,11 +1,15 @@
-"""A schema as an OWL knowledge graph, in Turtle or JSON-LD."""
+"""A schema, and explanations over it, as a knowledge graph in Turtle or JSON-LD."""
 
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
 from xlogic.conditions import text
-from xlogic.errors import require
+from xlogic.errors import XlogicError, require
 from xlogic.schema.eer import EER, Attribute
+from xlogic.schema.mapping import Mapping
 
 VOCABULARY = "urn:xlogic:vocabulary:"
 BASE = "urn:xlogic:schema:"
@@ -24,12 +28,7 @@ def schema_graph(schema: EER) -> Any:
     graph = rdflib.Graph()
     graph.bind("xl", xl)
 
-    def describe(node: Any, facts: dict[Any, Any]) -> None:
-        for predicate, values in facts.items():
-            for value in values if isinstance(values, list | tuple) else [values]:
-                if value is not None:
-                    term = value if isinstance(value, rdflib.URIRef) else rdflib.Literal(value)
-                    graph.add((node, predicate, term))
+    describe = partial(_describe, graph)
 
     def node(attribute: Attribute) -> Any:
         return iri("attribute", attribute.qualified)
@@ -68,9 +67,7 @@ def schema_graph(schema: EER) -> Any:
             xl.part: [node(part) for part in attribute.parts],
             xl.protected: attribute.protected or None,
             xl.immutable: attribute.immutable or None,
-            **{
-                xl[f]: getattr(attribute, f) for f in ("column", "min", "max", "missing", "direction", "step")
-            },
+            **{xl[f]: getattr(attribute, f) for f in ("column", "min", "max", "missing", "direction", "step")},
         }
         if attribute.owner in schema.entities:
             facts[rdfs.domain] = iri("entity", attribute.owner)
@@ -86,9 +83,55 @@ def schema_graph(schema: EER) -> Any:
     return graph
 
 
-def turtle(graph: Any) -> str:
-    return str(graph.serialize(format="turtle"))
+def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> Any:
+    """The schema's graph with a result added, given as its `to_dict()`."""
+    rdflib, graph = require("rdflib", "rdf"), schema_graph(mapping.schema)
+    xl, groups = rdflib.Namespace(VOCABULARY), mapping.groups(result["level"])
+
+    def about(name: str, features: Sequence[str], facts: dict[str, Any]) -> Any:
+        sources = [iri("attribute", a.qualified) for feature in features for a in mapping.sources(feature) if a.owner]
+        node, owners = rdflib.BNode(), mapping.entities_of(features)
+        owners = (name,) if result["level"] == "entity" and name in owners else owners
+        entities = [iri("entity" if o in mapping.schema.entities else "relationship", o) for o in owners]
+        named = {rdflib.RDFS.label: name, xl.attribute: sources, xl.entity: entities}
+        _describe(graph, node, named | {xl[key]: value for key, value in facts.items()})
+        return node
+
+    def added(kind: str, part: dict[str, Any]) -> Any:
+        node, scores = rdflib.BNode(), part.get("scores", {})
+        inner = {key: value for key, value in part.items() if isinstance(value, dict) and "proved" in value}
+        facts = {
+            rdflib.RDF.type: xl[kind],
+            xl.assumes: part["domain"]["assumptions"],
+            xl.requires: [
+                about(c["feature"], [c["feature"]], {"value": c["value"], "condition": c["text"]})
+                for c in part.get("conditions", ())
+            ],
+            xl.changes: [about(name, [name], change) for name, change in part.get("changes", {}).items()],
+            xl.scores: [
+                about(name, groups[name], {"score": score, "upper": part.get("upper", scores)[name]})
+                for name, score in scores.items()
+            ],
+            xl.part: [added(key.title(), value) for key, value in inner.items()],
+        }
+        plain = {xl[key]: value for key, value in part.items() if not isinstance(value, dict | list)}
+        _describe(graph, node, plain | facts)
+        return node
+
+    added(kind, result)
+    return graph
 
 
-def json_ld(graph: Any) -> str:
-    return str(graph.serialize(format="json-ld"))
+def _describe(graph: Any, node: Any, facts: dict[Any, Any]) -> None:
+    rdflib = require("rdflib", "rdf")
+    for predicate, values in facts.items():
+        for value in values if isinstance(values, list | tuple) else [values]:
+            if value is not None:
+                graph.add((node, predicate, value if isinstance(value, rdflib.term.Node) else rdflib.Literal(value)))
+
+
+def serialised(graph: Any, path: Path) -> str:
+    """The graph in the format that a file's name asks for."""
+    if (format := {".ttl": "turtle", ".jsonld": "json-ld"}.get(path.suffix.lower())) is None:
+        raise XlogicError(f"cannot write {path}; end its name in .ttl or .jsonld")
+    return str(graph.serialize(format=format))

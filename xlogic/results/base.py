@@ -15,6 +15,7 @@ from xlogic.model.domain import Domain
 from xlogic.model.features import Layout, Row, is_missing, plain
 from xlogic.render.diagram import Diagram, Layer
 from xlogic.render.diagram.layer import overlaid, scores_layer
+from xlogic.render.rdf import explanation_graph
 
 
 class Change(NamedTuple):
@@ -43,7 +44,7 @@ class Subject(NamedTuple):
     def changes(self, point: Floats) -> dict[str, Change]:
         before, features = self.row.values, self.layout.features
         after = point[: len(before)]
-        changed = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+        changed = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after))).tolist()
         return {features[v].name: Change(self.value(v), plain(features[v].decode(after[v]))) for v in changed}
 
     def frame(self, *points: Floats) -> pd.DataFrame:
@@ -64,10 +65,7 @@ class Subject(NamedTuple):
         unmapped = self.mapping.unmapped if self.mapping.schema.entities else ()
         return [
             *([f"unmapped, so each a group of its own: {', '.join(unmapped)}"] if unmapped else []),
-            *(
-                f"not assumed, as the model lacks a column: {rule.label}"
-                for rule in self.mapping.ignored_constraints
-            ),
+            *(f"not assumed, as the model lacks a column: {rule.label}" for rule in self.mapping.ignored_constraints),
         ]
 
     def scored(self, legend: str, scores: Mapping[str, float]) -> Layer:
@@ -124,26 +122,19 @@ class Result:
 
     def diagram(self, *others: "Result") -> Diagram:
         """The schema with this answer drawn on it, and any others about the same row, such as at another level."""
-        title = Layer(
-            title=f"Prediction: {shown(self.prediction)}{'' if self.proved else ' (not fully proved)'}"
-        )
-        return Diagram(
-            self.subject.mapping, overlaid([title, *(result.layer() for result in (self, *others))])
-        )
+        title = Layer(title=f"Prediction: {shown(self.prediction)}{'' if self.proved else ' (not fully proved)'}")
+        return Diagram(self.subject.mapping, overlaid([title, *(result.layer() for result in (self, *others))]))
+
+    def graph(self) -> Any:
+        """The schema and this answer as an `rdflib.Graph`, to query or to serialise as Turtle or JSON-LD."""
+        return explanation_graph(self.subject.mapping, type(self).__name__, self.to_dict())
 
     def text(self, *others: "Result") -> str:
         """The answer, and any others about the same row, between the prediction and the assumptions."""
         assumed = [*self.domain.assumptions, *self.subject.remarks()]
         answers = [line for result in (self, *others) for line in (*result.lines(), "")]
-        lines = [
-            f"Prediction: {shown(self.prediction)}",
-            "",
-            *answers,
-            "Assumed:",
-            *(f"  {a}" for a in assumed),
-        ]
-        # A name must not be able to forge a line or move the terminal's cursor.
-        return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+        lines = [f"Prediction: {shown(self.prediction)}", "", *answers, "Assumed:", *(f"  {a}" for a in assumed)]
+        return "\n".join(map(printable, lines))
 
     def __str__(self) -> str:
         return self.text()
@@ -158,14 +149,15 @@ class Result:
         return f"proved {claim}" if self.proved else f"not proved {claim}"
 
 
+def printable(line: str) -> str:
+    """A name must not be able to forge a line or move the terminal's cursor."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
 def shown(value: Any) -> str:
     if is_missing(value):
         return "missing"
-    return (
-        f"{value:.0f}"
-        if isinstance(value, float) and value.is_integer() and abs(value) < 1e15
-        else str(value)
-    )
+    return f"{value:.0f}" if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else str(value)
 
 
 def as_json(value: Any) -> Any:

@@ -49,9 +49,7 @@ class Abductive(FeatureSet):
 
     def lines(self) -> list[str]:
         if self.features is None:
-            verdict = (
-                "No sufficient reason does" if self.proved else "No sufficient reason was found that does"
-            )
+            verdict = "No sufficient reason does" if self.proved else "No sufficient reason was found that does"
             return [f"{verdict} without the excluded features."]
         if not self.features:
             return [f"Sufficient reason: none is needed. Every row is predicted {shown(self.prediction)}."]
@@ -85,9 +83,7 @@ class Contrastive(FeatureSet):
     def lines(self) -> list[str]:
         if self.features is None:
             return [
-                "No change gives another class (proved)."
-                if self.proved
-                else "No change of class was found in time."
+                "No change gives another class (proved)." if self.proved else "No change of class was found in time."
             ]
         changes = {name: f"{name}: {change}" for name, change in self.changes.items()}
         return [self._heading("Changes that give another class"), *self.subject.listed(changes)]
@@ -127,7 +123,7 @@ class Enumeration(Generic[Found]):
     """A lazy iterator. It stops when all are out, and then `complete` is true, or when its time is used up."""
 
     def __init__(self, found: Iterator[Found | None]) -> None:
-        self._found = found  # Yields None to say that there are no more.
+        self._found: Iterator[Found | None] = found  # Yields None to say that there are no more.
         self.complete = False
 
     def __iter__(self) -> "Enumeration[Found]":

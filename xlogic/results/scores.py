@@ -41,15 +41,11 @@ class Responsibility(Result):
 
     @property
     def scores(self) -> pd.Series:
-        return pd.Series(
-            {name: cause.score for name, cause in self.causes.items()}, dtype=float, name="score"
-        )
+        return pd.Series({name: cause.score for name, cause in self.causes.items()}, dtype=float, name="score")
 
     @property
     def upper(self) -> pd.Series:
-        return pd.Series(
-            {name: cause.upper for name, cause in self.causes.items()}, dtype=float, name="upper"
-        )
+        return pd.Series({name: cause.upper for name, cause in self.causes.items()}, dtype=float, name="upper")
 
     @property
     def witnesses(self) -> dict[str, pd.DataFrame]:
@@ -67,9 +63,7 @@ class Responsibility(Result):
 
     def _witnessed(self) -> list[tuple[str, Floats, Floats]]:
         return [
-            (name, c.kept, c.flipped)
-            for name, c in self.causes.items()
-            if c.kept is not None and c.flipped is not None
+            (name, c.kept, c.flipped) for name, c in self.causes.items() if c.kept is not None and c.flipped is not None
         ]
 
     def layer(self) -> Layer:
@@ -80,15 +74,10 @@ class Responsibility(Result):
         scores = {name: _span(self.causes[name]) for name in ranked}
         widths = max(map(len, ranked)), max(map(len, scores.values()))
         lines = {
-            name: f"{name:{widths[0]}}  {scores[name]:{widths[1]}}  {self._story(name)}".rstrip()
-            for name in ranked
+            name: f"{name:{widths[0]}}  {scores[name]:{widths[1]}}  {self._story(name)}".rstrip() for name in ranked
         }
         kind = "" if self.kind == "contingency" else f", {self.kind}"
-        body = (
-            self.subject.listed(lines)
-            if self.level == "feature"
-            else [f"  {line}" for line in lines.values()]
-        )
+        body = self.subject.listed(lines) if self.level == "feature" else [f"  {line}" for line in lines.values()]
         return [f"Responsibility ({self._standing('exact')}{kind}):", *body]
 
     def _story(self, name: str) -> str:

@@ -27,10 +27,7 @@ class Cursor:
     def pairs(self) -> list[tuple["Cursor", "Cursor"]]:
         if not isinstance(self.value, dict | None):
             raise self.expected("a mapping of `name: value`")
-        return [
-            (self._child(key, str(key)), self._child(value, str(key)))
-            for key, value in (self.value or {}).items()
-        ]
+        return [(self._child(key, str(key)), self._child(value, str(key))) for key, value in (self.value or {}).items()]
 
     def named(self) -> list[tuple[str, "Cursor"]]:
         """The entries of a mapping, or of a list of names and mappings."""

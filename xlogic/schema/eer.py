@@ -133,9 +133,7 @@ class EER:
         found: list[Attribute] = []
         for name in attribute.derived_from:
             if (source := self.find(name, place, within=attribute.owner)) is None:
-                raise self.origin.error(
-                    place, f"no attribute is called {name!r}; {suggestion(name, self._by_name)}"
-                )
+                raise self.origin.error(place, f"no attribute is called {name!r}; {suggestion(name, self._by_name)}")
             found += [part for part in flattened([source]) if not part.parts]
         return found
 

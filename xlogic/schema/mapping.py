@@ -51,9 +51,7 @@ class Mapping:
         """What the schema says of a feature; all defaults, if it says nothing."""
         attribute = self._attributes[self._known(feature)]
         # A model that takes the column itself encodes it in its own pipeline.
-        return (
-            replace(attribute, dummies=None) if attribute.dummies and feature in self.columns else attribute
-        )
+        return replace(attribute, dummies=None) if attribute.dummies and feature in self.columns else attribute
 
     def feature(self, attribute: Attribute) -> str | None:
         """The feature that holds this very attribute, if the model has one."""

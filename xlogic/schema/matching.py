@@ -45,9 +45,7 @@ def _match(
                 message = f"the column {column!r} is ambiguous: it could be {choices}"
                 raise schema.origin.error(attribute.place, f"{message}; say `column:` on exactly one")
             if column_of.setdefault(attribute, column) != column:
-                message = (
-                    f"{attribute.name!r} is ambiguous: it could be {column_of[attribute]!r} or {column!r}"
-                )
+                message = f"{attribute.name!r} is ambiguous: it could be {column_of[attribute]!r} or {column!r}"
                 raise schema.origin.error(attribute.place, f"{message}; say which with `column:`")
     return {column: attribute for attribute, column in column_of.items()}
 

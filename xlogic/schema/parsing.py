@@ -23,16 +23,13 @@ def parse(document: Cursor) -> dict[str, Any]:
     # Before the keys are checked, since a newer format may have new ones.
     for key, version in document.pairs():
         if key.value == "version" and version.number() != VERSION:
-            raise version.error(
-                f"this xlogic reads schema version {VERSION}, not {version.value}; upgrade xlogic"
-            )
+            raise version.error(f"this xlogic reads schema version {VERSION}, not {version.value}; upgrade xlogic")
     sections = dict.fromkeys(_SECTIONS, Cursor(None, document.origin)) | document.fields(_SECTIONS)
     entities = sections["entities"].definitions()
     return {
         "entities": {name: _entity(name, body, entities) for name, body in entities.items()},
         "relationships": {
-            name: _relationship(name, body, entities)
-            for name, body in sections["relationships"].definitions().items()
+            name: _relationship(name, body, entities) for name, body in sections["relationships"].definitions().items()
         },
         "unowned": _attributes(sections["attributes"], None),
         "target": None if sections["target"].value is None else sections["target"].name(),
@@ -48,9 +45,7 @@ def check_references(schema: EER) -> None:
     for name, entity in schema.entities.items():
         if any(name in schema.lineage(parent) for parent in entity.is_a):
             raise schema.origin.error(("entities", name, "is_a"), f"{name!r} is a kind of itself")
-        held = [
-            a.name for owner in schema.lineage(name) for a in flattened(schema.entities[owner].attributes)
-        ]
+        held = [a.name for owner in schema.lineage(name) for a in flattened(schema.entities[owner].attributes)]
         for key in entity.key:
             if key not in held:
                 message = f"{name!r} has no attribute {key!r}; {suggestion(key, held)}"

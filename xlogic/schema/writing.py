@@ -29,12 +29,7 @@ def _attributes(attributes: tuple[Attribute, ...]) -> dict[str, Any] | list[str]
 
 def _facts(part: Attribute | Entity | Relationship) -> dict[str, Any]:
     """The fields that differ from their defaults."""
-    writers: dict[str, Any] = {
-        "attributes": _attributes,
-        "parts": _attributes,
-        "when": text,
-        "cardinality": ":".join,
-    }
+    writers: dict[str, Any] = {"attributes": _attributes, "parts": _attributes, "when": text, "cardinality": ":".join}
     return {
         field.name: writers.get(field.name, _plain)(value)
         for field in fields(part)

@@ -52,9 +52,7 @@ def read(text: str, file: str) -> tuple[Any, Origin]:
 
 
 def write(document: dict[str, Any]) -> str:
-    return yaml.dump(
-        document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
-    )
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
 
 
 def _record_lines(root: yaml.Node, origin: Origin) -> None:

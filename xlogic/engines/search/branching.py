@@ -8,7 +8,7 @@ import numpy as np
 
 from xlogic.compiled import step
 from xlogic.engines.search.points import find_top_leaves
-from xlogic.engines.search.state import NONE, Record, State
+from xlogic.engines.search.state import NONE, Record, State, signed, unsigned
 
 NEITHER = 2  # The side of a cell that is already closed.
 
@@ -44,21 +44,17 @@ def _tally(s: State, variable: Record) -> float:
     total = 0.0
     for b in range(variable.first_block, variable.end_block):
         block = s.blocks[b]
-        tree, cut = s.trees[block.tree], np.uint32(NONE)
+        tree, cut = s.trees[block.tree], unsigned(NONE)
         for r in range(block.first_run, block.end_run):
             if s.runs[r].leaf == tree.top:
                 low, high = s.edges[s.runs[r].low], s.edges[s.runs[r].high]
                 if low <= pick < high:
-                    cut = np.uint32(NONE)
+                    cut = unsigned(NONE)
                     break
                 cut = high if high <= pick else min(cut, low)
         if cut != NONE:
             lost = tree.reached == NONE or s.leaves[tree.reached].adjusted == -np.inf
-            gap = (
-                1e-3 * s.ways[s.progress[0].way].scale
-                if lost
-                else tree.best - s.leaves[tree.reached].adjusted
-            )
+            gap = 1e-3 * s.ways[s.progress[0].way].scale if lost else tree.best - s.leaves[tree.reached].adjusted
             votes[cut - first] += max(gap, 0.0)
             total += max(gap, 0.0)
     return total
@@ -66,8 +62,8 @@ def _tally(s: State, variable: Record) -> float:
 
 @step
 def _part_to_split_off(s: State, variable: Record) -> tuple[int, int]:
-    first, end, votes = np.int64(variable.first_cell), np.int64(variable.end_cell), s.scratch[0]
-    lowest, highest, cheapest, dearest, total = end, first, np.int64(variable.pick), 0.0, 0.0
+    first, end, votes = signed(variable.first_cell), signed(variable.end_cell), s.scratch[0]
+    lowest, highest, cheapest, dearest, total = end, first, signed(variable.pick), 0.0, 0.0
     for c in range(first, end):
         total += votes[c - first]
         if s.cells[c].open:
@@ -79,7 +75,7 @@ def _part_to_split_off(s: State, variable: Record) -> tuple[int, int]:
     if below_dearest == 1:  # Any change costs the same, so first settle whether there is one.
         return cheapest, cheapest + 1
     if not variable.ordered:
-        return np.int64(variable.pick), np.int64(variable.pick) + 1
+        return signed(variable.pick), signed(variable.pick) + 1
     cut, passed = (lowest + highest + 1) // 2, 0.0
     for c in range(first, end):
         if passed < total / 2:

@@ -6,15 +6,17 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, OutOfTime
-from xlogic.engines.base import Engine, Limit, Walk, Witness
-from xlogic.engines.search.kernel import FULL, PAUSED, REFUTED, Sweep, run
+from xlogic.engines.base import Engine, Limit
+from xlogic.engines.search.kernel import FULL, PAUSED, REFUTED
 from xlogic.engines.search.state import enlarged, state_for
+from xlogic.engines.search.sweep import Sweep, run
+from xlogic.engines.walk import Walk, Witness
 from xlogic.model.problem import Problem
 
 QUOTA = 2_000_000  # Work between looks at the clock: some tens of milliseconds.
 EFFORTS = (200_000, 2_000_000)  # What a sweep spends on one step, in each of its rounds.
 MOST_BYTES = 600 * 2**20
-NOTHING = np.zeros(0, np.int64)
+NOTHING, NO_OBSTACLES = np.zeros(0, np.int64), np.zeros((0, 1), np.uint64)
 
 
 class SearchEngine(Engine):
@@ -23,15 +25,15 @@ class SearchEngine(Engine):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.state = state_for(problem.with_offsets_as_trees())
+        self.costs: Floats | Bools | None = None
 
     def candidates(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
         space = self.problem.space
-        self._begin(0.0 if limit.cost is None else limit.cost.least(space))
-        search, resumed = Sweep(box, box, box, NOTHING, NOTHING, NOTHING, NOTHING), 0
+        self._charge(None if limit.cost is None else limit.cost.least(space))
+        search, resumed = Sweep(box, box, NOTHING, NOTHING, NOTHING, NOTHING, NO_OBSTACLES, NOTHING), 0
         while True:
             deadline.check()
-            self.state.progress["budget"] = limit.budget
-            outcome, resumed = run(self.state, search, resumed, QUOTA, QUOTA)[0], 1
+            outcome, resumed = run(self.state, search, resumed, float(limit.budget), QUOTA, QUOTA)[0], 1
             if outcome == REFUTED:
                 return
             if outcome == FULL and not self._enlarge():
@@ -44,24 +46,22 @@ class SearchEngine(Engine):
 
     def sweep(self, walk: Walk, deadline: Deadline) -> None:
         """Steps that prove hard wait for a later round: once others are taken, most are plainly refused."""
-        space, narrows = self.problem.space, isinstance(walk.evidence, Witness)
-        witness = space.locate(walk.evidence.values) if isinstance(walk.evidence, Witness) else NOTHING
-        sweep = Sweep(
-            walk.box, walk.goal, walk.box.copy(), walk.steps.starts, walk.steps.variables, walk.fates, witness
-        )
-        self._begin(~walk.goal if narrows else 0.0)  # Without a budget, costs only break ties.
-        self.state.progress["budget"] = np.inf
+        space, steps, evidence = self.problem.space, walk.steps, walk.evidence
+        witness = space.locate(evidence.values) if isinstance(evidence, Witness) else NOTHING
+        obstacles = walk.obstacles.bits if walk.obstacles else NO_OBSTACLES
+        sweep = Sweep(walk.box, walk.goal, steps.starts, steps.variables, walk.order, walk.fates, obstacles, witness)
+        self._charge(~walk.goal if len(witness) else None)  # Without a budget, costs only break ties.
         for effort in EFFORTS:
             place = 0
-            while place < len(walk.fates) and not walk.is_settled and deadline.remaining:
-                outcome, place = run(self.state, sweep, place, effort, QUOTA)
+            while place < len(walk.order) and not walk.is_settled and deadline.remaining:
+                outcome, place = run(self.state, sweep, place, np.inf, effort, QUOTA)
                 place += outcome == FULL and not self._enlarge()
-        if isinstance(walk.evidence, Witness) and (witness != space.locate(walk.evidence.values)).any():
+        if isinstance(evidence, Witness) and space.locate(evidence.values).tobytes() != witness.tobytes():
             walk.evidence = Witness(space.low[witness])
 
-    def _begin(self, costs: Floats | Bools | float) -> None:
-        self.state.cells["cost"][: len(self.problem.space.open)] = costs
-        self.state.progress["way"] = 0  # So that an answer does not depend on earlier questions.
+    def _charge(self, costs: Floats | Bools | None) -> None:
+        if costs is not self.costs:
+            self.costs, self.state.cells["cost"][: len(self.problem.space.open)] = costs, 0 if costs is None else costs
 
     def _enlarge(self) -> bool:
         if fits := 1.5 * sum(table.nbytes for table in self.state) < MOST_BYTES:

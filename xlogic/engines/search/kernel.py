@@ -1,28 +1,18 @@
 """The depth-first loop. It stops after a set amount of work and can be resumed, so Python keeps the clock."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from xlogic.arrays import Bools, Ints
-from xlogic.compiled import compiled, step
-from xlogic.engines.base import REFUSED, TAKEN, UNDECIDED
+from xlogic.arrays import Bools
+from xlogic.compiled import step
 from xlogic.engines.search.branching import choose_split
 from xlogic.engines.search.messages import pass_messages, recount_bound, remix, reprice
 from xlogic.engines.search.points import climb, enter_top_leaf, is_sure, measure, mixed_floor, place, write_point
 from xlogic.engines.search.segments import larger
-from xlogic.engines.search.state import NONE, Record, State
-from xlogic.engines.search.views import (
-    begin_below,
-    charge_tolls,
-    has_room,
-    keep_leaves,
-    keep_variables,
-    refresh,
-)
+from xlogic.engines.search.state import NONE, Record, State, unsigned
+from xlogic.engines.search.views import begin_below, charge_tolls, has_room, keep_leaves, keep_variables, refresh
 
 REFUTED, FOUND, CLOSE, PAUSED, FULL = range(5)  # CLOSE: found, but inside the margin.
-FRESH, FIRST_SIDE, SECOND_SIDE, DONE = range(4)  # What a view does next.
+FRESH, UNSPLIT, FIRST_SIDE, SECOND_SIDE, DONE = range(5)  # What a view does next.
 
 MOST_PASSES = 30
 MOST_MIXTURES = 2
@@ -31,79 +21,8 @@ STALLED = 0.3  # Branch once a pass closes less than this share of the gap ...
 STALLED_AT_A_PRICE = 0.03  # ... but give the price of a budget longer to settle.
 
 
-class Sweep(NamedTuple):
-    """A walk, as arrays."""
-
-    box: Bools
-    goal: Bools
-    trial: Bools  # The box with the step that is being tried.
-    step_starts: Ints
-    step_variables: Ints
-    fates: Ints
-    witness: Ints  # Its cells if the walk keeps a witness; else empty.
-
-
-@compiled
-def run(s: State, sweep: Sweep, first: int, effort: int, quota: int) -> tuple[int, int]:
-    """Try the sweep's undecided steps from `first` on, each for `effort`, until `quota` is used up.
-
-    With no steps, search the sweep's box instead, or, unless `first` is 0, go on where that search paused.
-    Returns the last outcome and the step to go on from. This is the only entry, so the rest is compiled once.
-    """
-    progress, outcome = s.progress[0], PAUSED
-    end, is_search = progress.work + quota, len(sweep.fates) == 0
-    for k in range(first, first + 1 if is_search else len(sweep.fates)):
-        if progress.work >= end:
-            return PAUSED, k
-        if is_search or _prepare_step(s, sweep, k):
-            if k == 0 or not is_search:
-                _start(s, sweep.trial)
-            outcome = _advance(s, progress.work + effort)
-            if not is_search:
-                _record_step(s, sweep, k, outcome)
-            if outcome == FULL:
-                return FULL, k
-    return outcome, len(sweep.fates)
-
-
 @step
-def _prepare_step(s: State, sweep: Sweep, k: int) -> bool:
-    """Put a step into the trial box. Returns whether it needs a search."""
-    if sweep.fates[k] != UNDECIDED:
-        return False
-    variables = sweep.step_variables[sweep.step_starts[k] : sweep.step_starts[k + 1]]
-    _copy_cells(s, variables, sweep.goal, sweep.trial)
-    still_inside = len(sweep.witness) > 0
-    for v in variables:
-        still_inside = still_inside and sweep.trial[sweep.witness[v]]
-    if still_inside:
-        _copy_cells(s, variables, sweep.trial, sweep.box)
-        sweep.fates[k] = TAKEN
-    return not still_inside
-
-
-@step
-def _record_step(s: State, sweep: Sweep, k: int, outcome: int) -> None:
-    variables = sweep.step_variables[sweep.step_starts[k] : sweep.step_starts[k + 1]]
-    if outcome == (FOUND if len(sweep.witness) else REFUTED):
-        sweep.fates[k] = TAKEN
-        _copy_cells(s, variables, sweep.trial, sweep.box)
-        for v in range(len(sweep.witness)):
-            sweep.witness[v] = s.point[v]
-    else:
-        sweep.fates[k] = REFUSED if outcome in (FOUND, REFUTED) else UNDECIDED
-        _copy_cells(s, variables, sweep.box, sweep.trial)
-
-
-@step
-def _copy_cells(s: State, variables: Ints, source: Bools, target: Bools) -> None:
-    for v in variables:
-        for cell in range(s.variables[v].first_cell, s.variables[v].end_cell):
-            target[cell] = source[cell]
-
-
-@step
-def _start(s: State, box: Bools) -> None:
+def start(s: State, box: Bools) -> None:
     for v in range(s.views[0].end_variable):
         variable, changed = s.variables[v], False
         for c in range(variable.first_cell, variable.end_cell):
@@ -118,7 +37,7 @@ def _start(s: State, box: Bools) -> None:
 
 
 @step
-def _advance(s: State, work_limit: int) -> int:
+def advance(s: State, work_limit: int) -> int:
     progress = s.progress[0]
     while progress.depth or progress.ways_left:
         view = s.views[progress.depth]
@@ -130,11 +49,20 @@ def _advance(s: State, work_limit: int) -> int:
             outcome = _examine(s, view)
             if outcome != REFUTED:
                 return outcome
+        elif progress.depth and view.stage == UNSPLIT:
+            recount_bound(s, view, _funds(s, view))
+            choose_split(s, view)
+            view.stage = FIRST_SIDE
         elif not has_room(s, progress.depth):
             return FULL
         else:
             progress.depth += _descend(s, view, s.views[progress.depth + 1])
     return REFUTED
+
+
+@step
+def _funds(s: State, view: Record) -> float:
+    return s.progress[0].budget * (1 + 1e-13) - view.spent
 
 
 @step
@@ -149,8 +77,7 @@ def _descend(s: State, view: Record, below: Record) -> bool:
     slack = view.bound - mixed_floor(s, view)
     if not slack >= 0:
         return False
-    funds = progress.budget - charge_tolls(s, view) if progress.budget < np.inf else np.inf
-    funds = funds + 1e-13 * progress.budget if progress.budget < np.inf else funds
+    funds = _funds(s, view) - charge_tolls(s, view) if progress.budget < np.inf else np.inf
     if not funds >= 0:
         return False
     begin_below(view, below)
@@ -162,6 +89,8 @@ def _descend(s: State, view: Record, below: Record) -> bool:
         weights, shift = (s.way_weights, s.terms[k].shift) if at_root else (s.weights, 0)
         if not keep_leaves(s, tree, below, weights, shift, slack, funds):
             return False
+        if at_root and tree.is_decided:  # Its one open leaf holds the whole box, so its runs say nothing.
+            tree.slot = NONE
     progress.work += view.end_leaf - view.first_leaf
     return keep_variables(s, view, below)
 
@@ -176,11 +105,13 @@ def _weigh_next_way(s: State, root: Record) -> None:
         s.trees[t].slot = NONE
     for k in range(way.first_term, way.end_term):
         tree, weights, best = s.trees[s.terms[k].tree], s.way_weights[0], -np.inf
+        choices = 0
         for leaf in range(tree.first_leaf, tree.end_leaf):
-            weight = weights[np.uint32(leaf + s.terms[k].shift)]
+            weight = weights[unsigned(leaf + s.terms[k].shift)]
             s.leaves[leaf].adjusted = weight
             best = larger(best, -np.inf if s.leaves[leaf].blocked else weight)
-        tree.best, bound = best, bound + best
+            choices += s.leaves[leaf].blocked == 0
+        tree.best, tree.is_decided, bound = best, (choices == 1) & ~tree.is_rule, bound + best
     root.bound = bound
     progress.work += 100 + way.end_term - way.first_term
 
@@ -196,10 +127,9 @@ def _take_next_side(s: State, view: Record) -> None:
 
 @step
 def _examine(s: State, view: Record) -> int:
-    """Refute a view or prepare its split. Returns FOUND or CLOSE if that turned up a point, else REFUTED."""
+    """Bound a view and try its best point. Returns FOUND or CLOSE if that is a witness, else REFUTED."""
     progress = s.progress[0]
-    funds = progress.budget * (1 + 1e-13) - view.spent
-    view.stage, outcome = DONE, REFUTED
+    view.stage, outcome, funds = DONE, REFUTED, _funds(s, view)
     for _ in range(MOST_MIXTURES):
         if not _tighten(s, view, funds):
             return REFUTED
@@ -211,10 +141,7 @@ def _examine(s: State, view: Record) -> int:
             break
     if outcome == REFUTED and s.ways[progress.way].sums > 1:
         outcome = _try_picks(s, view, funds, True)
-    if view.first_variable < view.end_variable:
-        recount_bound(s, view, funds)
-        choose_split(s, view)
-        view.stage = FIRST_SIDE
+    view.stage = UNSPLIT if view.first_variable < view.end_variable else DONE
     return outcome
 
 
@@ -238,7 +165,7 @@ def _try_picks(s: State, view: Record, funds: float, balancing: bool) -> int:
 @step
 def _shift_mixture(s: State, view: Record) -> bool:
     """If the measured point satisfies the mixture, add enough of the sum that it fails worst to exclude it."""
-    progress, mixed, worst, failure = s.progress[0], 0.0, np.uint64(0), 0.0
+    progress, mixed, worst, failure = s.progress[0], 0.0, unsigned(0), 0.0
     for j in range(s.ways[progress.way].sums):
         mixed += s.mix[j, progress.depth] * s.surplus[j]
         if s.surplus[j] / s.sums[progress.way, j].scale < failure:
@@ -266,6 +193,11 @@ def _tighten(s: State, view: Record, funds: float) -> bool:
             return False
         if previous - view.bound <= stalled * (view.bound - floor):
             break
+        if previous == funds == np.inf and progress.depth == 1:  # Most witnesses show after a single pass.
+            place(s, view)
+            measure(s, view, progress.way)
+            if is_sure(s, view, progress.way):
+                break
         previous = view.bound
         if funds < np.inf:
             # A mixture that also shifts needs a steadier price.

@@ -11,7 +11,7 @@ import numpy as np
 from xlogic.arrays import Array, Floats
 from xlogic.compiled import step
 from xlogic.engines.search.segments import best_between, index_scores, larger
-from xlogic.engines.search.state import NONE, Record, State
+from xlogic.engines.search.state import NONE, Record, State, unsigned
 
 
 @step
@@ -80,13 +80,13 @@ def _best_in_segments(runs: Array, leaves: Array, segments: Floats, block: Recor
     """Until `_scatter`, each run holds its leaf's weight without its message, and the leaf is set aside."""
     for edge in range(block.first_edge, block.last_edge):
         segments[edge] = -np.inf
-    previous, rest = np.uint32(NONE), 0.0
+    previous, rest = unsigned(NONE), 0.0
     for r in range(block.first_run, block.end_run):
         run, leaf = runs[r], leaves[runs[r].leaf]
         rest = rest if run.leaf == previous else leaf.adjusted - run.message
         previous, run.message, leaf.adjusted = run.leaf, rest, -np.inf
         # Most runs span one or two segments, and a loop over so few would be mispredicted.
-        last = np.uint32(run.high - 1)
+        last = unsigned(run.high - 1)
         segments[run.low], segments[last] = larger(segments[run.low], rest), larger(segments[last], rest)
         if run.low + 1 < last:
             for edge in range(run.low, last):
@@ -136,7 +136,7 @@ def _scatter(s: State, variable: Record, top: float) -> None:
 
 @step
 def _best_of(values: Floats, first: int, end: int) -> float:
-    best = larger(values[first], values[np.uint32(end - 1)])
+    best = larger(values[first], values[unsigned(end - 1)])
     if first + 2 < end:
         for place in range(first, end):
             best = larger(best, values[place])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from xlogic.compiled import step
-from xlogic.engines.search.state import NONE, Record, State
+from xlogic.engines.search.state import NONE, Record, State, unsigned
 from xlogic.model.problem import tie_free
 
 _tie_free = step(tie_free)
@@ -84,7 +84,7 @@ def measure(s: State, view: Record, way: int) -> float:
     for j in range(sums):
         s.surplus[j] = -floor_of(s.sums[way, j], view.grain)
     for t in range(view.first_tree, view.end_tree):
-        tree, reached = s.trees[t], np.uint64(NONE)
+        tree, reached = s.trees[t], unsigned(NONE)
         for leaf in range(tree.first_leaf, tree.end_leaf):
             reached = leaf if s.leaves[leaf].misses == 0 else reached
         tree.reached = reached

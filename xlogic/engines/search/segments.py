@@ -25,5 +25,5 @@ def index_scores(table: Floats, count: int) -> None:
 
 @step
 def best_between(table: Floats, first: int, end: int) -> float:
-    level = np.uint32(63 - leading_zeros(np.int64(end - first)))
+    level = np.uint32(63 - leading_zeros(np.int64(end - first)))  # type: ignore[call-arg]
     return larger(table[level, np.uint32(first)], table[level, np.uint32(end - (1 << level))])

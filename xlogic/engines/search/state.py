@@ -18,6 +18,9 @@ from xlogic.model.problem import Problem, Sum
 
 Record = Any  # A row of one of the tables.
 NONE = 2**32 - 1  # In place of an index.
+# numba makes a float of a variable that is both signed and unsigned, so kernels say which they mean.
+signed: Any = np.int64
+unsigned: Any = np.uint32
 
 
 def _record(floats: str, indexes: str, flags: str = "") -> np.dtype:
@@ -32,18 +35,14 @@ VIEW = _record(
     "first_tree end_tree first_leaf end_leaf first_variable end_variable "
     "end_cell end_block end_edge end_run stage branch",
 )
-TREE = _record("best", "first_leaf end_leaf slot reached top")
+TREE = _record("best", "first_leaf end_leaf slot reached top", "is_rule is_decided")
 LEAF = _record("adjusted toll grain", "blocked slot tests misses")
-VARIABLE = _record(
-    "share", "id first_cell end_cell first_block end_block first_run end_run pick only", "ordered"
-)
+VARIABLE = _record("share", "id first_cell end_cell first_block end_block first_run end_run pick only", "ordered")
 CELL = _record("cost gain", "id side", "open")
 BLOCK = _record("", "tree first_run end_run first_edge last_edge")
 RUN = _record("message", "leaf low high", "shut")
 WAY = _record("scale", "first_term end_term sums")
-TERM = np.dtype(
-    [("tree", "u4"), ("shift", "i8")], align=True
-)  # Leaf + shift is the leaf's place in `way_weights`.
+TERM = np.dtype([("tree", "u4"), ("shift", "i8")], align=True)  # Leaf + shift is the leaf's place in `way_weights`.
 SUM = _record("constant margin scale", "", "strict implied")
 PROGRESS = np.dtype([("budget", "f8"), ("work", "i8"), ("depth", "i8"), ("way", "i8"), ("ways_left", "i8")])
 
@@ -79,15 +78,14 @@ def state_for(problem: Problem) -> State:
     grid, leaves = problem.space.grid, Leaves.joined([problem.leaves, problem.rules])
     trees, leaf_table = np.zeros(leaves.tree_count, TREE), np.zeros(len(leaves), LEAF)
     trees["first_leaf"], trees["end_leaf"] = leaves.starts[:-1], leaves.starts[1:]
+    trees["is_rule"][problem.leaves.tree_count :] = True
     leaf_table["grain"] = np.append(problem.grains, np.ones(len(problem.rules)))
     cells = np.zeros(len(grid.tops), CELL)
     cells["id"], cells["open"] = np.arange(len(cells)), True
     variables, blocks, edges, runs = _blocks(leaves, grid)
     variables["ordered"] = problem.space.ordered
     root = np.zeros(1, VIEW)
-    for name, table in zip(
-        STACKS[1:], (trees, leaf_table, variables, cells, blocks, edges, runs), strict=True
-    ):
+    for name, table in zip(STACKS[1:], (trees, leaf_table, variables, cells, blocks, edges, runs), strict=True):
         root[f"end_{'leaf' if name == 'leaves' else name[:-1]}"] = len(table)
     ways, terms, sums, way_weights = _ways(problem, leaves)
     widest = int(np.diff(grid.starts).max()) + 2
@@ -112,9 +110,7 @@ def enlarged(state: State, factor: float) -> State:
         larger[..., : table.shape[-1]].view(np.uint8)[:] = table.view(np.uint8)
         return larger
 
-    return state._replace(
-        **{name: longer(getattr(state, name)) for name in (*STACKS, "mix", "weights", "segments")}
-    )
+    return state._replace(**{name: longer(getattr(state, name)) for name in (*STACKS, "mix", "weights", "segments")})
 
 
 def _blocks(leaves: Leaves, grid: Grid) -> tuple[Array, Array, Array, Array]:
@@ -126,20 +122,12 @@ def _blocks(leaves: Leaves, grid: Grid) -> tuple[Array, Array, Array, Array]:
     is_first = np.diff(variable * leaves.tree_count + tree, prepend=-1) != 0
     firsts, block, size = np.flatnonzero(is_first), np.cumsum(is_first) - 1, len(grid.tops) + 1
     bases = np.arange(len(firsts)) * size
-    limits = bases[:, None] + grid.starts[variable[firsts, None] + [0, 1]]
+    limits = bases[:, None] + np.stack([grid.starts[:-1], grid.starts[1:]], axis=1)[variable[firsts]]
     keys, places = np.unique(np.append(limits, block[:, None] * size + spans), return_inverse=True)
     places = places.reshape(-1, 2)
 
-    blocks, runs, variables = (
-        np.zeros(len(firsts), BLOCK),
-        np.zeros(len(leaf), RUN),
-        np.zeros(len(grid), VARIABLE),
-    )
-    blocks["tree"], blocks["first_run"], blocks["end_run"] = (
-        tree[firsts],
-        firsts,
-        np.append(firsts, len(leaf))[1:],
-    )
+    blocks, runs, variables = (np.zeros(len(firsts), BLOCK), np.zeros(len(leaf), RUN), np.zeros(len(grid), VARIABLE))
+    blocks["tree"], blocks["first_run"], blocks["end_run"] = (tree[firsts], firsts, np.append(firsts, len(leaf))[1:])
     blocks["first_edge"], blocks["last_edge"] = places[: len(firsts)].T
     runs["leaf"], (runs["low"], runs["high"]) = leaf, places[len(firsts) :].T
     variables["id"], variables["only"] = np.arange(len(grid)), NONE

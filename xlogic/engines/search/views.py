@@ -5,7 +5,7 @@ import numpy as np
 from xlogic.arrays import Array, Floats
 from xlogic.compiled import step
 from xlogic.engines.search.segments import best_between, index_scores
-from xlogic.engines.search.state import NONE, Record, State
+from xlogic.engines.search.state import NONE, Record, State, signed, unsigned
 
 
 @step
@@ -16,13 +16,13 @@ def refresh(s: State, variable: Record) -> None:
     if _rank_open_cells(s, variable) == 1:
         for cell in range(variable.first_cell, variable.end_cell):
             variable.only = cell if s.cells[cell].open else variable.only
-    first, run = variable.first_cell, np.int64(variable.first_run)
+    first, run = variable.first_cell, signed(variable.first_run)
     while run < variable.end_run:
         lead, shut = s.runs[run], True
         while run < variable.end_run and s.runs[run].leaf == lead.leaf:
             shut &= rank[s.edges[s.runs[run].low] - first] == rank[s.edges[s.runs[run].high] - first]
             run += 1
-        s.leaves[lead.leaf].blocked += np.int64(shut) - np.int64(lead.shut)
+        s.leaves[lead.leaf].blocked += signed(shut) - signed(lead.shut)
         lead.shut = shut
 
 
@@ -42,7 +42,7 @@ def charge_tolls(s: State, view: Record) -> float:
     """Find what each leaf costs beyond the view's cheapest point, and return the cost of that point."""
     for leaf in range(view.first_leaf, view.end_leaf):
         s.leaves[leaf].toll = 0.0
-    cheapest = view.spent
+    cheapest = 0.0
     for v in range(view.first_variable, view.end_variable):
         variable, savings = s.variables[v], s.scratch[0]
         first, count = variable.first_cell, variable.end_cell - variable.first_cell
@@ -60,7 +60,7 @@ def charge_tolls(s: State, view: Record) -> float:
 
 @step
 def _charge_runs(s: State, variable: Record, least: float) -> None:
-    first, run = variable.first_cell, np.int64(variable.first_run)
+    first, run = variable.first_cell, signed(variable.first_run)
     while run < variable.end_run:
         leaf, saving = s.runs[run].leaf, -np.inf
         while run < variable.end_run and s.runs[run].leaf == leaf:
@@ -100,11 +100,9 @@ def begin_below(view: Record, below: Record) -> None:
 
 
 @step
-def keep_leaves(
-    s: State, tree: Record, below: Record, weights: Floats, shift: int, slack: float, funds: float
-) -> bool:
+def keep_leaves(s: State, tree: Record, below: Record, weights: Floats, shift: int, slack: float, funds: float) -> bool:
     """Copy a tree's leaves that are open, affordable and within `slack` of its best. Is there any?"""
-    end, depth = np.int64(below.end_leaf), s.progress[0].depth
+    end, depth = signed(below.end_leaf), s.progress[0].depth
     for source in range(tree.first_leaf, tree.end_leaf):
         leaf = s.leaves[source]
         leaf.slot = NONE
@@ -144,11 +142,7 @@ def keep_variables(s: State, view: Record, below: Record) -> bool:
         if kept.first_block == kept.end_block:
             s.point[variable.id] = s.cells[kept.first_cell].id
         else:
-            kept.id, kept.ordered, kept.share = (
-                variable.id,
-                variable.ordered,
-                variable.share + view.price * least,
-            )
+            kept.id, kept.ordered, kept.share = (variable.id, variable.ordered, variable.share + view.price * least)
             kept.only = NONE
             below.end_variable, below.end_cell = below.end_variable + 1, kept.end_cell
     return True
@@ -169,11 +163,7 @@ def _keep_blocks(s: State, variable: Record, below: Record, count: int) -> None:
         if kept.end_run > kept.first_run:
             _keep_edges(runs, s.edges, s.marks, variable.first_cell, count, block, kept)
             _rejoin_leaves(runs, leaves, kept)
-            below.end_block, below.end_run, below.end_edge = (
-                below.end_block + 1,
-                kept.end_run,
-                kept.last_edge + 1,
-            )
+            below.end_block, below.end_run, below.end_edge = (below.end_block + 1, kept.end_run, kept.last_edge + 1)
 
 
 @step
@@ -182,7 +172,7 @@ def _live_runs(runs: Array, leaves: Array, block: Record, end: int) -> int:
     for r in range(block.first_run, block.end_run):
         run, copy = runs[r], runs[end]
         copy.leaf, copy.low, copy.high, copy.message = leaves[run.leaf].slot, run.low, run.high, run.message
-        end = np.uint32(end + (copy.leaf != NONE))
+        end = unsigned(end + (copy.leaf != NONE))
     return end
 
 
@@ -193,30 +183,28 @@ def _rank_runs(runs: Array, edges: Array, rank: Array, first: int, count: int, k
     for r in range(kept.first_run, kept.end_run):
         leaf, message = runs[r].leaf, runs[r].message
         low, high = rank[edges[runs[r].low] - first], rank[edges[runs[r].high] - first]
-        before = runs[np.uint32(end - 1)]
+        before = runs[unsigned(end - 1)]
         if (end > kept.first_run) & (before.leaf == leaf) & (before.high == low):
-            end, low = np.uint32(end - 1), before.low
+            end, low = unsigned(end - 1), before.low
         copy = runs[end]
         copy.leaf, copy.low, copy.high, copy.message, copy.shut = leaf, low, high, message, False
-        end = np.uint32(end + ((low < high) & (high - low < count)))
+        end = unsigned(end + ((low < high) & (high - low < count)))
     return end
 
 
 @step
-def _keep_edges(
-    runs: Array, edges: Array, marks: Array, first: int, count: int, block: Record, kept: Record
-) -> None:
+def _keep_edges(runs: Array, edges: Array, marks: Array, first: int, count: int, block: Record, kept: Record) -> None:
     """Keep the edges that some run still ends at, and point the runs at them."""
     rank, renumbered, used, edge = marks[0], marks[1], NONE - 1, kept.first_edge
-    for e in range(block.first_edge, block.last_edge + np.uint32(1)):
+    for e in range(block.first_edge, block.last_edge + unsigned(1)):
         renumbered[rank[edges[e] - first]] = NONE
     renumbered[0] = renumbered[count] = used
     for r in range(kept.first_run, kept.end_run):
         renumbered[runs[r].low] = renumbered[runs[r].high] = used
-    for e in range(block.first_edge, block.last_edge + np.uint32(1)):
+    for e in range(block.first_edge, block.last_edge + unsigned(1)):
         place = rank[edges[e] - first]
         if renumbered[place] == used:
-            edges[edge], renumbered[place], edge = place, edge, np.uint32(edge + 1)
+            edges[edge], renumbered[place], edge = place, edge, unsigned(edge + 1)
     kept.last_edge = edge - 1
     for r in range(kept.first_run, kept.end_run):
         runs[r].low, runs[r].high = renumbered[runs[r].low], renumbered[runs[r].high]
@@ -225,7 +213,7 @@ def _keep_edges(
 @step
 def _rejoin_leaves(runs: Array, leaves: Array, kept: Record) -> None:
     """Give each leaf its message from this block, once however many runs it has."""
-    previous = np.uint32(NONE)
+    previous = unsigned(NONE)
     for r in range(kept.first_run, kept.end_run):
         run, is_first = runs[r], runs[r].leaf != previous
         leaves[run.leaf].adjusted += run.message * is_first
@@ -241,7 +229,7 @@ def _merge_cells(s: State, variable: Record, kept: Record, below: Record, first_
         merged[place] = place == 0
     for edge in range(first_edge, below.end_edge):
         merged[s.edges[edge]] = True
-    place, last, least = 0, np.int64(below.end_cell) - 1, np.inf
+    place, last, least = 0, signed(below.end_cell) - 1, np.inf
     for c in range(variable.first_cell, variable.end_cell):
         cell = s.cells[c]
         if cell.open:

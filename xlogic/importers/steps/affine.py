@@ -20,11 +20,7 @@ def _affine(column: Any, function: Function, factor: float, dtype: np.dtype, end
         return replace(column.scaled(factor, float(function(np.zeros(1))[0])), dtype=dtype)
     low, high = ends
     return column.then(
-        function,
-        dtype,
-        lambda given: np.where((low < given) & (given <= high), factor, 0.0),
-        ends,
-        factor < 0,
+        function, dtype, lambda given: np.where((low < given) & (given <= high), factor, 0.0), ends, factor < 0
     )
 
 
@@ -61,8 +57,7 @@ def _projection(step: Any, columns: Columns) -> Columns:
     sizes = sizes + np.pad(abs(center)[:, None], ((0, 0), (len(parts), 0)))
     name = type(step).__name__
     return [
-        Blend(parts, row @ mix, row @ (constants - center), abs(row) @ sizes, dtype, name, coarse)
-        for row in weights
+        Blend(parts, row @ mix, row @ (constants - center), abs(row) @ sizes, dtype, name, coarse) for row in weights
     ]
 
 

@@ -50,10 +50,7 @@ def _quantile(step: Any, columns: Columns) -> Columns:
     dtype = working_type(columns)
     if any(column.zeros for column in columns):
         raise step_refusal(step, "it is given a sparse matrix")
-    return [
-        _curved(column, alone(step, j, dtype), dtype, "QuantileTransformer")
-        for j, column in enumerate(columns)
-    ]
+    return [_curved(column, alone(step, j, dtype), dtype, "QuantileTransformer") for j, column in enumerate(columns)]
 
 
 def function(step: Any, columns: Columns) -> Columns:
@@ -68,9 +65,7 @@ def function(step: Any, columns: Columns) -> Columns:
     refuse_blends(columns, name)
 
     def curved(column: Column) -> Column:
-        given = np.dtype(
-            getattr(column.dtype, "numpy_dtype", column.dtype if column.dtype.kind != "O" else float)
-        )
+        given = np.dtype(getattr(column.dtype, "numpy_dtype", column.dtype if column.dtype.kind != "O" else float))
         dtype = step.func(np.ones(1, given)).dtype
 
         def curve(values: Array) -> Array:

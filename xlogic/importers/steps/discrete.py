@@ -50,9 +50,7 @@ def encoded(step: Any, columns: Columns) -> Columns:
     takes_unknown = getattr(step, "handle_unknown", "ignore") != "error"
     probes = [_with_unseen(known) if takes_unknown else known for known in step.categories_]
     length = max(map(len, probes))
-    frame = pd.DataFrame(
-        {j: pd.Series(np.resize(p, length), dtype=_probe_type(p)) for j, p in enumerate(probes)}
-    )
+    frame = pd.DataFrame({j: pd.Series(np.resize(p, length), dtype=_probe_type(p)) for j, p in enumerate(probes)})
     with warnings.catch_warnings(action="ignore"):
         answers = unnamed(step).transform(frame)
     table = sparse.csc_matrix(answers)

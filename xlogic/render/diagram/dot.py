@@ -52,9 +52,7 @@ def _stroke(highlighted: bool) -> str:
 
 
 def _legend(scene: Scene) -> str:
-    rows = [
-        row for box in (*scene.entities.values(), *scene.relationships.values(), scene.loose) for row in box
-    ]
+    rows = [row for box in (*scene.entities.values(), *scene.relationships.values(), scene.loose) for row in box]
     keys = {
         _font(f"● {_text(scene.layer.marked_legend)}", _ACCENT, 10): any(row.marked for row in rows),
         _font("<U>key</U>", _INK, 10): any(row.key for row in rows),
@@ -110,9 +108,7 @@ class _Drawing:
         name = _text(row.attribute.name)
         name = f"<I>/{name}</I>" if row.attribute.derived_from else name
         name = f"<U>{name}</U>" if row.key else name
-        name = (
-            _font(f"<B>● {name}</B>", _ACCENT) if row.marked else _font(name, _GREY if row.unused else _INK)
-        )
+        name = _font(f"<B>● {name}</B>", _ACCENT) if row.marked else _font(name, _GREY if row.unused else _INK)
         remarks = [_font(f"«{tag}»", _LINE, 9) for tag in row.tags]
         remarks += [_font(_text(row.note), _ACCENT, 10)] if row.note else []
         return (
@@ -136,11 +132,7 @@ class _Drawing:
             if end is None:
                 yield f'{other} [label="anything", fontcolor="{_GREY}"]'
             count = f'label="  {link.cardinality[position]}  ", ' if link.cardinality else ""
-            yield (
-                f"{other} -> {node} [{count}{stroke}]"
-                if position == 0
-                else f"{node} -> {other} [{count}{stroke}]"
-            )
+            yield (f"{other} -> {node} [{count}{stroke}]" if position == 0 else f"{node} -> {other} [{count}{stroke}]")
         if rows := self.scene.relationships[name]:
             yield self.box(f"{node}_attributes", name, rows, dashed=True)
             yield f"{node} -> {node}_attributes [style=dotted]"

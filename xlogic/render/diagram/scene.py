@@ -35,8 +35,7 @@ class Scene:
         numbers = [*layer.values.values(), *layer.entity_values.values()]
         self.scale = Scale(max(map(abs, numbers)) or 1, min(numbers) < 0) if numbers else None
         self.entities = {
-            name: list(self._rows(entity.attributes, entity.key))
-            for name, entity in self.schema.entities.items()
+            name: list(self._rows(entity.attributes, entity.key)) for name, entity in self.schema.entities.items()
         }
         self.relationships = {
             name: list(self._rows(link.attributes)) for name, link in self.schema.relationships.items()
@@ -64,9 +63,7 @@ class Scene:
         others += filter(None, [self.schema.target_attribute])
         return (*self.schema.unowned, *dict.fromkeys(other for other in others if not other.place))
 
-    def _rows(
-        self, attributes: tuple[Attribute, ...], key: tuple[str, ...] = (), depth: int = 0
-    ) -> Iterator[Row]:
+    def _rows(self, attributes: tuple[Attribute, ...], key: tuple[str, ...] = (), depth: int = 0) -> Iterator[Row]:
         for attribute in attributes:
             feature = (self.mapping and self.mapping.feature(attribute)) or ""
             tags = {"target": attribute == self.schema.target_attribute, "protected": attribute.protected}

@@ -21,9 +21,7 @@ _TYPES = {
 }
 _COUNT = "|".join(map(re.escape, _COUNTS))
 _ENTITY = r'("[^"]+"|\w[\w.-]*)(?:\[("[^"]*"|[^\]]*)\])?(?::::[\w,-]+)?'
-_LINK = re.compile(
-    rf"{_ENTITY} ?({_COUNT}) ?(?:[-.]{{2}}|(?:optionally )?to) ?({_COUNT}) ?{_ENTITY} ?: ?(.*)"
-)
+_LINK = re.compile(rf"{_ENTITY} ?({_COUNT}) ?(?:[-.]{{2}}|(?:optionally )?to) ?({_COUNT}) ?{_ENTITY} ?: ?(.*)")
 _DECLARATION = re.compile(rf"{_ENTITY}(?: ?(\{{)(.*))?")
 _ATTRIBUTE = re.compile(r' ?([^\s"{}]+) ([^\s"{}]+)((?:,? ?\b[PFU]K\b)*)(?: ?"[^"]*")?')
 _DECORATION = re.compile(r"%%|(direction|style|classDef|class|title) [\w\"]|acc(Title|Descr) ?:|$")
@@ -79,7 +77,5 @@ def _unquoted(name: str) -> str:
 
 
 def _type(written: str) -> str | None:
-    matches = (
-        kind for kind, names in _TYPES.items() if re.fullmatch(rf"({names})([(_\d].*)?", written, re.I)
-    )
+    matches = (kind for kind, names in _TYPES.items() if re.fullmatch(rf"({names})([(_\d].*)?", written, re.I))
     return next(matches, None)

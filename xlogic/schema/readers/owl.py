@@ -48,9 +48,7 @@ def _local(term: str) -> str:
 def _names(terms: list[Any]) -> dict[Any, str]:
     """Local names, or the whole IRI where two share one."""
     uses = Counter(map(_local, terms))
-    return {
-        term: _local(term) if uses[_local(term)] == 1 else str(term) for term in sorted(terms, key=_local)
-    }
+    return {term: _local(term) if uses[_local(term)] == 1 else str(term) for term in sorted(terms, key=_local)}
 
 
 class _Ontology:
@@ -83,9 +81,7 @@ class _Ontology:
                     "cardinality": f"{'0..1' if inverse else 'M'}:{'0..1' if functional else 'N'}",
                 }
             elif term in values or literal:
-                kinds = (
-                    kind for kind, names in _TYPES.items() if re.fullmatch(names, _local(datatype or ""))
-                )
+                kinds = (kind for kind, names in _TYPES.items() if re.fullmatch(names, _local(datatype or "")))
                 (entities[domain]["attributes"] if domain else unowned)[name] = {"type": next(kinds, None)}
         return {"entities": entities, "relationships": relationships, "attributes": unowned}
 

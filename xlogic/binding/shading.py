@@ -1,0 +1,29 @@
+"""Layers for the diagram that come from the model or its data, not from a query."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from xlogic.binding.binding import Binding
+from xlogic.errors import QueryError, suggestion
+from xlogic.render.diagram import Layer, missing_layer, weights_layer
+
+
+def shading_layer(binding: Binding, shading: Any) -> Layer:
+    if isinstance(shading, Mapping | pd.Series):
+        return weights_layer(binding.mapping, shading)
+    if not isinstance(shading, str):
+        return weights_layer(binding.mapping, _by_input(binding, np.asarray(shading)))
+    if shading == "importances":
+        weights = _by_input(binding, binding.source.importances())
+        return weights_layer(binding.mapping, weights, "The model's own weights", "importance")
+    if shading == "missing":
+        return missing_layer(binding.mapping, binding.layout.frame(binding.reference.rows).rename(columns=str))
+    raise QueryError(f"unknown shading {shading!r}; {suggestion(shading, ['importances', 'missing'])}")
+
+
+def _by_input(binding: Binding, weights: np.ndarray) -> dict[str, float]:
+    totals = zip(map(str, binding.inputs), binding.source.traced_back(weights), strict=True)
+    return {name: total for name, total in totals if name in binding.mapping.columns}

@@ -1,0 +1,83 @@
+"""A box on its way to a goal, a step at a time, for as long as its answer stays the same.
+
+A refuted box widens, and a box with a witness narrows. A step is a set of variables, and taking it sets them
+as they are in the goal.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from xlogic.arrays import Array, Bools, Floats, Ints, owners_of, starts_of
+from xlogic.model.grid import Grid
+
+UNDECIDED, TAKEN, REFUSED = range(3)  # The fate of a step.
+
+
+class Witness(NamedTuple):
+    values: Floats
+
+
+class Refuted(NamedTuple):
+    core: Bools | None  # If known: the variables whose limits in the box were enough to refute it.
+
+
+class Steps:
+    """Disjoint sets of variables."""
+
+    def __init__(self, sets: Sequence[Sequence[int]], grid: Grid) -> None:
+        self.starts = starts_of(list(map(len, sets)))
+        self.variables = np.array([variable for some in sets for variable in some], np.int64)
+        of_variable = np.full(len(grid), len(sets))
+        of_variable[self.variables] = owners_of(self.starts)
+        self.of_cell = of_variable[grid.owners]  # One past the last step, for a cell of none.
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, step: int) -> Ints:
+        return self.variables[self.starts[step] : self.starts[step + 1]]
+
+
+class Obstacles:
+    """Sets of steps that are known to change the answer once all of them are taken. They only save time."""
+
+    def __init__(self, steps: int) -> None:
+        self._bits, self._count = np.zeros((16, steps // 64 + 1), np.uint64), 0
+
+    def add(self, steps: Iterable[int]) -> None:
+        if self._count == len(self._bits):
+            self._bits = np.concatenate([self._bits, self._bits])
+        number = sum([1 << step for step in steps])
+        self._bits[self._count] = np.frombuffer(number.to_bytes(self._bits[0].nbytes, "little"), "<u8")
+        self._count += 1
+
+    @property
+    def bits(self) -> Array:
+        return self._bits[: self._count]
+
+
+class Walk:
+    """The steps in `order` are tried in turn. All others count as taken already."""
+
+    def __init__(
+        self,
+        box: Bools,
+        goal: Bools,
+        steps: Steps,
+        order: Ints,
+        evidence: Witness | Refuted,
+        obstacles: Obstacles | None,
+    ) -> None:
+        self.box, self.goal, self.steps, self.order = box, goal, steps, order
+        self.evidence, self.obstacles = evidence, obstacles
+        self.fates = np.zeros(len(order), np.int64)
+
+    @property
+    def is_settled(self) -> bool:
+        return np.count_nonzero(self.fates) == len(self.fates)
+
+    @property
+    def untaken(self) -> frozenset[int]:
+        return frozenset(self.order[self.fates != TAKEN].tolist())
