@@ -15,7 +15,8 @@ class Diagram:
     """A schema's picture. Given a Mapping, it also shows unused attributes and unmapped features."""
 
     def __init__(self, mapping_or_schema: Mapping | Schema, layer: Layer | None = None) -> None:
-        self._scene = Scene(mapping_or_schema, layer or Layer())
+        self.layer = layer or Layer()
+        self._scene = Scene(mapping_or_schema, self.layer)
 
     def dot(self) -> str:
         return dot(self._scene)
