@@ -24,6 +24,7 @@ def register(commands: Any) -> None:
             parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
             parser.add_argument("--diagram", type=Path, metavar="FILE", help="also draw it: .svg, .png, .mmd or .dot")
             parser.add_argument("--graph", type=Path, metavar="FILE", help="also export it: .ttl or .jsonld")
+            parser.add_argument("--certificate", type=Path, metavar="FILE", help="also save its proof")
         return parser
 
     command("explain", "a sufficient reason, the nearest counterfactual and responsibility", _asking())
@@ -104,8 +105,9 @@ def _sets(*extra: str) -> Callable[[Namespace], int]:
     def run(args: Namespace) -> int:
         if args.all is None:
             return _asking(*names)(args)
-        if args.all < 1 or any(getattr(args, name) for name in (*names, "diagram", "graph")):
-            raise QueryError(f"--all takes a positive number, and none of --{', --'.join(names)}, --diagram, --graph")
+        others = (*names, "diagram", "graph", "certificate")
+        if args.all < 1 or any(getattr(args, name) for name in others):
+            raise QueryError(f"--all takes a positive number, and none of --{', --'.join(others)}")
         explainer, row = load_row(args)
         every = getattr(explainer, f"all_{args.command}")(row, level=args.level)
         found = list(islice(every, args.all))
@@ -142,6 +144,8 @@ def _encode(args: Namespace) -> int:
 
 def _show(args: Namespace, result: Any, *others: Any) -> None:
     print(json.dumps(result.to_dict()) if args.json else result.text(*others))
+    if args.certificate:
+        result.certificate(args.certificate, max(60.0, 3 * args.time_limit))
     if args.diagram:
         result.diagram().save(args.diagram)
     if args.graph:

@@ -98,7 +98,7 @@ def read_adaboost(model: Any) -> Reading:
     return Reading(
         nodes_of(members, values, [int(classes == 2)] * len(members)),
         np.zeros(classes),
-        FirstMaximum(2) if classes == 2 else FirstMaximum(classes, lambda s: s / total, margin=total * 1e-15),
+        FirstMaximum(2) if classes == 2 else FirstMaximum(classes, margin=total * 1e-15, divisor=total),
         model.classes_,
         prepare=lambda columns: as_read_by_trees(as_array(columns)),
         # Its softmax is not quite monotone in the last bits.

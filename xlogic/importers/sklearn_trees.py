@@ -84,7 +84,7 @@ def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_rea
     return Reading(
         nodes,
         np.zeros(classes),
-        FirstMaximum(classes, lambda scores: scores / count, margin=count * 1e-15),
+        FirstMaximum(classes, margin=count * 1e-15, divisor=count),
         model.classes_,
         takes_missing=members[0]._support_missing_values(np.zeros((1, 1))),
         # Threads add their trees in another order.

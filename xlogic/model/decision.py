@@ -31,9 +31,10 @@ class FirstMaximum:
     link: Callable[[Floats], Floats] | None = None  # The library's monotone map before it compares scores.
     margin: float = 0.0  # A lead that rounding in the link cannot erase.
     blur: float = 0.0  # A lead that a softmax may erase or not, depending on the other scores.
+    divisor: float = 1.0  # The commonest link: a mean.
 
     def decide(self, scores: Floats) -> Ints:
-        winners = (self.link(scores) if self.link else scores).argmax(axis=1)
+        winners = (self.link(scores) if self.link else scores / self.divisor).argmax(axis=1)
         if not self.blur:
             return winners
         earliest_near = (scores.max(axis=1, keepdims=True) - scores <= self.blur).argmax(axis=1)

@@ -28,7 +28,7 @@ class Leaves:
     @classmethod
     def from_boxes(cls, trees: Sequence[Sequence[CellSets]], grid: Grid) -> "Leaves":
         boxes = [
-            [cell for v in sorted(box) for cell in grid.starts[v] + _edges(box[v])] for tree in trees for box in tree
+            [cell for v in sorted(box) for cell in grid.starts[v] + edges_of(box[v])] for tree in trees for box in tree
         ]
         runs = np.array([cell for box in boxes for cell in box], np.int64).reshape(-1, 2)
         return cls(starts_of([len(tree) for tree in trees]), starts_of([len(box) // 2 for box in boxes]), runs)
@@ -79,7 +79,7 @@ class Leaves:
         return Leaves(self.starts, self.run_starts, runs[order])
 
 
-def _edges(allowed: Bools) -> Ints:
+def edges_of(allowed: Bools) -> Ints:
     return np.flatnonzero(np.diff(allowed, prepend=False, append=False))
 
 

@@ -27,7 +27,11 @@ class Sum:
     strict: bool = False  # Whether it fails at exactly 0, where the library's arithmetic is exact.
     offsets: Floats | None = None  # In each cell, the sum gains `offset + slope * value`.
     slopes: Floats | None = None
-    implied: bool = False  # It follows from the other sums of its way, and only helps to refute them.
+    bonus: float = 0.0  # If positive, it follows from the other sums of its way and only helps to refute them.
+
+    @property
+    def implied(self) -> bool:
+        return self.bonus > 0
 
     def hopes(self, space: Space) -> Floats:
         """The most that each open cell can add."""

@@ -155,5 +155,5 @@ def _swing(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: Bools) ->
     offsets = None if tables[0] is None else tables[0] + bonus * helpful_cells
     constant = flip.constant + stay.constant - bonus
     return Sum(
-        constant, flip.trees, weights + bonus * helpful_leaves, margin + bonus / 4, False, offsets, tables[1], True
+        constant, flip.trees, weights + bonus * helpful_leaves, margin + bonus / 4, False, offsets, tables[1], bonus
     )

@@ -32,6 +32,10 @@ class Level:
     def overlaps(self) -> bool:
         return sum(map(len, self.members)) > len({feature for group in self.members for feature in group})
 
+    def is_alone(self, group: int) -> bool:
+        """Whether a group is one feature that no other group holds."""
+        return len(self.members[group]) == 1 and sum(self.members[group][0] in some for some in self.members) == 1
+
     def named(self, groups: Iterable[int]) -> tuple[str, ...]:
         return tuple([self.names[group] for group in sorted(groups)])
 
@@ -88,7 +92,7 @@ class Board:
         cells = self.engine.problem.space.locate(values)
         return frozenset(self.steps.of_cell[cells[cells != self.cells]].tolist()) - {len(self.steps)}
 
-    def cost(self, weights: Floats | float = 1.0) -> Cost:
+    def cost(self, weights: Floats | Bools | float = 1.0) -> Cost:
         """Each changed group costs its weight. Every group must be a single variable."""
         space = self.engine.problem.space
         fees = np.zeros(len(space))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,30 +49,49 @@ def counterfactuals(case: Case, deadline: Deadline, request: Request, count: int
     return tuple(_cheapest(case, request, (deadline.share(min(1.0, 1.5 / left)) for left in range(count, 0, -1))))
 
 
+class Question(NamedTuple):
+    moves: Moves
+    leaves: bool  # Whether any other class will do.
+    board: Board
+    box: Bools
+    distance: Cost
+    cost: Cost
+
+
+def question_of(case: Case, request: Request) -> Question:
+    moves, labels = moves_allowed(case, request.immutable, request.limits or {}), case.reference.labels
+    case, target = moves.case, request.target
+    if target is not None and target not in labels:
+        raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")
+    if leaves := target is None or (len(labels) == 2 and labels.index(target) != case.label):
+        engine = case.flips
+    else:
+        engine = case.keep(("reaching", target), lambda: case.open(case.scope.reaching(labels.index(target))))
+    if moves.space is not case.scope.space:
+        engine = case.open(replace(engine.problem, space=moves.space))
+    board = Board(engine, Steps([], moves.space.grid), case.values, case.cells)
+    if request.cost == "l0" or request.max_changes is not None:
+        board = case.counted(engine.problem, case.level.members, case.values, engine)
+    box = np.append(moves.box, board.engine.problem.space.open[len(moves.box) :])
+    distance = _distance(case, board, request.weights if request.cost == "l1" else None)
+    cost = distance if request.cost == "l1" else board.cost(weights_of(request.weights, case.level.names))
+    return Question(moves, leaves, board, box, distance, cost)
+
+
 def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> Iterator[Counterfactual]:
-    moves = moves_allowed(case, request.immutable, request.limits or {})
-    case = moves.case
-    engine = _engine(case, request.target, moves)
-    counts = request.cost == "l0" or request.max_changes is not None
-    board = (
-        case.counted(engine.problem, case.level.members, case.values, engine)
-        if counts
-        else Board(engine, Steps([], moves.space.grid), case.values, case.cells)
-    )
-    problem = board.engine.problem
+    moves, _, board, box, distance, cost = question_of(case, request)
+    case, problem = moves.case, board.engine.problem
     if request.max_changes is not None:
         cap = Sum(request.max_changes + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-board.cost().fees)
         problem = replace(problem, ways=tuple((*way, cap) for way in problem.ways))
-    box = problem.space.open & np.pad(moves.box, (0, len(problem.space.open) - len(moves.box)), constant_values=True)
-    distance = _distance(case, board, request.weights if request.cost == "l1" else None)
-    cost = distance if request.cost == "l1" else board.cost(weights_of(request.weights, case.level.names))
     at_least, proved = 0.0, True
     for deadline in deadlines:
         engine = board.engine if problem is board.engine.problem else case.open(problem)
         best = minimise(engine, box, cost, deadline.share(0.7 if request.region else 0.97), at_least)
         at_least, proved = best.lower_bound, proved and best.proved
+        asked = request if problem.rules is board.engine.problem.rules else None
         if best.values is None:
-            yield Counterfactual(*case.answered(proved), None, None, np.inf, best.lower_bound, np.inf)
+            yield Counterfactual(*case.answered(proved), None, None, np.inf, best.lower_bound, np.inf, None, asked)
             return
         values = (
             best.values if cost is distance else _nearest_alike(engine, board, box, distance, best.values, deadline)
@@ -83,29 +102,22 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
         new_prediction = case.reference.labels[label] if label >= 0 else None
         region = region_around(case, point, label, deadline) if request.region and label >= 0 else None
         yield Counterfactual(
-            *case.answered(proved), point, new_prediction, best.cost, best.lower_bound, row_cost, region
+            *case.answered(proved), point, new_prediction, best.cost, best.lower_bound, row_cost, region, asked
         )
         problem = problem.obeying(_without_one(case, problem, point))
 
 
-def _engine(case: Case, target: Any, moves: Moves) -> Engine:
-    labels = case.reference.labels
-    if target is not None and target not in labels:
-        raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")
-    if target is None or (len(labels) == 2 and labels.index(target) != case.label):
-        engine = case.flips
-    else:
-        engine = case.keep(("reaching", target), lambda: case.open(case.scope.reaching(labels.index(target))))
-    return engine if moves.space is case.scope.space else case.open(replace(engine.problem, space=moves.space))
+def distance_factors(case: Case, weights: Mapping[str, float] | None) -> tuple[Floats, Floats]:
+    """Each feature's fee and rate. A number costs its rate per unit, a category its fee, and filling a gap 1."""
+    gaps = np.isnan(case.subject.row.values)
+    ordered = case.scope.space.ordered[: len(gaps)]
+    factors = weights_of(weights, case.scope.layout.names, np.where(ordered, 1 / case.reference.spreads, 1.0))
+    return np.where(ordered, gaps, factors), np.where(ordered & ~gaps, factors, 0.0)
 
 
 def _distance(case: Case, board: Board, weights: Mapping[str, float] | None) -> Cost:
-    """A number costs its rate per unit, a category its fee, and filling in a missing number 1."""
-    space, count = board.engine.problem.space, len(case.subject.row.values)
-    ordered, gaps = space.ordered[:count], np.isnan(case.subject.row.values)
-    factors = weights_of(weights, case.scope.layout.names, np.where(ordered, 1 / case.reference.spreads, 1.0))
-    rates, fees = np.zeros((2, len(space)))
-    rates[:count], fees[:count] = np.where(ordered & ~gaps, factors, 0.0), np.where(ordered, gaps, factors)
+    space = board.engine.problem.space
+    fees, rates = (np.pad(factors, (0, len(space) - len(factors))) for factors in distance_factors(case, weights))
     by_cell = fees[space.grid.owners]
     by_cell[board.cells] = 0
     return Cost(by_cell, rates, board.values)

@@ -15,6 +15,7 @@ from xlogic.model.problem import Cost
 from xlogic.queries.case import Case
 from xlogic.queries.conditions import condition_of
 from xlogic.results.condition import Condition
+from xlogic.results.grounds import Forces
 from xlogic.results.reasons import Abductive
 
 
@@ -26,7 +27,8 @@ def inflated(case: Case, reason: Abductive, deadline: Deadline) -> Abductive:
     cells = region.case.scope.classifier.grid.locate(case.reference.rows)
     coverage = float(region.box[cells[:, fixed]].all(axis=1).mean())
     _, engine, proved = case.answered(reason.proved and region.is_widest)
-    return replace(reason, engine=engine, proved=proved, inflated=region.conditions(fixed), coverage=coverage)
+    conditions, ground = region.conditions(fixed), Forces(region.case.scope, region.box, case.label)
+    return replace(reason, engine=engine, proved=proved, inflated=conditions, coverage=coverage, region=ground)
 
 
 def region_around(case: Case, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:

@@ -149,7 +149,7 @@ def _settle(case: Case, groups: Collection[int], own: Contingency, deadline: Dea
             return
         board, twin = Pair.of(case, groups)
         box = board.box([])
-        if len(members) == 1 and not case.level.overlaps:
+        if len(groups) == 1 and case.level.is_alone(*groups):
             box[case.cells[members]] = False
         best = minimise(board.engine, box, board.cost(), deadline, own.fewest)
         own.fewest = best.lower_bound

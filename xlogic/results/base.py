@@ -1,9 +1,10 @@
 """What all results share."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
+from os import PathLike
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,11 +12,14 @@ import pandas as pd
 
 from xlogic import schema
 from xlogic.arrays import Floats
+from xlogic.errors import QueryError
 from xlogic.model.domain import Domain
 from xlogic.model.features import Layout, Row, is_missing, plain
 from xlogic.render.diagram import Diagram, Layer
 from xlogic.render.diagram.layer import overlaid, scores_layer
 from xlogic.render.rdf import explanation_graph
+
+Certifier = Callable[[Iterable[Any], str | PathLike[str], float], None]
 
 
 class Change(NamedTuple):
@@ -35,6 +39,7 @@ class Subject(NamedTuple):
     row: Row
     prediction: Any
     level: str
+    certifier: Certifier | None = None
 
     def value(self, feature: int) -> Any:
         given, encoded = self.row.raw[feature], self.row.values[feature]
@@ -125,6 +130,10 @@ class Result:
         title = Layer(title=f"Prediction: {shown(self.prediction)}{'' if self.proved else ' (not fully proved)'}")
         return Diagram(self.subject.mapping, overlaid([title, *(result.layer() for result in (self, *others))]))
 
+    def certificate(self, path: str | PathLike[str], time_limit: float = 60.0) -> None:
+        """Save what this result claims, with proofs that `xlogic check` confirms."""
+        certify(self.subject.certifier, [self], path, time_limit)
+
     def graph(self) -> Any:
         """The schema and this answer as an `rdflib.Graph`, to query or to serialise as Turtle or JSON-LD."""
         return explanation_graph(self.subject.mapping, type(self).__name__, self.to_dict())
@@ -147,6 +156,12 @@ class Result:
 
     def _standing(self, claim: str) -> str:
         return f"proved {claim}" if self.proved else f"not proved {claim}"
+
+
+def certify(certifier: Certifier | None, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
+    if certifier is None:
+        raise QueryError("a result that was pickled has lost its Explainer; ask for it again to certify it")
+    certifier(grounds, path, seconds)
 
 
 def printable(line: str) -> str:

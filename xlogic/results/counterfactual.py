@@ -19,6 +19,7 @@ class Counterfactual(Result):
     lower_bound: float
     row_cost: float
     region: tuple[Condition, ...] | None = None  # If asked for: how far the changed values may stray.
+    request: Any = None  # What was asked, unless it comes after other counterfactuals.
 
     reported = ("new_prediction", "changes", "row", "cost", "lower_bound", "row_cost", "entities", "region")
 

@@ -10,6 +10,7 @@ from xlogic.arrays import Floats
 from xlogic.render.diagram import Layer
 from xlogic.results.base import Change, Result, shown
 from xlogic.results.condition import Condition
+from xlogic.results.grounds import Forces
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +33,7 @@ class Abductive(FeatureSet):
 
     inflated: tuple[Condition, ...] | None = None
     coverage: float | None = None  # If inflated: the share of the data that meets every condition.
+    region: Forces | None = None  # If inflated: the box of those conditions.
 
     reported = ("features", "conditions", "entities", "coverage")
 

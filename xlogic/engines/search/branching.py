@@ -30,6 +30,7 @@ def choose_split(s: State, view: Record) -> None:
     variable = s.variables[view.branch]
     _tally(s, variable)
     low, high = _part_to_split_off(s, variable)
+    view.split_first, view.split_end = low, high
     holds_pick = low <= variable.pick < high
     for c in range(variable.first_cell, variable.end_cell):
         s.cells[c].side = ((low <= c < high) != holds_pick) if s.cells[c].open else NEITHER

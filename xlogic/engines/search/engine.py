@@ -7,7 +7,8 @@ import numpy as np
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.engines.base import Engine, Limit
-from xlogic.engines.search.kernel import FULL, PAUSED, REFUTED
+from xlogic.engines.search.kernel import CLOSE, FOUND, FULL, PAUSED, REFUTED
+from xlogic.engines.search.proof import Step, step_of
 from xlogic.engines.search.state import enlarged, state_for
 from xlogic.engines.search.sweep import Sweep, run
 from xlogic.engines.walk import Walk, Witness
@@ -24,12 +25,15 @@ class SearchEngine(Engine):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.state = state_for(problem.with_offsets_as_trees())
+        lowered = problem.with_offsets_as_trees()
+        self.state, self.tables = state_for(lowered), range(problem.leaves.tree_count, lowered.leaves.tree_count)
         self.costs: Floats | Bools | None = None
 
     def candidates(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
-        space = self.problem.space
-        self._charge(None if limit.cost is None else limit.cost.least(space))
+        return (self.problem.space.low[self.state.point] for _ in self._outcomes(box, limit, deadline))
+
+    def _outcomes(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[int]:
+        self._charge(None if limit.cost is None else limit.cost.least(self.problem.space))
         search, resumed = Sweep(box, box, NOTHING, NOTHING, NOTHING, NOTHING, NO_OBSTACLES, NOTHING), 0
         while True:
             deadline.check()
@@ -39,7 +43,22 @@ class SearchEngine(Engine):
             if outcome == FULL and not self._enlarge():
                 raise OutOfTime
             if outcome not in (FULL, PAUSED):
-                yield space.low[self.state.point]
+                yield outcome
+
+    def proofs(self, box: Bools, limit: Limit, deadline: Deadline) -> list[list[Step]] | None:
+        """For each way, the steps of its refutation. None if the box is not refuted."""
+        space, steps = self.problem.space, [list[Step]() for _ in self.problem.ways]
+        self.state.progress["recording"] = True
+        try:
+            for outcome in self._outcomes(box, limit, deadline):
+                if outcome == FOUND or (
+                    outcome == CLOSE and self.problem.judge(space.low[self.state.point]) is not False
+                ):
+                    return None
+                steps[self.state.progress["way"][0]].append(step_of(self.state, self.problem, self.tables, outcome))
+        finally:
+            self.state.progress["recording"] = False
+        return steps
 
     def next_budget(self, lower: float, just_below: float) -> float:
         return just_below  # The search goes on from where it is, so small steps lose nothing.

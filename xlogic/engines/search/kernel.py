@@ -5,13 +5,14 @@ import numpy as np
 from xlogic.arrays import Bools
 from xlogic.compiled import step
 from xlogic.engines.search.branching import choose_split
-from xlogic.engines.search.messages import pass_messages, recount_bound, remix, reprice
+from xlogic.engines.search.messages import LARGEST, pass_messages, recount_bound, remix, reprice
 from xlogic.engines.search.points import climb, enter_top_leaf, is_sure, measure, mixed_floor, place, write_point
 from xlogic.engines.search.segments import larger
 from xlogic.engines.search.state import NONE, Record, State, unsigned
 from xlogic.engines.search.views import begin_below, charge_tolls, has_room, keep_leaves, keep_variables, refresh
 
 REFUTED, FOUND, CLOSE, PAUSED, FULL = range(5)  # CLOSE: found, but inside the margin.
+SPLIT, BOUNDED, EMPTY = range(5, 8)  # The steps of a proof, at each of which a recording search stops.
 FRESH, UNSPLIT, FIRST_SIDE, SECOND_SIDE, DONE = range(5)  # What a view does next.
 
 MOST_PASSES = 30
@@ -49,14 +50,20 @@ def advance(s: State, work_limit: int) -> int:
             outcome = _examine(s, view)
             if outcome != REFUTED:
                 return outcome
+            if progress.recording and view.stage == DONE:
+                return BOUNDED
         elif progress.depth and view.stage == UNSPLIT:
             recount_bound(s, view, _funds(s, view))
             choose_split(s, view)
             view.stage = FIRST_SIDE
+            if progress.recording:
+                return SPLIT
         elif not has_room(s, progress.depth):
             return FULL
-        else:
-            progress.depth += _descend(s, view, s.views[progress.depth + 1])
+        elif _descend(s, view, s.views[progress.depth + 1]):
+            progress.depth += 1
+        elif progress.recording:
+            return EMPTY
     return REFUTED
 
 
@@ -75,6 +82,7 @@ def _descend(s: State, view: Record, below: Record) -> bool:
     else:
         _take_next_side(s, view)
     slack = view.bound - mixed_floor(s, view)
+    slack = LARGEST if progress.recording and (slack >= 0 or not at_root) else slack
     if not slack >= 0:
         return False
     funds = _funds(s, view) - charge_tolls(s, view) if progress.budget < np.inf else np.inf
@@ -181,7 +189,7 @@ def _shift_mixture(s: State, view: Record) -> bool:
 def _tighten(s: State, view: Record, funds: float) -> bool:
     """Pass messages until the bound stalls. Returns whether the view survives."""
     progress = s.progress[0]
-    floor = mixed_floor(s, view)
+    floor = view.floor = mixed_floor(s, view)
     way = s.ways[progress.way]
     stalled = STALLED_AT_A_PRICE if funds < np.inf and way.sums == 1 else STALLED
     previous = np.inf

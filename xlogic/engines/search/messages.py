@@ -13,6 +13,8 @@ from xlogic.compiled import step
 from xlogic.engines.search.segments import best_between, index_scores, larger
 from xlogic.engines.search.state import NONE, Record, State, unsigned
 
+LARGEST = 1e300
+
 
 @step
 def recount_bound(s: State, view: Record, funds: float) -> None:
@@ -42,9 +44,11 @@ def pass_messages(s: State, view: Record, floor: float, funds: float) -> None:
             return
         variable = s.variables[v]
         others = view.bound - variable.share - _gather(s, variable)
-        top = _score_cells(s, variable, view.price, funds, floor - others)
+        # A recorded proof rests on its last messages alone, so then no cell may be closed by an earlier bound.
+        lowest = -LARGEST if s.progress[0].recording else floor
+        top = _score_cells(s, variable, view.price, funds, lowest - others)
         view.bound = others + top
-        if view.bound >= floor:
+        if view.bound >= lowest:
             _scatter(s, variable, top)
 
 

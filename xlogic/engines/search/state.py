@@ -31,20 +31,22 @@ def _record(floats: str, indexes: str, flags: str = "") -> np.dtype:
 
 # `slot` is an item's index in the view being made below, or NONE. `first_x` and `end_x` delimit a range.
 VIEW = _record(
-    "spent price grain bound",
+    "spent price grain bound floor",
     "first_tree end_tree first_leaf end_leaf first_variable end_variable "
-    "end_cell end_block end_edge end_run stage branch",
+    "end_cell end_block end_edge end_run stage branch split_first split_end",
 )
-TREE = _record("best", "first_leaf end_leaf slot reached top", "is_rule is_decided")
+TREE = _record("best", "first_leaf end_leaf slot reached top id", "is_rule is_decided")
 LEAF = _record("adjusted toll grain", "blocked slot tests misses")
 VARIABLE = _record("share", "id first_cell end_cell first_block end_block first_run end_run pick only", "ordered")
-CELL = _record("cost gain", "id side", "open")
+CELL = _record("cost gain", "id first_id side", "open")
 BLOCK = _record("", "tree first_run end_run first_edge last_edge")
 RUN = _record("message", "leaf low high", "shut")
 WAY = _record("scale", "first_term end_term sums")
 TERM = np.dtype([("tree", "u4"), ("shift", "i8")], align=True)  # Leaf + shift is the leaf's place in `way_weights`.
 SUM = _record("constant margin scale", "", "strict implied")
-PROGRESS = np.dtype([("budget", "f8"), ("work", "i8"), ("depth", "i8"), ("way", "i8"), ("ways_left", "i8")])
+PROGRESS = np.dtype(
+    [("budget", "f8"), ("work", "i8"), ("depth", "i8"), ("way", "i8"), ("ways_left", "i8"), ("recording", "i8")]
+)
 
 
 class State(NamedTuple):
@@ -78,10 +80,12 @@ def state_for(problem: Problem) -> State:
     grid, leaves = problem.space.grid, Leaves.joined([problem.leaves, problem.rules])
     trees, leaf_table = np.zeros(leaves.tree_count, TREE), np.zeros(len(leaves), LEAF)
     trees["first_leaf"], trees["end_leaf"] = leaves.starts[:-1], leaves.starts[1:]
+    trees["id"] = np.arange(len(trees))
     trees["is_rule"][problem.leaves.tree_count :] = True
     leaf_table["grain"] = np.append(problem.grains, np.ones(len(problem.rules)))
     cells = np.zeros(len(grid.tops), CELL)
     cells["id"], cells["open"] = np.arange(len(cells)), True
+    cells["first_id"] = cells["id"]
     variables, blocks, edges, runs = _blocks(leaves, grid)
     variables["ordered"] = problem.space.ordered
     root = np.zeros(1, VIEW)

@@ -116,7 +116,7 @@ def keep_leaves(s: State, tree: Record, below: Record, weights: Floats, shift: i
             below.grain = min(below.grain, leaf.grain)
             leaf.slot, end = end, end + 1
     tree.slot, kept = below.end_tree, s.trees[below.end_tree]
-    kept.first_leaf, kept.end_leaf = below.end_leaf, end
+    kept.first_leaf, kept.end_leaf, kept.id = below.end_leaf, end, tree.id
     below.end_tree, below.end_leaf = below.end_tree + 1, end
     return kept.first_leaf < kept.end_leaf
 
@@ -234,6 +234,8 @@ def _merge_cells(s: State, variable: Record, kept: Record, below: Record, first_
         cell = s.cells[c]
         if cell.open:
             last += merged[place]
+            if merged[place]:
+                s.cells[last].first_id = cell.first_id
             if merged[place] or cell.cost < s.cells[last].cost:
                 s.cells[last].id, s.cells[last].cost, s.cells[last].open = cell.id, cell.cost, True
             merged[place], place, least = last, place + 1, min(least, cell.cost)

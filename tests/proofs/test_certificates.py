@@ -1,0 +1,100 @@
+"""Every certificate is accepted, and says what its result says."""
+
+import json
+import pickle
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+import skops.io
+from examples import SUNNY, tennis
+from small_models import CONSTRAINTS, MODELS, schema, world
+
+import xlogic
+from xlogic.cli import main
+from xlogic.proofs import checker
+
+
+@cache
+def explainer_of(kind, seed, engine="auto"):
+    given = world(kind, seed)
+    rules = {"constraints": CONSTRAINTS[:2] * (seed % 4 > 1)}
+    return xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema(kind, False) | rules), engine)
+
+
+def checked(result, path):
+    result.certificate(path)
+    return "\n".join(checker.check(checker.read(path.read_bytes())))
+
+
+@pytest.mark.parametrize("level", ["feature", "entity"])
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("kind", MODELS)
+def test_every_certificate_is_accepted(kind, seed, level, tmp_path):
+    explainer, path = explainer_of(kind, seed, "smt" if seed == 5 else "auto"), tmp_path / "proof.json"
+    row = explainer.data.iloc[seed]
+    assert "Minimal" in checked(explainer.abductive(row, inflate=kind != "linear", level=level), path)
+    if (contrast := explainer.contrastive(row, level=level)).features:
+        assert checked(contrast, path).count("True:") == len(contrast.features)
+    requests = [{"cost": "l0"}, {"cost": "l0", "immutable": ["colour", "count", "age"]}]
+    trees_only = [{}, {"target": 0, "weights": {"colour": 0.1}}, {"limits": {"age": {"direction": "up"}}}]
+    for options in requests + trees_only * (kind != "linear"):
+        found = explainer.counterfactual(row, level=level, **options)
+        assert ("exists" in checked(found, path)) == (found.row is None)
+    if kind != "linear":
+        scores = explainer.responsibility(row, level=level)
+        lines = checked(scores, path).splitlines()[1 : 1 + len(scores.scores)]
+        assert [eval(line.rpartition(": ")[2]) for line in lines] == pytest.approx(scores.scores.tolist())
+
+
+def test_an_unproved_reason_is_certified_as_sufficient_only(tmp_path):
+    text = checked(xlogic.Explainer(*tennis()).abductive(SUNNY, time_limit=0), tmp_path / "proof.json")
+    assert "Sufficient" in text and "Minimal" not in text
+
+
+@pytest.mark.parametrize(
+    ("kind", "query", "options", "reason"),
+    [
+        ("tree", "abductive", {"smallest": True}, "smallest"),
+        ("tree", "attribution", {}, "Attribution"),
+        ("tree", "responsibility", {"kind": "expected"}, "Responsibility"),
+        ("tree", "counterfactual", {"limits": {"count": {"step": 2}}}, "step"),
+    ],
+)
+def test_what_cannot_be_certified_says_so(kind, query, options, reason, tmp_path):
+    explainer = explainer_of(kind, 1)
+    with pytest.raises(xlogic.QueryError, match=f"no certificate.*{reason}"):
+        getattr(explainer, query)(explainer.data.iloc[0], **options).certificate(tmp_path / "proof.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_pickled_result_keeps_its_answer_but_not_its_explainer(tmp_path):
+    result = xlogic.Explainer(*tennis()).explain(SUNNY)
+    again = pickle.loads(pickle.dumps(result))
+    assert again.to_dict() == result.to_dict()
+    with pytest.raises(xlogic.QueryError, match="pickled"):
+        again.certificate(tmp_path / "proof.json")
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_the_model_is_confirmed_after_saving_and_loading(kind, tmp_path, capsys):
+    for seed in 0, 3:
+        skops.io.dump(world(kind, seed).model, tmp_path / f"{seed}.skops")
+    given, proof = world(kind, 0), str(tmp_path / "proof.json")
+    xlogic.Explainer(given.model, given.data[:40]).abductive(given.data.iloc[0]).certificate(proof)
+    first = json.loads((tmp_path / "proof.json").read_text())["fingerprint"]
+    explainer_of(kind, 0).abductive(given.data.iloc[1]).certificate(proof)
+    assert json.loads((tmp_path / "proof.json").read_text())["fingerprint"] == first
+    assert main(["check", proof, "--model", str(tmp_path / "0.skops")]) == 0
+    assert "is the given one" in capsys.readouterr().out
+    assert main(["check", proof, "--model", str(tmp_path / "3.skops")]) == 1
+    assert "another model" in capsys.readouterr().out
+
+
+def test_the_checker_runs_as_a_lone_file_without_site_packages(tmp_path):
+    xlogic.Explainer(*tennis()).explain(SUNNY).certificate(tmp_path / "proof.json")
+    with open(checker.__file__) as source:
+        (tmp_path / "lone.py").write_text(source.read())
+    done = subprocess.run([sys.executable, "-I", "-S", "lone.py", "proof.json"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and b'"Humidity": 1\n' in done.stdout

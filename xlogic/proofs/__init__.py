@@ -1,0 +1,1 @@
+"""Certificates, and a checker that shares no code with the engines."""

@@ -1,0 +1,673 @@
+"""Check xlogic certificates: `python checker.py CERTIFICATE...`. This file needs only the standard library.
+
+A certificate holds a model and claims about it. For each claim the checker works out by itself what has to be
+shown. That a row exists is shown by the row. That none exists is shown by a tree of splits that ends, in every
+branch, in a bound: with the certificate's *messages* added to the leaves and taken off the features, which
+changes no row's total, even the best leaves fall short. There is no search, and bounds are exact integers.
+
+Cuts divide each feature into cells, the last of which is missing. A set of cells is a bit mask, and a *box* has
+one for each variable. docs/certificates.md describes the format.
+"""
+
+import json
+import math
+import struct
+import sys
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import cache
+from itertools import accumulate, groupby, pairwise
+from typing import Any, NamedTuple
+
+VERSION = 1
+ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
+OFF, ON = 0b01, 0b10  # The cells of a switch, which says whether a group of features changes.
+TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` confirms."
+
+Json = Any
+Box = dict[int, int]
+Point = list[float | None]
+Lead = tuple[int, int]  # One score beats another, or ties with it and belongs to an earlier class.
+
+
+class Invalid(Exception):
+    """The certificate does not prove what it claims."""
+
+
+class Unreadable(Exception):
+    """The file is not a certificate that this checker knows."""
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise Invalid(complaint)
+
+
+def up(value: float | Fraction) -> int:
+    top, bottom = value.as_integer_ratio()
+    return -(-top * ONE // bottom)
+
+
+def float32(value: float) -> float:
+    return float(struct.unpack("f", struct.pack("f", value))[0])
+
+
+def span(first: int, end: int) -> int:
+    require(0 <= first <= end < 2**24, "a range of cells is out of order")
+    return (1 << end) - (1 << first)
+
+
+def runs(mask: int) -> Iterator[tuple[int, int]]:
+    while mask:
+        lowest = mask & -mask
+        after = (mask + lowest) & ~mask
+        yield lowest.bit_length() - 1, after.bit_length() - 1
+        mask &= mask + lowest
+
+
+def index(number: Json, count: int) -> int:
+    require(type(number) is int and 0 <= number < count, f"{number!r} is not an index below {count}")
+    return int(number)
+
+
+def grain_of(values: Sequence[float]) -> Fraction:
+    return Fraction(1, max((value.as_integer_ratio()[1] for value in values), default=1))
+
+
+class Leaf(NamedTuple):
+    box: Box
+    values: tuple[dict[int, float], ...]  # What it adds to each score: for the row and, in a pair, for its twin.
+
+
+class World:
+    """A model over a domain."""
+
+    def __init__(self, model: Json, domain: Json) -> None:
+        self.model, self.features, self.classes = model, model["features"], model["classes"]
+        self.start, self.linear, self.count = model["start"], model["linear"], len(model["features"])
+        require(len(self.start) == len(self.classes) and model["margin"] >= 0 < model["divisor"], "the model is odd")
+        cuts = [set(extent["cuts"]) for extent in domain["features"]]
+        for node in (node for tree in model["trees"] for node in tree["nodes"] if len(node) > 1):
+            cuts[index(node[0], self.count)].update(node[2])
+        for own, terms in zip(cuts, self.linear, strict=bool(self.linear)):
+            own.update(terms["cuts"])
+        self.cuts = list(map(sorted, cuts))
+        self.ends = [self._ends(*three) for three in zip(self.features, domain["features"], self.cuts, strict=True)]
+        self.whole = [extent["whole"] for extent in domain["features"]]
+        self.open = {f: self._open(f, extent["open"]) for f, extent in enumerate(domain["features"])}
+        self.rules = [[self.box(box) for box in rule["boxes"]] for rule in domain["constraints"]]
+        self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
+        self.margin = self._margin()
+
+    @staticmethod
+    def _ends(feature: Json, extent: Json, cuts: list[float]) -> list[tuple[float, float]]:
+        """The least and the greatest value in each cell."""
+
+        def raised(value: float) -> float:
+            value = float(math.ceil(value)) if extent["whole"] else value
+            if not feature["float32"] or abs(value) > 3.4e38 or float32(value) >= value:
+                return float32(value) if feature["float32"] and abs(value) <= 3.4e38 else value
+            bits = struct.unpack("i", struct.pack("f", value))[0]
+            return float(struct.unpack("f", struct.pack("i", bits + (1 if value > 0 else -1)))[0])
+
+        lows = [extent["min"], *(max(math.nextafter(cut, math.inf), extent["min"]) for cut in cuts)]
+        highs = [*(min(cut, extent["max"]) for cut in cuts), extent["max"]]
+        return [(raised(low), 0.0 - raised(-high)) for low, high in zip(lows, highs, strict=True)] + [(0.0, 0.0)]
+
+    def _open(self, f: int, ranges: Json) -> int:
+        filled = sum(1 << cell for cell, (low, high) in enumerate(self.ends[f]) if low <= high)
+        return self.box({f: ranges})[f] & filled
+
+    def box(self, given: Json) -> Box:
+        box = {index(int(f), self.count): 0 for f in given}
+        for f, ranges in given.items():
+            for first, end in ranges:
+                box[int(f)] |= span(first, end)
+        return box
+
+    def within(self, box: Box) -> Box:
+        return {f: cells & box.get(f, -1) for f, cells in self.open.items()}
+
+    def _leaves(self, tree: Json) -> Iterator[Leaf]:
+        nodes, seen = tree["nodes"], set()
+        pending: list[tuple[int, Box]] = [(0, {})]
+        while pending:
+            place, box = pending.pop()
+            require(index(place, len(nodes)) not in seen, "a tree has a loop")
+            seen.add(place)
+            if len(nodes[place]) == 1:
+                scores = {index(tree["first"] + k, len(self.start)): float(v) for k, v in enumerate(nodes[place][0])}
+                yield Leaf(box, (scores,))
+                continue
+            f, starts_right, thresholds, missing_right, *children = nodes[place]
+            missing = len(self.cuts[f]) + 1
+            right = span(0, missing) * bool(starts_right) | bool(missing_right) << missing
+            for threshold in thresholds:
+                right ^= span(bisect_left(self.cuts[f], threshold) + 1, missing)
+            for child, side in zip(children, (~right, right), strict=True):
+                if cells := box.get(f, self.open[f]) & side:
+                    pending.append((child, box | {f: cells}))
+
+    def _margin(self) -> Fraction:
+        """How far the library's rounding can move a lead. Each addition errs by half an epsilon of its result."""
+        model, worst = self.model, Fraction(0)
+        epsilon = Fraction(1005, 1000) / 2 ** {32: 23, 64: 52}[model["bits"]]
+        for score, start in enumerate(self.start):
+            own = [tree for tree in self.trees if tree and score in tree[0].values[0]]
+            sizes = [Fraction(max(abs(leaf.values[0][score]) for leaf in tree)) for tree in own]
+            sizes = sizes if model["repeatable"] else sorted(sizes, reverse=True)
+            worst = max(worst, sum(accumulate(sizes, initial=Fraction(abs(start))), Fraction(0)))
+        margin = Fraction(model["margin"]) + worst * epsilon
+        for f in range(len(self.linear)):
+            errors = [Fraction(0)]
+            for cell in self.cells(self.open[f]):
+                flat, per_unit = (Fraction(abs(error)) for error in self.term(f, cell, "errors"))
+                errors.append(flat + per_unit * Fraction(max(map(abs, self.ends[f][cell]))))
+            margin += 2 * max(errors)
+        return margin
+
+    @staticmethod
+    def cells(mask: int) -> Iterator[int]:
+        return (cell for first, end in runs(mask) for cell in range(first, end))
+
+    def term(self, f: int, cell: int, part: str) -> Json:
+        terms, is_missing = self.linear[f], cell > len(self.cuts[f])
+        return terms[part][-1 if is_missing else bisect_left(terms["cuts"], [*self.cuts[f], math.inf][cell])]
+
+    def line(self, f: int, cell: int, lead: Lead, value: float) -> Fraction:
+        """What a feature's linear term adds to a lead."""
+        offsets, slopes = self.term(f, cell, "offsets"), self.term(f, cell, "slopes")
+        ahead, behind = (Fraction(offsets[k]) + Fraction(slopes[k]) * Fraction(value) for k in lead)
+        return ahead - behind
+
+    def hope(self, f: int, cell: int, lead: Lead) -> Fraction:
+        return max(self.line(f, cell, lead, end) for end in self.ends[f][cell])
+
+    def floor(self, lead: Lead, leaves: Sequence[dict[int, float]]) -> Fraction:
+        """A total of terms below which a lead surely fails, if only these leaves can be reached."""
+        needed = Fraction(self.start[lead[1]]) - Fraction(self.start[lead[0]])
+        if self.linear:
+            sloped = [f for f, terms in enumerate(self.linear) if any(map(any, terms["slopes"]))]
+            grain = Fraction(self.model["grain"]) * all(self.whole[f] for f in sloped)
+        else:
+            added = [k for k in lead if self.model["margin"] or any(k in leaf for leaf in leaves)]
+            grain = grain_of([*(leaf.get(k, 0.0) for leaf in leaves for k in lead), *(self.start[k] for k in added)])
+        if grain <= self.margin:
+            return needed - self.margin
+        # No sum of multiples of the grain is rounded, so the next multiple is needed.
+        return grain * (needed // grain + 1 if lead[1] < lead[0] else -(-needed // grain))
+
+    def replayed(self, lead: Lead, leaves: Sequence[dict[int, float]]) -> bool | None:
+        """Whether a lead holds in the library's own arithmetic. None if that cannot be replayed."""
+        scores, model = [self.start[k] for k in lead], self.model
+        for leaf in leaves:
+            scores = [score + leaf.get(k, 0.0) for k, score in zip(lead, scores, strict=True)]
+            scores = list(map(float32, scores)) if model["bits"] == 32 else scores
+        if self.linear or not model["repeatable"] or 0 < abs(scores[0] - scores[1]) <= model["blur"]:
+            return None
+        ahead, behind = (score / model["divisor"] for score in scores)
+        return bool(ahead > behind or (ahead == behind and lead[0] < lead[1]))
+
+    def locate(self, point: Point) -> Box:
+        """The cells of a row, which must belong to the domain."""
+        require(len(point) == self.count, "a row has the wrong length")
+        box = {}
+        for f, value in enumerate(point):
+            cell = len(self.cuts[f]) + 1 if value is None else bisect_left(self.cuts[f], value)
+            (low, high), box[f] = self.ends[f][cell], 1 << cell
+            fits = value is None or (low <= value <= high and not (self.whole[f] and value % 1))
+            require(fits and box[f] & self.open[f], f"a row's {self.name(f)} is outside the domain")
+        require(all(any(meets(b, box) for b in rule) for rule in self.rules), "a row breaks a constraint")
+        return box
+
+    def holds(self, lead: Lead, point: Point) -> bool:
+        """Whether a lead surely holds at a row."""
+        cells = self.locate(point)
+        leaves = [next(leaf.values[0] for leaf in tree if meets(leaf.box, cells)) for tree in self.trees]
+        if (answer := self.replayed(lead, leaves)) is not None:
+            return answer
+        total: Fraction | int = sum(Fraction(leaf.get(lead[0], 0)) - Fraction(leaf.get(lead[1], 0)) for leaf in leaves)
+        total += sum(self.line(f, cells[f].bit_length() - 1, lead, point[f] or 0.0) for f in range(len(self.linear)))
+        return -total < self.floor((lead[1], lead[0]), leaves)
+
+    def has_class(self, point: Point, label: int) -> bool:
+        return all(self.holds((label, other), point) for other in self.others(label))
+
+    def leaves_class(self, point: Point, label: int) -> bool:
+        return any(self.holds((rival, label), point) for rival in self.others(label))
+
+    def others(self, label: int) -> list[int]:
+        return [other for other in range(len(self.classes)) if other != index(label, len(self.classes))]
+
+    def name(self, f: int) -> str:
+        return json.dumps(self.features[f]["name"], ensure_ascii=False)
+
+    def value(self, f: int, value: float | None) -> str:
+        levels = self.features[f]["levels"]
+        return "missing" if value is None else json.dumps(value if levels is None else levels[int(value)])
+
+    def values(self, point: Point, features: Sequence[int]) -> str:
+        return ", ".join(f"{self.name(f)} = {self.value(f, point[f])}" for f in features) or "nothing"
+
+    def allowing(self, f: int, mask: int) -> str:
+        """Some cells of a feature, in words. Cells without a value of their type are passed over."""
+        ends, parts = self.ends[f][:-1], []
+        filled = [cell for cell, (low, high) in enumerate(ends) if low <= high]
+        for _, some in filter(lambda run: run[0], groupby(filled, lambda cell: mask >> cell & 1)):
+            first, *_, last = [*(cells := list(some)), cells[-1]]
+            low, high = ends[first][0], ends[last][1]
+            if self.features[f]["levels"] is not None:
+                parts += [self.value(f, code) for code in range(int(low), int(high) + 1)]
+            else:
+                ranges = [f"{word} {end!r}" for word, end in (("from", low), ("to", high)) if abs(end) < 1e38]
+                parts.append(repr(low) if low == high else " ".join(ranges) or "any number")
+        return f"{self.name(f)} is " + (" or ".join(parts + ["missing"] * (mask >> len(ends) & 1)) or "nothing")
+
+    def described(self, box: Box) -> str:
+        narrowed = [f for f, cells in box.items() if self.open[f] & ~cells]
+        return " and ".join(self.allowing(f, box[f] & self.open[f]) for f in narrowed) or "anything holds"
+
+    def assumptions(self) -> Iterator[str]:
+        for f, cells in self.open.items():
+            yield self.allowing(f, cells) + ", whole" * (self.whole[f] and self.features[f]["levels"] is None)
+        for rule in self.rules:
+            yield " OR ".join(f"({self.described(box)})" for box in rule)
+
+
+def meets(box: Box, other: Box) -> bool:
+    return all(cells & other[v] for v, cells in box.items())
+
+
+class Sum(NamedTuple):
+    """Something that a wanted row must bring up to a floor."""
+
+    weigh: Callable[[Leaf], int]
+    tables: dict[int, list[int]]  # For some variables, the most that each cell adds.
+    floor: Callable[[list[Leaf]], Fraction]
+    replay: Callable[[list[list[Leaf]]], bool | None] = lambda trees: None  # If the trees leave it no choice.
+
+
+class Question:
+    """Is there a row of the domain in this box, within this budget, that satisfies all the sums of some way?"""
+
+    def __init__(self, world: World, box: Box) -> None:
+        self.world, self.box, self.trees = world, world.within(box), world.trees
+        self.rules, self.sizes = list(world.rules), [len(ends) for ends in world.ends]
+        self.twin = list(range(world.count))  # Each feature's variable in the twin row.
+        self.costs: dict[int, list[int]] = {}
+        self.budget = 0
+
+    def lead(self, lead: Lead, row: int = 0) -> Sum:
+        world = self.world
+        tables = {
+            self.twin[f] if row else f: [up(world.hope(f, cell, lead)) for cell in range(self.sizes[f])]
+            for f in range(len(world.linear))
+        }
+
+        def replay(trees: list[list[Leaf]]) -> bool | None:
+            choices = ({tuple(leaf.values[row].get(k, 0.0) for k in lead) for leaf in tree} for tree in trees)
+            is_decided = all(len(some) == 1 for some in choices)
+            return world.replayed(lead, [tree[0].values[row] for tree in trees]) if is_decided else None
+
+        return Sum(
+            lambda leaf: up(leaf.values[row].get(lead[0], 0.0)) + up(-leaf.values[row].get(lead[1], 0.0)),
+            tables,
+            lambda leaves: world.floor(lead, [leaf.values[row] for leaf in leaves]),
+            replay,
+        )
+
+    def add_twin(self, differing: Sequence[int], known: Box) -> None:
+        """Ask about a second row too, which shares all other features. A leaf then holds a leaf of each row."""
+        for f in differing:
+            self.twin[f] = self._new_variable(self.box[f] & known.get(f, -1), self.sizes[f])
+        self.rules += [[self._of_twin(box) for box in rule] for rule in self.world.rules]
+        self.trees = [list(self._pairs(tree)) for tree in self.trees]
+
+    def _of_twin(self, box: Box) -> Box:
+        return {self.twin[f]: cells for f, cells in box.items()}
+
+    def _pairs(self, tree: list[Leaf]) -> Iterator[Leaf]:
+        for twin in tree:
+            if meets(box := self._of_twin(twin.box), self.box):
+                reached = self.box | {v: cells & self.box[v] for v, cells in box.items()}
+                for leaf in tree if box != twin.box else [twin]:
+                    if meets(leaf.box, reached):
+                        both = box | {f: cells & box.get(f, -1) for f, cells in leaf.box.items()}
+                        yield Leaf(both, leaf.values + twin.values)
+
+    def swing(self, rival: int, label: int, bonus: float) -> Sum:
+        """The rival's lead in the row plus the label's in the twin, with a bonus for each term that helps.
+
+        If no term moved the rival up or the label down, the class could not change. So one bonus is required.
+        """
+        world, extra = self.world, up(max(0.0, bonus))
+        flip, stay = self.lead((rival, label)), self.lead((label, rival), 1)
+
+        def helps(leaf: Leaf) -> bool:
+            now, before = leaf.values
+            return now.get(rival, 0) > before.get(rival, 0) or now.get(label, 0) < before.get(label, 0)
+
+        tables = {v: table for v, table in stay.tables.items() if v >= world.count}
+        for f in (f for f in flip.tables if self.twin[f] != f):
+            least = min((-world.hope(f, c, (label, rival)) for c in world.cells(self.box[self.twin[f]])), default=0)
+            gains = (world.hope(f, cell, (rival, label)) > least for cell in range(self.sizes[f]))
+            tables[f] = [weight + extra * gain for weight, gain in zip(flip.tables[f], gains, strict=True)]
+        floor = Fraction(extra, ONE) - 2 * world.margin
+        return Sum(lambda leaf: flip.weigh(leaf) + stay.weigh(leaf) + extra * helps(leaf), tables, lambda _: floor)
+
+    def _new_variable(self, cells: int, size: int) -> int:
+        self.box[len(self.sizes)] = cells
+        self.sizes.append(size)
+        return len(self.sizes) - 1
+
+    def charge_groups(self, groups: Sequence[Sequence[int]], weights: Sequence[float], row: Box) -> None:
+        """Each group that differs from the row costs its weight. Unless it is one variable alone, it has a switch."""
+        owners: dict[int, list[int]] = {}
+        for group, members in enumerate(groups):
+            for v in members:
+                owners.setdefault(v, []).append(group)
+        switches = {}
+        for group, (members, weight) in enumerate(zip(groups, weights, strict=True)):
+            require(weight >= 0, "a weight is negative")
+            if len(members) == 1 and len(owners[members[0]]) == 1:
+                v, own = members[0], row[members[0]]
+            else:
+                v = switches[group] = self._new_variable(OFF | ON, 2)
+                own = OFF
+            self.costs[v] = [0 if own >> cell & 1 else -up(-weight) for cell in range(self.sizes[v])]
+        for v, own_groups in owners.items():
+            if own_groups[0] in switches:
+                self.rules.append([{v: row[v]}, *({v: ~row[v], switches[group]: ON} for group in own_groups)])
+
+    def refute_leaving(self, label: int, proofs: Json) -> None:
+        self.refute([[self.lead((rival, label))] for rival in self.world.others(label)], proofs)
+
+    def refute_pairs(self, label: int, proofs: Json) -> None:
+        """No row has another class while its twin has this one."""
+        others = self.world.others(label)
+        stays = [self.lead((label, other), 1) for other in others]
+        bonuses = zip(others, (proof["bonus"] for proof in proofs), strict=True)
+        self.refute([[self.lead((r, label)), *stays, self.swing(r, label, bonus)] for r, bonus in bonuses], proofs)
+
+    def refute(self, ways: list[list[Sum]], proofs: Json) -> None:
+        require(len(ways) == len(proofs), "a class has no proof")
+        for sums, proof in zip(ways, proofs, strict=True):
+            pending = [(self.box, [*self.trees, *([Leaf(box, ()) for box in rule] for rule in self.rules)])]
+            for step in proof["steps"]:
+                require(pending, "a proof goes on after its end")
+                box, trees = self._propagated(*pending.pop())
+                if "split" in step:
+                    v, inside = index(step["split"], len(box)), span(*step["cells"])
+                    pending += [(box | {v: box[v] & side}, trees) for side in (~inside, inside)[:: step["order"]]]
+                    require(step["order"] in (1, -1), "a split has lost a side")
+                elif all(box.values()):
+                    fails = self._falls_short(sums, box, trees, step) if step else self._plainly_fails(sums, box, trees)
+                    require(fails, "a branch of a proof does not rule out its rows")
+            require(not pending, "a branch of a proof is missing")
+
+    def _propagated(self, box: Box, trees: list[list[Leaf]]) -> tuple[Box, list[list[Leaf]]]:
+        """Drop the leaves and cells that no affordable row of the box can be in, until there are none."""
+        cheapest = cache(lambda v, mask: min(min(self.costs[v][first:end]) for first, end in runs(mask)))
+        before: Box = {}
+        while box != before and all(box.values()):
+            before, box = box, dict(box)
+            least = {v: cheapest(v, box[v]) for v in self.costs}
+            funds = self.budget - sum(least.values())
+            trees = [[leaf for leaf in tree if meets(leaf.box, box)] for tree in trees]
+            for place, tree in enumerate(trees if least else ()):
+                tolls = (sum(cheapest(v, m & box[v]) - least[v] for v, m in x.box.items() if v in least) for x in tree)
+                trees[place] = [leaf for leaf, toll in zip(tree, tolls, strict=True) if toll <= funds]
+            for v in least:
+                box[v] = sum(1 << c for c in World.cells(box[v]) if self.costs[v][c] - least[v] <= funds)
+            for tree in trees:
+                for v in tree[0].box if tree else box:
+                    allowed = 0
+                    for leaf in tree:
+                        allowed |= leaf.box.get(v, -1)
+                    box[v] &= allowed
+        return box, trees
+
+    def _plainly_fails(self, sums: list[Sum], box: Box, trees: list[list[Leaf]]) -> bool:
+        """One sum falls short without messages, or fails in the library's own arithmetic."""
+        scored = trees[: len(self.trees)]
+        for place, total in enumerate(sums):
+            step: Json = {"mix": [int(j == place) for j in range(len(sums))], "price": 0, "shift": 0}
+            step |= {part: [] for part in ("trees", "variables", "firsts", "messages")}
+            if self._falls_short(sums, box, trees, step) or total.replay(scored) is False:
+                return True
+        return False
+
+    def _falls_short(self, sums: list[Sum], box: Box, trees: list[list[Leaf]], step: Json) -> bool:
+        """Whether no row in the box brings a mixture of the sums, less its priced cost, up to the floor."""
+        price, shift = index(step["price"], 2**1200), index(step["shift"], 1200)
+        mix = [(share, total) for share, total in zip(step["mix"], sums, strict=True) if index(share, 2**64)]
+        changes = {v: [0] * (size + 1) for v, size in enumerate(self.sizes)}
+        messages: list[dict[int, list[tuple[int, int]]]] = [{} for _ in trees]
+        # Each pair of a tree and a variable has a message for each segment of cells. Its first segment starts at 0.
+        begins = [place for place, first in enumerate(step["firsts"]) if first == 0]
+        parts = pairwise([*begins, len(step["firsts"])])
+        for tree, v, (begin, stop) in zip(step["trees"], step["variables"], parts, strict=True):
+            require(index(v, len(box)) not in messages[index(tree, len(trees))], "a message is given twice")
+            segments, spans = messages[tree].setdefault(v, []), pairwise([*step["firsts"][begin:stop], self.sizes[v]])
+            for (first, end), amount in zip(spans, step["messages"][begin:stop], strict=True):
+                segments.append((span(first, end) & box[v], amount << shift))
+                changes[v][first] -= amount << shift
+                changes[v][end] += amount << shift
+        bound = price * self.budget
+        for tree, own in zip(trees, messages, strict=True):
+            bound += max(
+                sum(share * total.weigh(leaf) for share, total in mix if leaf.values)
+                + sum(max(n for cells, n in parts if cells & leaf.box.get(v, -1)) for v, parts in own.items())
+                for leaf in tree
+            )
+        for v, cells in box.items():
+            tables = [(share, total.tables[v]) for share, total in mix if v in total.tables]
+            tables += [(-price, self.costs[v])] if v in self.costs else []
+            worth = list(accumulate(changes[v]))
+            bound += max(worth[c] + sum(share * table[c] for share, table in tables) for c in World.cells(cells))
+        leaves = [leaf for tree in trees for leaf in tree if leaf.values]
+        return bool(bound < ONE * sum(share * total.floor(leaves) for share, total in mix))
+
+
+def _groups(world: World, claim: Json) -> dict[str, list[int]]:
+    groups = {name: [index(f, world.count) for f in members] for name, members in claim["groups"].items()}
+    require({f for members in groups.values() for f in members} == set(range(world.count)), "a feature has no group")
+    return groups
+
+
+def _group_name(world: World, name: str, members: list[int]) -> str:
+    """A group's name is only a label, so its features are spelt out."""
+    own = ", ".join(map(world.name, members))
+    return own if len(members) == 1 else f"{json.dumps(name, ensure_ascii=False)} ({own})"
+
+
+def _changed(row: Point, point: Point) -> list[int]:
+    return [f for f, (old, new) in enumerate(zip(row, point, strict=True)) if old != new]
+
+
+def _class(world: World, label: int) -> str:
+    return json.dumps(world.classes[index(label, len(world.classes))], ensure_ascii=False)
+
+
+def check_reason(world: World, claim: Json) -> Iterator[str]:
+    row, label, groups = claim["row"], claim["class"], _groups(world, claim)
+    cells, fixed = world.locate(row), {name: groups[name] for name in claim["fixed"]}
+    free = {f for name, members in groups.items() if name not in fixed for f in members}
+    Question(world, {f: cells[f] for f in cells if f not in free}).refute_leaving(label, claim["proofs"])
+    kept = world.values(row, [f for f in cells if f not in free])
+    yield f"Sufficient: every row with {kept} is predicted {_class(world, label)}."
+    if claim["needed"] is not None:
+        for name, members in fixed.items():
+            point = claim["needed"][name]
+            require(set(_changed(row, point)) <= free | set(members), f"the witness for {name!r} changes too much")
+            require(world.leaves_class(point, label), f"the witness for {name!r} keeps the class")
+        names = "; ".join(_group_name(world, *group) for group in fixed.items())
+        yield f"Minimal: that fails without any one of: {names}." if fixed else "Minimal: nothing is fixed."
+
+
+def check_forces(world: World, claim: Json) -> Iterator[str]:
+    box, label = world.box(claim["box"]), claim["class"]
+    statement = f"every row where {world.described(box)} is predicted {_class(world, label)}"
+    if (point := claim["counterexample"]) is None:
+        Question(world, box).refute_leaving(label, claim["proofs"])
+        yield f"True: {statement}."
+    else:
+        require(meets(box, world.locate(point)) and world.leaves_class(point, label), "the counterexample is none")
+        yield f"False: {statement}. This one is not: {world.values(point, range(world.count))}."
+
+
+def check_nearest(world: World, claim: Json) -> Iterator[str]:
+    row, label, target, point = claim["row"], claim["class"], claim["target"], claim["point"]
+    question, cells = Question(world, moves := world.box(claim["moves"])), world.locate(row)
+    require(world.has_class(row, label), "the row has another class")
+    if "groups" in claim:
+        groups = _groups(world, claim)
+        question.charge_groups(list(groups.values()), claim["weights"], cells)
+        prices = [f"{_group_name(world, *g)} {w}" for g, w in zip(groups.items(), claim["weights"], strict=True)]
+    else:
+        prices = []
+        for f, (fee, rate) in zip(cells, claim["weights"], strict=True):
+            require(fee >= 0 <= rate, "a weight is negative")
+            old = Fraction(row[f] or 0)
+            far = [max(Fraction(low) - old, old - Fraction(high), Fraction(0)) for low, high in world.ends[f][:-1]]
+            moved = [Fraction(rate) * distance * (row[f] is not None) for distance in (*far, 0)]
+            question.costs[f] = [-up(-cost - Fraction(fee) * (1 << c != cells[f])) for c, cost in enumerate(moved)]
+            prices.append(f"{world.name(f)} {fee}" + f" + {rate} a unit" * bool(rate))
+    wanted = "of another class" if target is None else f"predicted {_class(world, target)}"
+    yield f"From the row with {world.values(row, list(cells))}, predicted {_class(world, label)}:"
+    if point is not None:
+        flips = world.leaves_class(point, label) if target is None else world.has_class(point, target)
+        require(flips and meets(moves, world.locate(point)), "the counterfactual is none")
+        yield f"  Changing to {world.values(point, _changed(row, point))} gives a row {wanted}."
+    if (budget := claim["budget"]) is None:
+        question.costs = {}
+        verdict = "exists"
+    else:
+        question.budget, verdict = up(budget), f"costs {budget} or less, where changes cost: {', '.join(prices)}"
+    if target is None:
+        question.refute_leaving(label, claim["proofs"])
+    else:
+        question.refute([[question.lead((target, other)) for other in world.others(target)]], claim["proofs"])
+    yield f"  No row {wanted} where {world.described(moves)} {verdict}."
+
+
+def check_responsibility(world: World, claim: Json) -> Iterator[str]:
+    row, label, groups = claim["row"], claim["class"], _groups(world, claim)
+    cells = world.locate(row)
+    require(world.has_class(row, label), "the row has another class")
+    yield f"Responsibility for {_class(world, label)} in the row with {world.values(row, list(cells))}:"
+    for name, cause in claim["causes"].items():
+        own, others = sorted(groups[name]), [members for other, members in groups.items() if other != name]
+        least = most = Fraction(0)
+        if cause["witness"] is not None:
+            (kept, flipped), contingency = cause["witness"], set(cause["contingency"]) - {name}
+            require(
+                set(_changed(row, kept)) <= {f for other in contingency for f in groups[other]},
+                "a contingency is too small",
+            )
+            require(set(_changed(kept, flipped)) <= set(own), f"the witness for {name!r} changes too much")
+            require(world.has_class(kept, label) and world.leaves_class(flipped, label), f"{name!r} does not flip it")
+            least = Fraction(1, 1 + len(contingency))
+        if (fewest := cause["fewest"]) is not None:
+            most = Fraction(1, 1 + index(fewest, len(groups) + 1))
+        if fewest != 0:
+            _refute_contingencies(world, cells, label, own, others, cause)
+        yield f"  {_group_name(world, name, own)}: {least if least == most else f'from {least} to {most}'}"
+
+
+def _refute_contingencies(
+    world: World, row: Box, label: int, own: list[int], others: list[list[int]], cause: Json
+) -> None:
+    """No contingency has fewer than `fewest` of the other groups."""
+    question, shared = Question(world, {}), {f for members in others for f in members}
+    if cause["pairs"]:
+        question.add_twin(own, {f: row[f] for f in own if f not in shared})
+    else:  # It is enough that no row which changes this group and so few others has another class.
+        require(not shared & set(own), "a group that shares features needs a proof about pairs")
+    if len(own) == 1 and own[0] not in shared:
+        low, high = world.ends[own[0]][row[own[0]].bit_length() - 1]
+        question.box[own[0]] &= ~row[own[0]] if low == high or not world.linear else -1  # It has to change.
+    twin_row = {question.twin[f]: cells for f, cells in row.items()}
+    question.charge_groups([[question.twin[f] for f in members] for members in others], [1.0] * len(others), twin_row)
+    question.budget = ONE * (len(others) if cause["fewest"] is None else cause["fewest"] - 1)
+    (question.refute_pairs if cause["pairs"] else question.refute_leaving)(label, cause["proofs"])
+
+
+def check_ignores(world: World, claim: Json) -> Iterator[str]:
+    box, features = world.box(claim["box"]), sorted({index(f, world.count) for f in claim["features"]})
+    names = ", ".join(map(world.name, features))
+    statement = f"rows where {world.described(box)} that differ only in {names} have the same class"
+    if claim["pair"] is None:
+        # Of two different classes, one is not the last.
+        for label, proofs in zip(range(len(world.classes) - 1), claim["proofs"], strict=True):
+            question = Question(world, box)
+            question.add_twin(features, {})
+            question.refute_pairs(label, proofs)
+        yield f"True: {statement}. This does not exclude that other features stand in for them."
+    else:
+        one, other = claim["pair"]
+        is_inside = meets(box, world.locate(one)) and meets(box, world.locate(other))
+        differ = any(world.has_class(one, k) and world.leaves_class(other, k) for k in range(len(world.classes)))
+        require(is_inside and differ and set(_changed(one, other)) <= set(features), "the pair is no counterexample")
+        changed = world.values(other, _changed(one, other))
+        yield f"False: {statement}. The class of {world.values(one, range(world.count))} changes with {changed}."
+
+
+CLAIMS = {
+    "reason": check_reason,
+    "forces": check_forces,
+    "nearest": check_nearest,
+    "responsibility": check_responsibility,
+    "ignores": check_ignores,
+}
+
+
+def read(content: bytes) -> Json:
+    def finite(text: str) -> float:
+        require(math.isfinite(number := float(text)), "a number is not finite")
+        return number
+
+    try:
+        certificate = json.loads(content, parse_float=finite, parse_constant=finite)
+        is_known, version = certificate["format"] == "xlogic certificate", certificate["version"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise Unreadable(f"it is not a whole xlogic certificate ({error})") from None
+    if not is_known or version != VERSION:
+        raise Unreadable(f"it is not an xlogic certificate of version {VERSION}; a newer xlogic may read it")
+    return certificate
+
+
+def check(certificate: Json) -> list[str]:
+    """What the certificate proves, in plain words. Raises Invalid otherwise."""
+    lines = []
+    try:
+        require(certificate["claims"], "it claims nothing")
+        for domain, claims in groupby(certificate["claims"], lambda claim: claim["domain"]):
+            world = World(certificate["model"], certificate["domains"][index(domain, len(certificate["domains"]))])
+            lines += [line for claim in claims for line in CLAIMS[claim["kind"]](world, claim)]
+            lines += ["Assuming that:", *(f"  {assumption}" for assumption in world.assumptions())]
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError, ValueError) as error:
+        raise Invalid(f"it is malformed ({error!r})") from None
+    return ["".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines]
+
+
+def main(paths: Sequence[str], confirm: Callable[[Json], str] = lambda certificate: TRUSTED) -> int:
+    """The exit status: 0 if all are valid, 1 if one is invalid, and 2 if one cannot be read."""
+    status = 0 if paths else 2
+    for path in paths:
+        try:
+            with open(path, "rb") as file:
+                certificate = read(file.read())
+            print(f"{path}: valid", *check(certificate), confirm(certificate), sep="\n  ")
+        except Invalid as error:
+            print(f"{path}: INVALID: {error}")
+            status = max(status, 1)
+        except (OSError, Unreadable) as error:
+            print(f"{path}: cannot be checked: {error}", file=sys.stderr)
+            status = 2
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,128 @@
+"""A model and a domain as a certificate holds them."""
+
+import json
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from xlogic.arrays import Bools, owners_of
+from xlogic.model.classifier import Classifier
+from xlogic.model.decision import FirstMaximum
+from xlogic.model.features import Layout
+from xlogic.model.grid import LARGEST
+from xlogic.model.leaves import CellSets, edges_of
+from xlogic.model.scope import Scope
+from xlogic.model.trees import LEAF
+from xlogic.proofs.refusal import refuse
+from xlogic.results.base import as_json
+
+Json = Any
+
+
+def compact(value: Json) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+class Form(NamedTuple):
+    text: str
+    thresholds: list[set[float]]  # The cuts that the model itself makes in each feature.
+
+
+_FORMS: WeakKeyDictionary[Classifier, Form] = WeakKeyDictionary()
+
+
+def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Sequence[Hashable]) -> Form:
+    if model not in _FORMS:
+        trees, linear, rule = _trees(model), _linear(model), model.rule
+        if not isinstance(rule, FirstMaximum):
+            refuse("the checker does not know a multi-class SVC's pairwise votes")
+        thresholds = [set(terms["cuts"]) for terms in linear] or [set() for _ in layout.features]
+        for node in (node for tree in trees for node in tree["nodes"] if len(node) > 1):
+            thresholds[node[0]].update(node[2])
+        features = [
+            {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed")})}
+            | {"dtype": str(f.dtype), "float32": bool(f.single)}
+            for f in layout.features
+        ]
+        form = {
+            "inputs": list(map(str, inputs)),
+            "features": features,
+            "classes": as_json(list(labels)),
+            "start": model.start.tolist(),
+            "bits": 8 * model.start.itemsize,
+            "repeatable": bool(model.repeatable),
+            "divisor": float(rule.divisor),
+            "margin": float(rule.margin),
+            "blur": float(rule.margin if rule.link or rule.blur else 0),
+            "grain": model.linear.grain if model.linear else 0.0,
+            "linear": linear,
+            "trees": trees,
+        }
+        _FORMS[model] = Form(compact(form), thresholds)
+    return _FORMS[model]
+
+
+def _trees(model: Classifier) -> list[Json]:
+    trees, grid = model.trees, model.grid
+    node = owners_of(trees.toggle_starts)
+    at_start, at_missing = np.isin(trees.toggles, grid.starts), grid.missing[trees.toggles]
+    starts_right = np.bincount(node, at_start, len(trees.variable)).astype(int).tolist()
+    thresholds: list[list[float]] = [[] for _ in trees.variable]
+    inner = ~at_start & ~at_missing
+    for owner, value in zip(node[inner].tolist(), grid.tops[trees.toggles[inner] - 1].tolist(), strict=True):
+        thresholds[owner].append(value)
+    missing_right = (np.diff(trees.toggle_starts) % 2).tolist()
+    children = (trees.children - trees.starts[trees.owners][:, None]).tolist()
+    columns = trees.variable.tolist(), starts_right, thresholds, missing_right, children, trees.values.tolist()
+    nodes = [[values] if f == LEAF else [f, *test, *sides] for f, *test, sides, values in zip(*columns, strict=True)]
+    spans = zip(trees.first_score.tolist(), trees.starts, trees.starts[1:], strict=False)
+    return [{"first": first_score, "nodes": nodes[first:end]} for first_score, first, end in spans]
+
+
+def _linear(model: Classifier) -> list[Json]:
+    if not (linear := model.linear):
+        return []
+    errors = np.stack([linear.offset_errors, linear.slope_errors], axis=1)
+    tables = {"offsets": linear.offsets, "slopes": linear.slopes, "errors": errors}
+    return [
+        {"cuts": model.grid.cuts(f).tolist()} | {name: t[model.grid.cells(f)].tolist() for name, t in tables.items()}
+        for f in range(len(model.grid))
+    ]
+
+
+def domain_of(scope: Scope, form: Form) -> Json:
+    if scope.comparisons:
+        refuse("the checker does not know comparisons between columns")
+    space, extents = scope.space, []
+    for f, (feature, extent) in enumerate(zip(scope.layout.features, scope.domain.extents, strict=True)):
+        low, high = (extent.low, extent.high) if feature.levels is None else (0, len(feature.levels) - 1)
+        cells = space.grid.cells(f)
+        extents.append(
+            {
+                "cuts": [cut for cut in space.grid.cuts(f).tolist() if cut not in form.thresholds[f]],
+                "open": _ranges(space.open[cells] | (space.low[cells] > space.high[cells])),
+                "min": float(max(low, -LARGEST)),
+                "max": float(min(high, LARGEST)),
+                "whole": bool(space.unit[f]),
+            }
+        )
+    rules = zip(scope.domain.constraints, scope.trees_of_rules, strict=True)
+    constraints = [{"label": rule.label, "boxes": list(map(_cell_sets, boxes))} for rule, boxes in rules]
+    return {"features": extents, "constraints": constraints}
+
+
+def box_of(scope: Scope, box: Bools) -> Json:
+    """The features that a box narrows, each with its ranges of cells."""
+    space = scope.space
+    narrowed = np.unique(space.grid.owners[space.open & ~box[: len(space.open)]]).tolist()
+    return _cell_sets({f: box[space.grid.cells(f)] for f in narrowed})
+
+
+def _cell_sets(box: CellSets) -> Json:
+    return {str(f): _ranges(cells) for f, cells in box.items()}
+
+
+def _ranges(cells: Bools) -> Json:
+    return edges_of(cells).reshape(-1, 2).tolist()
