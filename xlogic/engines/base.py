@@ -44,9 +44,13 @@ class Engine(ABC):
         """
 
     def witnesses(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
+        return self._judged((values, False) for values in self.candidates(box, limit, deadline))
+
+    def _judged(self, candidates: Iterator[tuple[Floats, bool]]) -> Iterator[Floats]:
+        """Each comes with whether it is sure to be a witness."""
         doubted = False
-        for values in self.candidates(box, limit, deadline):
-            verdict = self.problem.verdict(values)
+        for values, is_sure in candidates:
+            verdict = is_sure or self.problem.verdict(values)
             doubted |= verdict is None
             if verdict:
                 yield values

@@ -73,7 +73,8 @@ class Relaxing(Engine):
         if not self.problem.comparisons and all(len(way) == 1 for way in self.problem.ways):
             before = walk.evidence
             self.discrete.sweep(walk, deadline)
-            if isinstance(walk.evidence, Witness) and walk.evidence is not before:
+            if isinstance(before, Witness) and isinstance(walk.evidence, Witness):
                 values = self._realised(walk.evidence.values, walk.box, Limit())
-                assert values is not None
-                walk.evidence = Witness(values)
+                # The first witness may owe its class to a replay that its cells' corner does not pass.
+                assert values is not None or walk.box[self.problem.space.locate(before.values)].all()
+                walk.evidence = before if values is None else Witness(values)

@@ -5,12 +5,14 @@ as they are in the goal.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints, owners_of, starts_of
 from xlogic.model.grid import Grid
+from xlogic.model.problem import Cost
 
 UNDECIDED, TAKEN, REFUSED = range(3)  # The fate of a step.
 
@@ -58,25 +60,25 @@ class Obstacles:
         return self._bits[: self._count]
 
 
+@dataclass(slots=True)
 class Walk:
     """The steps in `order` are tried in turn. All others count as taken already."""
 
-    def __init__(
-        self,
-        box: Bools,
-        goal: Bools,
-        steps: Steps,
-        order: Ints,
-        evidence: Witness | Refuted,
-        obstacles: Obstacles | None,
-    ) -> None:
-        self.box, self.goal, self.steps, self.order = box, goal, steps, order
-        self.evidence, self.obstacles = evidence, obstacles
-        self.fates = np.zeros(len(order), np.int64)
+    box: Bools
+    goal: Bools
+    steps: Steps
+    order: Ints
+    evidence: Witness | Refuted
+    obstacles: Obstacles | None = None
+    preference: Cost | None = None  # Among witnesses, which is best to have.
+    fates: Ints = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.fates = np.zeros(len(self.order), np.int64)
 
     @property
     def is_settled(self) -> bool:
-        return np.count_nonzero(self.fates) == len(self.fates)
+        return UNDECIDED not in self.fates.tolist()
 
     @property
     def untaken(self) -> frozenset[int]:

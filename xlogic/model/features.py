@@ -160,13 +160,13 @@ class Layout:
     def row(self, row: Any) -> Row:
         """Read a Series, a one-row DataFrame, a dict or a 1-D array."""
         if isinstance(row, pd.Series):
-            raw = self._pick(row.index.tolist(), row.tolist())
+            raw = self._pick(self._labels_of(row.index), row.tolist())
         elif isinstance(row, Mapping):
             raw = self._pick(list(row), list(row.values()))
         elif isinstance(row, pd.DataFrame):
             if len(row) != 1:
                 raise DataError(f"expected one row, but the table has {len(row)}; pick one, as in data.iloc[0]")
-            raw = self._pick(row.columns.tolist(), row.to_numpy(object)[0].tolist())
+            raw = self._pick(self._labels_of(row.columns), row.to_numpy(object)[0].tolist())
         else:
             row = row if isinstance(row, np.ndarray) or not sparse.issparse(row) else densified(row, self.absent)
             array = np.asarray(row, None if isinstance(row, np.ndarray) else object)
@@ -176,6 +176,13 @@ class Layout:
         if self._all_doubles and {int, float} >= set(map(type, raw)):
             return Row(raw, np.array(raw, np.float64))
         return Row(raw, np.array([feature.encode(value) for feature, value in zip(self.features, raw, strict=True)]))
+
+    def _labels_of(self, index: pd.Index) -> list[Any]:
+        """Listing labels is slow beside a small query, and the rows of one table share theirs."""
+        last, labels = vars(self).get("_last", (None, None))
+        if not index.is_(last):
+            vars(self)["_last"] = index, (labels := index.tolist())
+        return labels
 
     def _pick(self, labels: list[Any], values: list[Any]) -> list[Any]:
         if tuple(labels) == self.names:

@@ -9,7 +9,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.engines import open_engine
-from xlogic.engines.base import Engine
+from xlogic.engines.base import Engine, Limit
 from xlogic.engines.walk import Steps
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.problem import Cost, Problem
@@ -82,6 +82,11 @@ class Board:
         box = self.engine.problem.space.open & (self.steps.of_cell == len(self.steps))
         box[self.cells] = True
         return box
+
+    @cached_property
+    def nearby(self) -> Limit:
+        """No limit, but a preference for witnesses that change little."""
+        return Limit(Cost(1.0 * ~self.row_box, np.zeros(len(self.values)), self.values))
 
     def box(self, fixed: Iterable[int] | Ints) -> Bools:
         is_fixed = np.zeros(len(self.steps) + 1, bool)

@@ -22,7 +22,7 @@ def contrastive(
             return Contrastive(*case.answered(best.proved), None, smallest, None)
         return as_contrastive(case, Flip(board.changed(best.values), best.proved, best.values), smallest)
     try:
-        answer = case.board.engine.find(box := case.board.box(excluded), deadline)
+        answer = case.board.engine.find(box := case.board.box(excluded), deadline, case.board.nearby)
     except Unsettled:
         return Contrastive(*case.answered(False), None, smallest, None)
     if isinstance(answer, Refuted):
@@ -33,4 +33,5 @@ def contrastive(
 
 def as_contrastive(case: Case, flip: Flip, smallest: bool = False) -> Contrastive:
     point = readable(case, flip.point, case.flips.problem.judge)
+    assert case.flips.problem.judge(point)
     return Contrastive(*case.answered(flip.minimal), case.level.named(flip.groups), smallest, point)

@@ -20,13 +20,13 @@ class Prober:
 
     def __call__(self, fixed: frozenset[int], deadline: Deadline) -> Reason | Flip:
         """A reason within the fixed groups or, if there is none, a flip outside them."""
-        answer = self.board.engine.find(box := self.board.box(fixed), deadline)
+        answer = self.board.engine.find(box := self.board.box(fixed), deadline, self.board.nearby)
         found: Reason | Flip
         if isinstance(answer, Witness):
             free = [group for group in self.order if group not in fixed]
             found = shrink_flip(self.board, box, free, answer, deadline, self.reasons)
         else:
-            found = shrink_reason(self.board, [group for group in self.order if group in fixed], deadline, self.flips)
+            found = shrink_reason(self.board, [group for group in self.order if group in fixed], deadline, box, self.flips)
         if not found.minimal:
             raise Unsettled
         (self.flips if isinstance(found, Flip) else self.reasons).add(found.groups)

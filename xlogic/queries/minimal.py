@@ -26,10 +26,13 @@ class Flip(NamedTuple):
     point: Floats
 
 
-def shrink_reason(board: Board, fixed: Sequence[int], deadline: Deadline, flips: Obstacles | None = None) -> Reason:
-    """Free the groups of a sufficient set in the order given."""
-    order = np.array(fixed, np.int64)
-    walk = Walk(board.box(order), board.engine.problem.space.open, board.steps, order, Refuted(None), flips)
+def shrink_reason(
+    board: Board, fixed: Sequence[int], deadline: Deadline, box: Bools | None = None, flips: Obstacles | None = None
+) -> Reason:
+    """Free the groups of a sufficient set, whose box may be given, in this order."""
+    order, widest = np.array(fixed, np.int64), board.engine.problem.space.open
+    box = board.box(order) if box is None else box
+    walk = Walk(box, widest, board.steps, order, Refuted(None), flips, flips and board.nearby.cost)
     board.engine.walk(walk, deadline)
     return Reason(walk.untaken, walk.is_settled)
 
@@ -43,7 +46,7 @@ def shrink_flip(
     reasons: Obstacles | None = None,
 ) -> Flip:
     """Fix the groups that are free in a box in the order given, for as long as some witness remains."""
-    walk = Walk(box, board.row_box, board.steps, np.array(free, np.int64), witness, reasons)
+    walk = Walk(box, board.row_box, board.steps, np.array(free, np.int64), witness, reasons, board.nearby.cost)
     board.engine.walk(walk, deadline)
     assert isinstance(walk.evidence, Witness)
     return Flip(walk.untaken, walk.is_settled, walk.evidence.values)

@@ -10,9 +10,9 @@ from xlogic.engines.base import Engine, Limit
 from xlogic.engines.search.kernel import CLOSE, FOUND, FULL, PAUSED, REFUTED
 from xlogic.engines.search.proof import Step, step_of
 from xlogic.engines.search.state import enlarged, state_for
-from xlogic.engines.search.sweep import Sweep, run
-from xlogic.engines.walk import Walk, Witness
-from xlogic.model.problem import Problem
+from xlogic.engines.search.sweep import WAITING, Sweep, run
+from xlogic.engines.walk import UNDECIDED, Walk, Witness
+from xlogic.model.problem import Cost, Problem
 
 QUOTA = 2_000_000  # Work between looks at the clock: some tens of milliseconds.
 EFFORTS = (200_000, 2_000_000)  # What a sweep spends on one step, in each of its rounds.
@@ -27,13 +27,18 @@ class SearchEngine(Engine):
         super().__init__(problem)
         lowered = problem.with_offsets_as_trees()
         self.state, self.tables = state_for(lowered), range(problem.leaves.tree_count, lowered.leaves.tree_count)
-        self.costs: Floats | Bools | None = None
+        self.cost: Cost | None = None
 
     def candidates(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
         return (self.problem.space.low[self.state.point] for _ in self._outcomes(box, limit, deadline))
 
+    def witnesses(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
+        """Only a point inside the margin needs replaying."""
+        low, found = self.problem.space.low, self._outcomes(box, limit, deadline)
+        return self._judged((low[self.state.point], outcome == FOUND) for outcome in found)
+
     def _outcomes(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[int]:
-        self._charge(None if limit.cost is None else limit.cost.least(self.problem.space))
+        self._charge(limit.cost)
         search, resumed = Sweep(box, box, NOTHING, NOTHING, NOTHING, NOTHING, NO_OBSTACLES, NOTHING), 0
         while True:
             deadline.check()
@@ -69,18 +74,23 @@ class SearchEngine(Engine):
         witness = space.locate(evidence.values) if isinstance(evidence, Witness) else NOTHING
         obstacles = walk.obstacles.bits if walk.obstacles else NO_OBSTACLES
         sweep = Sweep(walk.box, walk.goal, steps.starts, steps.variables, walk.order, walk.fates, obstacles, witness)
-        self._charge(~walk.goal if len(witness) else None)  # Without a budget, costs only break ties.
+        self._charge(walk.preference)
         for effort in EFFORTS:
             place = 0
-            while place < len(walk.order) and not walk.is_settled and deadline.remaining:
+            while place < len(walk.order) and deadline.remaining:
                 outcome, place = run(self.state, sweep, place, np.inf, effort, QUOTA)
                 place += outcome == FULL and not self._enlarge()
-        if isinstance(evidence, Witness) and space.locate(evidence.values).tobytes() != witness.tobytes():
+            if WAITING not in walk.fates.tolist():
+                break
+            walk.fates[walk.fates == WAITING] = UNDECIDED
+        if len(witness):
             walk.evidence = Witness(space.low[witness])
 
-    def _charge(self, costs: Floats | Bools | None) -> None:
-        if costs is not self.costs:
-            self.costs, self.state.cells["cost"][: len(self.problem.space.open)] = costs, 0 if costs is None else costs
+    def _charge(self, cost: Cost | None) -> None:
+        """Without a budget, costs only break ties."""
+        if cost is not self.cost:
+            space, self.cost = self.problem.space, cost
+            self.state.cells["cost"][: len(space.open)] = 0 if cost is None else cost.least(space)
 
     def _enlarge(self) -> bool:
         if fits := 1.5 * sum(table.nbytes for table in self.state) < MOST_BYTES:

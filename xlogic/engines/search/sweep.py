@@ -10,6 +10,8 @@ from xlogic.engines.search.kernel import FOUND, FULL, PAUSED, REFUTED, advance, 
 from xlogic.engines.search.state import State
 from xlogic.engines.walk import REFUSED, TAKEN, UNDECIDED
 
+WAITING = -1  # The fate of a step that was too hard, until the round is over.
+
 
 class Sweep(NamedTuple):
     """A walk, as arrays."""
@@ -26,54 +28,62 @@ class Sweep(NamedTuple):
 
 @compiled
 def run(s: State, sweep: Sweep, first: int, budget: float, effort: int, quota: int) -> tuple[int, int]:
-    """Try the sweep's undecided steps from `first` on, each for `effort`, until `quota` is used up.
+    """Try the sweep's undecided steps from `first` on, each search for `effort`, until `quota` is used up.
 
     With no steps, search the sweep's box instead, or, unless `first` is 0, go on where that search paused.
     Returns the last outcome and the place to go on from. This is the only entry, so the rest is compiled once.
     """
     progress, outcome, is_search = s.progress[0], PAUSED, len(sweep.step_starts) == 0
-    trial, untaken = sweep.box.copy(), np.zeros(sweep.obstacles.shape[1], np.uint64)
+    trial, plan = sweep.box.copy(), sweep.fates.copy()
+    untaken = np.zeros(sweep.obstacles.shape[1], np.uint64)
     end, progress.budget = progress.work + quota, budget
-    if first == 0:
-        progress.way = 0  # So that an answer does not depend on earlier questions.
-    for k in range(first, first + 1 if is_search else len(sweep.order)):
-        if progress.work >= end:
-            return PAUSED, k
-        if is_search or _prepare_step(s, sweep, k, trial, untaken):
-            if k == 0 or not is_search:
-                start(s, trial)
-            outcome = advance(s, progress.work + effort)
-            if not is_search:
-                _record_step(s, sweep, k, trial, outcome)
-            if outcome == FULL:
-                return FULL, k
-    return outcome, len(sweep.order)
+    progress.way *= first > 0  # So that an answer does not depend on earlier questions.
+    narrows, k = len(sweep.witness) > 0, first
+    wanted = FOUND if narrows else REFUTED
+    # Several steps are tried at once where that is likely to succeed, and give what they would one by one.
+    stride = max(len(plan) // 3, 1) if narrows else len(plan) if len(sweep.obstacles) else 1
+    while is_search or (k < len(plan) and progress.work < end):
+        after, doubtful = (k, 1) if is_search else _plan(s, sweep, k, stride, plan, trial, untaken)
+        if doubtful and not (is_search and first):
+            start(s, trial)
+        outcome = advance(s, progress.work + effort) if doubtful else wanted
+        if is_search or outcome == FULL:
+            break
+        if outcome == wanted:
+            _copy(trial, sweep.box)
+            _copy(plan, sweep.fates)
+            _copy(s.point[: len(sweep.witness) * (doubtful > 0)], sweep.witness)
+            k = after
+        elif stride > 1:
+            stride = max(doubtful // 2, 1) if narrows else 1
+        else:
+            sweep.fates[after - 1] = REFUSED if outcome in (FOUND, REFUTED) else WAITING
+        _copy(sweep.box, trial)
+        _copy(sweep.fates, plan)
+    return outcome, k
 
 
 @step
-def _prepare_step(s: State, sweep: Sweep, k: int, trial: Bools, untaken: Array) -> bool:
-    """Put a step into the trial box. Returns whether it needs a search."""
-    if sweep.fates[k] != UNDECIDED:
-        return False
-    if len(sweep.obstacles) and _meets_obstacle(sweep, k, untaken):
-        sweep.fates[k] = REFUSED
-        return False
-    _copy_step(s, sweep, k, sweep.goal, trial)
-    still_inside = len(sweep.witness) > 0
-    for cell in sweep.witness:
-        still_inside &= trial[cell]
-    if still_inside:
-        _copy_step(s, sweep, k, trial, sweep.box)
-        sweep.fates[k] = TAKEN
-    return not still_inside
+def _plan(s: State, sweep: Sweep, k: int, stride: int, plan: Ints, trial: Bools, untaken: Array) -> tuple[int, int]:
+    """Take steps on trial until `stride` of them need a search. Returns where that ends, and how many do."""
+    doubtful = 0
+    while k < len(plan) and doubtful < stride:
+        if plan[k] == UNDECIDED:
+            plan[k] = TAKEN
+            if len(sweep.obstacles) and _meets_obstacle(sweep, plan, untaken):
+                plan[k] = REFUSED
+            else:
+                doubtful += not _take(s, sweep, sweep.order[k], trial)
+        k += 1
+    return k, doubtful
 
 
 @step
-def _meets_obstacle(sweep: Sweep, k: int, untaken: Array) -> bool:
+def _meets_obstacle(sweep: Sweep, plan: Ints, untaken: Array) -> bool:
     for word in range(len(untaken)):
         untaken[word] = 0
     for place, number in enumerate(sweep.order):
-        untaken[number >> 6] |= np.uint64(place != k and sweep.fates[place] != TAKEN) << np.uint64(number & 63)
+        untaken[number >> 6] |= np.uint64(plan[place] != TAKEN) << np.uint64(number & 63)
     for obstacle in range(len(sweep.obstacles)):
         left = np.uint64(0)
         for word in range(len(untaken)):
@@ -84,20 +94,17 @@ def _meets_obstacle(sweep: Sweep, k: int, untaken: Array) -> bool:
 
 
 @step
-def _record_step(s: State, sweep: Sweep, k: int, trial: Bools, outcome: int) -> None:
-    if outcome == (FOUND if len(sweep.witness) else REFUTED):
-        sweep.fates[k] = TAKEN
-        _copy_step(s, sweep, k, trial, sweep.box)
-        for v in range(len(sweep.witness)):
-            sweep.witness[v] = s.point[v]
-    else:
-        sweep.fates[k] = REFUSED if outcome in (FOUND, REFUTED) else UNDECIDED
-        _copy_step(s, sweep, k, sweep.box, trial)
+def _take(s: State, sweep: Sweep, number: int, trial: Bools) -> bool:
+    """Set a step's variables as in the goal. Returns whether there is a witness, and it still fits them."""
+    fits = len(sweep.witness) > 0
+    for v in sweep.step_variables[sweep.step_starts[number] : sweep.step_starts[number + 1]]:
+        for cell in range(s.variables[v].first_cell, s.variables[v].end_cell):
+            trial[cell] = sweep.goal[cell]
+        fits = fits and trial[sweep.witness[v]]
+    return fits
 
 
 @step
-def _copy_step(s: State, sweep: Sweep, k: int, source: Bools, target: Bools) -> None:
-    for place in range(sweep.step_starts[sweep.order[k]], sweep.step_starts[sweep.order[k] + 1]):
-        variable = s.variables[sweep.step_variables[place]]
-        for cell in range(variable.first_cell, variable.end_cell):
-            target[cell] = source[cell]
+def _copy(source: Array, target: Array) -> None:
+    for place in range(len(source)):
+        target[place] = source[place]
