@@ -1,0 +1,120 @@
+"""Fairness as no direct dependence: no two points that differ only in protected features get different classes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from xlogic.arrays import Floats, Ints
+from xlogic.claims.affected import Affected
+from xlogic.claims.names import protected_features
+from xlogic.claims.rows import lifelike, lifelike_pair
+from xlogic.claims.whole import among, conjuncts, witness
+from xlogic.clock import Deadline, Unsettled
+from xlogic.conditions import Constraint, names_in
+from xlogic.model.classifier import UNSURE
+from xlogic.model.rules import outside
+from xlogic.model.twins import twin_domain, twin_problem
+from xlogic.queries.case import Case
+from xlogic.results.grounds import Ignores
+from xlogic.results.properties import Fairness
+
+NO_CELLS = np.zeros(0, np.int64)
+
+
+def fairness(whole: Case, deadline: Deadline, protected: Iterable[str] | None, where: str | None) -> Fairness:
+    """A proof that rests on changes being forbidden, or on there being none, is not reported as holding."""
+    features, case = protected_features(whole, protected), among(whole, conjuncts(where))
+    scope, affected = case.scope, Affected(case, features)
+    names = tuple(scope.layout.names[v] for v in features)
+    affected.try_each_value(deadline.share(0.3))
+    holds: bool | None = None
+    pair, blocking, vacuous = None, [], False
+    with suppress(Unsettled):
+        pair = _pair_in_data(affected) or _any_pair(case, features, deadline.share(0.9))
+        holds = pair is None
+        affected.cleared |= holds
+    try:
+        blocking = list(_blocking(case, features, len(whole.scope.domain.constraints), deadline))
+        vacuous = holds is True and not any(_can_differ(case, features, v, deadline) for v in features)
+        holds = None if holds and (blocking or vacuous) else holds
+    except Unsettled:
+        holds = None if holds else holds
+    affected.search_the_rest(deadline)
+    if pair_in_data := _pair_in_data(affected):
+        holds, pair = False, pair_in_data
+
+    tied = [names_in(constraint.condition) for constraint in blocking]
+    stand_ins = {
+        name: tuple(sorted(set().union(*(some for some in tied if name in some)) - set(names)))
+        for name in names
+        if any(name in some for some in tied)
+    }
+    grounds = () if holds is None else (Ignores(scope, scope.space.open, tuple(features.tolist()), pair),)
+    predictions = tuple(case.reference.labels[case.class_of(point)] for point in pair or ())
+    verdict = (*case.answered(holds is not None and affected.is_complete), holds, grounds, pair or (), predictions)
+    blocked_by = tuple(constraint.label for constraint in blocking)
+    return Fairness(*verdict, names, where, affected.found, affected.is_complete, blocked_by, stand_ins, vacuous)
+
+
+def _disagree(case: Case, first: Floats, second: Floats) -> bool:
+    return len({case.class_of(first), case.class_of(second)} - {UNSURE}) == 2
+
+
+def _pair_in_data(affected: Affected) -> tuple[Floats, Floats] | None:
+    case = affected.case
+    for k in sorted(affected.partners):
+        row = affected.rows[k]
+        partner = row.copy()
+        partner[affected.features] = affected.partners[k][affected.features]
+        if _disagree(case, row, partner):
+            return row, lifelike(case, partner, partial(_disagree, case, row), like=row)
+    return None
+
+
+def _any_pair(case: Case, features: Ints, deadline: Deadline) -> tuple[Floats, Floats] | None:
+    """Of two different classes, one is not the last, so the last need not be asked about."""
+    settled = True
+    for label in range(len(case.reference.labels) - 1):
+        if not case.scope.leaving(label).reads[features].any():
+            continue
+        problem, twin = twin_problem(case.scope, label, features, NO_CELLS)
+        try:
+            found = witness(case, problem, deadline)
+        except Unsettled:
+            settled = False
+            continue
+        if found is not None and _disagree(case, found[twin.variables], found):
+            return lifelike_pair(case, found[twin.variables], found, features, partial(_disagree, case))
+        settled &= found is None
+    if not settled:
+        raise Unsettled
+    return None
+
+
+def _blocking(case: Case, features: Ints, declared: int, deadline: Deadline) -> Iterator[Constraint]:
+    """Those of the first `declared` constraints that a change of the features alone can break.
+
+    One that speaks only of them does not count: it just says which values they can take.
+    """
+    scope = case.scope
+    own = {scope.layout.names[v] for v in features}
+    rules = list(zip(scope.domain.constraints, scope.trees_of_rules, strict=True))
+    inner = [boxes for constraint, boxes in rules if names_in(constraint.condition) <= own]
+    both, twin = twin_domain(scope, features, NO_CELLS)
+    from_obedient = replace(both, rules=twin.of_leaves(scope.rules, both.space)[0])
+    for constraint, boxes in rules[:declared]:
+        names = names_in(constraint.condition)
+        breaking = from_obedient.obeying(*inner, *map(outside, boxes)) if names & own and names - own else None
+        if breaking and witness(case, breaking, deadline) is not None:
+            yield constraint
+
+
+def _can_differ(case: Case, features: Ints, v: int, deadline: Deadline) -> bool:
+    problem, twin = twin_domain(case.scope, features, NO_CELLS)
+    space, cells = case.scope.space, case.scope.space.grid.cells(v)
+    is_wide = space.low[cells] < space.high[cells]
+    apart = [{v: cell, int(twin.variables[v]): ~cell | is_wide} for cell in np.eye(len(is_wide), dtype=bool)]
+    return witness(case, problem.obeying(apart), deadline) is not None

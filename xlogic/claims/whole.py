@@ -1,0 +1,100 @@
+"""Cases about the whole domain, or about the part of it that meets some conditions."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from xlogic.arrays import Floats
+from xlogic.binding.binding import Binding
+from xlogic.claims.rows import fitting
+from xlogic.clock import Deadline
+from xlogic.conditions import And, Condition, Constraint, Missing, Not, Or, names_in, parse_condition, text
+from xlogic.engines.base import Limit, TooClose
+from xlogic.engines.walk import Witness
+from xlogic.errors import QueryError, SchemaError
+from xlogic.model.features import Row
+from xlogic.model.problem import Problem
+from xlogic.model.scope import Scope
+from xlogic.queries.case import Case, place_of
+from xlogic.results.base import Subject
+
+CLEARANCE = Fraction(1, 10**6)
+
+
+def whole_case(binding: Binding, level: str, engine: str) -> Case:
+    """Its row is only where continuous searches start: it fits each extent, but need not obey the constraints."""
+    space, layout, first = binding.scope.space, binding.layout, binding.reference.rows[0]
+    open_cells = np.array([space.grid.starts[v] + space.open[space.grid.cells(v)].argmax() for v in range(len(first))])
+    start = np.where(fitting(space, first[None])[0], first, space.nearest(open_cells, np.zeros(len(first))))
+    row = Row([feature.decode(value) for feature, value in zip(layout.features, start, strict=True)], start)
+    subject = Subject(layout, binding.mapping, binding.scope.domain, row, None, level, binding.certifier)
+    scope = binding.scope.finer({}, start) if binding.is_continuous else binding.scope
+    values = scope.completed(start)
+    cells = scope.space.locate(values)
+    return Case(subject, binding.reference, binding.level(level), scope, values, cells, 0, True, engine, {})
+
+
+def conjuncts(condition: str | None) -> tuple[Condition, ...]:
+    """The parts of a condition that `and` joins."""
+    if condition is not None and not isinstance(condition, str):
+        raise QueryError(f"a condition must be text such as 'tenure > 12', not {type(condition).__name__}")
+    with _blaming_the_query():
+        return () if condition is None else tuple(_parts(parse_condition(condition)))
+
+
+def _parts(condition: Condition) -> list[Condition]:
+    return [part for one in condition.operands for part in _parts(one)] if isinstance(condition, And) else [condition]
+
+
+def among(case: Case, conditions: Sequence[Condition]) -> Case:
+    """The case of only those points that meet the conditions. They become its last constraints."""
+    if not conditions:
+        return case
+    scope, start = case.scope, case.subject.row.values
+    for name in sorted(set().union(*map(names_in, conditions))):
+        place_of(name, scope.layout.names, "the condition")
+    added = (Constraint(text(condition), _surely(condition)) for condition in conditions)
+    with _blaming_the_query():
+        domain = replace(scope.domain, constraints=(*scope.domain.constraints, *added))
+        scope = Scope(scope.coarse, scope.layout, domain, start)
+    values = scope.completed(start)
+    return replace(case, scope=scope, values=values, cells=scope.space.locate(values), kept={})
+
+
+def _surely(condition: Condition, positive: bool = True) -> Condition:
+    """A test on a missing value does not break a constraint, but it does not meet a condition."""
+    match condition:
+        case Not(operand):
+            return _surely(operand, not positive)
+        case And(operands) | Or(operands):
+            join = And if isinstance(condition, And) == positive else Or
+            return join(tuple(_surely(operand, positive) for operand in operands))
+    present = () if isinstance(condition, Missing) else (Not(Missing(name)) for name in sorted(names_in(condition)))
+    return And((condition if positive else Not(condition), *present))
+
+
+@contextmanager
+def _blaming_the_query() -> Iterator[None]:
+    try:
+        yield
+    except SchemaError as error:
+        raise QueryError(str(error).replace(" constraint ", " condition ", 1)) from None
+
+
+def witness(case: Case, problem: Problem, deadline: Deadline) -> Floats | None:
+    """A point that solves the problem, or None if it is proved that there is none. Raises Unsettled."""
+    deadline.check()
+    try:
+        answer = case.open(problem).find(problem.space.open, deadline)
+    except TooClose:  # A solver may settle so near the edge of a strict comparison that its sides count as equal.
+        clear = tuple(replace(c, constant=c.constant - CLEARANCE * c.strict) for c in problem.comparisons)
+        if clear == problem.comparisons:
+            raise
+        inner = case.open(replace(problem, comparisons=clear)).candidates(problem.space.open, Limit(), deadline)
+        if (values := next(filter(problem.verdict, inner), None)) is None:
+            raise
+        return values
+    return answer.values if isinstance(answer, Witness) else None

@@ -1,0 +1,37 @@
+"""`xlogic fairness`: whether the model, or one decision, depends directly on protected attributes."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from xlogic.cli.inputs import add_model_arguments, load, load_row
+from xlogic.cli.verify import exit_status, save_certificate
+
+
+def register(commands: Any) -> None:
+    summary = "whether changing only protected attributes can alter a prediction"
+    parser = commands.add_parser("fairness", help=summary, description=summary)
+    parser.set_defaults(run=_fairness)
+    add_model_arguments(parser)
+    add = parser.add_argument
+    add("--protected", nargs="+", metavar="COLUMN", help="features or entities (default: those the schema protects)")
+    part = parser.add_mutually_exclusive_group().add_argument
+    part("--where", metavar="CONDITION", help="only among the rows that meet it, as in 'tenure > 12'")
+    part("--row", help="only for this decision: the row's number, from 0; with --key, its key")
+    add("--key", metavar="COLUMN", help="the column that identifies rows")
+    add("--json", action="store_true", help="print JSON and nothing else")
+    add("--certificate", type=Path, metavar="FILE", help="also save its proof")
+
+
+def _fairness(args: Namespace) -> int:
+    verdict: Any
+    if args.row is None:
+        verdict = load(args)[0].fairness(args.protected, args.where, level=args.level)
+    else:
+        explainer, row = load_row(args)
+        verdict = explainer.decision_fairness(row, args.protected, level=args.level)
+    print(json.dumps(verdict.to_dict()) if args.json else verdict)
+    if args.certificate:
+        save_certificate(verdict, args.certificate, args.time_limit)
+    return exit_status([verdict.holds])

@@ -1,0 +1,166 @@
+"""Read a file of claims: a table with a claim to a row, or a YAML or JSON list. Nothing in it is run."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from fractions import Fraction
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from xlogic.errors import QueryError, XlogicError, suggestion
+from xlogic.files.content import parsing, reading
+from xlogic.files.numerals import readings
+from xlogic.files.spelling import Spellings
+from xlogic.files.tables import Expected, read_table
+from xlogic.model.features import is_missing
+from xlogic.schema import yaml_text
+
+
+class Kind(NamedTuple):
+    method: str  # Of Explainer.
+    needs: tuple[str, ...]
+    allows: tuple[str, ...] = ()
+    implies: Mapping[str, Any] = {}
+
+
+_RECOURSE = ("class", "cost", "immutable", "level")
+KINDS = {
+    "sufficient": Kind("verify", ("row", "features"), ("level",)),
+    "minimal": Kind("verify", ("row", "features"), ("level",), {"minimal": True}),
+    "counterfactual": Kind("verify_counterfactual", ("row", "changes"), _RECOURSE),
+    "nearest": Kind("verify_counterfactual", ("row", "changes"), (*_RECOURSE, "tolerance"), {"nearest": True}),
+    "irrelevant": Kind("verify_irrelevant", ("row", "feature"), ("level",)),
+    "responsibility": Kind("verify_responsibility", ("row", "feature", "score"), ("kind", "tolerance", "level")),
+    "fair decision": Kind("decision_fairness", ("row",), ("protected", "level")),
+    "rule": Kind("verify_rule", ("rule", "class"), ("level",)),
+    "fair": Kind("fairness", (), ("protected", "where", "level")),
+    "monotone": Kind("monotonicity", ("feature",), ("direction", "class", "where")),
+}
+_ARGUMENTS = {"class": "target", "changes": "proposed"}  # Where the method's name for a field differs.
+
+
+class Claim(NamedTuple):
+    name: str  # Its `id`, or its number from 1.
+    method: str
+    rows: tuple[str, ...]  # Empty if it is about the whole model.
+    arguments: dict[str, Any]
+
+
+def read_claims(path: str | PathLike[str]) -> list[Claim]:
+    path = Path(path)
+    records = _document(path) if path.suffix.lower() in (".json", ".yaml", ".yml") else _table(path)
+    claims = []
+    for number, record in enumerate(records, start=1):
+        try:
+            claims.append(_claim(record, number))
+        except XlogicError as error:
+            raise QueryError(f"{path}, claim {number}: {error}") from None
+    return claims
+
+
+def _document(path: Path) -> list[Any]:
+    with reading(path, QueryError) as content:
+        with parsing("UTF-8 text"):
+            text = content.decode("utf-8-sig")
+        document, _ = yaml_text.read(text.expandtabs() if path.suffix.lower() == ".json" else text, "its text")
+        records = document.get("claims", [document]) if isinstance(document, dict) else document
+        if not isinstance(records, list) or not records:
+            raise QueryError("it must hold a list of claims")
+        return records
+
+
+def _table(path: Path) -> list[Any]:
+    table = read_table(path, [Expected(name, "category", required=False) for name in _FIELDS])
+    # A column that resembles a field stays, to be refused: ignoring it would change the claims.
+    others = [name for name in table if not get_close_matches(name.casefold(), _FIELDS)]
+    if others:
+        logging.getLogger("xlogic").warning("%s: these columns are ignored: %s", path, ", ".join(map(repr, others)))
+    return [
+        {name: cell for name, cell in record.items() if not is_missing(cell) and cell != ""}
+        for record in table.drop(columns=others).to_dict("records")
+    ]
+
+
+def _claim(record: Any, number: int) -> Claim:
+    if not isinstance(record, dict):
+        raise QueryError(f"it is {record!r}, not a set of fields such as {{row: 0, features: [tenure]}}")
+    for field in record.keys() - _FIELDS.keys():
+        raise QueryError(f"there is no field {field!r}; {suggestion(field, _FIELDS)}")
+    fields = {field: _FIELDS[field](value, field) for field, value in record.items() if value is not None}
+    name, stated, _ = fields.pop("id", str(number)), fields.pop("claim", "sufficient"), fields.pop("note", None)
+    if not (matches := Spellings(KINDS).find(stated)):
+        raise QueryError(f"there is no claim {stated!r}; {suggestion(stated, KINDS)}")
+    stated, kind = list(KINDS.items())[matches[0]]
+    for field in sorted(set(kind.needs) - fields.keys()):
+        raise QueryError(f"the claim {stated!r} needs the field {field!r}")
+    for field in sorted(fields.keys() - {*kind.needs, *kind.allows}):
+        raise QueryError(f"the claim {stated!r} takes no {field!r}, only {', '.join((*kind.needs, *kind.allows))}")
+    if (rows := tuple(fields.pop("row", ()))) == () and "row" in kind.needs:
+        raise QueryError("it names no row")
+    arguments = {_ARGUMENTS.get(field, field): value for field, value in fields.items()}
+    return Claim(name, kind.method, rows, arguments | dict(kind.implies))
+
+
+def _scalar(value: Any, field: str) -> Any:
+    if not isinstance(value, str | int | float):
+        raise QueryError(f"{field!r} is {value!r}; give one value")
+    return value
+
+
+def _text(value: Any, field: str) -> str:
+    return str(_scalar(value, field))
+
+
+def _unpacked(value: Any, field: str) -> Any:
+    """A cell may hold JSON, for names and values that hold a separator."""
+    if not isinstance(value, str) or not value.startswith(("[", "{")):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        raise QueryError(f"{field!r} starts like JSON but is not; put double quotes round each name") from None
+
+
+def _names(value: Any, field: str) -> list[str]:
+    if isinstance(value := _unpacked(value, field), list):
+        return [_text(item, field) for item in value]
+    return [name.strip() for name in re.split(r"[;,|\n]", _text(value, field)) if name.strip()]
+
+
+def _rows(value: Any, field: str) -> list[str]:
+    if isinstance(value, str) and re.fullmatch(r"\d+,\d{3}", value):
+        raise QueryError(f"the row {value!r} could be one row or two; remove the comma, or use a semicolon")
+    return _names(value, field)
+
+
+def _changes(value: Any, field: str) -> dict[str, Any]:
+    if isinstance(value := _unpacked(value, field), dict):
+        return {str(name): None if new is None else _scalar(new, str(name)) for name, new in value.items()}
+    pairs = [part.partition("=") for part in re.split(r"[;|\n]", _text(value, field)) if part.strip()]
+    changes = {name.strip(): new.strip() for name, _, new in pairs if new.strip() and "=" not in new}
+    if len(changes) != len(pairs):
+        raise QueryError(f"{field!r} is {value!r}; write each feature once, as in tenure=12; Contract=Two year")
+    return changes
+
+
+def _number(value: Any, field: str) -> float:
+    text = _text(value, field).strip()
+    if re.fullmatch(r"\d{1,9}/[1-9]\d{0,8}", text):
+        return float(Fraction(text))
+    numbers = {number for number in readings(text) if abs(number) < 1000}  # So 1.000 is one.
+    if len(numbers) != 1:
+        raise QueryError(f"{field!r} is {value!r}; write a small number, such as 0.5 or 1/3")
+    return float(numbers.pop())
+
+
+_FIELDS: dict[str, Callable[[Any, str], Any]] = {
+    **dict.fromkeys(("claim", "id", "note", "feature", "rule", "where", "kind", "cost", "direction", "level"), _text),
+    **dict.fromkeys(("features", "protected", "immutable"), _names),
+    **dict.fromkeys(("score", "tolerance"), _number),
+    "row": _rows,
+    "class": _scalar,
+    "changes": _changes,
+}
