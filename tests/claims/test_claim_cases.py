@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples import SUNNY, tabulated, tennis
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from small_models import schema, world
 
@@ -93,6 +96,15 @@ def test_real_numbers_in_a_linear_model(engine):
     assert narrow.affected == () and len(set(model.predict(narrow.counterexample))) == 2
     assert explainer.verify_rule("income > debt + 0.6", True).holds
     assert not model.predict(explainer.verify_rule("income > debt + 0.4", True).counterexample)[0]
+
+
+def test_a_linear_model_of_many_categories_is_monotone_as_its_sign_says():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.choice(list("abc"), (200, 16))).add_prefix("c").assign(fee=random.uniform(0, 100, 200))
+    steps = make_column_transformer((OneHotEncoder(), list(data)[:-1]), (StandardScaler(), ["fee"]))
+    model = make_pipeline(steps, LogisticRegression()).fit(data, data["fee"] + random.normal(0, 200, 200) > 50)
+    explainer, rises = xlogic.Explainer(model, data), bool(model[-1].coef_[0, -1] > 0)
+    assert (explainer.monotonicity("fee").holds, explainer.monotonicity("fee", "down").holds) == (rises, not rises)
 
 
 def test_a_number_that_the_model_never_reads():

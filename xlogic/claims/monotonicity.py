@@ -1,8 +1,10 @@
 """The claim that moving one feature in one direction never loses a class."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import QueryError
 from xlogic.model.classifier import UNSURE
-from xlogic.model.problem import Comparison, Problem
+from xlogic.model.problem import Comparison, Problem, Sum
 from xlogic.model.rules import ON
 from xlogic.model.twins import Copy, twin_domain, twin_problem
 from xlogic.queries.case import Case, place_of
@@ -88,7 +90,17 @@ class _Move:
         switch, terms = len(problem.space), ((self.v, Fraction(self.sign)), (before, Fraction(-self.sign)))
         problem = problem.in_larger(problem.space.with_switches(1)).obeying([{switch: ON}])
         apart = Comparison(switch, terms, -Fraction(self.step), False, (2.0**-52,) * 2)
-        return replace(problem, comparisons=(*problem.comparisons, apart))
+        ways = tuple((*way, *_cancelled(way)) for way in problem.ways)
+        return replace(problem, comparisons=(*problem.comparisons, apart), ways=ways)
+
+
+def _cancelled(way: tuple[Sum, ...]) -> Iterator[Sum]:
+    """Each lead added to its twin's opposite, so that only the move is left. Without it, a proof tries every level."""
+    for a, b in combinations([total for total in way if not total.implied and not len(total.trees)], 2):
+        first, second = (np.array([total.offsets, total.slopes]) for total in (a, b))
+        if a.constant == -b.constant and ((first == 0) | (second == 0) | (first == -second)).all():  # So it is exact.
+            offsets, slopes = first + second
+            yield Sum(0.0, a.trees, a.weights, a.margin + b.margin, False, offsets, slopes)
 
 
 def _ranks(case: Case, v: int) -> Floats:
