@@ -8,7 +8,14 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-SUITES = {"abductive": True, "duality": True, "telco": False, "importing": False}  # Whether each reads DATA.
+SUITES = {
+    "abductive": True,
+    "duality": True,
+    "telco": False,
+    "certificates": False,
+    "claims": False,
+    "importing": False,
+}  # Whether each reads DATA.
 
 parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("data", metavar="DATA", type=Path, help="a folder of numeric CSV files, each with the class last")

@@ -18,7 +18,7 @@ def blocks(page, language):
 def test_python_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for page in "docs/queries.md", "docs/diagrams.md", "README.md":
+    for page in "docs/queries.md", "docs/diagrams.md", "docs/certificates.md", "docs/verifying.md", "README.md":
         for code in blocks(page, "python"):
             exec(compile(code, page, "exec"), names)
     assert (tmp_path / "decision.svg").exists()
@@ -31,6 +31,9 @@ def test_command_line_examples(tmp_path, monkeypatch, capsys):
         capsys.readouterr()
         assert main(shlex.split(line)[1:]) in (0, 1), line
         assert capsys.readouterr().out, line
+    for kind in "yaml", "csv":
+        Path(f"claims.{kind}").write_text(blocks("docs/verifying.md", kind)[0], encoding="utf-8")
+        assert main(["verify", "demo-model.skops", "demo-data.csv", f"claims.{kind}"]) == 1
 
 
 def test_links_lead_somewhere():

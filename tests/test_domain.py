@@ -175,3 +175,66 @@ def test_a_reason_speaks_of_whole_groups_of_values():
     explainer = explainer_with(model, data, attributes={"district": {"value_groups": {"city": districts}}})
     (condition,) = explainer.abductive({"district": "Bercy"}, inflate=True).conditions
     assert str(condition) == "district is anywhere in the city Paris or Perrache"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_reason_at_a_level_of_values(engine):
+    cities = {"Paris": ["Marais", "Bercy"], "Lyon": ["Vaise", "Perrache"]}
+    values = {"district": [*cities["Paris"], *cities["Lyon"]], "age": ["young", "old"]}
+    model, data = tabulated(values, lambda d, age: d in ("Marais", "Perrache") or (d == "Bercy" and age == "old"))
+    explainer = explainer_with(model, data, engine, attributes={"district": {"value_groups": {"city": cities}}})
+    assert explainer.abductive(["Marais", "old"]).features == ("district",)
+    coarse = explainer.abductive(["Marais", "old"], level="city")
+    assert coarse.proved and list(map(str, coarse.conditions)) == [
+        "district is anywhere in the city Paris",
+        "age = old",
+    ]
+    too_loose = explainer.abductive(["Perrache", "old"], level="city")
+    assert too_loose.proved and too_loose.features is None
+    with pytest.raises(xlogic.QueryError, match="level of values"):
+        explainer.responsibility(["Marais", "old"], level="city")
+
+
+def test_a_row_with_no_dummy_on_is_never_guessed_to_be_missing():
+    data = pd.get_dummies(pd.DataFrame({"p": list("ABC")}), drop_first=True)
+    model, dummies = DecisionTreeClassifier().fit(data, [1, 0, 0]), {"dummies": ["p_B", "p_C"]}
+    with pytest.raises(xlogic.SchemaError, match="no dummy of 'p' on"):
+        explainer_with(model, data, attributes={"p": dummies})
+    explainer = explainer_with(model, data, attributes={"p": dummies | {"levels": ["A", "B", "C"]}})
+    assert explainer.counterfactual(data.iloc[1]).changes == {"p": ("B", "A")}
+
+
+@pytest.mark.parametrize("level", ["feature", "attribute"])
+def test_a_derived_feature_is_immutable_just_when_all_its_sources_are(level):
+    data = pd.DataFrame({"debt": [1.0, 1.0], "income": [1.0, 1.0], "ratio": [0.0, 2.0]})
+    model, attributes = DecisionTreeClassifier().fit(data, [0, 1]), {"ratio": {"derived_from": ["debt", "income"]}}
+    explainer = explainer_with(model, data, attributes={"debt": {}, "income": {}} | attributes)
+    assert "ratio" in explainer.counterfactual(data.iloc[0], immutable=["debt"], level=level).changes
+    assert explainer.counterfactual(data.iloc[0], immutable=["debt", "income"], level=level).row is None
+    frozen = explainer_with(
+        model, data, attributes={name: {"immutable": True} for name in ("debt", "income")} | attributes
+    )
+    assert "none exists (proved).\n  Given that: no change to debt, income, ratio" in str(
+        frozen.counterfactual(data.iloc[0])
+    )
+
+
+def test_whole_numbers_are_compared_without_tolerance():
+    start = 1_700_000_000_000_000
+    data = pd.DataFrame({"a": [start, start + 1], "b": [start + 1, start + 2], "c": [0, 1]})
+    model = DecisionTreeClassifier().fit(data.assign(a=0, b=0), [0, 1])
+    explainer = explainer_with(model, data, constraints=["a + 3 * c < b"])
+    found = explainer.counterfactual(data.iloc[0])
+    assert found.proved and found.row.eval("a + 3 * c < b").all() and found.cost == pytest.approx(4)
+
+
+def test_float32_decimals_obey_equations_and_declared_levels():
+    data = pd.DataFrame({"a": [7.9, 0.1], "b": [2.0, 0.2], "t": [9.9, 0.3]}, dtype="float32")
+    model = DecisionTreeClassifier(random_state=0).fit(data, [0, 1])
+    for schema in {"constraints": ["t == a + b"]}, {"attributes": {"a": {"levels": [7.9, 0.1]}}}:
+        assert all(explainer_with(model, data, **schema).abductive(row).proved for _, row in data.iterrows())
+
+
+def test_a_region_stays_within_the_limits(charges):
+    found = xlogic.Explainer(*charges).counterfactual(charges[1].iloc[0], limits={"monthly": {"max": 80}}, region=True)
+    assert [(round(condition.low, 2), condition.high) for condition in found.region] == [(65.85, 80)]

@@ -7,9 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import event
 
+SLOW = ("xlogic.model", "xlogic.engines")  # The rest compiles in a moment.
+# numba makes a float of a variable that is both signed and unsigned, so kernels say which they mean.
+signed: Any = np.int64
+unsigned: Any = np.uint32
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -36,9 +41,9 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: event.Event) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("xlogic."):
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith(SLOW):
             self.announced = True
-            logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 20 s.")
+            logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 15 s.")
 
     def on_end(self, compilation: event.Event) -> None:
         pass

@@ -1,6 +1,7 @@
 """The entry point: one model, and every question about its decisions."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from numbers import Real
 from os import PathLike
 from threading import RLock
@@ -10,10 +11,20 @@ from xlogic.arrays import Array
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
 from xlogic.binding.shading import shading_layer
+from xlogic.claims.decision import decision_fairness
+from xlogic.claims.fairness import fairness
+from xlogic.claims.foreign import anchor_rule, claimed_groups, library_of
+from xlogic.claims.implication import implication
+from xlogic.claims.influence import irrelevance, scored
+from xlogic.claims.monotonicity import monotonicity
+from xlogic.claims.recourse import recourse
+from xlogic.claims.sufficiency import sufficiency
+from xlogic.claims.whole import conjuncts, whole_case
 from xlogic.clock import Deadline
 from xlogic.engines import ENGINES, warm_up
-from xlogic.errors import DataError, QueryError, XlogicError, suggestion
+from xlogic.errors import DataError, QueryError, SchemaError, XlogicError, suggestion
 from xlogic.importers.source import Source
+from xlogic.proofs.writing import Certifier
 from xlogic.queries import membership
 from xlogic.queries.abductive import abductive
 from xlogic.queries.case import Case
@@ -27,15 +38,19 @@ from xlogic.queries.inflation import inflated
 from xlogic.queries.minimal_responsibility import minimal_responsibility
 from xlogic.queries.responsibility import responsibility
 from xlogic.queries.summary import measures, summarised
+from xlogic.queries.value_levels import coarse_reason
 from xlogic.render.diagram import Diagram
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.explanation import Explanation
+from xlogic.results.properties import Fairness, Implication, Monotonicity
 from xlogic.results.reasons import Abductive, Contrastive, Enumeration, Membership
 from xlogic.results.scores import Attribution, Responsibility
 from xlogic.results.summary import Summary
+from xlogic.results.verdicts import DecisionFairness, Irrelevance, Recourse, Score, Sufficiency
 from xlogic.schema import Schema
 
 Answer = TypeVar("Answer")
+_NO_ROW = object()  # In place of a row, for a question about the whole model.
 KINDS = {"contingency": responsibility, "minimal": minimal_responsibility, "expected": expected_responsibility}
 
 
@@ -52,7 +67,7 @@ class Explainer:
         self,
         model: Any,
         data: Any,
-        schema: Schema | str | PathLike[str] | None = None,
+        schema: Schema | Mapping[str, Any] | str | PathLike[str] | None = None,
         engine: str = "auto",
         time_limit: float = 10.0,
         threshold: float | None = None,
@@ -60,9 +75,10 @@ class Explainer:
         _require_choice("engine", engine, ["auto", *ENGINES])
         self.model, self.data, self.engine, self.time_limit = model, data, engine, _seconds(time_limit)
         self.threshold = threshold
-        self.schema = schema if isinstance(schema, Schema) else Schema() if schema is None else Schema.load(schema)
+        self.schema = _as_schema(schema)
         self._binding = Binding(Source(model, threshold), data, self.schema, max(self.time_limit, 10.0))
         self._lock = RLock()
+        self._binding.certifier = Certifier(self._binding, self._lock)
         warm_up(engine, self._binding.scope)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,10 +116,12 @@ class Explainer:
         """A minimal set of features whose values force the prediction; with `weights`, one of least weight."""
 
         def query(case: Case, deadline: Deadline) -> Abductive:
-            reason = abductive(case, deadline.share(0.7) if inflate else deadline, smallest, weights, prefer, exclude)
+            first = deadline.share(0.7) if inflate else deadline
+            find = partial(abductive, case, first, smallest, weights, prefer, exclude)
+            reason = coarse_reason(case, first, find) if level in case.subject.mapping.value_levels else find()
             return inflated(case, reason, deadline) if inflate else reason
 
-        return self._ask(row, level, time_limit, query)
+        return self._ask(row, level, time_limit, query, over_values=True)
 
     def contrastive(
         self,
@@ -171,7 +189,7 @@ class Explainer:
 
         Takes the options of `counterfactual`. If there are fewer, the last has no `row`, and says if that is proved.
         """
-        return self._ask(row, level, time_limit, counterfactuals, Request(**options), count)
+        return self._ask(row, level, time_limit, counterfactuals, Request.of(options), count)
 
     def responsibility(
         self, row: Any, kind: str = "contingency", *, level: str = "feature", time_limit: float | None = None
@@ -179,6 +197,109 @@ class Explainer:
         """Each feature's causal responsibility for the prediction."""
         _require_choice("kind", kind, KINDS)
         return self._ask(row, level, time_limit, KINDS[kind])
+
+    def verify(
+        self,
+        row: Any,
+        features: Any,
+        *,
+        top: int | None = None,
+        minimal: bool = False,
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> Sufficiency:
+        """Whether the row's values of these features force its class; with `minimal`, also that none is redundant.
+
+        `features` are names, or the `top` of some weights or of a shap, lime or Anchor explanation.
+        """
+
+        def query(case: Case, deadline: Deadline) -> Sufficiency:
+            return sufficiency(case, deadline, claimed_groups(self._binding, case, features, top), minimal)
+
+        return self._ask(row, level, time_limit, query)
+
+    def verify_counterfactual(
+        self,
+        row: Any,
+        proposed: Any,
+        nearest: bool = False,
+        tolerance: float = 0.01,
+        *,
+        level: str = "feature",
+        time_limit: float | None = None,
+        **options: Any,
+    ) -> Recourse:
+        """Whether a row, or a dict of new values, flips the class and is feasible. Takes `counterfactual`'s options.
+
+        With `nearest`, it must also cost at most `tolerance` more than the cheapest.
+        """
+        return self._ask(row, level, time_limit, recourse, proposed, Request.of(options), nearest, tolerance)
+
+    def verify_irrelevant(
+        self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
+    ) -> Irrelevance:
+        """Whether a feature is in no abductive explanation."""
+        return self._ask(row, level, time_limit, irrelevance, feature)
+
+    def verify_responsibility(
+        self,
+        row: Any,
+        feature: str,
+        score: float,
+        kind: str = "contingency",
+        tolerance: float = 0.005,
+        *,
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> Score:
+        """Whether a feature's responsibility is within `tolerance` of `score`."""
+        _require_choice("kind", kind, KINDS)
+        return self._ask(row, level, time_limit, scored, KINDS[kind], feature, score, tolerance)
+
+    def verify_rule(
+        self, rule: Any, target: Any = None, *, level: str = "feature", time_limit: float | None = None
+    ) -> Implication:
+        """Whether every row that meets a condition, or an Anchor, has the class `target`."""
+
+        def query(case: Case, deadline: Deadline) -> Implication:
+            claimed = anchor_rule(case, rule, target) if library_of(rule) == "anchor" else (conjuncts(rule), target)
+            return implication(case, deadline, *claimed)
+
+        return self._ask(_NO_ROW, level, time_limit, query)
+
+    def fairness(
+        self,
+        protected: Iterable[str] | None = None,
+        where: str | None = None,
+        *,
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> Fairness:
+        """Whether no two rows that differ only in protected features, by default the schema's, differ in class."""
+        return self._ask(_NO_ROW, level, time_limit, fairness, protected, where)
+
+    def decision_fairness(
+        self,
+        row: Any,
+        protected: Iterable[str] | None = None,
+        *,
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> DecisionFairness:
+        """Whether every, some or no abductive explanation uses a protected feature. It holds unless every one does."""
+        return self._ask(row, level, time_limit, decision_fairness, protected)
+
+    def monotonicity(
+        self,
+        feature: str,
+        direction: str = "up",
+        target: Any = None,
+        where: str | None = None,
+        *,
+        time_limit: float | None = None,
+    ) -> Monotonicity:
+        """Whether moving a feature in a direction never loses `target`, by default a binary model's second class."""
+        return self._ask(_NO_ROW, "feature", time_limit, monotonicity, feature, direction, target, where)
 
     def summary(self, rows: Any, *, level: str = "feature", time_limit: float | None = None) -> Summary:
         """Each feature's mean responsibility, and how often it is necessary or relevant. The limit is for each row."""
@@ -209,11 +330,20 @@ class Explainer:
         return self._ask(row, level, time_limit, formula, format, features)
 
     def _ask(
-        self, row: Any, level: str, time_limit: float | None, query: Callable[..., Answer], *arguments: Any
+        self,
+        row: Any,
+        level: str,
+        time_limit: float | None,
+        query: Callable[..., Answer],
+        *arguments: Any,
+        over_values: bool = False,
     ) -> Answer:
+        if not over_values and level in self._binding.mapping.value_levels:
+            raise QueryError(f"{level!r} is a level of values, at which only abductive is solved; choose another")
         with self._lock:
             deadline = Deadline.after(self.time_limit if time_limit is None else _seconds(time_limit))
-            case = self._binding.case(row, level, self.engine)
+            binding, engine = self._binding, self.engine
+            case = whole_case(binding, level, engine) if row is _NO_ROW else binding.case(row, level, engine)
             return _guarded(case, query, case, deadline, *arguments)
 
     def _enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Enumeration[Any]:
@@ -238,6 +368,14 @@ def _guarded(case: Case, work: Callable[..., Answer], *arguments: Any) -> Answer
         if not isinstance(error, XlogicError):  # Ctrl-C can leave a solver half way through a change.
             case.kept.clear()
         raise
+
+
+def _as_schema(given: Any) -> Schema:
+    if given is None or isinstance(given, Mapping):
+        return Schema.from_dict(dict(given)) if given else Schema()
+    if not isinstance(given, Schema | str | PathLike):
+        raise SchemaError(f"schema is a {type(given).__name__}; give a Schema, a dict or a path")
+    return given if isinstance(given, Schema) else Schema.load(given)
 
 
 def _seconds(time_limit: Any) -> float:

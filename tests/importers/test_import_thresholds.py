@@ -20,6 +20,8 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import xlogic
+
 MODELS = {
     **TREES,
     **LINEAR,
@@ -74,6 +76,11 @@ def test_the_explainers_threshold_is_a_fixed_threshold_classifier(kind, threshol
     data, target = sample()
     model = MODELS[kind]().fit(data, target)
     truth = FixedThresholdClassifier(model, threshold=threshold).predict
+    if threshold > 1 and hasattr(model, "predict_proba"):
+        with pytest.raises(xlogic.ModelError, match="not a probability"):
+            xlogic.Explainer(model, data, threshold=threshold)
+        conforms(FixedThresholdClassifier(model, threshold=threshold), data, exact=kind in TREES)
+        return
     explainer = conforms(model, data, predict=truth, threshold=threshold, exact=kind in TREES)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(explainer)).predict(data), truth(data))
     found = explainer.counterfactual(data.iloc[0])

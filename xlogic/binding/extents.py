@@ -7,6 +7,7 @@ import numpy as np
 from pandas.api.types import is_integer_dtype
 
 from xlogic.arrays import Floats
+from xlogic.binding.layout import declared_levels
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines import open_engine
 from xlogic.engines.walk import Refuted
@@ -23,7 +24,8 @@ FEWEST_ROWS = 20  # Fewer say too little about a number's range.
 def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Floats) -> Domain:
     def extents() -> Iterator[Extent]:
         for v, feature in enumerate(layout.features):
-            attribute, accepted = (mapping.attribute(feature.name), classifier.accepted[classifier.grid.cells(v)])
+            attribute, accepted = mapping.attribute(feature.name), classifier.accepted[classifier.grid.cells(v)]
+            attribute = _settled(attribute, feature, rows[:, v])
             missing = np.isnan(rows[:, v]).any() if attribute.missing is None else attribute.missing
             extent = Extent(missing=bool(missing and accepted[-1]), declared=_declared(attribute))
             if feature.levels is None:
@@ -34,6 +36,18 @@ def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Fl
                 yield replace(extent, levels=levels, declared=extent.declared - {"low", "high", "whole"})
 
     return Domain(layout.features, tuple(extents()), mapping.constraints)
+
+
+def _settled(attribute: Attribute, feature: Feature, values: Floats) -> Attribute:
+    """Levels in the column's own precision, and no doubt about what a row without any dummy on means."""
+    if feature.dummies and attribute.missing is None:
+        if np.isnan(values).any():
+            raise SchemaError(
+                f"some rows have no dummy of {feature.name!r} on. If that is a level which drop_first left out, "
+                "list it in `levels`; if it means missing, declare `missing: true`"
+            )
+        return replace(attribute, missing=False)
+    return replace(attribute, levels=declared_levels(attribute, feature.dtype))
 
 
 def _declared(attribute: Attribute) -> frozenset[str]:

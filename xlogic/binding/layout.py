@@ -133,10 +133,19 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
     is_flag = attribute.type == "boolean" and is_numeric_dtype(dtype)
     both = [False, True] if is_boolean else [0, 1] if is_flag else []
     # Where the data and the model spell a level differently, as 1 and 1.0, the data's spelling is kept.
-    spelling = {level: level for level in (*(known or ()), *(attribute.levels or ()), *both, *seen, *nones)}
+    spelling = {
+        level: level for level in (*(known or ()), *(declared_levels(attribute, dtype) or ()), *both, *seen, *nones)
+    }
     spelling.update({level: level for level in seen})
     levels = tuple(_exact(spelling[level]) for level in dict.fromkeys((*both, *spelling)))
     return Feature(name, np.dtype(object) if None in levels else dtype, levels)
+
+
+def declared_levels(attribute: Attribute, dtype: Any) -> tuple[Any, ...] | None:
+    """The schema's levels as a column of this type holds them."""
+    if attribute.levels is None or dtype != np.float32:
+        return attribute.levels
+    return tuple(float(np.float32(level)) if isinstance(level, float) else level for level in attribute.levels)
 
 
 def _exact(level: Any) -> Any:

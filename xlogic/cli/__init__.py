@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from xlogic.cli import demo, queries, schema, summary
+from xlogic.cli import check, demo, fairness, queries, schema, summary, verify
 from xlogic.errors import XlogicError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -14,7 +14,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(prog="xlogic", description="Proved explanations of a classifier's decisions.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for module in demo, queries, schema, summary:
+    for module in demo, queries, schema, summary, verify, fairness, check:
         module.register(commands)
     args = parser.parse_args(arguments)
     try:

@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -77,9 +78,10 @@ def _weight(text: str) -> tuple[str, float]:
 def _limit(text: str) -> tuple[str, str, str | float]:
     name, _, setting = text.rpartition(":")
     key, _, value = setting.partition("=")
-    if not name or not value:
-        raise ArgumentTypeError(f"{text!r} is not like tenure:step=6")
-    return name, key, value if key == "direction" else _weight(setting)[1]
+    with suppress(ValueError):
+        if name and value:
+            return name, key, value if key == "direction" else float(value)
+    raise ArgumentTypeError(f"{text!r} is not like tenure:step=6")
 
 
 def _options(args: Namespace, names: Iterable[str]) -> dict[str, Any]:

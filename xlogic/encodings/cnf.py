@@ -26,7 +26,11 @@ class Tally:
         self.skeleton = skeleton
         self.best = sum((Fraction(max(term.weights, default=0.0)) for term in terms), Fraction(0))
         self.terms = [term for term in terms if len(set(term.weights)) > 1]
-        self.shortfalls = [[Fraction(max(term.weights)) - Fraction(w) for w in term.weights] for term in self.terms]
+        self.shortfalls: list[list[Fraction]] = []
+        for term in self.terms:
+            deadline.check()
+            best = Fraction(max(term.weights))
+            self.shortfalls.append([best - Fraction(weight) for weight in term.weights])
         widest = max(map(max, self.shortfalls), default=Fraction(1))
         magnitude = Fraction(2) ** frexp(widest)[1]
         exact = Fraction(1, max((gap.denominator for gaps in self.shortfalls for gap in gaps), default=1))

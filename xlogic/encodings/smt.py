@@ -159,7 +159,7 @@ class Arithmetic:
         table = np.where(by_value[self.space.grid.owners], cost.fees, cost.least(self.space))
         parts = [self.real(0), *map(self._at_most, self.skeleton.table_terms(-table))]
         for variable in np.flatnonzero(by_value & (cost.rates > 0)).tolist():
-            saving, move = (self._new_real(), make.Minus(self.numbers[variable], self.real(cost.origin[variable])))
+            saving, move = self._new_real(), make.Minus(self.numbers[variable], self.real(cost.origin[variable]))
             for sign in 1, -1:
                 self.require(make.LE(saving, make.Times(self.real(sign * cost.rates[variable]), move)))
             parts.append(saving)

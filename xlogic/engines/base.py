@@ -68,6 +68,8 @@ class Engine(ABC):
         # At first, no one step may use up the time of all the others.
         for patience in () if walk.is_settled else (0.25, 1.0):
             for place in np.flatnonzero(walk.fates == UNDECIDED).tolist():
+                if not deadline.remaining:
+                    return
                 with suppress(Unsettled):
                     self._try_step(walk, place, deadline.share(patience))
 

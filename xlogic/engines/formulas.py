@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from xlogic.arrays import Bools, Floats
-from xlogic.clock import Deadline
+from xlogic.clock import Deadline, OutOfTime
 from xlogic.encodings.skeleton import Skeleton
 from xlogic.engines.base import Engine, Limit, TooClose
 from xlogic.model.problem import Sum
+
+# A large formula is begun only if there is time to write it, since its solver cannot be stopped quickly.
+LARGE, RUNS_A_SECOND = 200_000, 20_000
 
 
 class FormulaEngine(Engine):
@@ -20,6 +23,9 @@ class FormulaEngine(Engine):
         """A point that satisfies a way within the limit, or the assumed literals that rule one out."""
 
     def candidates(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[Floats]:
+        deadline.check()
+        if len(self.problem.leaves.runs) > LARGE + deadline.remaining * RUNS_A_SECOND:
+            raise OutOfTime
         confined, core = self.skeleton.assumptions(box), np.zeros(len(self.problem.space), bool)
         rejecting = self.skeleton.new()  # Rejections hold for this call only, since a doubt must be met again.
         doubted = False

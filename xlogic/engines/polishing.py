@@ -59,10 +59,10 @@ def _rows(problem: Problem, values: Floats) -> Iterator[tuple[Floats, Floats, Fl
             slopes[[v for v, _ in comparison.terms]] = [float(factor) for _, factor in comparison.terms]
             compared.append((slopes, value - 1e-8 * comparison.strict, 0.0))
     for way in problem.ways:
-        sloped = [total for total in way if total.slopes is not None and not total.implied]
         own = [
-            (total.slopes[cells], problem.value_of(total, values) - 2 * total.margin - CLEARANCE, 1.0)  # type: ignore[index]
-            for total in sloped
+            (total.slopes[cells], problem.value_of(total, values) - 2 * total.margin - CLEARANCE, 1.0)
+            for total in way
+            if total.slopes is not None and not total.implied
         ]
         if rows := own + compared:
             slopes, surplus, shares_slack = map(np.array, zip(*rows, strict=True))

@@ -1,5 +1,6 @@
 """Read numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5 or $1234.50."""
 
+import logging
 import re
 from decimal import Decimal
 
@@ -56,7 +57,14 @@ class Numerals:
         try:
             return self.column.fill(np.array(list(map(int, texts)), dtype=np.int64))
         except (ValueError, OverflowError):
-            return self.column.fill(np.array(list(map(float, texts))))
+            numbers = np.array(list(map(float, texts)))
+        if len(numbers) > 1 and (numbers == np.round(numbers)).all():
+            logging.getLogger("xlogic").warning(
+                "The column %r holds only whole numbers, but not written as such, so fractions count as possible "
+                "values. If they are not, declare `type: integer` in the schema.",
+                self.column.name,
+            )
+        return self.column.fill(numbers)
 
     def _needless_mark(self) -> str:
         for position, text in enumerate(self._texts):

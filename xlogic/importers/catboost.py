@@ -131,7 +131,7 @@ def _nodes(trees: list[Tree], features: Json, is_binary: bool) -> Nodes:
         for kind in ("float_features", "categorical_features")
     )
     tests = [test for _, some, _ in trees for test in some]
-    columns, borders, missing_left = (np.zeros(len(tests), int), np.zeros(len(tests)), np.ones(len(tests), bool))
+    columns, borders, missing_left = np.zeros(len(tests), int), np.zeros(len(tests)), np.ones(len(tests), bool)
     sets = {}
     for node, test in enumerate(tests):
         if test is None:
@@ -140,7 +140,7 @@ def _nodes(trees: list[Tree], features: Json, is_binary: bool) -> Nodes:
             feature, borders[node] = numbers[test["float_feature_index"]], test["border"]
             missing_left[node] = feature["nan_value_treatment"] != "AsTrue"
         elif test["split_type"] == "OneHotFeature":
-            feature, sets[node] = (levels[test["cat_feature_index"]], sending([test["value"] % 2**32], left=False))
+            feature, sets[node] = levels[test["cat_feature_index"]], sending([test["value"] % 2**32], left=False)
         else:
             raise ModelError(
                 f"CatBoost's {test['split_type']} splits are not supported; fit with one_hot_max_size "

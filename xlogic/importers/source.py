@@ -50,6 +50,8 @@ class Source:
             raise ModelError(f"threshold is {threshold!r}; it must be a finite number")
         if cut := own if threshold is None else Threshold(threshold):
             self._method = cut.method_of(self.reading.native or estimator)
+            if threshold is not None and self._method == "predict_proba" and not 0 <= threshold <= 1:
+                raise ModelError(f"the threshold {threshold} is not a probability; give a number from 0 to 1")
             self.reading = thresholded(self.reading, cut, self._method, name)
         first = next((step for step in self.steps if hasattr(step, "n_features_in_")), None)
         self.names = self.reading.names if first is None else names_of(first)

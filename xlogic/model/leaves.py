@@ -5,14 +5,15 @@ runs there, its cell lies in one of them. A point must lie in some leaf of every
 do not cover the whole space is a constraint.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from xlogic.arrays import Bools, Ints, owners_of, ranges, starts_of
-from xlogic.compiled import compiled, step
+from xlogic.arrays import Array, Bools, Ints, owners_of, ranges, starts_of
+from xlogic.clock import OutOfTime
+from xlogic.compiled import compiled, signed, step
 from xlogic.model.grid import Grid
 from xlogic.model.trees import LEAF, Trees
 
@@ -23,7 +24,11 @@ CellSets = dict[int, Bools]  # A box: for some variables, which of their own cel
 class Leaves:
     starts: Ints  # Each tree's first leaf, then the number of leaves.
     run_starts: Ints  # Each leaf's first run, then the number of runs.
-    runs: Ints  # (runs, 2): first cell and end, ascending within a leaf.
+    runs: Array  # (runs, 2): first cell and end, ascending within a leaf.
+
+    def __post_init__(self) -> None:
+        # Runs are most of a large model's memory.
+        object.__setattr__(self, "runs", np.ascontiguousarray(self.runs, np.int32))
 
     @classmethod
     def from_boxes(cls, trees: Sequence[Sequence[CellSets]], grid: Grid) -> "Leaves":
@@ -34,7 +39,10 @@ class Leaves:
         return cls(starts_of([len(tree) for tree in trees]), starts_of([len(box) // 2 for box in boxes]), runs)
 
     @classmethod
-    def joined(cls, parts: Iterable["Leaves"]) -> "Leaves":
+    def joined(cls, parts: Sequence["Leaves"]) -> "Leaves":
+        first, *others = parts
+        if not any(other.tree_count for other in others):
+            return first
         sizes, run_counts, runs = zip(*((np.diff(p.starts), np.diff(p.run_starts), p.runs) for p in parts), strict=True)
         return cls(starts_of(np.concatenate(sizes)), starts_of(np.concatenate(run_counts)), np.concatenate(runs))
 
@@ -60,53 +68,78 @@ class Leaves:
 
     def meeting(self, box: Bools, grid: Grid) -> Bools:
         """Which leaves share a point with a box."""
-        open_before = starts_of(box)
-        hit = open_before[self.runs[:, 1]] > open_before[self.runs[:, 0]]
-        tests = self.run_owners * len(grid) + grid.owners[self.runs[:, 0]]
-        firsts = np.flatnonzero(np.diff(tests, prepend=-1))
-        meets = np.ones(len(self), bool)
-        meets[self.run_owners[firsts[~np.logical_or.reduceat(hit, firsts)]]] = False
-        return meets
+        return _meeting(self.run_starts, self.runs, grid.owners, starts_of(box))
 
     def only(self, kept: Bools) -> "Leaves":
-        sizes = np.bincount(self.owners[kept], minlength=self.tree_count)
-        return Leaves(starts_of(sizes), starts_of(np.diff(self.run_starts)[kept]), self.runs[kept[self.run_owners]])
+        if kept.all():
+            return self
+        sizes, counts = np.bincount(self.owners[kept], minlength=self.tree_count), np.diff(self.run_starts)
+        return Leaves(starts_of(sizes), starts_of(counts[kept]), self.runs.compress(np.repeat(kept, counts), axis=0))
 
     def moved(self, destination: Ints) -> "Leaves":
         """The same leaves with whole variables moved: each cell goes to its destination."""
-        runs = self.runs + (destination[self.runs[:, :1]] - self.runs[:, :1])
-        order = np.argsort(self.run_owners * (destination.max() + 1) + runs[:, 0], kind="stable")
-        return Leaves(self.starts, self.run_starts, runs[order])
+        return Leaves(self.starts, self.run_starts, _moved(self.run_starts, self.runs, destination))
+
+
+@compiled
+def _meeting(run_starts: Ints, runs: Array, owners: Ints, open_before: Ints) -> Bools:
+    meets = np.ones(len(run_starts) - 1, np.bool_)
+    for leaf in range(len(meets)):
+        hit, end = False, run_starts[leaf + 1]
+        for run in range(run_starts[leaf], end):
+            hit |= open_before[runs[run, 1]] > open_before[runs[run, 0]]
+            if run + 1 == end or owners[runs[run + 1, 0]] != owners[runs[run, 0]]:
+                meets[leaf], hit = meets[leaf] and hit, False
+    return meets
+
+
+@compiled
+def _moved(run_starts: Ints, runs: Array, destination: Ints) -> Array:
+    """Each leaf's runs are put back in order by insertion, since few of them move."""
+    moved = np.empty_like(runs)
+    for leaf in range(len(run_starts) - 1):
+        for run in range(run_starts[leaf], run_starts[leaf + 1]):
+            first, place = destination[runs[run, 0]], run
+            while place > run_starts[leaf] and moved[place - 1, 0] > first:
+                moved[place, 0], moved[place, 1], place = moved[place - 1, 0], moved[place - 1, 1], place - 1
+            moved[place, 0], moved[place, 1] = first, first + runs[run, 1] - runs[run, 0]
+    return moved
 
 
 def edges_of(allowed: Bools) -> Ints:
     return np.flatnonzero(np.diff(allowed, prepend=False, append=False))
 
 
-def leaves_of(trees: Trees, grid: Grid, seeds: Leaves | None = None) -> tuple[Leaves, Ints, Ints]:
+def leaves_of(
+    trees: Trees, grid: Grid, seeds: Leaves | None = None, most_runs: int = 2**31 - 2**20
+) -> tuple[Leaves, Ints, Ints]:
     """The leaves that a point can reach, with the node and the seed of each.
 
-    Given `seeds`, each tree is walked once under each box that `seeds` lists for it.
+    Given `seeds`, each tree is walked once under each box that `seeds` lists for it. Past `most_runs` it gives up.
     """
     if seeds is None:
         seeds = Leaves(np.arange(len(trees) + 1), np.zeros(len(trees) + 1, np.int64), np.zeros((0, 2), np.int64))
     roots = trees.starts[seeds.owners]
-    found, runs = _walk(trees.tests, grid.starts, roots, seeds.run_starts, seeds.runs)
-    nodes, seed, run_counts = found.T.copy()
+    found, runs = _walk(trees.tests, grid.starts, roots, seeds.run_starts, seeds.runs, most_runs)
+    if len(runs) > most_runs:
+        raise OutOfTime
+    nodes, seed, run_counts = np.ascontiguousarray(found.T, np.int64)
     sizes = np.bincount(seeds.owners[seed], minlength=len(trees))
     return Leaves(starts_of(sizes), starts_of(run_counts), runs), nodes, seed
 
 
 @compiled
 def _walk(
-    tests: tuple[Ints, Ints, Ints, Ints], starts: Ints, roots: Ints, seed_starts: Ints, seed_runs: Ints
-) -> tuple[Ints, Ints]:
+    tests: tuple[Ints, Ints, Ints, Ints], starts: Ints, roots: Ints, seed_starts: Ints, seed_runs: Array, most_runs: int
+) -> tuple[Array, Array]:
     """A line for each leaf (node, seed, number of runs), and all their runs."""
     children, variable, toggle_starts, toggles = tests
-    found, runs = np.empty((64, 3), np.int64), np.empty((64, 2), np.int64)
-    pending, boxes = np.empty((64, 3), np.int64), np.empty((64, 2), np.int64)
+    found, runs = np.empty((64, 3), np.int32), np.empty((64, 2), np.int32)
+    pending, boxes = np.empty((64, 3), np.int32), np.empty((64, 2), np.int32)
     leaf_count = run_count = 0
     for seed in range(len(roots)):
+        if run_count > most_runs:
+            break
         size = seed_starts[seed + 1] - seed_starts[seed]
         boxes = _with_room(boxes, size)
         _copy_rows(seed_runs[seed_starts[seed] : seed_starts[seed + 1]], boxes)
@@ -114,7 +147,11 @@ def _walk(
         waiting = 1
         while waiting:
             waiting -= 1
-            node, first, end = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
+            node, first, end = (
+                signed(pending[waiting, 0]),
+                signed(pending[waiting, 1]),
+                signed(pending[waiting, 2]),
+            )
             if variable[node] == LEAF:
                 found, runs = _with_room(found, leaf_count + 1), _with_room(runs, run_count + end - first)
                 found[leaf_count, 0], found[leaf_count, 1], found[leaf_count, 2] = node, seed, end - first
@@ -136,16 +173,16 @@ def _walk(
 
 
 @compiled
-def _with_room(table: Ints, rows: int) -> Ints:
+def _with_room(table: Array, rows: int) -> Array:
     if rows <= len(table):
         return table
-    larger = np.empty((2 * rows, table.shape[1]), np.int64)
+    larger = np.empty((2 * rows, table.shape[1]), np.int32)
     _copy_rows(table, larger)
     return larger
 
 
 @step
-def _copy_rows(source: Ints, target: Ints) -> int:
+def _copy_rows(source: Array, target: Array) -> int:
     for row in range(len(source)):
         for column in range(source.shape[1]):
             target[row, column] = source[row, column]
@@ -153,7 +190,7 @@ def _copy_rows(source: Ints, target: Ints) -> int:
 
 
 @step
-def _narrow(box: Ints, span: tuple[int, int], test: Ints, side: int, out: Ints) -> int:
+def _narrow(box: Array, span: tuple[int, int], test: Ints, side: int, out: Array) -> int:
     """Write the part of a box on one side of a test. Returns its number of runs, or -1 if it is empty."""
     first = end = 0
     for run in range(len(box)):
@@ -163,12 +200,12 @@ def _narrow(box: Ints, span: tuple[int, int], test: Ints, side: int, out: Ints) 
     if first == end:
         size = _cut_run(span[0], span[1], test, side, out, size)
     for run in range(first, end):
-        size = _cut_run(box[run, 0], box[run, 1], test, side, out, size)
+        size = _cut_run(signed(box[run, 0]), signed(box[run, 1]), test, side, out, size)
     return size + _copy_rows(box[end:], out[size:]) if size > first else -1
 
 
 @step
-def _cut_run(first: int, end: int, test: Ints, side: int, out: Ints, size: int) -> int:
+def _cut_run(first: int, end: int, test: Ints, side: int, out: Array, size: int) -> int:
     for stretch in range(side, len(test) + 1, 2):
         low = max(first, test[stretch - 1]) if stretch > 0 else first
         high = min(end, test[stretch]) if stretch < len(test) else end

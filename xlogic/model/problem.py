@@ -54,21 +54,25 @@ class Comparison:
     terms: tuple[tuple[int, Fraction], ...]
     constant: Fraction
     strict: bool
+    epsilons: tuple[float, ...]  # How much rounding each term's value may carry, unless it is a whole number.
 
     def value(self, values: Floats) -> float:
         return float(self.constant) + sum(float(factor) * values[v] for v, factor in self.terms)
 
     def shortfall(self, values: Floats) -> Fraction:
         """How far below 0 it is, in exact arithmetic."""
-        if np.isnan(self.value(values)):
-            return Fraction(0)
-        return max(Fraction(0), -self.constant - sum(factor * Fraction(values[v]) for v, factor in self.terms))
+        return Fraction(0) if np.isnan(self.value(values)) else max(Fraction(0), -self._exact(values))
 
     def holds(self, values: Floats) -> bool:
         """Sides that differ only by the rounding of decimals count as equal."""
-        noise = 1e-14 * (abs(self.constant) + sum(abs(float(factor) * values[v]) for v, factor in self.terms))
-        total = self.value(values)
-        return bool(np.isnan(total) or (total > noise if self.strict else total >= -noise))
+        if np.isnan(self.value(values)):
+            return True
+        terms = zip(self.terms, self.epsilons, strict=True)
+        noise = float(sum(epsilon * abs(float(factor) * values[v]) for (v, factor), epsilon in terms if values[v] % 1))
+        return self._exact(values) > noise if self.strict else self._exact(values) >= -noise
+
+    def _exact(self, values: Floats) -> Fraction:
+        return self.constant + sum(factor * Fraction(values[v]) for v, factor in self.terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,24 +107,25 @@ class Problem:
     def reads(self) -> Bools:
         """The variables that any tree or table tells cells of apart."""
         grid, tables = (self.space.grid, [total.offsets != 0 for total in self.sums if total.offsets is not None])
-        cells = np.append(self.leaves.runs[:, 0], np.flatnonzero(np.any(tables, axis=0)))
-        return self.sloped | np.isin(np.arange(len(grid)), grid.owners[cells])
+        is_read = np.zeros(len(grid.tops), bool) | np.any(tables, axis=0)
+        is_read[self.leaves.runs[:, 0]] = True
+        return self.sloped | np.logical_or.reduceat(is_read, grid.starts[:-1])
 
     def influence(self, values: Floats) -> Floats:
         """Roughly how far each variable can raise the sums from a point."""
         space, leaves, influence = self.space, self.leaves, np.zeros(len(self.space))
+        sizes = np.zeros(len(leaves))
         for total in self.sums:
             members = leaves.of_trees(total.trees)
             tree, tests = leaves.owners[members], np.diff(leaves.run_starts)[members]
-            sizes = np.zeros(len(leaves))
             means = np.bincount(tree, total.weights)[tree] / np.bincount(tree)[tree]
-            sizes[members] = abs(total.weights - means) * 0.5**tests
-            influence += np.bincount(space.grid.owners[leaves.runs[:, 0]], sizes[leaves.run_owners], len(space))
+            sizes[members] += abs(total.weights - means) * 0.5**tests
             if total.offsets is not None and total.slopes is not None:
                 cells = space.locate(values)
                 best = np.maximum.reduceat(np.where(space.open, total.hopes(space), -np.inf), space.grid.starts[:-1])
                 influence += best - total.offsets[cells] - total.slopes[cells] * np.nan_to_num(values)
-        return influence
+        by_cell = np.bincount(leaves.runs[:, 0], np.repeat(sizes, np.diff(leaves.run_starts)), len(space.open))
+        return influence + np.add.reduceat(by_cell, space.grid.starts[:-1])
 
     def value_of(self, total: Sum, values: Floats) -> float:
         cells = self.space.locate(values)

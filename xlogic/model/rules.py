@@ -125,7 +125,11 @@ class Lowering:
             if feature.levels is not None and feature.levels != tuple(range(len(feature.levels))):
                 raise SchemaError(f"{feature.name!r} is a category, so it cannot be compared with another column")
         switch = len(self.grid) + len(self.comparisons)
-        self.comparisons.append(Comparison(switch, terms, -sign * atom.constant, strict))
+        epsilons = [2.0 ** (-23 if self.layout.features[v].single else -52) for v, _ in terms]
+        # Rounding keeps the order of two numbers of one type.
+        is_plain = not atom.constant and len(terms) == 2 and terms[0][1] == -terms[1][1] and len(set(epsilons)) == 1
+        epsilons = [0.0 if is_plain else epsilon for epsilon in epsilons]
+        self.comparisons.append(Comparison(switch, terms, -sign * atom.constant, strict, tuple(epsilons)))
         return switch
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Scope:
         row: Floats | None = None,
         cuts: Cuts | None = None,
     ) -> None:
-        self.coarse, self.layout, self.domain, self.row, self.cuts = (classifier, layout, domain, row, cuts or {})
+        self.coarse, self.layout, self.domain, self.row, self.cuts = classifier, layout, domain, row, cuts or {}
         self.classifier = classifier.split_at(self._all_cuts())
         lowering = Lowering(layout, self.classifier.grid, [feature.levels or () for feature in layout.features])
         self.trees_of_rules = [lowering.boxes(constraint) for constraint in domain.constraints]
@@ -57,17 +58,19 @@ class Scope:
         own = {} if self.row is None else {int(v): around([self.row[v]]) for v in np.flatnonzero(self.continuous)}
         for more in own, self.cuts:
             cuts |= {v: np.append(cuts.get(v, []), some) for v, some in more.items()}
-        # Cells that line up across a comparison let the engines that know only cells answer it.
-        before = dict(cuts)
-        for factors, constant in compared(self.domain.constraints, self.layout) if self.row is not None else ():
-            for (source, a), (target, b) in (
-                zip(factors.items(), reversed(factors.items()), strict=True) if len(factors) == 2 else ()
-            ):
-                images = (
-                    float(constant) - float(a) * np.append(self.coarse.grid.cuts(source), before.get(source, []))
-                ) / float(b)
-                cuts[target] = np.append(cuts[target], images)
+        if self.row is not None:
+            cuts |= self._lined_up(cuts)
         return {v: some for v, some in cuts.items() if self.layout.features[v].levels is None}
+
+    def _lined_up(self, cuts: Cuts) -> Cuts:
+        """Cells that line up across a comparison of two columns let the engines that know only cells answer it."""
+        more = dict(cuts)
+        for factors, constant in compared(self.domain.constraints, self.layout):
+            for source, target in permutations(factors) if len(factors) == 2 else ():
+                own = np.append(self.coarse.grid.cuts(source), cuts[source])
+                images = (float(constant) - float(factors[source]) * own) / float(factors[target])
+                more[target] = np.append(more[target], images)
+        return more
 
     def _space(self) -> Space:
         grid, features, extents = self.classifier.grid, self.layout.features, self.domain.extents

@@ -10,11 +10,14 @@ from itertools import product
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, ranges
+from xlogic.clock import OutOfTime
 from xlogic.model.decision import Lead
 from xlogic.model.leaves import Leaves, leaves_of
 from xlogic.model.problem import Comparison, Problem, Sum
 from xlogic.model.scope import Scope
 from xlogic.model.space import Space
+
+MOST_RUNS = 3_000_000  # A larger problem takes too long to set up between two looks at the clock.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class Copy:
 
 def twin_domain(scope: Scope, differing: Ints, fixed: Ints) -> tuple[Problem, Copy]:
     """Points that obey the constraints, as do their twins. `fixed` gives the cells of those twins that are known."""
-    single, doubled = (scope.anything(), np.append(differing, np.arange(len(scope.layout.features), len(scope.space))))
+    single, doubled = scope.anything(), np.append(differing, np.arange(len(scope.layout.features), len(scope.space)))
     space, twin = Copy.added(scope.space, scope, doubled, fixed)
     problem = replace(
         single,
@@ -66,11 +69,13 @@ def twin_domain(scope: Scope, differing: Ints, fixed: Ints) -> tuple[Problem, Co
 def twin_problem(scope: Scope, label: int, differing: Ints, fixed: Ints) -> tuple[Problem, Copy]:
     """Points of another class whose twin has this one."""
     model, leaving, keeping = scope.classifier, scope.leaving(label), scope.reaching(label)
+    if len(scope.leaves[0].runs) > MOST_RUNS:
+        raise OutOfTime
     domain, twin = twin_domain(scope, differing, fixed)
     space = domain.space
     size, itself = len(space.open), Copy(np.arange(len(scope.space)), np.arange(len(scope.space.open)))
     seeds, alive = twin.of_leaves(scope.leaves[0], space)
-    leaves, nodes, seed = leaves_of(model.trees, space.grid, seeds)
+    leaves, nodes, seed = leaves_of(model.trees, space.grid, seeds, MOST_RUNS)
     twin_nodes = scope.leaves[1][alive][seed]
 
     def gains(lead: Lead, trees: Ints) -> tuple[Bools, Bools]:

@@ -531,7 +531,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
             require(fee >= 0 <= rate, "a weight is negative")
             old = Fraction(row[f] or 0)
             far = [max(Fraction(low) - old, old - Fraction(high), Fraction(0)) for low, high in world.ends[f][:-1]]
-            moved = [Fraction(rate) * distance * (row[f] is not None) for distance in (*far, 0)]
+            moved = [Fraction(rate) * distance * (row[f] is not None) for distance in (*far, Fraction(0))]
             question.costs[f] = [-up(-cost - Fraction(fee) * (1 << c != cells[f])) for c, cost in enumerate(moved)]
             prices.append(f"{world.name(f)} {fee}" + f" + {rate} a unit" * bool(rate))
     wanted = "of another class" if target is None else f"predicted {_class(world, target)}"

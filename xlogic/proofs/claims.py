@@ -38,6 +38,8 @@ def claims_of(result: Result, case: Case, deadline: Deadline) -> Iterator[Claim 
             yield from (result.abductive, result.counterfactual, result.responsibility)
         case Abductive(smallest=True) | Contrastive(smallest=True):
             refuse("the checker cannot confirm that an explanation is smallest; ask without smallest or weights")
+        case Abductive(region=Forces() as region) if result.level in case.subject.mapping.value_levels:
+            yield region
         case Abductive(features=tuple(features)):
             yield case.scope, _reason(case, case.level.groups(features, "features"), result.proved, deadline)
             yield from filter(None, [result.region])

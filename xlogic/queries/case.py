@@ -34,13 +34,18 @@ class Level:
 
     def is_alone(self, group: int) -> bool:
         """Whether a group is one feature that no other group holds."""
-        return len(self.members[group]) == 1 and sum(self.members[group][0] in some for some in self.members) == 1
+        own = self.members[group]
+        return len(own) == 1 and not (self.overlaps and sum(own[0] in some for some in self.members) > 1)
 
     def named(self, groups: Iterable[int]) -> tuple[str, ...]:
         return tuple([self.names[group] for group in sorted(groups)])
 
     def groups(self, names: str | Iterable[str], argument: str) -> list[int]:
-        return [place_of(name, self.names, argument) for name in ([names] if isinstance(names, str) else names)]
+        return [place_of(name, self.names, argument) for name in listed(names)]
+
+
+def listed(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
 
 
 def place_of(name: str, known: Sequence[str], argument: str) -> int:
@@ -50,6 +55,8 @@ def place_of(name: str, known: Sequence[str], argument: str) -> int:
 
 
 def weights_of(given: Mapping[str, float] | None, known: Sequence[str], default: Floats | float = 1.0) -> Floats:
+    if given is not None and not hasattr(given, "items"):
+        raise QueryError("weights must be a dict from names to numbers")
     weights = np.ones(len(known)) * default
     for name, weight in ({} if given is None else given).items():
         if not isinstance(weight, int | float | np.number) or not 0 <= weight < np.inf:
@@ -86,7 +93,7 @@ class Board:
     @cached_property
     def nearby(self) -> Limit:
         """No limit, but a preference for witnesses that change little."""
-        return Limit(Cost(1.0 * ~self.row_box, np.zeros(len(self.values)), self.values))
+        return Limit(Cost(np.where(self.row_box, 0.0, 1.0), np.zeros(len(self.values)), self.values))
 
     def box(self, fixed: Iterable[int] | Ints) -> Bools:
         is_fixed = np.zeros(len(self.steps) + 1, bool)

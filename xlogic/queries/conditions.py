@@ -22,6 +22,8 @@ def condition_of(case: Case, v: int, box: Bools) -> Condition:
     if feature.levels is not None:
         levels = tuple(plain(feature.levels[code]) for code in np.flatnonzero(inside))
         others = [feature.levels[code] for code in np.flatnonzero(domain & ~inside)]
+        if all(isinstance(level, int | float) for level in feature.levels):
+            levels, others = tuple(sorted(levels)), sorted(others)
         text = _levels_text(case, feature, levels, others) + gap
         return Condition(feature.name, value, levels, missing=missing, text=f"{feature.name} {text}")
     first, last = np.flatnonzero(inside)[[0, -1]]

@@ -33,6 +33,14 @@ class Request:
     limits: Mapping[str, Mapping[str, Any]] | None = None
     region: bool = False
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Request":
+        for name in options.keys() - cls.__dataclass_fields__.keys():
+            raise QueryError(
+                f"{name!r} is not an option of a counterfactual; {suggestion(name, cls.__dataclass_fields__)}"
+            )
+        return cls(**options)
+
     def __post_init__(self) -> None:
         if self.cost not in ("l1", "l0"):
             raise QueryError(f"the cost {self.cost!r} is unknown; choose 'l1' or 'l0'")
@@ -84,6 +92,8 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
     if request.max_changes is not None:
         cap = Sum(request.max_changes + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-board.cost().fees)
         problem = replace(problem, ways=tuple((*way, cap) for way in problem.ways))
+    said = [*([] if request.target is None else [f"the class is {request.target}"]), *moves.restrictions]
+    said += [] if request.max_changes is None else [f"at most {request.max_changes} changes"]
     at_least, proved = 0.0, True
     for deadline in deadlines:
         engine = board.engine if problem is board.engine.problem else case.open(problem)
@@ -91,7 +101,9 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
         at_least, proved = best.lower_bound, proved and best.proved
         asked = request if problem.rules is board.engine.problem.rules else None
         if best.values is None:
-            yield Counterfactual(*case.answered(proved), None, None, np.inf, best.lower_bound, np.inf, None, asked)
+            yield Counterfactual(
+                *case.answered(proved), None, None, np.inf, best.lower_bound, np.inf, tuple(said), None, asked
+            )
             return
         values = (
             best.values if cost is distance else _nearest_alike(engine, board, box, distance, best.values, deadline)
@@ -100,11 +112,20 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
         label = case.class_of(point)
         row_cost = distance.of(np.append(point, values[len(point) :]), problem.space) if cost is distance else best.cost
         new_prediction = case.reference.labels[label] if label >= 0 else None
-        region = region_around(case, point, label, deadline) if request.region and label >= 0 else None
+        region = region_around(moves, point, label, deadline) if request.region and label >= 0 else None
         yield Counterfactual(
-            *case.answered(proved), point, new_prediction, best.cost, best.lower_bound, row_cost, region, asked
+            *case.answered(proved),
+            point,
+            new_prediction,
+            best.cost,
+            best.lower_bound,
+            row_cost,
+            tuple(said),
+            region,
+            asked,
         )
         problem = problem.obeying(_without_one(case, problem, point))
+        said.append(f"not all of these change: {', '.join(case.subject.changes(point)) or 'nothing'}")
 
 
 def distance_factors(case: Case, weights: Mapping[str, float] | None) -> tuple[Floats, Floats]:

@@ -26,7 +26,9 @@ class Prober:
             free = [group for group in self.order if group not in fixed]
             found = shrink_flip(self.board, box, free, answer, deadline, self.reasons)
         else:
-            found = shrink_reason(self.board, [group for group in self.order if group in fixed], deadline, box, self.flips)
+            found = shrink_reason(
+                self.board, [group for group in self.order if group in fixed], deadline, box, self.flips
+            )
         if not found.minimal:
             raise Unsettled
         (self.flips if isinstance(found, Flip) else self.reasons).add(found.groups)

@@ -20,7 +20,7 @@ from xlogic.model.problem import Problem
 from xlogic.model.rules import around, cell_box, compared
 from xlogic.model.twins import also_leaving
 from xlogic.queries.case import Case
-from xlogic.queries.responsibility import Contingency, Pair, as_cause, contingencies, in_turns, with_ties
+from xlogic.queries.responsibility import Contingency, Pair, contingencies, in_turns, with_ties
 from xlogic.queries.writing import nearest
 from xlogic.results.scores import Cause, Responsibility
 
@@ -41,15 +41,13 @@ def expected_responsibility(case: Case, deadline: Deadline) -> Responsibility:
         with suppress(Unsettled):
             turn.check()
             _Redrawing(case, group, found[group], turn).run()
-    return with_ties(
-        case, "expected", {name: _cause(case, own) for name, own in zip(case.level.names, found, strict=True)}, deadline
-    )
+    return with_ties(case, "expected", dict(zip(case.level.names, map(_cause, found), strict=True)), deadline)
 
 
-def _cause(case: Case, own: Draw) -> Cause:
+def _cause(own: Draw) -> Cause:
+    """The points are left as found, since shorter values could change the chance."""
     score = own.chance / (1 + own.size)
-    cause = as_cause(case, replace(own, kept=None), score, score if own.is_settled else 1 / (1 + own.fewest))
-    return cause._replace(kept=own.kept, flipped=own.flipped)  # Shorter values could change the chance.
+    return Cause(score, score if own.is_settled else 1 / (1 + own.fewest), own.kept, own.flipped)
 
 
 class _Redrawing:
@@ -59,7 +57,7 @@ class _Redrawing:
         cells = case.scope.classifier.grid.locate(case.reference.rows)[:, self.members]
         usable = case.scope.space.open[cells].all(axis=1)
         self.cells, first, counts = np.unique(cells[usable], axis=0, return_index=True, return_counts=True)
-        self.values, self.masses = (case.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum()))
+        self.values, self.masses = case.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
         self.board, self.twin = Pair.of(case, [group])
 
     def run(self) -> None:
@@ -98,9 +96,8 @@ class _Redrawing:
         given_up = given_up | (self.cells == self.case.cells[self.members]).all(axis=1)
         allowed, flips = known or (np.ones(len(self.cells), bool), np.zeros(len(self.cells), bool))
         while (wanted := allowed & ~flips & ~given_up).any():
-            if known and self.masses[allowed & ~given_up].sum() <= self.own.chance * self.masses[allowed].sum() * (
-                1 + 1e-12
-            ):
+            at_most = self.masses[allowed & ~given_up].sum() / self.masses[allowed].sum()
+            if known and at_most <= self.own.chance * (1 + 1e-12):
                 return
             if (found := self._find(problem, box, wanted)) is None:
                 return
@@ -140,7 +137,7 @@ class _Redrawing:
         if flips.any() and (chance := self.masses[flips].sum() / self.masses[allowed].sum()) > self.own.chance:
             own = self.own
             own.chance, own.size = float(chance), own.fewest
-            own.kept, own.flipped = (nearest(case, found[self.twin.variables]), points[np.argmax(self.masses * flips)])
+            own.kept, own.flipped = nearest(case, found[self.twin.variables]), points[np.argmax(self.masses * flips)]
         return allowed, flips
 
 

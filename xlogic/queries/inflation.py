@@ -8,22 +8,28 @@ import numpy as np
 
 from xlogic.arrays import Floats, below
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.descent import minimise
+from xlogic.engines.base import TooClose
+from xlogic.engines.polishing import polished
 from xlogic.engines.walk import Witness
 from xlogic.model.features import Row
 from xlogic.model.problem import Cost
 from xlogic.queries.case import Case
 from xlogic.queries.conditions import condition_of
+from xlogic.queries.moves import Moves
 from xlogic.results.condition import Condition
 from xlogic.results.grounds import Forces
 from xlogic.results.reasons import Abductive
+
+MOST_ROUNDS = 20
 
 
 def inflated(case: Case, reason: Abductive, deadline: Deadline) -> Abductive:
     if reason.features is None:
         return reason
     fixed = [case.scope.layout.index[condition.feature] for condition in reason.conditions]
-    region = Region(case, fixed).widened(fixed, deadline)
+    region = Region(case, fixed)
+    region.box = reason.region.box.copy() if reason.region else region.box
+    region.widened(fixed, deadline)
     cells = region.case.scope.classifier.grid.locate(case.reference.rows)
     coverage = float(region.box[cells[:, fixed]].all(axis=1).mean())
     _, engine, proved = case.answered(reason.proved and region.is_widest)
@@ -31,15 +37,32 @@ def inflated(case: Case, reason: Abductive, deadline: Deadline) -> Abductive:
     return replace(reason, engine=engine, proved=proved, inflated=conditions, coverage=coverage, region=ground)
 
 
-def region_around(case: Case, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:
-    """How far the changed values of a counterfactual may stray together, the others staying as they are."""
-    layout = case.scope.layout
+def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:
+    """How far the changed values of a counterfactual may stray together, within the moves that are allowed."""
+    case, layout = moves.case, moves.case.scope.layout
     changed = [layout.index[name] for name in case.subject.changes(point)]
+    if not deadline.remaining:
+        return tuple(Condition.exactly(name, change.new) for name, change in case.subject.changes(point).items())
+    allowed = moves.box & ~moves.space.grid.missing
+    allowed[case.cells] &= moves.space.ordered & (moves.space.low < moves.space.high)[case.cells]
+    ends = {
+        v: (moves.space.low[cells].min(), moves.space.high[cells].max())
+        for v in changed
+        if (cells := allowed & (moves.space.grid.owners == v)).any()
+    }
     row = Row([feature.decode(value) for feature, value in zip(layout.features, point, strict=True)], point)
-    there = replace(
-        case, subject=case.subject._replace(row=row), values=case.scope.completed(point), label=label
-    ).finer({})
-    return Region(there, range(len(point))).widened(changed, deadline).conditions(changed)
+    there = replace(case, subject=case.subject._replace(row=row), values=case.scope.completed(point), label=label)
+    there = there.finer({v: np.array([below(max(low, -1e308)), high]) for v, (low, high) in ends.items()})
+    region = Region(there, range(len(point)))
+    space = there.scope.space
+    for v, (low, high) in ends.items():
+        cells = space.grid.cells(v)
+        region.widest[cells] &= (
+            (low <= space.low[cells]) & (space.high[cells] <= high)
+            if space.ordered[v]
+            else allowed[moves.space.grid.cells(v)]
+        )
+    return region.widened(changed, deadline).conditions(changed)
 
 
 class Region:
@@ -47,6 +70,7 @@ class Region:
 
     def __init__(self, case: Case, fixed: Sequence[int]) -> None:
         self.case, self.box, self.is_widest = case, case.scope.space.fixing(case.cells[list(fixed)]), True
+        self.widest = case.scope.space.open.copy()
 
     def conditions(self, features: Sequence[int]) -> tuple[Condition, ...]:
         return tuple(condition_of(self.case, feature, self.box) for feature in features)
@@ -56,6 +80,7 @@ class Region:
             turn = deadline.share(min(1.0, 2 / (len(features) - done)))
             is_range = self.case.scope.space.ordered[v] and not np.isnan(self.case.values[v])
             try:
+                turn.check()
                 for sign in (1, -1) if is_range else ():
                     (self._stretch_value if self.case.scope.continuous[v] else self._stretch_cells)(v, sign, turn)
                 for cells in self._other_values(v):
@@ -79,7 +104,7 @@ class Region:
     def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
         """Add some cells if that keeps the class. Else return a point that shows why not."""
         wider = self.box.copy()
-        wider[cells] = self.case.scope.space.open[cells]
+        wider[cells] |= self.widest[cells]
         if (wider == self.box).all():
             return None
         if isinstance(answer := self.case.flips.find(wider, deadline), Witness):
@@ -114,20 +139,31 @@ class Region:
             trying = (safe + most + 1) // 2
 
     def _stretch_value(self, v: int, sign: int, deadline: Deadline) -> None:
-        """Go as far as is proved to fall short of the nearest flip."""
-        case, cells = self.case, self._beyond(v, sign)
-        if self._try(cells, deadline) is None:
-            return
-        wider, space = self.box.copy(), case.scope.space
-        wider[cells] = space.open[cells]
-        rate = 1 / case.reference.spreads[v]
-        nearest = minimise(
-            case.flips, wider, Cost(np.zeros(len(wider)), rate * np.eye(1, len(space), v)[0], case.values), deadline
-        )
-        self.is_widest &= nearest.proved
-        edge = case.values[v] + sign * nearest.lower_bound / rate * (1 - 1e-9)
-        self.case = case.finer({v: np.array([edge if sign > 0 else below(edge)])})
-        grid = self.case.scope.space.grid
-        self.box = self.box[space.grid.parents_of(grid)] & self.case.scope.space.open
-        cells = self._beyond(v, sign)
-        self._try(cells[grid.tops[cells] <= edge if sign > 0 else grid.bottoms[cells] >= edge], deadline)
+        """Stop just short of the nearest flip that is known, until none is left."""
+        cells, own, spread = self._beyond(v, sign), self.case.values[v], self.case.reference.spreads[v]
+        short, edge = 1e-7, sign * np.inf
+        for _ in range(MOST_ROUNDS):
+            try:
+                if (witness := self._try(cells, deadline)) is None:
+                    return
+                edge = own + sign * self._distance_to_flip(v, cells, witness)
+            except TooClose:  # Inside the rounding margin, which float32 makes wide.
+                short, edge = 10 * short, self.case.scope.space.low[cells[0]] if np.isinf(edge) else edge
+            edge = own + sign * max(0.0, abs(edge - own) - short * spread)
+            deadline.check()
+            coarse, self.case = (
+                self.case.scope.space.grid,
+                self.case.finer({v: np.array([edge if sign > 0 else below(edge)])}),
+            )
+            space = self.case.scope.space
+            self.box, self.widest = (box[coarse.parents_of(space.grid)] & space.open for box in (self.box, self.widest))
+            cells = self._beyond(v, sign)
+            cells = cells[space.grid.tops[cells] <= edge if sign > 0 else space.grid.bottoms[cells] >= edge]
+        raise Unsettled
+
+    def _distance_to_flip(self, v: int, cells: np.ndarray, witness: Floats) -> float:
+        problem, box = self.case.flips.problem, self.box.copy()
+        box[cells] |= self.widest[cells]
+        cost = Cost(np.zeros(len(box)), np.eye(1, len(problem.space), v)[0], self.case.values)
+        nearer = filter(problem.verdict, polished(problem, witness, box, cost))
+        return min(float(abs(point[v] - self.case.values[v])) for point in (witness, *nearer))

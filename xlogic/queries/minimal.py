@@ -32,7 +32,7 @@ def shrink_reason(
     """Free the groups of a sufficient set, whose box may be given, in this order."""
     order, widest = np.array(fixed, np.int64), board.engine.problem.space.open
     box = board.box(order) if box is None else box
-    walk = Walk(box, widest, board.steps, order, Refuted(None), flips, flips and board.nearby.cost)
+    walk = Walk(box, widest, board.steps, order, Refuted(None), flips, board.nearby.cost if flips else None)
     board.engine.walk(walk, deadline)
     return Reason(walk.untaken, walk.is_settled)
 

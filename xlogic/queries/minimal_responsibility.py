@@ -8,7 +8,7 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.case import Case
 from xlogic.queries.duality import Prober
 from xlogic.queries.minimal import Flip, Reason
-from xlogic.queries.responsibility import Contingency, as_cause, in_turns, take_back, with_ties
+from xlogic.queries.responsibility import Contingency, as_causes, in_turns, take_back, with_ties
 from xlogic.queries.seeds import LightestSeeds
 from xlogic.results.scores import Responsibility
 
@@ -20,11 +20,7 @@ def minimal_responsibility(case: Case, deadline: Deadline) -> Responsibility:
     for group, turn in in_turns(case, found, deadline):
         with suppress(Unsettled):
             _smallest_with(case, probe, group, found, known, turn)
-    causes = {
-        name: as_cause(case, own, 1 / (1 + own.size), 1 / (1 + own.fewest))
-        for name, own in zip(case.level.names, found, strict=True)
-    }
-    return with_ties(case, "minimal", causes, deadline)
+    return with_ties(case, "minimal", as_causes(case, found), deadline)
 
 
 def _smallest_with(
@@ -42,5 +38,10 @@ def _smallest_with(
             own.fewest = min(own.size, np.inf if seed is None else len(seed) - 1)
             if seed is not None and not own.is_settled:
                 known.append(latest := probe(every - seed, deadline))
-                for member in latest.groups if isinstance(latest, Flip) else ():
-                    found[member].offer(len(latest.groups) - 1, *take_back(case, latest.point, member, latest.groups))  # type: ignore[union-attr]
+                if isinstance(latest, Flip):
+                    _credit(case, latest, found)
+
+
+def _credit(case: Case, flip: Flip, found: list[Contingency]) -> None:
+    for group in flip.groups:
+        found[group].offer(len(flip.groups) - 1, *take_back(case, flip.point, group, flip.groups))

@@ -10,7 +10,8 @@ from xlogic.arrays import Bools
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.rules import around
 from xlogic.model.space import Space
-from xlogic.queries.case import Case, place_of
+from xlogic.queries.case import Case, listed, place_of
+from xlogic.schema import Attribute
 
 LIMITS = ("direction", "min", "max", "step")
 
@@ -19,6 +20,7 @@ class Moves(NamedTuple):
     case: Case
     space: Space
     box: Bools
+    restrictions: tuple[str, ...]  # In words.
 
 
 def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapping[str, Any]]) -> Moves:
@@ -32,7 +34,8 @@ def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapp
     if bounded:
         case = case.finer({v: around([case.values[v]]) for v in bounded})
     space = _limited(case, bounded) if bounded else case.scope.space
-    fixed = _fixed(case, immutable) | {v for v, attribute in enumerate(attributes) if attribute.immutable}
+    fixed = _fixed(case, immutable)
+    said = [f"no change to {', '.join(layout.names[v] for v in sorted(fixed))}"] * bool(fixed)
     box = space.fixing(case.cells[sorted(fixed)], space.open & ~space.grid.missing)
     for v, feature in enumerate(layout.features):
         cells = box[space.grid.cells(v)]
@@ -40,8 +43,14 @@ def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapp
             cells[int(feature.codes[None])] = False
         for direction in filter(None, [attributes[v].direction, limits.get(v, {}).get("direction")]):
             cells[_behind(case, v, attributes[v].levels, direction)] = False
+            said.append(f"{feature.name} only goes {direction}")
+        said += [
+            f"a new {feature.name} has {key} {value:.15g}"
+            for key, value in limits.get(v, {}).items()
+            if key != "direction"
+        ]
     box[case.cells] = True
-    return Moves(case, space, box)
+    return Moves(case, space, box, tuple(said))
 
 
 def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -60,19 +69,26 @@ def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, A
             raise QueryError(f"the {key} of {name!r} is {value!r}; it must be a number")
         elif key == "step" and (not 0 < value < np.inf or (case.scope.space.unit[v] and float(value) % 1)):
             raise QueryError(f"the step of {name!r} is {value!r}; it must be positive, and whole if the column is")
+    if limits.get("min", -np.inf) > limits.get("max", np.inf):
+        raise QueryError(f"the min of {name!r} is above its max")
     return limits
 
 
 def _fixed(case: Case, names: Iterable[str]) -> set[int]:
-    """The features that these name, directly or as a group of the level."""
-    known = dict(zip(case.level.names, case.level.members, strict=True))
-    known |= {name: (v,) for name, v in case.scope.layout.index.items() if name not in known}
-    members = list(known.values())
-    return {
-        v
-        for name in ([names] if isinstance(names, str) else names)
-        for v in members[place_of(name, list(known), "immutable")]
-    }
+    """The immutable features. A derived one is immutable if it is named itself, or all its sources are."""
+    layout, mapping, level = case.scope.layout, case.subject.mapping, case.level
+    named = listed(names)
+    for name in named:
+        place_of(name, list(dict.fromkeys((*level.names, *layout.names))), "immutable")
+    free = {v for name, members in zip(level.names, level.members, strict=True) if name not in named for v in members}
+    fixed = {v for v, name in enumerate(layout.names) if v not in free or mapping.attribute(name).immutable}
+    fixed |= {layout.index[name] for name in named if name not in level.names}
+
+    def is_fixed(source: Attribute) -> bool:
+        return source.immutable or layout.index.get(mapping.feature(source) or "") in fixed
+
+    derived = (name for name in layout.names if mapping.attribute(name).derived_from)
+    return fixed | {layout.index[name] for name in derived if all(map(is_fixed, mapping.sources(name)))}
 
 
 def _limited(case: Case, limits: Mapping[int, Mapping[str, Any]]) -> Space:

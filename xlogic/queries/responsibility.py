@@ -21,6 +21,7 @@ from xlogic.engines.walk import Refuted, Witness
 from xlogic.model.rules import cell_box, outside
 from xlogic.model.twins import Copy, twin_domain, twin_problem
 from xlogic.queries.case import Board, Case
+from xlogic.queries.near_ties import pairs_near
 from xlogic.queries.writing import nearest, readable
 from xlogic.results.scores import Cause, Responsibility, Tie
 
@@ -61,12 +62,7 @@ class Pair(NamedTuple):
 
 
 def responsibility(case: Case, deadline: Deadline) -> Responsibility:
-    found = contingencies(case, deadline)
-    causes = {
-        name: as_cause(case, own, 1 / (1 + own.size), 1 / (1 + own.fewest))
-        for name, own in zip(case.level.names, found, strict=True)
-    }
-    return with_ties(case, "contingency", causes, deadline)
+    return with_ties(case, "contingency", as_causes(case, contingencies(case, deadline)), deadline)
 
 
 def contingencies(case: Case, deadline: Deadline) -> list[Contingency]:
@@ -78,6 +74,8 @@ def contingencies(case: Case, deadline: Deadline) -> list[Contingency]:
         _take_back_each(case, smallest.values, found)
         if smallest.proved:
             _try_smallest_flips(case, smallest.cost, found, deadline.share(0.5))
+    if all(map(case.level.is_alone, range(len(found)))) and not case.scope.continuous.any():
+        _try_near_ties(case, found, deadline)
     for group, turn in in_turns(case, found, deadline):
         _settle(case, [group], found[group], turn)
     return found
@@ -97,7 +95,8 @@ def in_turns(case: Case, found: Sequence[Contingency], deadline: Deadline) -> It
     for patience in 1.0, 3.0:
         waiting = [group for group in reversed(case.order) if not found[group].is_settled]
         for done, group in enumerate(waiting):
-            yield group, deadline.share(min(1.0, patience / (len(waiting) - done)))
+            if deadline.remaining:
+                yield group, deadline.share(min(1.0, patience / (len(waiting) - done)))
 
 
 def take_back(case: Case, flipped: Floats, group: int, changed: Collection[int]) -> tuple[Floats, Floats]:
@@ -121,7 +120,7 @@ def _take_back_each(case: Case, flipped: Floats, found: Sequence[Contingency]) -
 def _try_smallest_flips(case: Case, size: float, found: Sequence[Contingency], deadline: Deadline) -> None:
     board, cost = case.counting, case.counting.cost()
     for group in reversed(case.order):
-        if not found[group].is_settled:
+        if not found[group].is_settled and deadline.remaining:
             box = board.box([])
             box[board.cells[board.steps[group]]] = False
             with suppress(Unsettled):
@@ -130,6 +129,15 @@ def _try_smallest_flips(case: Case, size: float, found: Sequence[Contingency], d
                     _take_back_each(case, answer.values, found)
                 else:
                     found[group].fewest = size
+
+
+def _try_near_ties(case: Case, found: Sequence[Contingency], deadline: Deadline) -> None:
+    group_of = {members[0]: group for group, members in enumerate(case.level.members)}
+    flips = {own.flipped.tobytes(): own.flipped for own in found if own.flipped is not None}
+    for flip in flips.values():
+        if deadline.remaining and not all(own.is_settled for own in found):
+            for feature, kept, flipped in pairs_near(case, flip, deadline):
+                found[group_of[feature]].offer(len(case.subject.changes(kept)), kept, flipped)
 
 
 def _settle(case: Case, groups: Collection[int], own: Contingency, deadline: Deadline) -> None:
@@ -151,7 +159,7 @@ def _settle(case: Case, groups: Collection[int], own: Contingency, deadline: Dea
         box = board.box([])
         if len(groups) == 1 and case.level.is_alone(*groups):
             box[case.cells[members]] = False
-        best = minimise(board.engine, box, board.cost(), deadline, own.fewest)
+        best = minimise(board.engine, box, board.cost(), deadline, own.fewest, _known(case, own, board, twin))
         own.fewest = best.lower_bound
         if best.values is not None:
             own.offer(best.cost, nearest(case, best.values[twin.variables]), nearest(case, best.values))
@@ -159,7 +167,26 @@ def _settle(case: Case, groups: Collection[int], own: Contingency, deadline: Dea
             case.kept[question] = True
 
 
-def as_cause(case: Case, own: Contingency, score: float, upper: float) -> Cause:
+def _known(case: Case, own: Contingency, board: Board, twin: Copy) -> Floats | None:
+    """The best pair so far as a point of the problem, if that has no switches to set."""
+    if (
+        own.kept is None
+        or own.flipped is None
+        or case.scope.comparisons
+        or board.values.size > twin.variables.max() + 1
+    ):
+        return None
+    values = np.empty(len(board.values))
+    values[twin.variables], values[: len(own.flipped)] = own.kept, own.flipped
+    return values
+
+
+def as_causes(case: Case, found: Sequence[Contingency]) -> dict[str, Cause]:
+    return {name: _as_cause(case, own) for name, own in zip(case.level.names, found, strict=True)}
+
+
+def _as_cause(case: Case, own: Contingency) -> Cause:
+    score, upper = 1 / (1 + own.size), 1 / (1 + own.fewest)
     if own.kept is None or own.flipped is None:
         return Cause(score, upper)
     kept, flipped, judge = own.kept, own.flipped, case.flips.problem.judge
@@ -205,6 +232,7 @@ def _changes_alone(case: Case, group: int, deadline: Deadline) -> bool:
     own, space = list(case.level.members[group]), case.scope.space
     if (space.ordered[own] & (space.low[case.cells[own]] < space.high[case.cells[own]])).any():
         return True  # No rule tells the values of one cell apart.
+    deadline.check()
     problem, _ = twin_domain(case.scope, np.array(own), case.cells[own])
     problem = problem.obeying(outside(cell_box(case.cells[own], space.grid)))
     return not isinstance(case.open(problem).find(problem.space.open, deadline), Refuted)

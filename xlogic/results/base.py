@@ -40,6 +40,7 @@ class Subject(NamedTuple):
     prediction: Any
     level: str
     certifier: Certifier | None = None
+    threshold: float | None = None
 
     def value(self, feature: int) -> Any:
         given, encoded = self.row.raw[feature], self.row.values[feature]
@@ -69,6 +70,7 @@ class Subject(NamedTuple):
         """What of the schema and of the model the other does not cover."""
         unmapped = self.mapping.unmapped if self.mapping.schema.entities else ()
         return [
+            *([] if self.threshold is None else [f"the model decides at the threshold {self.threshold}"]),
             *([f"unmapped, so each a group of its own: {', '.join(unmapped)}"] if unmapped else []),
             *(f"not assumed, as the model lacks a column: {rule.label}" for rule in self.mapping.ignored_constraints),
         ]

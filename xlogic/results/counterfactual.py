@@ -18,10 +18,21 @@ class Counterfactual(Result):
     cost: float  # The distance to the flipping region; infinite if no row was found.
     lower_bound: float
     row_cost: float
+    restrictions: tuple[str, ...] = ()  # What the schema and the call demanded beyond the domain.
     region: tuple[Condition, ...] | None = None  # If asked for: how far the changed values may stray.
     request: Any = None  # What was asked, unless it comes after other counterfactuals.
 
-    reported = ("new_prediction", "changes", "row", "cost", "lower_bound", "row_cost", "entities", "region")
+    reported = (
+        "new_prediction",
+        "changes",
+        "row",
+        "cost",
+        "lower_bound",
+        "row_cost",
+        "entities",
+        "restrictions",
+        "region",
+    )
 
     @property
     def row(self) -> pd.DataFrame | None:
@@ -39,6 +50,9 @@ class Counterfactual(Result):
         return self.subject.noted(self.point)
 
     def lines(self) -> list[str]:
+        return [*self._answer(), *([f"  Given that: {'; '.join(self.restrictions)}."] if self.restrictions else [])]
+
+    def _answer(self) -> list[str]:
         if self.point is None and self.proved:
             return ["Counterfactual: none exists (proved)."]
         if self.point is None:

@@ -23,7 +23,11 @@ class FeatureSet(Result):
         return self.subject.entities(self.features or ())
 
     def _heading(self, title: str) -> str:
-        groups = f" {', '.join(self.features or ())}" if self.level != "feature" else ""
+        groups = (
+            f" {', '.join(self.features or ())}"
+            if self.level not in ("feature", *self.subject.mapping.value_levels)
+            else ""
+        )
         return f"{title} ({self._standing('smallest' if self.smallest else 'minimal')}):{groups}"
 
 
@@ -51,8 +55,12 @@ class Abductive(FeatureSet):
 
     def lines(self) -> list[str]:
         if self.features is None:
+            is_coarse = self.level in self.subject.mapping.value_levels
+            obstacle = (
+                f"with only the {self.level} and no excluded feature" if is_coarse else "without the excluded features"
+            )
             verdict = "No sufficient reason does" if self.proved else "No sufficient reason was found that does"
-            return [f"{verdict} without the excluded features."]
+            return [f"{verdict} {obstacle}."]
         if not self.features:
             return [f"Sufficient reason: none is needed. Every row is predicted {shown(self.prediction)}."]
         covered = "" if self.coverage is None else f" This covers {self.coverage:.1%} of the data."

@@ -37,11 +37,15 @@ class Mapping:
 
         self.constraints, self.ignored_constraints = self._constraints()
         self.levels = (*BUILT_IN_LEVELS, *schema.hierarchies)
+        over_values = (level for feature in self.features for level in self.value_groups(feature))
+        self.value_levels = tuple(level for level in dict.fromkeys(over_values) if level not in self.levels)
+        self.levels += self.value_levels
         self._groups: dict[str, Groups] = {
             "feature": {feature: (feature,) for feature in self.features},
             "attribute": self._completed(self._attribute_groups()),
             "entity": self._completed(self._entity_groups()),
         }
+        self._groups |= dict.fromkeys(self.value_levels, self._groups["feature"])
         named: Groups = {}
         for level in schema.hierarchies:
             named |= (groups := self._hierarchy_groups(level, below=named))

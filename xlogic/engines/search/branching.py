@@ -6,9 +6,9 @@ picked point. With several sums that disagreement says little, and is left out.
 
 import numpy as np
 
-from xlogic.compiled import step
+from xlogic.compiled import signed, step, unsigned
 from xlogic.engines.search.points import find_top_leaves
-from xlogic.engines.search.state import NONE, Record, State, signed, unsigned
+from xlogic.engines.search.state import NONE, Record, State
 
 NEITHER = 2  # The side of a cell that is already closed.
 

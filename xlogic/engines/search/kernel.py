@@ -3,12 +3,12 @@
 import numpy as np
 
 from xlogic.arrays import Bools
-from xlogic.compiled import step
+from xlogic.compiled import step, unsigned
 from xlogic.engines.search.branching import choose_split
 from xlogic.engines.search.messages import LARGEST, pass_messages, recount_bound, remix, reprice
 from xlogic.engines.search.points import climb, enter_top_leaf, is_sure, measure, mixed_floor, place, write_point
 from xlogic.engines.search.segments import larger
-from xlogic.engines.search.state import NONE, Record, State, unsigned
+from xlogic.engines.search.state import NONE, Record, State
 from xlogic.engines.search.views import begin_below, charge_tolls, has_room, keep_leaves, keep_variables, refresh
 
 REFUTED, FOUND, CLOSE, PAUSED, FULL = range(5)  # CLOSE: found, but inside the margin.

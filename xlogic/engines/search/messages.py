@@ -9,9 +9,9 @@ variable moves weight between its trees until they agree on its best cell, and n
 import numpy as np
 
 from xlogic.arrays import Array, Floats
-from xlogic.compiled import step
+from xlogic.compiled import step, unsigned
 from xlogic.engines.search.segments import best_between, index_scores, larger
-from xlogic.engines.search.state import NONE, Record, State, unsigned
+from xlogic.engines.search.state import NONE, Record, State
 
 LARGEST = 1e300
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xlogic.compiled import step
-from xlogic.engines.search.state import NONE, Record, State, unsigned
+from xlogic.compiled import step, unsigned
+from xlogic.engines.search.state import NONE, Record, State
 from xlogic.model.problem import tie_free
 
 _tie_free = step(tie_free)

@@ -12,15 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints, starts_of
-from xlogic.model.grid import Grid
+from xlogic.engines.search.blocks import fill_blocks
 from xlogic.model.leaves import Leaves
 from xlogic.model.problem import Problem, Sum
 
 Record = Any  # A row of one of the tables.
 NONE = 2**32 - 1  # In place of an index.
-# numba makes a float of a variable that is both signed and unsigned, so kernels say which they mean.
-signed: Any = np.int64
-unsigned: Any = np.uint32
 
 
 def _record(floats: str, indexes: str, flags: str = "") -> np.dtype:
@@ -78,32 +75,42 @@ STACKS = ("views", "trees", "leaves", "variables", "cells", "blocks", "edges", "
 
 def state_for(problem: Problem) -> State:
     grid, leaves = problem.space.grid, Leaves.joined([problem.leaves, problem.rules])
-    trees, leaf_table = np.zeros(leaves.tree_count, TREE), np.zeros(len(leaves), LEAF)
-    trees["first_leaf"], trees["end_leaf"] = leaves.starts[:-1], leaves.starts[1:]
-    trees["id"] = np.arange(len(trees))
-    trees["is_rule"][problem.leaves.tree_count :] = True
-    leaf_table["grain"] = np.append(problem.grains, np.ones(len(problem.rules)))
-    cells = np.zeros(len(grid.tops), CELL)
-    cells["id"], cells["open"] = np.arange(len(cells)), True
-    cells["first_id"] = cells["id"]
-    variables, blocks, edges, runs = _blocks(leaves, grid)
-    variables["ordered"] = problem.space.ordered
-    root = np.zeros(1, VIEW)
-    for name, table in zip(STACKS[1:], (trees, leaf_table, variables, cells, blocks, edges, runs), strict=True):
-        root[f"end_{'leaf' if name == 'leaves' else name[:-1]}"] = len(table)
+    most_blocks = min(len(leaves.runs), leaves.tree_count * len(grid))
+    sizes = 64, leaves.tree_count, len(leaves), len(grid), len(grid.tops), most_blocks, len(leaves.runs)
+    # Memory that is never touched costs nothing, so each stack starts with room for a few views.
+    views, trees, leaf_table, variables, cells, blocks, runs = (
+        np.zeros(4 * size + 64, kind)
+        for size, kind in zip(sizes, (VIEW, TREE, LEAF, VARIABLE, CELL, BLOCK, RUN), strict=True)
+    )
+    edges = np.zeros(2 * len(leaves.runs) + 8 * most_blocks + 64, np.uint32)
+    _set(trees, first_leaf=leaves.starts[:-1], end_leaf=leaves.starts[1:], id=(ids := np.arange(leaves.tree_count)))
+    _set(trees, is_rule=ids >= problem.leaves.tree_count)
+    _set(leaf_table, grain=np.append(problem.grains, np.ones(len(problem.rules))))
+    _set(cells, id=(ids := np.arange(len(grid.tops))), first_id=ids, open=np.ones(len(ids), bool))
+    _set(variables, id=np.arange(len(grid)), first_cell=grid.starts[:-1], end_cell=grid.starts[1:])
+    _set(variables, only=np.full(len(grid), NONE), ordered=problem.space.ordered)
+    flat = leaves.starts, leaves.run_starts, leaves.runs
+    counts = fill_blocks(flat, grid.owners, variables[: len(grid)], blocks, edges, runs)
+    ends = ["end_tree", "end_leaf", "end_variable", "end_cell", "end_block", "end_edge", "end_run"]
+    views[ends][0] = *sizes[1:5], *counts, len(leaves.runs)
     ways, terms, sums, way_weights = _ways(problem, leaves)
     widest = int(np.diff(grid.starts).max()) + 2
-    state = State(
-        *(root, np.eye(sums.shape[1], 1), trees, leaf_table, np.zeros((sums.shape[1], len(leaves)))),
-        *(variables, cells, blocks, edges, np.zeros(len(edges)), runs, ways, terms, sums, way_weights),
+    mix = np.eye(sums.shape[1], len(views)) * (np.arange(len(views)) == 0)
+    return State(
+        *(views, mix, trees, leaf_table, np.zeros((sums.shape[1], len(leaf_table))), variables, cells, blocks),
+        *(edges, np.zeros(len(edges)), runs, ways, terms, sums, way_weights),
         progress=np.zeros(1, PROGRESS),
-        box=np.ones(len(cells), bool),
+        box=np.ones(len(grid.tops), bool),
         point=np.zeros(len(grid), np.int64),
         surplus=np.zeros(sums.shape[1]),
         scratch=np.zeros((max(widest.bit_length(), sums.shape[1]) + 2, max(widest, len(grid)))),
         marks=np.zeros((2, widest), np.uint32),
     )
-    return enlarged(state, 4)
+
+
+def _set(table: Array, **fields: Array) -> None:
+    for name, values in fields.items():
+        table[name][: len(values)] = values
 
 
 def enlarged(state: State, factor: float) -> State:
@@ -115,30 +122,6 @@ def enlarged(state: State, factor: float) -> State:
         return larger
 
     return state._replace(**{name: longer(getattr(state, name)) for name in (*STACKS, "mix", "weights", "segments")})
-
-
-def _blocks(leaves: Leaves, grid: Grid) -> tuple[Array, Array, Array, Array]:
-    """The runs, grouped by variable and then by tree."""
-    variable = grid.owners[leaves.runs[:, 0]]
-    order = np.argsort(variable.astype(np.min_scalar_type(len(grid))), kind="stable")
-    variable, leaf, spans = variable[order], leaves.run_owners[order], leaves.runs[order]
-    tree = leaves.owners[leaf]
-    is_first = np.diff(variable * leaves.tree_count + tree, prepend=-1) != 0
-    firsts, block, size = np.flatnonzero(is_first), np.cumsum(is_first) - 1, len(grid.tops) + 1
-    bases = np.arange(len(firsts)) * size
-    limits = bases[:, None] + np.stack([grid.starts[:-1], grid.starts[1:]], axis=1)[variable[firsts]]
-    keys, places = np.unique(np.append(limits, block[:, None] * size + spans), return_inverse=True)
-    places = places.reshape(-1, 2)
-
-    blocks, runs, variables = (np.zeros(len(firsts), BLOCK), np.zeros(len(leaf), RUN), np.zeros(len(grid), VARIABLE))
-    blocks["tree"], blocks["first_run"], blocks["end_run"] = (tree[firsts], firsts, np.append(firsts, len(leaf))[1:])
-    blocks["first_edge"], blocks["last_edge"] = places[: len(firsts)].T
-    runs["leaf"], (runs["low"], runs["high"]) = leaf, places[len(firsts) :].T
-    variables["id"], variables["only"] = np.arange(len(grid)), NONE
-    for name, owners in ("cell", grid.owners), ("block", variable[firsts]), ("run", variable):
-        starts = starts_of(np.bincount(owners, minlength=len(grid)))
-        variables[f"first_{name}"], variables[f"end_{name}"] = starts[:-1], starts[1:]
-    return variables, blocks, (keys % size).astype(np.uint32), runs
 
 
 def _ways(problem: Problem, leaves: Leaves) -> tuple[Array, Array, Array, Floats]:

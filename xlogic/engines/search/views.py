@@ -3,9 +3,9 @@
 import numpy as np
 
 from xlogic.arrays import Array, Floats
-from xlogic.compiled import step
+from xlogic.compiled import signed, step, unsigned
 from xlogic.engines.search.segments import best_between, index_scores
-from xlogic.engines.search.state import NONE, Record, State, signed, unsigned
+from xlogic.engines.search.state import NONE, Record, State
 
 
 @step
@@ -142,7 +142,7 @@ def keep_variables(s: State, view: Record, below: Record) -> bool:
         if kept.first_block == kept.end_block:
             s.point[variable.id] = s.cells[kept.first_cell].id
         else:
-            kept.id, kept.ordered, kept.share = (variable.id, variable.ordered, variable.share + view.price * least)
+            kept.id, kept.ordered, kept.share = variable.id, variable.ordered, variable.share + view.price * least
             kept.only = NONE
             below.end_variable, below.end_cell = below.end_variable + 1, kept.end_cell
     return True
@@ -163,7 +163,7 @@ def _keep_blocks(s: State, variable: Record, below: Record, count: int) -> None:
         if kept.end_run > kept.first_run:
             _keep_edges(runs, s.edges, s.marks, variable.first_cell, count, block, kept)
             _rejoin_leaves(runs, leaves, kept)
-            below.end_block, below.end_run, below.end_edge = (below.end_block + 1, kept.end_run, kept.last_edge + 1)
+            below.end_block, below.end_run, below.end_edge = below.end_block + 1, kept.end_run, kept.last_edge + 1
 
 
 @step

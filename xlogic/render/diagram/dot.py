@@ -55,7 +55,8 @@ def _legend(scene: Scene) -> str:
     rows = [row for box in (*scene.entities.values(), *scene.relationships.values(), scene.loose) for row in box]
     keys = {
         _font(f"● {_text(scene.layer.marked_legend)}", _ACCENT, 10): any(row.marked for row in rows),
-        _font("<U>key</U>", _INK, 10): any(row.key for row in rows),
+        _font("old → new: the counterfactual", _ACCENT, 10): any("→" in (row.note or "") for row in rows),
+        _font("<U>underlined</U>: key", _INK, 10): any(row.key for row in rows),
         _font("<I>/derived</I>", _INK, 10): any(row.attribute.derived_from for row in rows),
         _font("not used", _GREY, 10): any(row.unused for row in rows),
     }
@@ -96,6 +97,9 @@ class _Drawing:
         total = self.scene.layer.entity_values.get(name)
         heading = f'<TD COLSPAN="2" BGCOLOR="#e6e9ed" HEIGHT="26"> <B>{_text(name)}</B> </TD>'
         lines = [heading + self.number(total, blank="#e6e9ed")]
+        if (entity := self.scene.schema.entities.get(name)) and entity.when:
+            when = _font(f"<I>when {_wrapped(text(entity.when), 34)}</I>", _LINE, 9)
+            lines.append(f'<TD COLSPAN="3" ALIGN="LEFT">{when}</TD>')
         for position, row in enumerate(rows):
             self.ports[row.attribute.qualified] = f"{node}:row{position}:e"
             lines.append(self.row(row, f"row{position}"))
@@ -148,6 +152,5 @@ class _Drawing:
             line = f'color="{colour}:invis:{colour}"' if entity.total else stroke
             yield f"{self.ids[name]} -> {above} [{line}]"
         for kind in kinds:
-            when = f"label=<&#160;&#160;&#160;{_wrapped(text(kind.when), 28)}&#160;>, " if kind.when else ""
             stroke = _stroke(kind.name in joining)
-            yield f"{above} -> {self.ids[kind.name]} [{when}dir=back, arrowtail=empty, {stroke}]"
+            yield f"{above} -> {self.ids[kind.name]} [dir=back, arrowtail=empty, {stroke}]"

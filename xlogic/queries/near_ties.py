@@ -1,0 +1,55 @@
+"""Contingencies found without a solver: where the class only just holds, almost any feature can flip it."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from xlogic.arrays import Floats, Ints
+from xlogic.clock import Deadline
+from xlogic.queries.case import Case
+
+TRIED, FOLLOWED, ROUNDS = 48, 6, 3  # Values of each feature; points carried into the next round.
+
+
+def pairs_near(case: Case, flip: Floats, deadline: Deadline) -> Iterator[tuple[int, Floats, Floats]]:
+    """Features, each with a point that keeps the class and one that differs from it only there and does not.
+
+    The first points vary a flip's own changes, and each round allows one change more.
+    """
+    model, row = case.scope.classifier, case.subject.row.values
+    values = [_spread_of_values(case, v) for v in range(len(row))]
+    points, _, _ = _varied(flip[None], np.flatnonzero(~_same(flip, row)), values)
+    for _ in range(ROUNDS):
+        classes = model.classify(points)
+        keeping = points[classes == case.label]
+        closeness = model.rule.closest_call(model.scores(keeping, model.grid.locate(keeping))[0])
+        distinct = np.unique(closeness, return_index=True)[1]
+        bases = np.array(list(filter(case.obeys, keeping[distinct[: 4 * FOLLOWED]]))[:FOLLOWED])
+        if not (len(bases) and deadline.remaining):
+            return
+        points, base, feature = _varied(bases, range(len(row)), values)
+        classes, is_new = model.classify(points), _same(bases, row)[base, feature]
+        flips = np.flatnonzero(is_new & (classes != case.label) & (classes >= 0))
+        for place in flips[np.unique((base * len(row) + feature)[flips], return_index=True)[1]]:
+            if case.obeys(points[place]):
+                yield int(feature[place]), bases[base[place]], points[place]
+
+
+def _same(points: Floats, row: Floats) -> np.ndarray:
+    return (points == row) | (np.isnan(points) & np.isnan(row))
+
+
+def _spread_of_values(case: Case, v: int) -> Floats:
+    space = case.scope.space
+    cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
+    cells = cells[np.unique(np.linspace(0, len(cells) - 1, TRIED).astype(int))]
+    return space.nearest(cells, np.full(len(cells), case.values[v]))
+
+
+def _varied(bases: Floats, features: Collection[int] | Ints, values: list[Floats]) -> tuple[Floats, Ints, Ints]:
+    """Each base with each value of each feature, and the base and the feature of each."""
+    feature = np.tile(np.repeat(np.array(features, int), [len(values[v]) for v in features]), len(bases))
+    base = np.repeat(np.arange(len(bases)), len(feature) // len(bases))
+    points = bases[base]
+    points[np.arange(len(points)), feature] = np.tile(np.concatenate([[], *(values[v] for v in features)]), len(bases))
+    return points, base, feature
