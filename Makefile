@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+EXTRA ?= test
 BIN = $(VENV)/bin
 
 .PHONY: demo test lint bench
@@ -7,7 +8,7 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.demo
 	$(BIN)/xlogic demo
 
-test: $(VENV)/.test
+test: $(VENV)/.$(EXTRA)
 	$(BIN)/python -m pytest -q -n auto --dist loadfile $(TESTS)
 
 lint: $(VENV)/.lint

@@ -21,6 +21,7 @@ from xlogic.model.problem import Comparison, Problem, Sum
 from xlogic.model.rules import ON
 from xlogic.model.twins import Copy, twin_domain, twin_problem
 from xlogic.queries.case import Case, place_of
+from xlogic.queries.moves import ranks_of
 from xlogic.results.grounds import Uncertifiable
 from xlogic.results.properties import Monotonicity
 
@@ -65,7 +66,7 @@ class _Move:
     """One feature going one way: to a later cell or, if its value matters within a cell, by at least `step`."""
 
     def __init__(self, case: Case, v: int, sign: int) -> None:
-        self.space, self.v, self.sign, self.ranks = case.scope.space, v, sign, sign * _ranks(case, v)
+        self.space, self.v, self.sign, self.ranks = case.scope.space, v, sign, sign * ranks_of(case, v)
         is_sloped = case.scope.classifier.sloped[v] and self.space.ordered[v]
         self.step = float(self.space.unit[v] or LEAST_MOVE * case.reference.spreads[v]) if is_sloped else 0.0
 
@@ -101,15 +102,3 @@ def _cancelled(way: tuple[Sum, ...]) -> Iterator[Sum]:
         if a.constant == -b.constant and ((first == 0) | (second == 0) | (first == -second)).all():  # So it is exact.
             offsets, slopes = first + second
             yield Sum(0.0, a.trees, a.weights, a.margin + b.margin, False, offsets, slopes)
-
-
-def _ranks(case: Case, v: int) -> Floats:
-    """The order of a feature's cells, NaN for a missing value. Levels rise as the schema lists them."""
-    feature, grid = case.scope.layout.features[v], case.scope.space.grid
-    if feature.levels is None:
-        return grid.tops[grid.cells(v)]
-    order, present = case.subject.mapping.attribute(feature.name).levels, set(feature.levels) - {None}
-    if order is None and not all(isinstance(level, int | float) for level in present):
-        raise QueryError(f"{feature.name!r} is a category with no order; list its levels in order in the schema")
-    ranked = order or sorted(level for level in present if level == level)
-    return np.array([*(ranked.index(level) if level in ranked else np.nan for level in feature.levels), np.nan])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from xlogic.binding.binding import Binding
 from xlogic.claims.rows import fitting
 from xlogic.clock import Deadline
 from xlogic.conditions import And, Condition, Constraint, Missing, Not, Or, names_in, parse_condition, text
-from xlogic.engines.base import Limit, TooClose
 from xlogic.engines.walk import Witness
 from xlogic.errors import QueryError, SchemaError
 from xlogic.model.features import Row
@@ -20,8 +18,6 @@ from xlogic.model.problem import Problem
 from xlogic.model.scope import Scope
 from xlogic.queries.case import Case, place_of
 from xlogic.results.base import Subject
-
-CLEARANCE = Fraction(1, 10**6)
 
 
 def whole_case(binding: Binding, level: str, engine: str) -> Case:
@@ -87,14 +83,5 @@ def _blaming_the_query() -> Iterator[None]:
 def witness(case: Case, problem: Problem, deadline: Deadline) -> Floats | None:
     """A point that solves the problem, or None if it is proved that there is none. Raises Unsettled."""
     deadline.check()
-    try:
-        answer = case.open(problem).find(problem.space.open, deadline)
-    except TooClose:  # A solver may settle so near the edge of a strict comparison that its sides count as equal.
-        clear = tuple(replace(c, constant=c.constant - CLEARANCE * c.strict) for c in problem.comparisons)
-        if clear == problem.comparisons:
-            raise
-        inner = case.open(replace(problem, comparisons=clear)).candidates(problem.space.open, Limit(), deadline)
-        if (values := next(filter(problem.verdict, inner), None)) is None:
-            raise
-        return values
+    answer = case.open(problem).find(problem.space.open, deadline)
     return answer.values if isinstance(answer, Witness) else None

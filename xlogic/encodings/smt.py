@@ -31,6 +31,8 @@ class Arithmetic:
         self._literals: dict[int, Formula] = {}
         self._reals = 0
         self.numbers = {int(v): self._number(int(v)) for v in np.flatnonzero(problem.continuous)}
+        # While it is true, strict comparisons hold by more than rounding can undo.
+        self.clear = self.skeleton.new() if any(c.strict for c in problem.comparisons) else TRUE
         for comparison in problem.comparisons:
             self._compare(comparison)
 
@@ -122,6 +124,11 @@ class Arithmetic:
         switch = int(self.skeleton.at_least[self.space.grid.starts[comparison.switch] + 1])
         present = [self.is_present(variable) for variable, _ in comparison.terms]
         self.require(relation(make.Plus(parts), self.real(-comparison.constant)), switch, *present)
+        if comparison.strict:
+            origin = np.nan_to_num(np.zeros(len(self.space)) if self.problem.origin is None else self.problem.origin)
+            sizes = (abs(float(factor) * origin[v]) + 1 for v, factor in comparison.terms)
+            room = Fraction(max(1e-9, 8 * max(comparison.epsilons)) * sum(sizes))
+            self.require(make.GE(make.Plus(parts), self.real(room - comparison.constant)), self.clear, switch, *present)
 
     def _at_most(self, term: Term) -> Formula:
         """A real that can be as large as the term, and no larger."""

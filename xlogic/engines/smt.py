@@ -31,10 +31,11 @@ class SmtEngine(FormulaEngine):
         if limit.cost is not None and limit.budget < np.inf:
             assumed = [*assumed, self._at_least(limit.cost, -limit.budget, deadline)]
         answer = self._check([*assumed, *(self._at_least(total, -total.margin, deadline) for total in way)], deadline)
-        if isinstance(answer, set) or not self.problem.sloped.any() or self.problem.verdict(answer):
+        if isinstance(answer, set) or not self.problem.continuous.any() or self.problem.verdict(answer):
             return answer
         # z3 settles on the very edge of what is allowed, so ask again beyond the margin.
-        clear = self._check([*assumed, *(self._at_least(total, 2 * total.margin, deadline) for total in way)], deadline)
+        beyond = [self._at_least(total, 2 * total.margin, deadline) for total in way]
+        clear = self._check([*assumed, self.arithmetic.clear, *beyond], deadline)
         return answer if isinstance(clear, set) else clear
 
     def _at_least(self, key: Sum | Cost, bound: float, deadline: Deadline) -> int:

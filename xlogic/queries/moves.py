@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Bools
+from xlogic.arrays import Bools, Floats
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.rules import around
 from xlogic.model.space import Space
@@ -42,7 +42,7 @@ def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapp
         if None in feature.codes:
             cells[int(feature.codes[None])] = False
         for direction in filter(None, [attributes[v].direction, limits.get(v, {}).get("direction")]):
-            cells[_behind(case, v, attributes[v].levels, direction)] = False
+            cells[_behind(case, v, direction)] = False
             said.append(f"{feature.name} only goes {direction}")
         said += [
             f"a new {feature.name} has {key} {value:.15g}"
@@ -108,13 +108,20 @@ def _limited(case: Case, limits: Mapping[int, Mapping[str, Any]]) -> Space:
     return replace(limited, open=limited.open | is_own, low=lows, high=highs)
 
 
-def _behind(case: Case, v: int, declared: tuple[Any, ...] | None, direction: str) -> Bools:
-    """A variable's cells that lie against its direction. Levels rise in the order that the schema lists them."""
+def _behind(case: Case, v: int, direction: str) -> Bools:
+    """A variable's cells that lie against its direction."""
+    ranks = ranks_of(case, v)
+    own = ranks[case.cells[v] - case.scope.space.grid.starts[v]]
+    return ranks < own if direction == "up" else ranks > own
+
+
+def ranks_of(case: Case, v: int) -> Floats:
+    """The order of a feature's cells, NaN for a missing value. Levels rise as the schema lists them."""
     feature, grid = case.scope.layout.features[v], case.scope.space.grid
-    ranks, own = grid.tops[grid.cells(v)], case.cells[v] - grid.starts[v]
-    if feature.levels is not None:
-        if declared is None and not all(isinstance(level, int | float) for level in feature.levels):
-            raise QueryError(f"{feature.name!r} is a category with a direction; list its levels in order in the schema")
-        order = declared or sorted(feature.levels)
-        ranks = np.array([*(order.index(level) if level in order else np.nan for level in feature.levels), np.nan])
-    return ranks < ranks[own] if direction == "up" else ranks > ranks[own]
+    if feature.levels is None:
+        return grid.tops[grid.cells(v)]
+    order, present = case.subject.mapping.attribute(feature.name).levels, set(feature.levels) - {None}
+    if order is None and not all(isinstance(level, int | float) for level in present):
+        raise QueryError(f"{feature.name!r} is a category with no order; list its levels in order in the schema")
+    ranked = order or sorted(level for level in present if level == level)
+    return np.array([*(ranked.index(level) if level in ranked else np.nan for level in feature.levels), np.nan])

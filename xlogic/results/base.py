@@ -96,16 +96,13 @@ class Subject(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Answer:
     subject: Subject
     engine: str
     proved: bool
 
-    reported: ClassVar[tuple[str, ...]] = ()  # The attributes that `to_dict` adds.
-
-    @property
-    def prediction(self) -> Any:
-        return self.subject.prediction
+    leading: ClassVar[tuple[str, ...]] = ()  # The attributes that `to_dict` starts with ...
+    reported: ClassVar[tuple[str, ...]] = ()  # ... and those that each kind of answer adds.
 
     @property
     def level(self) -> str:
@@ -116,12 +113,47 @@ class Result:
         return self.subject.domain
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("prediction", *self.reported, "proved", "engine", "level", "domain")
+        names = (*self.leading, *self.reported, "proved", "engine", "level", "domain")
         return {name: as_json(getattr(self, name)) for name in names}
 
+    def certificate(self, path: str | PathLike[str], time_limit: float = 60.0) -> None:
+        """Save what this answer claims, with proofs that `xlogic check` confirms."""
+        if self.subject.certifier is None:
+            raise QueryError("a result that was pickled has lost its Explainer; ask for it again to certify it")
+        self.subject.certifier([self], path, time_limit)
+
+    def heading(self) -> list[str]:
+        return []
+
     def lines(self) -> list[str]:
-        """The answer in plain English, without the prediction and the assumptions."""
+        """The answer in plain English, without the heading and the assumptions."""
         raise NotImplementedError
+
+    def text(self, *others: "Answer") -> str:
+        """The answer, and any others about the same thing, between the heading and the assumptions."""
+        assumed = [*self.domain.assumptions, *self.subject.remarks()]
+        answers = [line for result in (self, *others) for line in (*result.lines(), "")]
+        return "\n".join(map(printable, [*self.heading(), *answers, "Assumed:", *(f"  {one}" for one in assumed)]))
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(str(self))}</pre>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Answer):
+    """An answer about one row."""
+
+    leading = ("prediction",)
+
+    @property
+    def prediction(self) -> Any:
+        return self.subject.prediction
+
+    def heading(self) -> list[str]:
+        return [f"Prediction: {shown(self.prediction)}", ""]
 
     def layer(self) -> Layer:
         """What the answer adds to the EER diagram."""
@@ -132,38 +164,12 @@ class Result:
         title = Layer(title=f"Prediction: {shown(self.prediction)}{'' if self.proved else ' (not fully proved)'}")
         return Diagram(self.subject.mapping, overlaid([title, *(result.layer() for result in (self, *others))]))
 
-    def certificate(self, path: str | PathLike[str], time_limit: float = 60.0) -> None:
-        """Save what this result claims, with proofs that `xlogic check` confirms."""
-        certify(self.subject.certifier, [self], path, time_limit)
-
     def graph(self) -> Any:
         """The schema and this answer as an `rdflib.Graph`, to query or to serialise as Turtle or JSON-LD."""
         return explanation_graph(self.subject.mapping, type(self).__name__, self.to_dict())
 
-    def text(self, *others: "Result") -> str:
-        """The answer, and any others about the same row, between the prediction and the assumptions."""
-        assumed = [*self.domain.assumptions, *self.subject.remarks()]
-        answers = [line for result in (self, *others) for line in (*result.lines(), "")]
-        lines = [f"Prediction: {shown(self.prediction)}", "", *answers, "Assumed:", *(f"  {a}" for a in assumed)]
-        return "\n".join(map(printable, lines))
-
-    def __str__(self) -> str:
-        return self.text()
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}</pre>"
-
     def _standing(self, claim: str) -> str:
         return f"proved {claim}" if self.proved else f"not proved {claim}"
-
-
-def certify(certifier: Certifier | None, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
-    if certifier is None:
-        raise QueryError("a result that was pickled has lost its Explainer; ask for it again to certify it")
-    certifier(grounds, path, seconds)
 
 
 def printable(line: str) -> str:

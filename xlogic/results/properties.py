@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from html import escape
-from os import PathLike
-from typing import Any, ClassVar
+from typing import Any
 
 import pandas as pd
 
 from xlogic.arrays import Floats
-from xlogic.model.domain import Domain
 from xlogic.model.features import Row
-from xlogic.results.base import Subject, as_json, certify, printable, shown
+from xlogic.results.base import Answer, shown
 from xlogic.results.condition import Condition
 from xlogic.results.verdicts import OUTCOMES, Tally, listed
 
@@ -19,28 +16,19 @@ MOST_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Property:
-    subject: Subject  # Its row and prediction mean nothing here.
-    engine: str
-    proved: bool
+class Property(Answer):
+    """The row and the prediction of its subject mean nothing."""
+
     holds: bool | None  # None if undecided.
     grounds: tuple[Any, ...]
     points: tuple[Floats, ...]  # The rows of the counterexample ...
     predictions: tuple[Any, ...]  # ... and their classes.
 
-    reported: ClassVar[tuple[str, ...]] = ()
+    leading = ("claim", "holds", "counterexample", "predictions")
 
     @property
     def counterexample(self) -> pd.DataFrame | None:
         return self.subject.frame(*self.points) if self.points else None
-
-    @property
-    def level(self) -> str:
-        return self.subject.level
-
-    @property
-    def domain(self) -> Domain:
-        return self.subject.domain
 
     @property
     def claim(self) -> str:
@@ -48,14 +36,6 @@ class Property:
 
     def details(self) -> list[str]:
         raise NotImplementedError
-
-    def to_dict(self) -> dict[str, Any]:
-        names = ("claim", "holds", "counterexample", "predictions", *self.reported, "proved", "engine", "level")
-        return {name: as_json(getattr(self, name)) for name in (*names, "domain")}
-
-    def certificate(self, path: str | PathLike[str], time_limit: float = 60.0) -> None:
-        """Save the verdict, with proofs that `xlogic check` confirms."""
-        certify(self.subject.certifier, self.grounds, path, time_limit)
 
     def lines(self) -> list[str]:
         return [f"{OUTCOMES[self.holds]}: {self.claim}.", *(f"  {line}" for line in self._shown() + self.details())]
@@ -71,13 +51,6 @@ class Property:
             changes = self.subject._replace(row=row).changes(point)
             lines.append(f"With {listed(f'{name} {c}' for name, c in changes.items())}, it is {shown(prediction)}.")
         return lines
-
-    def __repr__(self) -> str:
-        assumed = [*self.domain.assumptions, *self.subject.remarks()]
-        return "\n".join(map(printable, [*self.lines(), "", "Assumed:", *(f"  {one}" for one in assumed)]))
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}</pre>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
