@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from brute_force import minimal, subsets
+from brute_force import World, minimal, subsets
 from scipy.optimize import linprog
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PowerTransformer, QuantileTransformer, StandardScaler
 
 import xlogic
 
@@ -103,3 +103,34 @@ def test_a_row_beyond_the_data_widens_its_own_domain():
     model, data = fitted(0)
     row = {**data.iloc[0], "a": 50.0}
     assert xlogic.Explainer(model, data).abductive(row).domain["a"].high == 50
+
+
+CURVES = {
+    "log1p": FunctionTransformer(np.log1p),
+    "power": PowerTransformer(),
+    "quantile": QuantileTransformer(n_quantiles=20),
+    "normal": QuantileTransformer(n_quantiles=20, output_distribution="normal"),
+}
+
+
+@pytest.mark.parametrize("curve", CURVES)
+def test_a_curved_step_before_a_linear_model(curve):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(np.round(random.exponential(size=(80, 3)) * [1, 10, 100], 1), columns=list("abc"))
+    labels = np.log1p(data) @ [2, -1, 0.5] + random.normal(size=80) > 1
+    model = make_pipeline(CURVES[curve], StandardScaler(), LogisticRegression()).fit(data, labels)
+    explainer, others = xlogic.Explainer(model, data), data * random.uniform(0, 3, data.shape)
+    assert (explainer.predict(others) == model.predict(others)).all()
+    for _, row in data[:4].iterrows():
+        # Each term is monotone, so the ends of the ranges and the row's own values decide every reason.
+        truth = World(model, data, {name: [data[name].min(), row[name], data[name].max()] for name in data}).about(row)
+        reason = explainer.abductive(row)
+        assert reason.proved and frozenset(reason.features) in truth.reasons
+    row = data.iloc[abs(model.decision_function(data)).argsort()[10]]
+    found = explainer.counterfactual(row, immutable=["b", "c"], time_limit=2)
+    line = pd.DataFrame({"a": np.linspace(data["a"].min(), data["a"].max(), 20001), "b": row["b"], "c": row["c"]})
+    costs = (line["a"] - row["a"]).abs()[model.predict(line) != found.prediction] / np.ptp(data["a"])
+    assert model.predict(found.row)[0] != found.prediction
+    assert found.lower_bound <= costs.min() <= found.cost + 1e-4
+    # Tied quantiles make a curve jump, and so leave a wider gap than a smooth one does.
+    assert found.cost <= found.lower_bound + 0.02 or curve in ("quantile", "normal")

@@ -75,10 +75,10 @@ def test_numeric_steps_before_trees(name, dtype, last):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("name", STRAIGHT)
+@pytest.mark.parametrize("name", STRAIGHT | CURVED)
 def test_numeric_steps_before_a_linear_model(name, dtype):
     data, target = positive_numbers(dtype)
-    conforms(make_pipeline(clone(STRAIGHT[name]), logistic()).fit(data[:50], target[:50]), data, exact=False)
+    conforms(make_pipeline(clone((STRAIGHT | CURVED)[name]), logistic()).fit(data[:50], target[:50]), data, exact=False)
 
 
 @pytest.mark.parametrize(("classes", "last"), [(2, logistic), (3, decision_tree)])

@@ -124,7 +124,10 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
             raise DataError(
                 f"the column {name!r} holds dates or times, but the model needs numbers; convert it as in training"
             )
-        return Feature(name, dtype if is_numeric_dtype(dtype) else np.dtype(np.float64))
+        number = Feature(name, dtype if is_numeric_dtype(dtype) else np.dtype(np.float64))
+        values = np.append(number.encode_all(column), np.array([attribute.min, attribute.max], float))
+        values = values[abs(values) < 1e30]
+        return replace(number, span=(float(values.min()), float(values.max()))) if len(values) else number
     seen = list(dtype.categories if isinstance(dtype, pd.CategoricalDtype) else column.dropna().unique())
     if categories is not None:  # Just those that the model knows: XGBoost rejects a type with any other.
         dtype = column.astype("category").dtype

@@ -91,6 +91,10 @@ class Engine(ABC):
     def sweep(self, walk: Walk, deadline: Deadline) -> None:  # noqa: B027
         """Settle whichever steps of a walk this engine has a shortcut for."""
 
+    def head_start(self, box: Bools, cost: Cost, deadline: Deadline) -> tuple[float, Floats | None]:
+        """A quick lower bound on the least cost, and perhaps a witness."""
+        return 0.0, None
+
     def next_budget(self, lower: float, just_below: float) -> float:
         """What to ask for after a witness."""
         return (lower + just_below) / 2

@@ -27,6 +27,9 @@ def minimise(
     engine: Engine, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
 ) -> Optimum:
     """The cheapest witness, given a lower bound and perhaps a witness. Out of time, the best so far."""
+    with suppress(OutOfTime):
+        lower, rough = engine.head_start(box, cost, deadline.share(0.2))
+        at_least, known = max(at_least, lower), rough if known is None else known
     descent = _Descent(engine, box, cost, at_least)
     with suppress(OutOfTime):
         if known is None:

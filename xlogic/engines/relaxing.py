@@ -65,6 +65,16 @@ class Relaxing(Engine):
                 yield np.where(slopes > 0, space.high[cells], np.where(slopes < 0, space.low[cells], near))
         yield from polished(self.problem, near, box, cost)
 
+    def head_start(self, box: Bools, cost: Cost, deadline: Deadline) -> tuple[float, Floats | None]:
+        """Where a curve has cut a linear term into many cells, the cheapest cells are nearly the answer."""
+        space, limit, rough = self.problem.space, Limit(cost), None
+        if not cost.rates[self.problem.sloped].any():
+            return 0.0, None
+        least = cost.least(space)
+        for rough in self.discrete.candidates(box, limit, deadline):
+            limit.budget = least[space.locate(rough)].sum() - 1e-5
+        return max(limit.budget, 0.0), None if rough is None else self._realised(rough, box, Limit(cost))
+
     def next_budget(self, lower: float, just_below: float) -> float:
         return (self.discrete if self.name == self.discrete.name else self.smt).next_budget(lower, just_below)
 

@@ -7,8 +7,9 @@ from itertools import chain, repeat
 import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, ranges, starts_of
-from xlogic.errors import DataError, ModelError
+from xlogic.errors import DataError
 from xlogic.importers.blends import Blend, unblended
+from xlogic.importers.chords import chords, knots
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.reading import Reading, Weights
@@ -46,6 +47,9 @@ class _Cells:
         for column, some in zip((*columns, *left_out), chain(thresholds, repeat(np.zeros(0))), strict=False):
             if features[column.source].levels is None:
                 cuts[column.source].append(column.cuts(some))
+        for column in columns if isinstance(reading.body, Weights) else ():
+            if column.slope is None and features[column.source].levels is None:
+                cuts[column.source].append(knots(column, features[column.source].span))
         self.grid = grid = Grid.cut_at([np.concatenate(some) for some in cuts])
         # The value nearest to zero is the one that is least likely to overflow a step.
         inside = np.clip(0.0, grid.bottoms, grid.tops)
@@ -130,14 +134,14 @@ def _linear(
     for column, weight, error in zip(columns, weights.T, errors[:-1], strict=True):
         if error:
             place, feature = cells.grid.cells(column.source), features[column.source]
-            offset, slope = _line_in_each_cell(column, feature, cells)
+            offset, slope, gap = _line_in_each_cell(column, feature, cells)
             offsets[place] += np.outer(offset, weight)
             slopes[place] += np.outer(slope, weight)
-            offset_errors[place] += error * abs(offset)
+            offset_errors[place] += error * abs(offset) + gap * abs(weight).max()
             # A witness is itself rounded if its column holds float32.
             slope_errors[place] += (error + feature.single * SINGLE * abs(weight).max()) * abs(slope)
             # Only whole numbers that no step has scaled are sure to multiply without rounding.
-            if (offset != np.round(offset)).any() or (slope.any() and not column.raw):
+            if (offset != np.round(offset)).any() or ((slope.any() or gap.any()) and not column.raw):
                 grain = 0.0
     start = reading.start.astype(np.float64) + matrix @ constants
     margin = reading.rule.margin + 2 * float(errors[-1] + unit_error * abs(constants_added).max(initial=0))
@@ -158,15 +162,16 @@ def _rounding(body: Weights, involved: Sequence[Column | Blend], mix_sizes: Arra
     return errors @ mix_sizes, unit + body.extra_terms * DOUBLE / 2
 
 
-def _line_in_each_cell(column: Column, feature: Feature, cells: _Cells) -> tuple[Array, Array]:
-    values = np.where(cells.accepted[cells.grid.cells(column.source)], cells.values(column), 0.0)
+def _line_in_each_cell(column: Column, feature: Feature, cells: _Cells) -> Array:
+    """The column's offset and slope, and how far from that line it may lie."""
+    place = cells.grid.cells(column.source)
+    values, zeros = cells.values(column), np.zeros(place.stop - place.start)
     if feature.levels is not None:
-        return values, np.zeros(len(values))
-    if column.slope is None:
-        raise ModelError(
-            f"{column.curved_by} bends the column {feature.name!r}, so the linear model after it is not "
-            "linear in that column; apply the step to the data beforehand and pass the rest of the model"
-        )
-    samples = cells.samples[column.source]
-    slope = np.where(np.isnan(samples), 0.0, column.slope(samples))
-    return values - slope * np.nan_to_num(samples), slope
+        line = values, zeros, zeros
+    elif column.slope is None:
+        line = chords(column, cells.grid.bottoms[place], cells.grid.tops[place])
+    else:
+        samples = cells.samples[column.source]
+        slope = np.where(np.isnan(samples), 0.0, column.slope(samples))
+        line = np.where(cells.accepted[place], values, 0.0) - slope * np.nan_to_num(samples), slope, zeros
+    return np.where(cells.accepted[place], line, 0.0)

@@ -34,6 +34,7 @@ class Feature:
     dummies: tuple[str | None, ...] | None = None  # If the model reads it as 0/1 columns: that of each level.
     cast_once: bool = False  # The model casts its integers straight to float32, not by way of float64.
     narrowed: bool = False  # And only in an array. So values are kept to float32, and a DataFrame reads the same.
+    span: tuple[float, float] = (0.0, 0.0)  # Of a number, in the data and the schema.
 
     @cached_property
     def codes(self) -> dict[Any, float]:

@@ -42,7 +42,7 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
         for node in (node for tree in trees for node in tree["nodes"] if len(node) > 1):
             thresholds[node[0]].update(node[2])
         features = [
-            {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed")})}
+            {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed", "span")})}
             | {"dtype": str(f.dtype), "float32": bool(f.single)}
             for f in layout.features
         ]

@@ -60,4 +60,5 @@ def confirm(model: Any, certificate: Json) -> str:
 
 def _feature(given: Json) -> Feature:
     levels, dummies = (None if given[part] is None else tuple(given[part]) for part in ("levels", "dummies"))
-    return Feature(given["name"], pandas_dtype(given["dtype"]), levels, dummies, given["cast_once"], given["narrowed"])
+    casts = given["cast_once"], given["narrowed"]
+    return Feature(given["name"], pandas_dtype(given["dtype"]), levels, dummies, *casts, tuple(given["span"]))
