@@ -50,6 +50,7 @@ def _counterfactuals(churn: Churn) -> None:
 
 
 def _limits(churn: Churn) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
     print_header("Engine", "Worst overrun of a time limit, ms", "Slowest answer to Ctrl-C, ms")
     for engine in "search", "sat", "smt":
         explainer, row = xlogic.Explainer(churn.model, churn.train, engine=engine), churn.test.iloc[0]
