@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 SUITES = {
     "abductive": True,
     "duality": True,
+    "enumeration": True,
     "telco": False,
     "certificates": False,
     "claims": False,
