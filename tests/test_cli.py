@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -124,3 +125,17 @@ def test_the_demo_runs_and_its_files_can_be_explained(run, folder):
     assert "isBilled" in (folder / "demo" / "demo-diagram.svg").read_text()
     again = out.split("  xlogic explain ")[1]
     assert json.loads(run(f"abductive {again} --json")[1])["proved"]
+
+
+def test_a_reader_that_leaves_costs_no_file_and_no_verdict(folder, run, tmp_path):
+    def unread(*words):
+        reader, writer = os.pipe()
+        os.close(reader)
+        with open(writer, "wb") as pipe:
+            command = [sys.executable, "-u", "-m", "xlogic", *words]
+            return subprocess.run(command, stdout=pipe, stderr=pipe, cwd=folder).returncode
+
+    proof = tmp_path / "proof.json"
+    assert unread("abductive", "model.skops", "data.csv", "--row", "0", "--certificate", proof) == 0
+    assert run(f"check {proof}")[0] == 0
+    assert unread("fairness", "model.skops", "data.csv", "--protected", "age") == 1

@@ -4,11 +4,31 @@ import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from typing import Any, TextIO
 
 from xlogic.cli import check, demo, fairness, queries, schema, summary, verify
 from xlogic.errors import XlogicError
 
 BAD_INPUT, INTERRUPTED = 2, 130
+
+
+class Output:
+    """A stream whose reader, such as `head`, may leave. Files are still written, and the exit status stays true."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+        return len(text)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,16 +37,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in demo, queries, schema, summary, verify, fairness, check:
         module.register(commands)
     args = parser.parse_args(arguments)
-    try:
-        status = args.run(args)
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except (XlogicError, OSError) as error:
-        print(f"xlogic: error: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        print("xlogic: interrupted", file=sys.stderr)
-        return INTERRUPTED
+    with redirect_stdout(Output(sys.stdout)), redirect_stderr(Output(sys.stderr)):
+        try:
+            return int(args.run(args))
+        except (XlogicError, OSError) as error:
+            print(f"xlogic: error: {error}", file=sys.stderr)
+            return BAD_INPUT
+        except KeyboardInterrupt:
+            print("xlogic: interrupted", file=sys.stderr)
+            return INTERRUPTED
