@@ -10,7 +10,7 @@ from xlogic.arrays import Floats
 from xlogic.model.features import Row
 from xlogic.results.base import Answer, shown
 from xlogic.results.condition import Condition
-from xlogic.results.verdicts import OUTCOMES, Tally, listed
+from xlogic.results.verdicts import Tally, headline, listed
 
 MOST_ROWS_SHOWN = 10
 
@@ -38,7 +38,7 @@ class Property(Answer):
         raise NotImplementedError
 
     def lines(self) -> list[str]:
-        return [f"{OUTCOMES[self.holds]}: {self.claim}.", *(f"  {line}" for line in self._shown() + self.details())]
+        return [headline(self.holds, self.claim), *(f"  {line}" for line in self._shown() + self.details())]
 
     def _shown(self) -> list[str]:
         if not self.points:

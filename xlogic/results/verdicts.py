@@ -16,6 +16,11 @@ from xlogic.results.scores import Responsibility
 OUTCOMES = {True: "Holds", False: "Refuted", None: "Undecided"}
 
 
+def headline(holds: bool | None, claim: str) -> str:
+    """A refuted claim must not read as a finding."""
+    return f"{OUTCOMES[holds]}: the claim that {claim}."
+
+
 class Tally(NamedTuple):
     """How a claim fares on the rows of the data that lie in the domain."""
 
@@ -57,7 +62,7 @@ class Verdict(Result):
         raise NotImplementedError
 
     def lines(self) -> list[str]:
-        return [f"{OUTCOMES[self.holds]}: {self.claim}.", *(f"  {line}" for line in self.details())]
+        return [headline(self.holds, self.claim), *(f"  {line}" for line in self.details())]
 
     def layer(self) -> Layer:
         return self.subject.noted(self.points[-1] if self.points else None)
