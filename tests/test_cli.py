@@ -139,3 +139,11 @@ def test_a_reader_that_leaves_costs_no_file_and_no_verdict(folder, run, tmp_path
     assert unread("abductive", "model.skops", "data.csv", "--row", "0", "--certificate", proof) == 0
     assert run(f"check {proof}")[0] == 0
     assert unread("fairness", "model.skops", "data.csv", "--protected", "age") == 1
+
+
+def test_several_counterfactuals_as_json_still_save_the_first(run, tmp_path):
+    proof, picture = tmp_path / "proof.json", tmp_path / "picture.dot"
+    files = f"--certificate {proof} --diagram {picture}"
+    status, out, _ = run(f"counterfactual model.skops data.csv --row 0 --count 2 --json {files}")
+    assert status == 0 and len(json.loads(out)["counterfactuals"]) == 2
+    assert picture.exists() and run(f"check {proof}")[0] == 0

@@ -96,6 +96,7 @@ def _asking(*names: str) -> Callable[[Namespace], int]:
         explainer, row = load_row(args)
         result = getattr(explainer, args.command)(row, **_options(args, names))
         _show(args, result)
+        _save(args, result)
         return {True: 0, False: REFUTED, None: UNDECIDED}[getattr(result, "holds", True)]
 
     return run
@@ -135,6 +136,7 @@ def _counterfactual(args: Namespace) -> int:
         print(json.dumps({"counterfactuals": [one.to_dict() for one in (first, *others)]}))
     else:
         _show(args, first, *others)
+    _save(args, first)
     return 0
 
 
@@ -146,6 +148,9 @@ def _encode(args: Namespace) -> int:
 
 def _show(args: Namespace, result: Any, *others: Any) -> None:
     print(json.dumps(result.to_dict()) if args.json else result.text(*others))
+
+
+def _save(args: Namespace, result: Any) -> None:
     if args.certificate:
         result.certificate(args.certificate, max(60.0, 3 * args.time_limit))
     if args.diagram:
