@@ -1,4 +1,4 @@
-"""Array types, and the few operations on ragged arrays that every layer needs."""
+"""Array types, and the few operations on arrays that every layer needs."""
 
 from typing import Any
 
@@ -9,6 +9,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
+
+
+def same(values: Floats, others: Floats) -> Bools:
+    """Equality, under which two missing values are equal."""
+    return (values == others) | np.isnan(values) & np.isnan(others)
 
 
 def starts_of(sizes: ArrayLike) -> Ints:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Floats, same
 from xlogic.claims.names import at_least_zero, class_named, spelt
-from xlogic.claims.rows import fitting, located, moved_to, same
+from xlogic.claims.rows import fitting, located, moved_to
 from xlogic.clock import Deadline
 from xlogic.model.classifier import UNSURE
 from xlogic.model.features import NEW_LEVEL, Row, plain

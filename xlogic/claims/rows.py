@@ -5,16 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, Ints
-from xlogic.model.features import NEW_LEVEL, Row
+from xlogic.arrays import Bools, Floats, Ints, same
+from xlogic.model.features import NEW_LEVEL
 from xlogic.model.scope import Scope
 from xlogic.model.space import Space
 from xlogic.queries.case import Case
 from xlogic.queries.writing import nearest, readable
-
-
-def same(rows: Floats, row: Floats) -> Bools:
-    return (rows == row) | np.isnan(rows) & np.isnan(row)
 
 
 def located(space: Space, rows: Floats) -> Ints:
@@ -63,7 +59,7 @@ def moved_to(case: Case, point: Floats, label: int) -> Case:
 
 
 def _seen_from(case: Case, point: Floats) -> Case:
-    row = Row([feature.decode(value) for feature, value in zip(case.scope.layout.features, point, strict=True)], point)
+    row = case.scope.layout.row_at(point)
     return replace(case, subject=case.subject._replace(row=row))
 
 

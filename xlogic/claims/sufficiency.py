@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Floats
-from xlogic.claims.rows import classified, same
+from xlogic.arrays import Floats, same
+from xlogic.claims.rows import classified
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.walk import Refuted
 from xlogic.model.classifier import UNSURE

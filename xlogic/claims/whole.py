@@ -13,7 +13,6 @@ from xlogic.clock import Deadline
 from xlogic.conditions import And, Condition, Constraint, Missing, Not, Or, names_in, parse_condition, text
 from xlogic.engines.walk import Witness
 from xlogic.errors import QueryError, SchemaError
-from xlogic.model.features import Row
 from xlogic.model.problem import Problem
 from xlogic.model.scope import Scope
 from xlogic.queries.case import Case, place_of
@@ -25,7 +24,7 @@ def whole_case(binding: Binding, level: str, engine: str) -> Case:
     space, layout, first = binding.scope.space, binding.layout, binding.reference.rows[0]
     open_cells = np.array([space.grid.starts[v] + space.open[space.grid.cells(v)].argmax() for v in range(len(first))])
     start = np.where(fitting(space, first[None])[0], first, space.nearest(open_cells, np.zeros(len(first))))
-    row = Row([feature.decode(value) for feature, value in zip(layout.features, start, strict=True)], start)
+    row = layout.row_at(start)
     subject = Subject(layout, binding.mapping, binding.scope.domain, row, None, level, binding.certifier)
     scope = binding.scope.finer({}, start) if binding.is_continuous else binding.scope
     values = scope.completed(start)

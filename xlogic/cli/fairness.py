@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load, load_row
-from xlogic.cli.verify import exit_status, save_certificate
+from xlogic.cli.outcomes import exit_status
+from xlogic.cli.verify import save_certificate
 
 
 def register(commands: Any) -> None:

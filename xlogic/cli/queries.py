@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_row_arguments, load_row
+from xlogic.cli.outcomes import certify, exit_status
 from xlogic.errors import QueryError
 
-REFUTED, UNDECIDED = 1, 3
 NAMES: dict[str, Any] = {"nargs": "+", "default": (), "metavar": "NAME"}
 
 
@@ -97,7 +97,7 @@ def _asking(*names: str) -> Callable[[Namespace], int]:
         result = getattr(explainer, args.command)(row, **_options(args, names))
         _show(args, result)
         _save(args, result)
-        return {True: 0, False: REFUTED, None: UNDECIDED}[getattr(result, "holds", True)]
+        return exit_status([getattr(result, "holds", True)])
 
     return run
 
@@ -152,7 +152,7 @@ def _show(args: Namespace, result: Any, *others: Any) -> None:
 
 def _save(args: Namespace, result: Any) -> None:
     if args.certificate:
-        result.certificate(args.certificate, max(60.0, 3 * args.time_limit))
+        certify(result, args.certificate, args.time_limit)
     if args.diagram:
         result.diagram().save(args.diagram)
     if args.graph:

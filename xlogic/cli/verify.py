@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xlogic.cli.inputs import add_model_arguments, load
-from xlogic.cli.queries import REFUTED, UNDECIDED
+from xlogic.cli.outcomes import certify, exit_status
 from xlogic.errors import QueryError, XlogicError
 
 if TYPE_CHECKING:
@@ -28,15 +28,10 @@ def register(commands: Any) -> None:
     add("--certificates", type=Path, metavar="DIR", help="also save each verdict's proof, as 1.json, 2.json, ...")
 
 
-def exit_status(outcomes: Iterable[bool | None]) -> int:
-    seen = set(outcomes)
-    return REFUTED if False in seen else UNDECIDED if None in seen else 0
-
-
 def save_certificate(verdict: Any, path: Path, time_limit: float) -> None:
     """A verdict that cannot be certified still stands, so that is reported without changing the exit status."""
     try:
-        verdict.certificate(path, max(60.0, 3 * time_limit))
+        certify(verdict, path, time_limit)
     except QueryError as error:
         print(f"xlogic: {path}: {error}", file=sys.stderr)
 
@@ -57,7 +52,7 @@ def _verify(args: Namespace) -> int:
             records.append({"id": claim.name, "row": row, **verdict.to_dict()})
             continue
         about = "" if row is None else f", row {row}, predicted {shown(verdict.prediction)}"
-        print(*map(printable, [f"Claim {claim.name}{about}", *verdict.lines(), ""]), sep="\n", flush=True)
+        print(*map(printable, [f"Claim {claim.name}{about}", *verdict.lines(), ""]), sep="\n")
         assumed |= dict.fromkeys([*verdict.domain.assumptions, *verdict.subject.remarks()])
     totals = {"holds": counts[True], "refuted": counts[False], "undecided": counts[None]}
     if args.json:

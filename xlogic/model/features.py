@@ -158,6 +158,9 @@ class Layout:
     def _all_doubles(self) -> bool:
         return all(f.levels is None and not (f.single or f.cast_once) for f in self.features)
 
+    def row_at(self, point: Floats) -> Row:
+        return Row([feature.decode(value) for feature, value in zip(self.features, point, strict=True)], point)
+
     def row(self, row: Any) -> Row:
         """Read a Series, a one-row DataFrame, a dict or a 1-D array."""
         if isinstance(row, pd.Series):

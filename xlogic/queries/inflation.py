@@ -11,7 +11,6 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.base import TooClose
 from xlogic.engines.polishing import polished
 from xlogic.engines.walk import Witness
-from xlogic.model.features import Row
 from xlogic.model.problem import Cost
 from xlogic.queries.case import Case
 from xlogic.queries.conditions import condition_of
@@ -50,7 +49,7 @@ def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -
         for v in changed
         if (cells := allowed & (moves.space.grid.owners == v)).any()
     }
-    row = Row([feature.decode(value) for feature, value in zip(layout.features, point, strict=True)], point)
+    row = layout.row_at(point)
     there = replace(case, subject=case.subject._replace(row=row), values=case.scope.completed(point), label=label)
     there = there.finer({v: np.array([below(max(low, -1e308)), high]) for v, (low, high) in ends.items()})
     region = Region(there, range(len(point)))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from xlogic.arrays import Floats, Ints
+from xlogic.arrays import Floats, Ints, same
 from xlogic.clock import Deadline
 from xlogic.queries.case import Case
 
@@ -18,7 +18,7 @@ def pairs_near(case: Case, flip: Floats, deadline: Deadline) -> Iterator[tuple[i
     """
     model, row = case.scope.classifier, case.subject.row.values
     values = [_spread_of_values(case, v) for v in range(len(row))]
-    points, _, _ = _varied(flip[None], np.flatnonzero(~_same(flip, row)), values)
+    points, _, _ = _varied(flip[None], np.flatnonzero(~same(flip, row)), values)
     for _ in range(ROUNDS):
         classes = model.classify(points)
         keeping = points[classes == case.label]
@@ -28,15 +28,11 @@ def pairs_near(case: Case, flip: Floats, deadline: Deadline) -> Iterator[tuple[i
         if not (len(bases) and deadline.remaining):
             return
         points, base, feature = _varied(bases, range(len(row)), values)
-        classes, is_new = model.classify(points), _same(bases, row)[base, feature]
+        classes, is_new = model.classify(points), same(bases, row)[base, feature]
         flips = np.flatnonzero(is_new & (classes != case.label) & (classes >= 0))
         for place in flips[np.unique((base * len(row) + feature)[flips], return_index=True)[1]]:
             if case.obeys(points[place]):
                 yield int(feature[place]), bases[base[place]], points[place]
-
-
-def _same(points: Floats, row: Floats) -> np.ndarray:
-    return (points == row) | (np.isnan(points) & np.isnan(row))
 
 
 def _spread_of_values(case: Case, v: int) -> Floats:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Floats, same
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import names_in
 from xlogic.engines.base import Limit
@@ -190,7 +190,7 @@ def _as_cause(case: Case, own: Contingency) -> Cause:
     if own.kept is None or own.flipped is None:
         return Cause(score, upper)
     kept, flipped, judge = own.kept, own.flipped, case.flips.problem.judge
-    shared = (kept == flipped) | np.isnan(kept) & np.isnan(flipped)
+    shared = same(kept, flipped)
 
     def is_pair(trial: Floats) -> bool:
         other = np.where(shared, trial, kept)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic import schema
-from xlogic.arrays import Floats
+from xlogic.arrays import Floats, same
 from xlogic.errors import QueryError
 from xlogic.model.domain import Domain
 from xlogic.model.features import Layout, Row, is_missing, plain
@@ -50,7 +50,7 @@ class Subject(NamedTuple):
     def changes(self, point: Floats) -> dict[str, Change]:
         before, features = self.row.values, self.layout.features
         after = point[: len(before)]
-        changed = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after))).tolist()
+        changed = np.flatnonzero(~same(before, after)).tolist()
         return {features[v].name: Change(self.value(v), plain(features[v].decode(after[v]))) for v in changed}
 
     def frame(self, *points: Floats) -> pd.DataFrame:
@@ -170,6 +170,20 @@ class Result(Answer):
 
     def _standing(self, claim: str) -> str:
         return f"proved {claim}" if self.proved else f"not proved {claim}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Changed(Result):
+    """An answer that holds another row, if one was found."""
+
+    point: Floats | None
+
+    @property
+    def changes(self) -> dict[str, Change]:
+        return {} if self.point is None else self.subject.changes(self.point)
+
+    def layer(self) -> Layer:
+        return self.subject.noted(self.point)
 
 
 def printable(line: str) -> str:

@@ -5,15 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from xlogic.arrays import Floats
-from xlogic.render.diagram import Layer
-from xlogic.results.base import Change, Result, shown
+from xlogic.results.base import Changed, shown
 from xlogic.results.condition import Condition
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterfactual(Result):
-    point: Floats | None
+class Counterfactual(Changed):
     new_prediction: Any
     cost: float  # The distance to the flipping region; infinite if no row was found.
     lower_bound: float
@@ -39,15 +36,8 @@ class Counterfactual(Result):
         return None if self.point is None else self.subject.frame(self.point)
 
     @property
-    def changes(self) -> dict[str, Change]:
-        return {} if self.point is None else self.subject.changes(self.point)
-
-    @property
     def entities(self) -> tuple[str, ...]:
         return self.subject.mapping.entities_of(list(self.changes))
-
-    def layer(self) -> Layer:
-        return self.subject.noted(self.point)
 
     def lines(self) -> list[str]:
         return [*self._answer(), *([f"  Given that: {'; '.join(self.restrictions)}."] if self.restrictions else [])]

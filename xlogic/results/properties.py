@@ -4,47 +4,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
-from xlogic.arrays import Floats
-from xlogic.model.features import Row
-from xlogic.results.base import Answer, shown
+from xlogic.results.base import shown
 from xlogic.results.condition import Condition
-from xlogic.results.verdicts import Tally, headline, listed
+from xlogic.results.verdicts import Judgement, Tally, listed
 
 MOST_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Property(Answer):
+class Property(Judgement):
     """The row and the prediction of its subject mean nothing."""
 
-    holds: bool | None  # None if undecided.
-    grounds: tuple[Any, ...]
-    points: tuple[Floats, ...]  # The rows of the counterexample ...
-    predictions: tuple[Any, ...]  # ... and their classes.
+    predictions: tuple[Any, ...]  # The classes of the counterexample's rows.
 
     leading = ("claim", "holds", "counterexample", "predictions")
-
-    @property
-    def counterexample(self) -> pd.DataFrame | None:
-        return self.subject.frame(*self.points) if self.points else None
-
-    @property
-    def claim(self) -> str:
-        raise NotImplementedError
-
-    def details(self) -> list[str]:
-        raise NotImplementedError
-
-    def lines(self) -> list[str]:
-        return [headline(self.holds, self.claim), *(f"  {line}" for line in self._shown() + self.details())]
 
     def _shown(self) -> list[str]:
         if not self.points:
             return []
         features, first = self.subject.layout.features, self.points[0]
-        row = Row([feature.decode(value) for feature, value in zip(features, first, strict=True)], first)
+        row = self.subject.layout.row_at(first)
         values = listed(f"{feature.name} = {shown(value)}" for feature, value in zip(features, row.raw, strict=True))
         lines = [f"This row is predicted {shown(self.predictions[0])}: {values}."]
         for point, prediction in zip(self.points[1:], self.predictions[1:], strict=True):

@@ -6,9 +6,8 @@ from typing import Generic, TypeVar
 
 import pandas as pd
 
-from xlogic.arrays import Floats
 from xlogic.render.diagram import Layer
-from xlogic.results.base import Change, Result, shown
+from xlogic.results.base import Changed, Result, shown
 from xlogic.results.condition import Condition
 from xlogic.results.grounds import Forces
 
@@ -72,23 +71,14 @@ class Abductive(FeatureSet):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contrastive(FeatureSet):
+class Contrastive(Changed, FeatureSet):
     """Features whose change can give another class. `features` is None if none was found."""
-
-    point: Floats | None
 
     reported = ("features", "changes", "witness", "entities")
 
     @property
     def witness(self) -> pd.DataFrame | None:
         return None if self.point is None else self.subject.frame(self.point)
-
-    @property
-    def changes(self) -> dict[str, Change]:
-        return {} if self.point is None else self.subject.changes(self.point)
-
-    def layer(self) -> Layer:
-        return self.subject.noted(self.point)
 
     def lines(self) -> list[str]:
         if self.features is None:

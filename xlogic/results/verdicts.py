@@ -8,17 +8,12 @@ import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.render.diagram import Layer
-from xlogic.results.base import Result, shown
+from xlogic.results.base import Answer, Result, shown
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.reasons import Abductive
 from xlogic.results.scores import Responsibility
 
 OUTCOMES = {True: "Holds", False: "Refuted", None: "Undecided"}
-
-
-def headline(holds: bool | None, claim: str) -> str:
-    """A refuted claim must not read as a finding."""
-    return f"{OUTCOMES[holds]}: the claim that {claim}."
 
 
 class Tally(NamedTuple):
@@ -45,7 +40,9 @@ def listed(names: Iterable[object]) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict(Result):
+class Judgement(Answer):
+    """Whether a claim holds, be it about one row or about the whole model."""
+
     holds: bool | None  # None if undecided.
     grounds: tuple[Any, ...]
     points: tuple[Floats, ...]  # The rows of the counterexample.
@@ -62,8 +59,16 @@ class Verdict(Result):
         raise NotImplementedError
 
     def lines(self) -> list[str]:
-        return [headline(self.holds, self.claim), *(f"  {line}" for line in self.details())]
+        headline = f"{OUTCOMES[self.holds]}: the claim that {self.claim}."  # A refuted one must not read as a finding.
+        return [headline, *(f"  {line}" for line in self._shown() + self.details())]
 
+    def _shown(self) -> list[str]:
+        """The counterexample in words, unless the details give it."""
+        return []
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict(Judgement, Result):
     def layer(self) -> Layer:
         return self.subject.noted(self.points[-1] if self.points else None)
 
