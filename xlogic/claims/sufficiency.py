@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from xlogic.arrays import Floats, same
 from xlogic.claims.rows import classified
 from xlogic.clock import Deadline, Unsettled
@@ -47,7 +45,7 @@ def sufficiency(case: Case, deadline: Deadline, names: Iterable[str], claims_min
 
 def suffices(case: Case, fixed: Collection[int], deadline: Deadline) -> tuple[Finding, Tally]:
     """A counterexample is the data's most similar one or, if it has none, one with a minimal set of changes."""
-    row, held = case.subject.row.values, _held(case, fixed)
+    row, held = case.subject.row.values, case.held(fixed)
     _, rows, classes = classified(case, same(case.reference.rows[:, held], row[held]).all(axis=1))
     failures = rows[(classes != case.label) & (classes != UNSURE)]
     tally = Tally(len(rows), len(failures))
@@ -68,12 +66,6 @@ def _flip(case: Case, fixed: Collection[int], deadline: Deadline) -> Floats | No
     return readable(case, flip.point, case.flips.problem.judge)
 
 
-def _held(case: Case, fixed: Collection[int]) -> list[int]:
-    """The features that cannot change: a derived one is held only while all its groups are."""
-    free = {v for group, members in enumerate(case.level.members) if group not in fixed for v in members}
-    return [v for v in range(len(case.subject.row.values)) if v not in free]
-
-
 def _forces(case: Case, fixed: Collection[int], counterexample: Floats | None = None) -> Forces:
-    box = case.scope.space.fixing(case.cells[np.array(_held(case, fixed), np.int64)])
+    box = case.scope.space.fixing(case.cells[case.held(fixed)])
     return Forces(case.scope, box, case.label, counterexample)

@@ -55,10 +55,6 @@ class Skeleton:
         if TRUE not in clause:
             self.clauses.append(clause or [FALSE])
 
-    def take(self) -> list[list[int]]:
-        taken, self.clauses = self.clauses, []
-        return taken
-
     def open_cells(self, variable: int) -> Ints:
         return self.grid.starts[variable] + np.flatnonzero(self.box[self.grid.cells(variable)])
 

@@ -80,8 +80,7 @@ def ignores(ground: Ignores, deadline: Deadline) -> Claim:
 
 def _reason(case: Case, fixed: list[int], minimal: bool, deadline: Deadline) -> Json:
     def box(groups: set[int]) -> Bools:
-        free = {f for group, members in enumerate(case.level.members) if group not in groups for f in members}
-        return case.scope.space.fixing(np.delete(case.cells, list(free)))
+        return case.scope.space.fixing(case.cells[case.held(groups)])
 
     def witness(group: int) -> Json:
         answer = case.flips.find(box(set(fixed) - {group}), deadline)

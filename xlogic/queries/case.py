@@ -205,6 +205,11 @@ class Case:
     def in_order(self, groups: Collection[int]) -> list[int]:
         return [group for group in self.order if group in groups]
 
+    def held(self, fixed: Collection[int]) -> Ints:
+        """The features that cannot change: a derived one is held only while all its groups are."""
+        free = [v for group, members in enumerate(self.level.members) if group not in fixed for v in members]
+        return np.delete(np.arange(len(self.subject.row.values)), free)
+
     def may_matter(self, group: int) -> bool:
         """False if the group is in no explanation, since neither the model nor a constraint looks at it."""
         return bool(self.scope.domain.constraints or self.flips.problem.reads[list(self.level.members[group])].any())

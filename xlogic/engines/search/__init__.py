@@ -1,1 +1,1 @@
-"""Branch and bound with a dual bound that makes the trees agree, variable by variable. See docs/engines.md."""
+"""Branch and bound with a dual bound that makes the trees agree, variable by variable."""
