@@ -9,6 +9,7 @@ import skops.io
 import z3
 
 from xlogic.demo.telco import SCHEMA, trained
+from xlogic.errors import XlogicError
 from xlogic.explainer import Explainer
 
 
@@ -33,8 +34,8 @@ def tour(folder: Path) -> Iterator[str]:
     formula.write_text(explainer.encode(row, "smtlib", by_feature.abductive.features), encoding="utf-8")
     solver = z3.Solver()
     solver.from_file(str(formula))
-    answer = solver.check()
-    assert answer == z3.unsat, f"z3 says {answer} of {formula}"
+    if (answer := solver.check()) != z3.unsat:
+        raise XlogicError(f"z3 says {answer} of {formula}, so the reason is not confirmed")
     yield (
         f"== A second opinion ==\n\n{formula} says: the reason holds, and yet the prediction is another.\n"
         f"The SMT solver z3 {z3.get_version_string()} reads it and answers {answer}, so the reason is confirmed."
