@@ -139,7 +139,7 @@ def test_pickles_need_trust_whatever_their_name(load, tmp_path, form):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (FunctionTransformer(partial(eval, "1")), r"builtins\.eval, which xlogic does not trust"),
+        (FunctionTransformer(eval), r"builtins\.eval, which xlogic does not trust"),
         (FunctionTransformer(np.load), r"numpy.*load, which xlogic does not trust"),
         (FunctionTransformer(partial), "could run code"),
         (make_scorer(recall_score, response_method=["save_model"]), "could run code"),

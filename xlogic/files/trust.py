@@ -3,9 +3,12 @@
 skops trusts a name for every use, and one use is to call it with arguments from the file. So each name
 here is trusted only for the one kind of node that skops writes it as. Scorers and some wrappers call a
 method whose name the file gives, which could be a booster's `save_model`, so those names are checked too.
+skops also trusts every estimator, even one that reads the files that its input names, so only some are let in.
 """
 
 import json
+import re
+import warnings
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -16,6 +19,7 @@ import skops.io
 from xlogic.errors import ModelError, require
 from xlogic.files.boosters import check_cbm, check_xgboost
 from xlogic.files.content import open_archive, parsing
+from xlogic.files.soundness import make_sound
 from xlogic.files.versions import of_this_release, require_this_release
 from xlogic.importers import lightgbm, ubjson
 
@@ -28,6 +32,7 @@ def _within(module: str, names: str) -> list[str]:
 
 _TRUSTED_AS = {
     "DTypeNode": ["numpy.dtype"],
+    "DictNode": ["sklearn.utils._bunch.Bunch"],
     "PartialNode": ["functools.partial"],
     "TreeNode": ["sklearn.tree._tree.Tree"],
     "TypeNode": ["builtins.object", "collections.OrderedDict", *_within("numpy", "floating integer number")],
@@ -68,6 +73,16 @@ _LOADERS = {name: {loader} for loader, names in _TRUSTED_AS.items() for name in 
 for _splitter in _within("sklearn.model_selection._split", "KFold StratifiedKFold"):
     _LOADERS[_splitter].add("TypeNode")  # A repeated splitter holds the class that it repeats.
 
+# The modules whose estimators compute in NumPy, or in native code whose input `make_sound` checks.
+_ESTIMATORS = re.compile(
+    r"sklearn\.(_loss|calibration|compose|discriminant_analysis|dummy|ensemble|feature_selection|frozen|impute|isotonic"
+    r"|kernel_approximation|linear_model|model_selection|multiclass|naive_bayes|neural_network|pipeline|preprocessing"
+    r"|random_projection|tree|decomposition\._(pca|incremental_pca|truncated_svd|fastica|factor_analysis)"
+    r"|neighbors\._(classification|nca|nearest_centroid))\..*|sklearn\.svm\._classes\.(LinearSV[CR]|NuSVC|SVC)"
+)
+_REBUILT = ("sklearn.metrics._dist_metrics", "sklearn.neighbors._ball_tree", "sklearn.neighbors._kd_tree")
+_NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null", "is_json": True}
+_OLDEST_PROTOCOL = 2  # Before it, a node could build another type than the one that it names.
 _OPTIONAL_LIBRARIES = ("catboost", "lightgbm", "xgboost")
 _METHOD_ATTRIBUTES = {"response_method", "_response_method", "stack_method_", "chain_method_"}
 _METHODS = {"auto", "decision_function", "drop", "predict", "predict_log_proba", "predict_proba"}
@@ -83,21 +98,31 @@ def load_skops(content: bytes) -> object:
         if "schema.json" not in archive.namelist():
             raise ModelError("this zip archive is not a skops file")
         try:
-            vetted = _with_schema(archive, json.loads(archive.read("schema.json"), object_hook=partial(_vet, archive)))
+            schema = json.loads(archive.read("schema.json"), object_hook=partial(_vet, archive))
         except _Unusual as error:
             if not (names := _classifiers(archive.read("schema.json"))):
                 raise
             raise ModelError(f"{error}. Its model is {', '.join(names)}; see the supported models") from None
+        if schema["protocol"] < _OLDEST_PROTOCOL:
+            raise ModelError("it is in an old format of skops, which could run code; save it again")
+        vetted = _with_schema(archive, schema)
         needed = skops.io.get_untrusted_types(data=vetted)
         if unknown := [name for name in needed if name not in _LOADERS]:
-            raise ModelError(
-                f"it holds {', '.join(unknown)}, which xlogic does not trust. Save the model without "
-                "them (of a search, save best_estimator_), or load it yourself and use xlogic from Python"
-            )
+            raise _distrust(", ".join(unknown))
         for library in _OPTIONAL_LIBRARIES:
             if any(name.startswith(library) for name in needed):
                 require(library, library)
-        return skops.io.loads(vetted, trusted=needed)
+        model = skops.io.loads(vetted, trusted=needed)
+        with warnings.catch_warnings(action="ignore"):
+            make_sound(model)
+        return model
+
+
+def _distrust(names: str) -> ModelError:
+    return ModelError(
+        f"it holds {names}, which xlogic does not trust. Save the model without "
+        "them (of a search, save best_estimator_), or load it yourself and use xlogic from Python"
+    )
 
 
 def _classifiers(schema: bytes) -> list[str]:
@@ -127,12 +152,17 @@ def _vet(archive: ZipFile, node: Node) -> Node:
     node.pop("__id__", None)
     if "__loader__" in node:
         name = f"{node['__module__']}.{node['__class__']}"
+        if node["__module__"] in _REBUILT:
+            return _NONE
+        if name.startswith("sklearn.") and name not in _LOADERS and not _ESTIMATORS.fullmatch(name):
+            raise _distrust(name)
         if not _is_ordinary(name, node):
             raise _Unusual(f"it uses {name} in a way that could run code, so xlogic does not load it")
-        if node["__loader__"] == "JsonNode" and "\\nTree=" in node["content"]:
-            lightgbm.parse(json.loads(node["content"]))  # LightGBM crashes on a column that does not exist.
         if node["__loader__"] == "DictNode" and (stored := node["content"].get("_sklearn_version")):
             require_this_release(json.loads(stored["content"]))  # Before its types, which releases rename, are judged.
+        if name == "lightgbm.basic.Booster":
+            for stored in filter(None, (_attribute(node, "_handle"), _attribute(node, "handle"))):
+                lightgbm.parse(json.loads(stored["content"]))  # LightGBM crashes on a column that does not exist.
         if name == "xgboost.core.Booster" and (stored := _attribute(node, "handle")):
             check_xgboost(ubjson.loads(archive.read(stored["file"]))["Model"])
         if name == "catboost.core.CatBoostClassifier" and (stored := _attribute(node, "__model")):
@@ -154,16 +184,15 @@ def _is_ordinary(name: str, node: Node) -> bool:
         return (
             key_types["__loader__"] == "ListNode"
             and all(key_type["__loader__"] == "TypeNode" for key_type in key_types["content"])
-            and all(_names_predictions(value) for key, value in node["content"].items() if _calls(key))
+            and not any("\0" in key for key in node["content"])  # A NumPy string drops them, and is another key.
+            and all(_names_predictions(value) for key, value in node["content"].items() if key in _METHOD_ATTRIBUTES)
         )
-    if loader == "ObjectNode" and content is not None and name.startswith("sklearn."):
-        # Attributes given in any other form would escape the check above.
+    if loader == "PartialNode":  # With arguments before the rows, it could return anything, such as a path.
+        return node["content"]["func"]["__loader__"] == "FunctionNode" and node["content"]["args"]["content"] == []
+    if loader == "ObjectNode" and content is not None and (name in _LOADERS or name.startswith("sklearn.")):
+        # Attributes given in any other form would escape the checks.
         return content["__loader__"] == "DictNode" or content.get("content") == "null"
-    return True
-
-
-def _calls(attribute: str) -> bool:
-    return attribute.rstrip("\0") in _METHOD_ATTRIBUTES  # A NumPy string drops trailing NULs.
+    return name != "builtins.map"
 
 
 def _names_predictions(node: Node) -> bool:
