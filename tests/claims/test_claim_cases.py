@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from examples import SUNNY, tabulated, tennis
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -187,3 +188,14 @@ def test_verdicts_are_certified(plays, tmp_path):
 def test_bad_input_names_its_cause(plays, query, arguments, cause):
     with pytest.raises(xlogic.QueryError, match=cause):
         getattr(plays, query)(*arguments)
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, GradientBoostingClassifier])
+def test_the_affected_rows_under_more_settings_than_one_walk_holds(kind):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.integers(12, size=(600, 4)), columns=list("abcd"))
+    model = kind(n_estimators=6, max_depth=5, random_state=0).fit(data, (data.c + random.integers(6, size=600)) // 6)
+    trials = (data.assign(a=a, b=b) for a in range(12) for b in range(12))
+    varies = np.any([model.predict(trial) != model.predict(data) for trial in trials], axis=0)
+    verdict = xlogic.Explainer(model, data).fairness(["a", "b"])
+    assert 0 < varies.mean() < 1 and verdict.all_affected and verdict.affected == tuple(np.flatnonzero(varies))

@@ -1,13 +1,15 @@
 """The rows of the data whose class a change of protected features can alter."""
 
 from contextlib import suppress
+from functools import cached_property
 from itertools import product
 from math import prod
 
 import numpy as np
 
-from xlogic.arrays import Floats, Ints, same
-from xlogic.claims.rows import classified, in_domain, moved_to
+from xlogic.arrays import Array, Floats, Ints, same
+from xlogic.claims.rows import in_domain, moved_to
+from xlogic.claims.variations import clear_classes
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.walk import Witness
 from xlogic.model.classifier import UNSURE
@@ -19,9 +21,18 @@ MOST_TRIALS = 500  # Beyond that, one search for each row is quicker.
 class Affected:
     def __init__(self, case: Case, features: Ints) -> None:
         self.case, self.features = case, features
-        self.positions, self.rows, self.classes = classified(case)
+        self.positions = np.flatnonzero(in_domain(case.scope, case.reference.rows))
+        self.rows = case.reference.rows[self.positions]
         self.partners: dict[int, Floats] = {}  # For some rows, a change that gives another class.
         self.cleared = np.zeros(len(self.rows), bool)  # The rows proved to have none.
+
+    @cached_property
+    def classes(self) -> Ints:
+        """Of the rows that are not cleared by the time that this is asked; else UNSURE."""
+        classes = np.full(len(self.rows), UNSURE)
+        if not self.cleared.all():
+            classes[~self.cleared] = self.case.scope.classifier.classify(self.rows[~self.cleared])
+        return classes
 
     @property
     def found(self) -> tuple[int, ...]:
@@ -34,25 +45,39 @@ class Affected:
     def try_each_value(self, deadline: Deadline) -> None:
         """Put each combination of cells at once into all the rows that it changes, if there are few."""
         scope, choices = self.case.scope, [self._ranges(v) for v in self.features]
-        if prod(map(len, choices)) > MOST_TRIALS or not len(self.rows):
+        if not 0 < prod(map(len, choices)) <= MOST_TRIALS or not len(self.rows):
             return
-        keeps = self.classes != UNSURE
-        sought, own = keeps.copy(), self.rows[:, self.features]
+        settings = np.array(list(product(*choices)))
         with suppress(Unsettled):
-            for ranges in product(*choices):
+            known = self._known_classes(settings[..., 0], deadline)
+            self.cleared = (known[:, 0] != UNSURE) & (known == known[:, :1]).all(axis=1)
+            keeps = self.classes != UNSURE
+            sought = keeps.copy()
+            for ranges, outcomes in zip(settings, known.T, strict=True):
                 deadline.check()
-                values = np.clip(np.nan_to_num(own), *np.transpose(ranges))
-                if not len(tried := np.flatnonzero(sought & ~same(values, own).all(axis=1))):
+                tried = np.flatnonzero(sought & (outcomes != self.classes))
+                own = self.rows[tried[:, None], self.features]
+                values = np.clip(np.nan_to_num(own), *ranges.T)
+                if not (changes := ~same(values, own).all(axis=1)).any():
                     continue
-                trials = self.rows[tried]
-                trials[:, self.features] = values[tried]
+                trials = self.rows[tried := tried[changes]]
+                trials[:, self.features] = values[changes]
                 classes = scope.classifier.classify(trials)
                 differs = np.flatnonzero(classes != self.classes[tried])
                 differs = differs[in_domain(scope, trials[differs])]
                 flips = differs[classes[differs] != UNSURE]
                 keeps[tried[differs]] = sought[tried[flips]] = False
                 self.partners.update(zip(tried[flips].tolist(), trials[flips], strict=True))
-            self.cleared = keeps & self._ends_suffice
+            self.cleared |= keeps & self._ends_suffice
+
+    def _known_classes(self, settings: Floats, deadline: Deadline) -> Array:
+        """For each row and each setting of the features, its class if trees alone give that clearly."""
+        scope, model = self.case.scope, self.case.scope.classifier
+        if model.linear or scope.continuous[self.features].any():
+            return np.broadcast_to(UNSURE, (len(self.rows), len(settings)))
+        points = np.zeros((len(settings), self.rows.shape[1]))
+        points[:, self.features] = settings
+        return clear_classes(model, self.rows, self.features, model.grid.locate(points)[:, self.features], deadline)
 
     def _ranges(self, v: int) -> list[tuple[float, float]]:
         """Each open cell or, where the value in it matters, each of its ends."""
