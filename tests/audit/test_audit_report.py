@@ -173,7 +173,7 @@ def test_without_graphviz_the_report_says_what_to_install(show, audit, monkeypat
     def absent(module, extra):
         raise XlogicError(f"install xlogic[{extra}]")
 
-    monkeypatch.setattr("xlogic.render.diagram.live.require", absent)
+    monkeypatch.setattr("xlogic.render.diagram.dot.require", absent)
     page = show(audit)
     page.click("#rows tr")
     assert "xlogic[diagram]" in page.inner_text("#diagram") and "A000" in page.inner_text("#decision")

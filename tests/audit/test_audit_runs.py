@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache, partial
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -21,7 +22,7 @@ from sklearn.base import clone
 from xgboost import XGBClassifier
 
 import xlogic
-from xlogic.audit import Audit, solver
+from xlogic.audit import Audit, solver, workers
 from xlogic.audit.sheet import as_text
 from xlogic.cli import main
 from xlogic.proofs import checker
@@ -125,16 +126,44 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
 
     with ThreadPoolExecutor() as threads, ExitStack() as stack:
         start("scheduler", "--port", "0")
-        workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        crew = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
         with distributed.Client(scheduler_file=str(tmp_path / "scheduler.json"), timeout=120) as client:
             client.wait_for_workers(2, timeout=120)
             address = client.scheduler.address
         out = tmp_path / "out"
         audit = threads.submit(lender().audit, loans()[1][:ROWS], out=out, scheduler=address)
         wait_until(lambda: stored(out) or audit.done())
-        workers[0].kill()
+        crew[0].kill()
         assert stored(out) < ROWS
         assert list(audit.result(240).records()) == expected()
+
+
+def test_a_row_that_keeps_killing_dask_workers_fails_alone(monkeypatch):
+    distributed, real = pytest.importorskip("distributed"), workers.solve
+
+    def solve(solver, batch):
+        if 3 in dict(batch):  # What the scheduler answers once it gives up on a task.
+            raise distributed.KilledWorker("task", SimpleNamespace(address="a worker"), 3)
+        return real(solver, batch)
+
+    wanted = expected()[:8]
+    monkeypatch.setattr(workers, "solve", solve)
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
+        records = list(lender().audit(loans()[1][:8], scheduler=cluster.scheduler_address).records())
+    assert "worker died" in records.pop(3)["problem"] and records == wanted[:3] + wanted[4:]
+
+
+def test_a_row_that_failed_through_no_fault_of_its_own_is_tried_again(tmp_path, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    rows = loans()[1][:2].assign(age=[30, 1])
+    with monkeypatch.context() as patch:
+        patch.setattr(solver, "responsibility", exhausted)
+        assert lender().audit(rows, 1, out=tmp_path).statuses == {"failed": 2}
+    solved = solving(monkeypatch)
+    assert lender().audit(rows, 1, out=tmp_path).statuses == {"proved": 1, "failed": 1} and solved == [0]
 
 
 def test_a_folder_of_another_audit_is_refused_and_left_as_it_is(tmp_path):

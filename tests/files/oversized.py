@@ -4,8 +4,10 @@ import io
 import json
 import os
 import resource
+import shutil
 import sys
 import zipfile
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +19,15 @@ import skops.io
 from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
+from xlogic.audit import Audit
 from xlogic.explainer import Explainer
 from xlogic.files.claims import read_claims
 from xlogic.files.models import load_model
 from xlogic.files.tables import read_table
+from xlogic.proofs import checker
 
 GIGABYTES, SECONDS = 3, 10
+STORED = Path(__file__).parents[1] / "stored"
 schema = xlogic.Schema.load
 
 
@@ -102,6 +107,60 @@ def constrained(path):
     return Explainer(DecisionTreeClassifier().fit(data, data.a0), data, path)
 
 
+def checked(path):
+    with redirect_stdout(said := io.StringIO()), redirect_stderr(said):
+        if checker.main([str(path)]):
+            raise xlogic.XlogicError(said.getvalue())
+
+
+def certificate(width=1, nodes=([[0, 0]],), cuts=(), boxes=None, steps=({},), name="", **model):
+    """That a model of one tree ignores its first feature."""
+    features = [{"name": f"{name}{k}", "levels": None, "dummies": None, "float32": False} for k in range(width)]
+    extent = {"cuts": list(cuts), "open": [[0, len(cuts) + 1]], "min": -1e9, "max": 1e9, "whole": False}
+    arithmetic = {"bits": 64, "repeatable": True, "divisor": 1, "margin": 0, "blur": 0, "grain": 0, "linear": []}
+    trees = {"features": features, "classes": [0, 1], "start": [0, 0], "trees": [{"first": 0, "nodes": nodes}]}
+    ignores = {"kind": "ignores", "features": [0], "box": {}, "pair": None, "proofs": [[{"steps": steps, "bonus": 1}]]}
+    return json.dumps(
+        {
+            "format": "xlogic certificate",
+            "version": 1,
+            "model": trees | arithmetic | model,
+            "domains": [{"features": [extent] * width, "constraints": [{"boxes": boxes}] if boxes else []}],
+            "claims": [ignores | {"domain": 0}],
+        }
+    )
+
+
+def comb(depth, width):
+    """A certificate's tree in which every test has a leaf on its left."""
+    tests = ([[k % width, 0, [k // width], 0, 2 * k + 1, 2 * k + 2], [[0, k]]] for k in range(depth))
+    return [*(node for pair in tests for node in pair), [[0, 0]]]
+
+
+def made(build):
+    """Only the process that offers it builds it."""
+    return lambda path: path.write_text(build())
+
+
+def opened(path):
+    return Audit.load(path).to_frame()
+
+
+def audit(name, write=None, **changes):
+    """The stored audit with another file, or with other entries in its manifest."""
+
+    def changed(folder):
+        manifest = json.loads((shutil.copytree(STORED / "audit-1", folder) / "manifest.json").read_text())
+        settings = manifest["settings"] | changes.pop("settings", {})
+        (folder / name).unlink()
+        (write or made(lambda: json.dumps(manifest | changes | {"settings": settings})))(folder / name)
+
+    return changed
+
+
+SPLIT = {"split": 0, "cells": [0, 1], "order": 1}
+POWER = {"cuts": [], "offsets": [["1e999999999", 0]] * 2, "slopes": [[0, 0]] * 2, "errors": [[0, 0]] * 2}
+
 # The file's name: how it is read, its content or its writer, and a part of the refusal.
 CASES = {
     "large.skops": (load_model, hollow, "limit is 500,000,000"),
@@ -148,6 +207,43 @@ CASES = {
     ),
     "aliased-claims.yaml": (read_claims, aliases("a", 10, 12), "200,000 values"),
     "long-claims.yaml": (read_claims, "- {row: 0, features: [a]}\n" * 10**6, "limit is"),
+    "large-proof.json": (checked, hollow, "200,000,000 bytes"),
+    "endless-proof.json": (checked, endless, "200,000,000 bytes"),
+    "lists-proof.json": (checked, made(lambda: "[" + "[]," * 20_000_000), "lists and objects"),
+    "nested-proof.json": (checked, "[" * 10**6, "not a whole"),
+    "digits-proof.json": (checked, made(lambda: "9" * 10**7), "digits"),
+    "exponent-proof.json": (checked, "1e999999999", "not finite"),
+    "exponent-in-text-proof.json": (checked, certificate(linear=[POWER]), "malformed"),
+    "range-proof.json": (checked, made(lambda: certificate(boxes=[{0: [[0, 2**24 - 1]]}] * 10**4)), "range of cells"),
+    "cells-proof.json": (checked, made(lambda: certificate(cuts=range(10**6))), "cells of one feature"),
+    "loop-proof.json": (checked, certificate(nodes=[[0, 0, [0], 0, 0, 0]]), "loop"),
+    "deep-tree-proof.json": (checked, made(lambda: certificate(20_000, comb(20_000, 20_000))), "000 conditions"),
+    "long-tree-proof.json": (checked, made(lambda: certificate(1, comb(150_000, 1))), "000 conditions"),
+    "classes-proof.json": (checked, made(lambda: certificate(classes=[0] * 10**5)), "000 conditions"),
+    "segments-proof.json": (
+        checked,
+        made(lambda: certificate(cuts=range(500_000), steps=[{"firsts": list(range(500_000))}])),
+        "000 conditions",
+    ),
+    "pairs-proof.json": (checked, made(lambda: certificate(1, comb(5000, 1), range(5000))), "on two rows"),
+    "splits-proof.json": (checked, made(lambda: certificate(1000, steps=[SPLIT] * 100_000)), "nested splits"),
+    "steps-proof.json": (checked, made(lambda: certificate(10_000, steps=[SPLIT, {}] * 100_000)), "times steps"),
+    "names-proof.json": (
+        checked,
+        made(lambda: certificate(cuts=[0], name="n" * 10**6, boxes=[{0: [[0, 1]]}] * 10**4)),
+        "characters to print",
+    ),
+    "large-manifest": (opened, audit("manifest.json", hollow), "100,000,000 bytes"),
+    "nested-manifest": (opened, audit("manifest.json", made(lambda: "[" * 10**6)), "cannot read"),
+    "aliased-manifest": (opened, audit("manifest.json", schema=aliases("a", 10, 12)), "200,000 values"),
+    "many-rows": (opened, audit("manifest.json", rows=10**12), "cells in its table"),
+    "absent-rows": (opened, audit("manifest.json", rows=20_000_000), "ends after 4"),
+    "many-groups": (opened, audit("manifest.json", by=["court"] * 10**5), "columns to group by"),
+    "many-levels": (opened, audit("manifest.json", settings={"score_levels": ["feature"] * 10**5}), "levels of"),
+    "long-record": (opened, audit("results.jsonl", hollow), "100,000,000 bytes"),
+    "nested-record": (opened, audit("results.jsonl", made(lambda: "[" * 10**6)), "cannot read"),
+    "linked-records": (opened, audit("results.jsonl", endless), "is a link"),
+    "piped-verdicts": (opened, audit("verdicts.jsonl", os.mkfifo), "special file"),
 }
 
 

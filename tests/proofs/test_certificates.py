@@ -104,3 +104,27 @@ def test_the_checker_runs_as_a_lone_file_without_site_packages(tmp_path):
         (tmp_path / "lone.py").write_text(source.read())
     done = subprocess.run([sys.executable, "-I", "-S", "lone.py", "proof.json"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0 and b'"Humidity": 1\n' in done.stdout
+
+
+@pytest.mark.parametrize("what", checker.LIMITS)
+def test_what_the_checker_would_refuse_for_size_is_not_written(what, tmp_path, monkeypatch):
+    """The writer refuses at the largest limit that the checker refuses at."""
+    explainer = explainer_of("forest", 2)
+    result = explainer.responsibility(explainer.data.iloc[2])
+    counts, real = [], checker.limit
+    result.certificate(tmp_path / "proof.json")
+    with monkeypatch.context() as patch:
+        patch.setattr(checker, "limit", lambda count, kind: counts.append(count * (kind == what)) or real(count, kind))
+        checker.check(checker.read((tmp_path / "proof.json").read_bytes()))
+    assert max(counts) > 0
+    monkeypatch.setitem(checker.LIMITS, what, max(counts) - 1)
+    assert checker.main([str(tmp_path / "proof.json")]) == 2
+    with pytest.raises(xlogic.QueryError, match=f"no certificate was written: it is too large.*{what}"):
+        result.certificate(tmp_path / "other.json")
+    assert not (tmp_path / "other.json").exists()
+
+
+def test_out_of_time_is_neither_valid_nor_invalid(tmp_path, capsys):
+    xlogic.Explainer(*tennis()).explain(SUNNY).certificate(tmp_path / "proof.json")
+    assert main(["check", str(tmp_path / "proof.json"), "--time-limit", "0"]) == 3
+    assert capsys.readouterr().out.endswith("proof.json: undecided after 0 s; raise --time-limit\n")

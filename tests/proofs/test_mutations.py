@@ -96,7 +96,8 @@ def false_claims(row):
     for name, cause in scores["claims"][0]["causes"].items():
         if cause["fewest"]:
             weaker = deepcopy(scores)
-            weaker["claims"][0]["causes"] = {name: deepcopy(cause) | {"fewest": cause["fewest"] + 1, "witness": None}}
+            causes = {name: deepcopy(cause) | {"fewest": cause["fewest"] + 1, "witness": None}}
+            weaker["claims"][0]["causes"] = causes | {n: {"fewest": 0, "witness": None} for n in NAMES if n != name}
             yield weaker
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,19 +11,22 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from xlogic.arrays import Ints
+from xlogic.audit.limits import MOST_BYTES, require_inside, within_limit
 from xlogic.audit.manifest import Manifest, differences, read_manifest
 from xlogic.audit.solver import Outcome, Record, line_of
 from xlogic.errors import XlogicError
 
 MANIFEST, RESULTS, VERDICTS = "manifest.json", "results.jsonl", "verdicts.jsonl"
 SHEET, REPORT, CERTIFICATES = "results.csv", "report.html", "certificates"
+LOCK = ".lock"
 
 
 @contextmanager
-def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
+def replacing(path: Path, mode: str = "xb", **options: Any) -> Iterator[IO[Any]]:
     """A file that takes the place of `path` only once it is whole."""
     draft = path.with_name(f".{path.name}.part")
     try:
+        draft.unlink(missing_ok=True)  # One that is left there may be a link.
         with draft.open(mode, **options) as file:
             yield file
             file.flush()
@@ -32,12 +35,13 @@ def replacing(path: Path, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]
     except OSError as error:
         raise XlogicError(f"cannot write {path}: {error.strerror}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     with replacing(folder / MANIFEST) as file:
-        file.write(json.dumps(manifest, indent=1).encode() + b"\n")
+        file.write(within_limit(json.dumps(manifest, indent=1).encode() + b"\n"))
 
 
 @contextmanager
@@ -45,7 +49,9 @@ def claimed(folder: Path, wanted: Manifest) -> Iterator[Manifest]:
     """Hold a folder for one run, and give its manifest: the stored one, if it has results of this same audit."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
+        for name in LOCK, RESULTS, VERDICTS, CERTIFICATES:  # The others are replaced, and never written through.
+            require_inside(folder / name)
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise XlogicError(f"another audit is running in {folder}; wait for it, or choose another folder") from None
     except OSError as error:
@@ -74,21 +80,20 @@ class Journal:
         self.end = 0  # Of the last whole line. Anything beyond it was cut short by a kill or a full disk.
         with self._opened("ab+") as file:
             file.seek(0)
-            for line in file:
+            for line in _lines(file):
                 if line.endswith(b"\n"):
                     self._note(line)
 
     def _note(self, line: bytes) -> None:
-        try:
+        # A power cut can leave garbage; its rows are solved again.
+        with suppress(ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             record = json.loads(line)
             position = record[self.field]
             names = filter(None, (part.get("certificate") for part in (record, *record.get("claims", ()))))
-            if all((self.path.parent / name).exists() for name in names):
-                self.offsets[position] = self.end
-        except (ValueError, LookupError, TypeError):  # A power cut can leave garbage; its rows are solved again.
-            pass
-        finally:
-            self.end += len(line)
+            is_whole = all((self.path.parent / CERTIFICATES / Path(name).name).exists() for name in names)
+            if type(position) is int and position >= 0:
+                self.offsets[position] = self.end if is_whole and not record.get("retry") else -1
+        self.end += len(line)
 
     @contextmanager
     def _opened(self, mode: str) -> Iterator[IO[bytes]]:
@@ -107,10 +112,10 @@ class Journal:
         with self._opened("ab") as file:
             file.truncate(self.end)
             for position, line, certificates in outcomes:
-                for name, text in certificates.items():
+                for name, content in certificates.items():
                     (path := self.path.parent / name).parent.mkdir(exist_ok=True)
                     with replacing(path) as certificate:
-                        certificate.write(text.encode())
+                        certificate.write(content)
                 file.write(line)
                 self.offsets[position] = self.end
                 self.end += len(line)
@@ -122,9 +127,21 @@ class Journal:
                 ordered.write(line_of(amend(json.loads(file.readline()))))
 
 
-def records_in(path: Path) -> Iterator[Record]:
+def records_in(path: Path, field: str, count: int | None) -> Iterator[Record]:
+    """Those of a journal that is in order. A line that is lost must not pass for a verdict that was never given."""
+    found = 0
     try:
         with path.open("rb") as file:
-            yield from map(json.loads, file)
-    except (OSError, ValueError) as error:
+            for record in map(json.loads, _lines(file)):
+                if record[field] != found or found == count:
+                    raise ValueError(f"line {found + 1} is out of turn")
+                found += 1
+                yield record
+        if count not in (None, found):
+            raise ValueError(f"it ends after {found:,} of its {count} lines")
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise XlogicError(f"cannot read {path}: {error}; run the audit again to mend it") from None
+
+
+def _lines(file: IO[bytes]) -> Iterator[bytes]:
+    return map(within_limit, iter(lambda: file.readline(MOST_BYTES + 1), b""))

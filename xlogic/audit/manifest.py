@@ -14,14 +14,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xlogic.audit.groups import MOST_VALUES
+from xlogic.audit.limits import MOST_BYTES, limit, require_inside, within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.binding.binding import Binding
 from xlogic.binding.shading import shading_layer
 from xlogic.claims.whole import whole_case
 from xlogic.errors import XlogicError
+from xlogic.files.content import parsing
 from xlogic.model.features import is_missing, plain
 from xlogic.proofs.identity import fingerprint
 from xlogic.results.base import as_json
+from xlogic.schema import Mapping, Schema, yaml_text
 
 FORMAT, VERSION = "xlogic audit", 1
 LIBRARIES = ("xlogic", "numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "catboost")
@@ -42,6 +46,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
         "started": now(),
         "finished": None,
         "rows": len(table),
+        "verdicts": len(list(plan.about_the_model())),
         "surrogate": None if subject.stand_in is None else str(subject.stand_in),
         "remarks": subject.remarks(),
         "assumptions": binding.scope.domain.assumptions,
@@ -90,9 +95,11 @@ def versions() -> dict[str, str]:
 
 
 def read_manifest(path: Path) -> Manifest:
+    require_inside(path)
     try:
-        manifest = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+        with path.open("rb") as file:
+            manifest = json.loads(within_limit(file.read(MOST_BYTES + 1)))
+    except (OSError, ValueError, RecursionError) as error:
         raise XlogicError(f"cannot read {path} as the manifest of an audit: {error}") from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT or type(manifest.get("version")) is not int:
         raise XlogicError(f"{path} is not the manifest of an audit; choose another folder")
@@ -103,9 +110,25 @@ def read_manifest(path: Path) -> Manifest:
         )
     if absent := {"rows", "finished", "fingerprints", "settings", "versions", "remarks", "model"} - manifest.keys():
         raise XlogicError(f"{path} is damaged: it lacks {', '.join(sorted(absent))}")
+    if type(manifest["rows"]) is not int or manifest["rows"] < 1:
+        raise XlogicError(f"{path} is damaged: its rows are not a count")
     return manifest
 
 
+def mapping_in(manifest: Manifest, file: str) -> Mapping:
+    """The schema over the model's columns, if the audit is within the limits."""
+    levels, by = manifest["settings"]["score_levels"], manifest["by"]
+    limit(len(levels), "levels of scores")
+    limit(len(by), "columns to group by")
+    mapping = Schema.from_dict(*yaml_text.read(manifest["schema"], file)).mapping(manifest["model"]["columns"])
+    scores = sum(len(mapping.groups(level)) for level in levels)
+    columns = len(mapping.features) + scores + len(by) + len(manifest["settings"]["protected"])
+    limit(manifest["rows"] * max(columns, 1), "cells in its table")
+    limit(scores * (len(manifest["model"]["classes"]) + (MOST_VALUES + 1) * len(by)), "mean scores")
+    return mapping
+
+
+@parsing("the manifest of an audit")
 def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     """Why the results of one audit cannot count towards another."""
     found = [

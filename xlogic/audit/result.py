@@ -1,11 +1,12 @@
 """A finished audit, as users meet it."""
 
 from collections import Counter
+from collections.abc import Callable
 from html import escape
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -16,12 +17,21 @@ from xlogic.audit.report.page import write_report
 from xlogic.audit.sheet import Sheet
 from xlogic.audit.tally import MEASURES, Tally, ranked
 from xlogic.errors import QueryError, suggestion
+from xlogic.files.content import parsing
 from xlogic.results.base import as_json, printable
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _reading(method: Method) -> Method:
+    """Records are read only when they are needed, so damage to the folder can show in any method."""
+    return parsing("an audit")(method)
 
 
 class Audit:
     """Every answer about some rows, and what they add up to. `by` is a column of the rows, or "prediction"."""
 
+    @_reading
     def __init__(self, folder: Path, rows: pd.DataFrame | None = None, scratch: object = None) -> None:
         self._tally, self._index = Tally(folder, rows, scratch), None if rows is None else rows.index
         self._digest = Digest(self._tally)
@@ -41,38 +51,47 @@ class Audit:
         return len(self._tally)
 
     @property
+    @_reading
     def proved(self) -> bool:
-        return self._tally.counts.statuses["proved"] == len(self) and all(v.get("proved") for v in self._tally.verdicts)
+        counts, of_the_model = self._tally.counts, all(verdict.get("proved") for verdict in self._tally.verdicts)
+        return counts.statuses["proved"] == len(self) and not counts.unproved_verdicts and of_the_model
 
     @property
+    @_reading
     def engine(self) -> str:
         engine = self.manifest["settings"]["engine"]
         return "search" if engine == "auto" else str(engine)
 
     @property
+    @_reading
     def fairness(self) -> dict[str, bool | None]:
         """For each protected name, whether no change of it alone alters any prediction of the model."""
         return {verdict["id"]: verdict["holds"] for verdict in self._tally.verdicts if verdict["type"] == "fairness"}
 
     @property
+    @_reading
     def claims(self) -> dict[str, int]:
         """How many verdicts of each outcome the claims file got."""
         total = sum((claim.outcomes for claim in self._tally.counts.claims.values()), Counter[bool | None]())
         return {"holds": total[True], "refuted": total[False], "undecided": total[None]}
 
     @property
+    @_reading
     def statuses(self) -> dict[str, int]:
         return dict(self._tally.counts.statuses)
 
     @property
+    @_reading
     def findings(self) -> list[Finding]:
         """What the report starts with, in plain words."""
         return findings(self._digest)
 
+    @_reading
     def to_frame(self) -> pd.DataFrame:
         sheet = self._sheet()
         return pd.DataFrame(map(sheet.line, self.records()), self._index, sheet.columns)
 
+    @_reading
     def scores(self, level: str | None = None, by: str | None = None) -> pd.DataFrame:
         """Mean responsibility and the share of rows in which each group is necessary, strongest first."""
         tally = self._tally
@@ -87,23 +106,28 @@ class Audit:
         table = table.set_index(["group", "name"])[["rows", *MEASURES]].rename_axis([by, level or solved])
         return table if by else table.droplevel(0)
 
+    @_reading
     def reasons(self) -> pd.DataFrame:
         """How often each sufficient reason was found. A row has many, and only one of them counts here."""
         self._require("abductive")
         return self._tally.common_reasons()
 
+    @_reading
     def recourse(self, by: str | None = None) -> pd.DataFrame:
         """The cost of the nearest counterfactual for each class, and how many rows have none."""
         self._require("counterfactual")
         table = self._tally.recourse_by(self._tally.groups(by)).rename_axis(["prediction", by])
         return table if by else table.droplevel(1)
 
+    @_reading
     def to_csv(self, path: str | PathLike[str]) -> None:
         self._sheet().write(Path(path), self.records())
 
+    @_reading
     def to_html(self, path: str | PathLike[str]) -> None:
         write_report(self._digest, Path(path))
 
+    @_reading
     def to_dict(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("proved", "engine", "statuses", "fairness", "claims")}
         scores = {
@@ -113,6 +137,7 @@ class Audit:
         told = {"findings": [one._asdict() for one in self.findings], "scores": scores, "manifest": self.manifest}
         return dict(as_json({"rows": len(self), **own, **told}))
 
+    @_reading
     def __repr__(self) -> str:
         lines = [f"Audit of {len(self):,} rows", ""]
         for finding in self.findings:

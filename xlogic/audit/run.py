@@ -18,7 +18,7 @@ from xlogic.audit import plan as planning
 from xlogic.audit.claims import RowFinder
 from xlogic.audit.folder import REPORT, RESULTS, SHEET, VERDICTS, Journal, claimed, write_manifest
 from xlogic.audit.groups import column_named
-from xlogic.audit.manifest import manifest_of, now
+from xlogic.audit.manifest import manifest_of, mapping_in, now
 from xlogic.audit.result import Audit
 from xlogic.audit.solver import Outcome, Record, Solver
 from xlogic.audit.workers import Crew
@@ -72,17 +72,18 @@ def audit(
     )
     default = [name for name in plan.protected if name in binding.layout.names]
     groups = _group_columns(table, binding, default if by is None else listed(by))
+    wanted, labels = manifest_of(explainer, plan, inputs), {"key": key_column, "by": list(groups)}
+    mapping_in(wanted | labels, "the schema")  # An audit that could not be opened is refused before it is solved.
     scratch = TemporaryDirectory(prefix="xlogic-") if out is None else None
     folder = Path(scratch.name if scratch else out or "")
 
-    with claimed(folder, manifest_of(explainer, plan, inputs)) as manifest:
+    with claimed(folder, wanted) as manifest:
         solver, results = Solver(explainer, plan), Journal(folder / RESULTS, "row", len(table))
         try:
             _judge_the_model(solver, folder)
             _solve(Crew(solver, inputs), results, workers, scheduler, n_jobs is None, progress)
             results.put_in_order(_labeller(table, key_column, groups))
-            manifest |= {"finished": manifest["finished"] or now(), "key": key_column, "by": list(groups)}
-            write_manifest(folder, as_json(manifest))
+            write_manifest(folder, as_json(manifest | labels | {"finished": manifest["finished"] or now()}))
             result = Audit(folder, table.copy(), scratch)
             if out is not None:
                 result.to_csv(folder / SHEET)

@@ -12,8 +12,8 @@ from xlogic.audit.manifest import Manifest
 from xlogic.audit.solver import Record
 from xlogic.results.base import shown
 
-# A spreadsheet runs these as formulas, also after a separator of another locale ...
-_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+# A spreadsheet runs these as formulas, also after a separator of another locale, or any long run of blanks ...
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]{0,99}+[\s\"=+\-@\uff1d\uff0b\uff0d\uff20])")
 # ... and turns text that is made only of these parts into a number, an amount, a date or a time.
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -78,13 +78,13 @@ class Sheet:
 
     def write(self, path: Path, records: Iterable[Record]) -> None:
         """The byte order mark tells Excel that it is UTF-8."""
-        with replacing(path, "w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        with replacing(path, "x", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(map(as_text, self.columns))
             writer.writerows(map(as_text, self.line(record)) for record in records)
 
 
 def as_text(cell: Any) -> Any:
-    if not isinstance(cell, str) or _UNCHANGED.fullmatch(cell):
+    if cell is None or isinstance(cell, float) or _UNCHANGED.fullmatch(cell := str(cell)):
         return cell
     return _FORMULA.sub("'", f"'{cell}" if _ALTERED.fullmatch(cell) else cell)

@@ -1,16 +1,14 @@
 """From one row to its record. This is all that a worker does."""
 
-import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from xlogic.audit.claims import verdict_on
+from xlogic.audit.limits import within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.audit.sharing import Shared
 from xlogic.claims.names import protected_features
@@ -18,6 +16,9 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.walk import Witness
 from xlogic.errors import QueryError, XlogicError
 from xlogic.files.claims import Claim
+from xlogic.proofs.form import compact
+from xlogic.proofs.refusal import NEAR_TIE
+from xlogic.proofs.writing import Certifier
 from xlogic.queries.abductive import abductive
 from xlogic.queries.case import Case
 from xlogic.queries.counterfactual import counterfactuals
@@ -26,17 +27,16 @@ from xlogic.queries.responsibility import responsibility
 from xlogic.results.base import Result, as_json
 
 Record = dict[str, Any]
-NEAR_TIE = "the row lies so near a tie that the model's own answer can vary"
 
 
 class Outcome(NamedTuple):
     position: int
     line: bytes  # The record, as JSON.
-    certificates: dict[str, str]  # The text of each, by its path within the folder.
+    certificates: dict[str, bytes]  # Each by its path within the folder.
 
 
 def line_of(record: Record) -> bytes:
-    return json.dumps(record, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+    return within_limit(compact(record).encode() + b"\n")
 
 
 class Solver:
@@ -45,24 +45,27 @@ class Solver:
         self._protected: dict[str, np.ndarray] = {}
 
     def row(self, position: int, row: Mapping[Any, Any]) -> Outcome:
-        certificates: dict[str, str] = {}
+        certificates: dict[str, bytes] = {}
         try:
             line = line_of({"row": position, **self._record(position, row, certificates)})
+        except XlogicError as error:
+            return self.failed(position, str(error), retry=False)
         except Exception as error:  # Whatever one row does, the rest go on.
-            cause = str(error) if isinstance(error, XlogicError) else f"xlogic failed on this row: {error!r}"
-            return self.failed(position, cause)
+            return self.failed(position, f"xlogic failed on this row: {error!r}", retry=True)
         return Outcome(position, line, certificates)
 
-    def failed(self, position: int, cause: str) -> Outcome:
+    def failed(self, position: int, cause: str, retry: bool) -> Outcome:
+        """With `retry` the row is not at fault, so the next run tries it again."""
         claims = [_unjudged(number, claim, cause) for number, claim in self.plan.claims_about(position)]
-        return Outcome(position, line_of({"row": position, "status": "failed", "problem": cause, "claims": claims}), {})
+        record = {"row": position, "status": "failed", "problem": cause, "retry": retry, "claims": claims}
+        return Outcome(position, line_of(record), {})
 
     def about_the_model(self, position: int, kind: str, number: int, claim: Claim) -> Outcome:
-        certificates: dict[str, str] = {}
+        certificates: dict[str, bytes] = {}
         record = self._verdict(number, claim, None, f"{kind}-{number}", certificates)
         return Outcome(position, line_of({"position": position, "type": kind, **record}), certificates)
 
-    def _record(self, position: int, row: Mapping[Any, Any], certificates: dict[str, str]) -> Record:
+    def _record(self, position: int, row: Mapping[Any, Any], certificates: dict[str, bytes]) -> Record:
         plan = self.plan
         case = self.explainer._ask(row, "feature", None, lambda case, _: case)
         answers = {
@@ -120,7 +123,7 @@ class Solver:
         names = ", ".join(dict.fromkeys(unproved))
         return f"not settled within {self.plan.time_limit:g} s: {names}" if unproved else None
 
-    def _verdict(self, number: int, claim: Claim, row: Any, name: str, certificates: dict[str, str]) -> Record:
+    def _verdict(self, number: int, claim: Claim, row: Any, name: str, certificates: dict[str, bytes]) -> Record:
         try:
             verdict = verdict_on(claim, self.explainer, self.plan.level, row, self.plan.time_limit)
         except XlogicError as error:
@@ -129,22 +132,21 @@ class Solver:
         certified = self._certified([verdict], name, certificates)
         return {"number": number, "id": claim.name, **told, "text": verdict.told(), **certified}
 
-    def _certified(self, answers: Iterable[Any], name: str, certificates: dict[str, str]) -> Record:
-        """The text goes back with the record, since a worker may be on another machine."""
+    def _certified(self, answers: Iterable[Any], name: str, certificates: dict[str, bytes]) -> Record:
+        """The content goes back with the record, since a worker may be on another machine."""
         if not self.plan.certificates:
             return {}
         certifier = self.explainer._binding.certifier
-        assert certifier is not None
+        assert isinstance(certifier, Certifier)
         answers, path, record = list(answers), f"certificates/{name}.json", dict[str, Any](certificate=None)
 
         def certifies(some: list[Any]) -> bool:
-            with TemporaryDirectory() as scratch:
-                try:
-                    certifier(some, Path(scratch, name), max(60.0, 3 * self.plan.time_limit))
-                except QueryError as error:
-                    record.setdefault("uncertified", str(error).removeprefix("no certificate was written: "))
-                    return False
-                record["certificate"], certificates[path] = path, Path(scratch, name).read_text(encoding="ascii")
+            try:
+                certificates[path] = certifier.certificate(some, max(60.0, 3 * self.plan.time_limit))
+            except QueryError as error:
+                record.setdefault("uncertified", str(error).removeprefix("no certificate was written: "))
+                return False
+            record["certificate"] = path
             return True
 
         # One answer that no certificate can state, such as a linear model's counterfactual, is left out alone.

@@ -15,15 +15,16 @@ import pandas as pd
 from xlogic.arrays import Floats
 from xlogic.audit.folder import MANIFEST, RESULTS, VERDICTS, records_in
 from xlogic.audit.groups import column_named, grouped
-from xlogic.audit.manifest import read_manifest
+from xlogic.audit.limits import require_inside
+from xlogic.audit.manifest import mapping_in, read_manifest
 from xlogic.audit.sheet import group_of
 from xlogic.audit.solver import Record, trials_in
 from xlogic.errors import QueryError, XlogicError, suggestion
 from xlogic.results.base import shown
-from xlogic.schema import Schema, yaml_text
 
 MEASURES = ["responsibility", "responsibility_upper", "necessary", "necessary_upper"]
 CHUNK, EXAMPLES = 500, 3
+TOLD = "type", "number", "id", "holds", "proved", "text", "blocked_by"  # Of a verdict. The rest can be large.
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Counts:
     unconfirmed: Counter[str] = field(default_factory=Counter)  # By answer: the rows where an opaque model differs.
     uncertified: Counter[str] = field(default_factory=Counter)  # By cause.
     certified: int = 0
+    unproved_verdicts: int = 0
     at_target: int = 0  # Rows that need no recourse, since they have the class that is asked for.
 
     def add_row(self, record: Record) -> None:
@@ -57,8 +59,9 @@ class Counts:
         if reason := record.get("abductive"):
             self.reasons[record["prediction"], *map(sys.intern, reason["features"])] += 1
         if nearest := record.get("counterfactual"):
-            self.changed.update(nearest["changes"].keys())
-            self.at_target += nearest["new_prediction"] == record["prediction"]
+            if nearest["exists"]:  # Near a tie a change may be known, and yet not be sure to overturn anything.
+                self.changed.update(nearest["changes"].keys())
+                self.at_target += nearest["new_prediction"] == record["prediction"]
             self.restrictions |= dict.fromkeys(nearest["restrictions"])
         for level, scores in record.get("responsibility", {}).items():
             self.tied.update((level, name) for name in scores["tied"])
@@ -74,6 +77,7 @@ class Counts:
     def add_verdict(self, verdict: Record, row: int | None = None) -> None:
         count = self.claims.setdefault(verdict["number"], ClaimCount(verdict["id"]))
         count.outcomes[verdict["holds"]] += 1
+        self.unproved_verdicts += not verdict.get("proved")
         if len(examples := count.examples[verdict["holds"]]) < EXAMPLES:
             examples.append({"row": row, "text": verdict["text"]})
 
@@ -84,13 +88,15 @@ class Tally:
         self.folder, self.rows = folder, rows
         self._scratch = scratch  # A temporary folder lasts as long as it is held.
         self.manifest = read_manifest(folder / MANIFEST)
+        for name in RESULTS, VERDICTS:
+            require_inside(folder / name)
         if not self.manifest["finished"]:
             raise XlogicError(f"the audit in {folder} is not finished; run it again to go on")
         self.settings, self.classes = self.manifest["settings"], self.manifest["model"]["classes"]
-        schema = Schema.from_dict(*yaml_text.read(self.manifest["schema"], str(folder / MANIFEST)))
-        self.mapping = schema.mapping(self.manifest["model"]["columns"])
+        self.mapping = mapping_in(self.manifest, str(folder / MANIFEST))
         self.levels = self.settings["score_levels"] if "responsibility" in self.settings["queries"] else []
         self.scored = [(level, name) for level in self.levels for name in self.mapping.groups(level)]
+        self._stored_groups = set(self.manifest["by"]) - set(self.mapping.features)
         self._columns: dict[str, pd.Series] = {}
 
     def __len__(self) -> int:
@@ -100,14 +106,10 @@ class Tally:
         """The full result for each row, in the order of the rows."""
         if read_manifest(self.folder / MANIFEST) != self.manifest:
             raise XlogicError(f"the audit in {self.folder} has changed since it was opened; load it again")
-        count = 0
-        for count, record in enumerate(records_in(self.folder / RESULTS), start=1):
-            if record["row"] != count - 1:
-                count = -1
-                break
+        for record in records_in(self.folder / RESULTS, "row", len(self)):
+            if not isinstance(record.get("groups"), dict) or record["groups"].keys() != self._stored_groups:
+                raise XlogicError(f"the audit in {self.folder} was stopped as it took other groups; run it again")
             yield record
-        if count != len(self):
-            raise XlogicError(f"{self.folder / RESULTS} does not hold each row in turn; run the audit again to mend it")
 
     def chunks(self) -> Iterator[list[Record]]:
         records = self.records()
@@ -116,7 +118,8 @@ class Tally:
     @cached_property
     def verdicts(self) -> list[Record]:
         """Those on the whole model: its fairness, and the claims that name no row."""
-        return list(records_in(self.folder / VERDICTS))
+        verdicts = records_in(self.folder / VERDICTS, "position", self.manifest.get("verdicts"))
+        return [{name: verdict[name] for name in TOLD if name in verdict} for verdict in verdicts]
 
     @property
     def counts(self) -> Counts:
@@ -129,16 +132,24 @@ class Tally:
 
     @cached_property
     def _overview(self) -> tuple[Counts, pd.DataFrame]:
-        counts, table = Counts(), np.full((len(self), 4), np.nan)
-        for record in self.records():
+        counts = Counts()
+
+        def counted(record: Record) -> tuple[Any, ...]:
             counts.add_row(record)
             label = self.classes.index(record["prediction"]) if "prediction" in record else -1
             nearest = record.get("counterfactual", {})
-            table[record["row"]] = label, nearest.get("exists"), nearest.get("cost"), nearest.get("proved")
+            return label, nearest.get("exists"), nearest.get("cost"), nearest.get("proved")
+
+        table = np.fromiter(map(counted, self.records()), (float, 4))  # It grows by the rows that are really there.
         for verdict in self.verdicts:
             if verdict["type"] == "claim":
                 counts.add_verdict(verdict)
         return counts, pd.DataFrame(table, columns=["label", "exists", "cost", "proved"]).astype({"label": int})
+
+    @property
+    def with_recourse(self) -> int:
+        """How many rows some change was found for."""
+        return int((self.outcomes["exists"] == 1).sum()) - self.counts.at_target
 
     @property
     def predictions(self) -> pd.Categorical:

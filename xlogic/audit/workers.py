@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from itertools import islice
 from threading import Lock, Thread
@@ -32,6 +32,9 @@ Batch = list[tuple[int, dict[Any, Any]]]
 class Solved(NamedTuple):
     outcomes: list[Outcome]
     seconds: float
+
+
+Run = Callable[[Iterable[Batch]], Iterator[Solved]]
 
 
 def solve(solver: Solver, batch: Batch) -> Solved:
@@ -124,6 +127,9 @@ class Crew:
                 return
 
     def in_processes(self, pending: Ints, workers: int) -> Iterator[list[Outcome]]:
+        return self._outliving(partial(_pooled, self._parcel, workers=workers), BrokenExecutor, pending, workers)
+
+    def _outliving(self, run: Run, death: type[Exception], pending: Ints, workers: int) -> Iterator[list[Outcome]]:
         """If a worker dies, the rows that were under way are tried one by one, to find any that kills it."""
         under_way: set[int] = set()
 
@@ -131,37 +137,43 @@ class Crew:
             under_way.update(position for position, _ in batch)
             return batch
 
+        def alone(position: int) -> list[Outcome]:
+            try:
+                list(run([[]] * workers))
+            except death:
+                raise XlogicError("the workers die as they start; if memory runs out, use fewer") from None
+            try:
+                (solved,) = run(self._batches(np.array([position]), 1))
+            except death:
+                return [self.solver.failed(position, "its worker died twice, perhaps for lack of memory", retry=True)]
+            return solved.outcomes
+
         try:
-            for solved in _pooled(self._parcel, map(noted, self._batches(pending, workers)), workers):
+            for solved in run(map(noted, self._batches(pending, workers))):
                 under_way.difference_update(outcome.position for outcome in solved.outcomes)
                 yield self._timed(solved)
-        except BrokenExecutor:
-            yield from (self._alone(position, workers) for position in sorted(under_way))
-
-    def _alone(self, position: int, workers: int) -> list[Outcome]:
-        try:
-            list(_pooled(self._parcel, [[]] * workers, workers))
-        except BrokenExecutor:
-            raise XlogicError("the workers die as they start; if memory runs out, use fewer") from None
-        try:
-            (solved,) = _pooled(self._parcel, self._batches(np.array([position]), 1), workers)
-        except BrokenExecutor:
-            return [self.solver.failed(position, "its worker died twice, perhaps for lack of memory")]
-        return solved.outcomes
+        except death:
+            yield from map(alone, sorted(under_way))
 
     @contextmanager
     def cluster(self, address: str) -> Iterator[Callable[[Ints], Iterator[list[Outcome]]]]:
         dask = require("distributed", "dask")
 
-        def on_cluster(pending: Ints) -> Iterator[list[Outcome]]:
-            workers = max(1, len(client.nthreads()))
-            batches, running = self._batches(pending, workers), dask.as_completed(loop=client.loop)
+        def workers() -> int:
+            return max(1, len(client.nthreads()))
+
+        def run(batches: Iterable[Batch]) -> Iterator[Solved]:
+            waiting, running = iter(batches), dask.as_completed(loop=client.loop)
             while True:
-                for batch in islice(batches, max(0, 2 * max(workers, len(client.nthreads())) - running.count())):
+                for batch in islice(waiting, max(0, 2 * workers() - running.count())):
                     running.add(client.submit(_work, name, sent, batch, pure=False))
                 if running.is_empty():
                     return
-                yield self._timed(next(running).result())
+                try:
+                    yield next(running).result()
+                except dask.KilledWorker:
+                    client.cancel(list(running.futures))  # They must not kill the worker of a row that is tried alone.
+                    raise
 
         try:
             dask.comm.get_address_host_port(address)  # A Client takes long to give up on a malformed one.
@@ -172,6 +184,6 @@ class Crew:
                 with warnings.catch_warnings(action="ignore"):  # On its size.
                     # A task, unlike scattered data, is made again when the workers that hold it die.
                     sent = client.submit(np.asarray, parcel, key=f"xlogic-{name}")
-                yield on_cluster
-        except (OSError, ValueError, CancelledError, dask.KilledWorker) as error:
+                yield lambda pending: self._outliving(run, dask.KilledWorker, pending, workers())
+        except (OSError, ValueError, CancelledError) as error:
             raise XlogicError(f"the Dask cluster at {address} failed: {error}") from error

@@ -13,19 +13,34 @@ import json
 import math
 import struct
 import sys
+from argparse import ArgumentParser
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate, groupby, pairwise
-from typing import Any, NamedTuple
+from time import monotonic
+from typing import Any, NamedTuple, TypeVar
 
 VERSION = 1
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
 OFF, ON = 0b01, 0b10  # The cells of a switch, which says whether a group of features changes.
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` confirms."
+SECONDS = 600.0
+LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
+    "bytes": 200_000_000,
+    "lists and objects": 20_000_000,
+    "cells of one feature": 1_000_000,
+    "conditions": 100_000_000,
+    "conditions on two rows": 20_000_000,
+    "leaves times steps": 10_000_000_000,
+    "leaves times nested splits": 300_000_000,
+    "characters to print": 200_000_000,
+}
 
 Json = Any
+Item = TypeVar("Item")
 Box = dict[int, int]
 Point = list[float | None]
 Lead = tuple[int, int]  # One score beats another, or ties with it and belongs to an earlier class.
@@ -36,12 +51,26 @@ class Invalid(Exception):
 
 
 class Unreadable(Exception):
-    """The file is not a certificate that this checker knows."""
+    """The file is not a certificate that this checker knows, or is too large."""
+
+
+class OutOfTime(Exception):
+    """The certificate may be valid or not."""
 
 
 def require(condition: object, complaint: str) -> None:
     if not condition:
         raise Invalid(complaint)
+
+
+def limit(count: int, what: str) -> None:
+    if count > LIMITS[what]:
+        raise Unreadable(f"it is too large: the limit is {LIMITS[what]:,} {what}")
+
+
+def exact(value: float) -> Fraction:
+    """Fraction itself would take text too, and work out "1e999999999"."""
+    return Fraction(*value.as_integer_ratio())
 
 
 def up(value: float | Fraction) -> int:
@@ -53,8 +82,8 @@ def float32(value: float) -> float:
     return float(struct.unpack("f", struct.pack("f", value))[0])
 
 
-def span(first: int, end: int) -> int:
-    require(0 <= first <= end < 2**24, "a range of cells is out of order")
+def span(first: int, end: int, size: int) -> int:
+    require(0 <= first <= end <= size, "a range of cells is out of order")
     return (1 << end) - (1 << first)
 
 
@@ -75,6 +104,39 @@ def grain_of(values: Sequence[float]) -> Fraction:
     return Fraction(1, max((value.as_integer_ratio()[1] for value in values), default=1))
 
 
+class Outline(NamedTuple):
+    """What can be told of a model without building it."""
+
+    cuts: list[set[float]]
+    splits: Counter[int]  # By feature.
+    trees: int
+    leaves: int
+    conditions: int
+    classes: list[Json]
+    features: list[Json]
+    is_linear: bool
+
+    @classmethod
+    def of(cls, model: Json) -> "Outline":
+        cuts = [set(terms["cuts"]) for terms in model["linear"]] or [set() for _ in model["features"]]
+        splits, leaves, conditions = Counter[int](), 0, 0
+        for nodes in (tree["nodes"] for tree in model["trees"]):
+            pending, seen = [(0, 0)], set()
+            while pending:
+                place, depth = pending.pop()
+                require(index(place, len(nodes)) not in seen, "a tree has a loop")
+                seen.add(place)
+                if len(nodes[place]) == 1:
+                    leaves, conditions = leaves + 1, conditions + min(depth, len(cuts))
+                    continue
+                f, _, thresholds, _, left, right = nodes[place]
+                cuts[index(f, len(cuts))].update(thresholds)
+                splits[f] += 1
+                pending += [(left, depth + 1), (right, depth + 1)]
+        counts = len(model["trees"]), leaves, conditions
+        return cls(cuts, splits, *counts, model["classes"], model["features"], bool(model["linear"]))
+
+
 class Leaf(NamedTuple):
     box: Box
     values: tuple[dict[int, float], ...]  # What it adds to each score: for the row and, in a pair, for its twin.
@@ -83,26 +145,33 @@ class Leaf(NamedTuple):
 class World:
     """A model over a domain."""
 
-    def __init__(self, model: Json, domain: Json) -> None:
+    def __init__(self, model: Json, outline: Outline, domain: Json, deadline: float) -> None:
         self.model, self.features, self.classes = model, model["features"], model["classes"]
         self.start, self.linear, self.count = model["start"], model["linear"], len(model["features"])
+        self.deadline = deadline
         require(len(self.start) == len(self.classes) and model["margin"] >= 0 < model["divisor"], "the model is odd")
-        cuts = [set(extent["cuts"]) for extent in domain["features"]]
-        for node in (node for tree in model["trees"] for node in tree["nodes"] if len(node) > 1):
-            cuts[index(node[0], self.count)].update(node[2])
-        for own, terms in zip(cuts, self.linear, strict=bool(self.linear)):
-            own.update(terms["cuts"])
-        self.cuts = list(map(sorted, cuts))
+        require(len(set(map(self.name, range(self.count)))) == self.count, "two features have the same name")
+        self.cuts = [sorted({*own, *more["cuts"]}) for own, more in zip(outline.cuts, domain["features"], strict=True)]
         self.ends = [self._ends(*three) for three in zip(self.features, domain["features"], self.cuts, strict=True)]
         self.whole = [extent["whole"] for extent in domain["features"]]
         self.open = {f: self._open(f, extent["open"]) for f, extent in enumerate(domain["features"])}
         self.rules = [[self.box(box) for box in rule["boxes"]] for rule in domain["constraints"]]
+        require(all(self.rules), "a constraint allows no row")
         self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
         self.margin = self._margin()
+
+    def timed(self, items: Iterable[Item]) -> Iterator[Item]:
+        """For each loop whose work can outgrow the file."""
+        for item in items:
+            if monotonic() >= self.deadline:
+                raise OutOfTime
+            yield item
 
     @staticmethod
     def _ends(feature: Json, extent: Json, cuts: list[float]) -> list[tuple[float, float]]:
         """The least and the greatest value in each cell."""
+        if (levels := feature["levels"]) is not None:  # Or else the levels that are printed are not those checked.
+            require(extent["whole"] and extent["min"] >= 0 and extent["max"] < len(levels), "a category's range is odd")
 
         def raised(value: float) -> float:
             value = float(math.ceil(value)) if extent["whole"] else value
@@ -123,28 +192,26 @@ class World:
         box = {index(int(f), self.count): 0 for f in given}
         for f, ranges in given.items():
             for first, end in ranges:
-                box[int(f)] |= span(first, end)
+                box[int(f)] |= span(first, end, len(self.ends[int(f)]))
         return box
 
     def within(self, box: Box) -> Box:
         return {f: cells & box.get(f, -1) for f, cells in self.open.items()}
 
     def _leaves(self, tree: Json) -> Iterator[Leaf]:
-        nodes, seen = tree["nodes"], set()
+        nodes = tree["nodes"]
         pending: list[tuple[int, Box]] = [(0, {})]
         while pending:
             place, box = pending.pop()
-            require(index(place, len(nodes)) not in seen, "a tree has a loop")
-            seen.add(place)
             if len(nodes[place]) == 1:
-                scores = {index(tree["first"] + k, len(self.start)): float(v) for k, v in enumerate(nodes[place][0])}
+                scores = {index(tree["first"] + k, len(self.start)): v + 0.0 for k, v in enumerate(nodes[place][0])}
                 yield Leaf(box, (scores,))
                 continue
             f, starts_right, thresholds, missing_right, *children = nodes[place]
             missing = len(self.cuts[f]) + 1
-            right = span(0, missing) * bool(starts_right) | bool(missing_right) << missing
+            right = span(0, missing, missing) * bool(starts_right) | bool(missing_right) << missing
             for threshold in thresholds:
-                right ^= span(bisect_left(self.cuts[f], threshold) + 1, missing)
+                right ^= span(bisect_left(self.cuts[f], threshold) + 1, missing, missing)
             for child, side in zip(children, (~right, right), strict=True):
                 if cells := box.get(f, self.open[f]) & side:
                     pending.append((child, box | {f: cells}))
@@ -153,7 +220,7 @@ class World:
         """How far the library's rounding can move a lead. Each addition errs by half an epsilon of its result."""
         model, worst = self.model, Fraction(0)
         epsilon = Fraction(1005, 1000) / 2 ** {32: 23, 64: 52}[model["bits"]]
-        for score, start in enumerate(self.start):
+        for score, start in self.timed(enumerate(self.start)):
             own = [tree for tree in self.trees if tree and score in tree[0].values[0]]
             sizes = [Fraction(max(abs(leaf.values[0][score]) for leaf in tree)) for tree in own]
             sizes = sizes if model["repeatable"] else sorted(sizes, reverse=True)
@@ -172,13 +239,14 @@ class World:
         return (cell for first, end in runs(mask) for cell in range(first, end))
 
     def term(self, f: int, cell: int, part: str) -> Json:
-        terms, is_missing = self.linear[f], cell > len(self.cuts[f])
-        return terms[part][-1 if is_missing else bisect_left(terms["cuts"], [*self.cuts[f], math.inf][cell])]
+        terms, cuts = self.linear[f], self.cuts[f]
+        top = cuts[cell] if cell < len(cuts) else math.inf
+        return terms[part][-1 if cell > len(cuts) else bisect_left(terms["cuts"], top)]
 
     def line(self, f: int, cell: int, lead: Lead, value: float) -> Fraction:
         """What a feature's linear term adds to a lead."""
         offsets, slopes = self.term(f, cell, "offsets"), self.term(f, cell, "slopes")
-        ahead, behind = (Fraction(offsets[k]) + Fraction(slopes[k]) * Fraction(value) for k in lead)
+        ahead, behind = (exact(offsets[k]) + exact(slopes[k]) * Fraction(value) for k in lead)
         return ahead - behind
 
     def hope(self, f: int, cell: int, lead: Lead) -> Fraction:
@@ -189,7 +257,7 @@ class World:
         needed = Fraction(self.start[lead[1]]) - Fraction(self.start[lead[0]])
         if self.linear:
             sloped = [f for f, terms in enumerate(self.linear) if any(map(any, terms["slopes"]))]
-            grain = Fraction(self.model["grain"]) * all(self.whole[f] for f in sloped)
+            grain = exact(self.model["grain"]) * all(self.whole[f] for f in sloped)
         else:
             added = [k for k in lead if self.model["margin"] or any(k in leaf for leaf in leaves)]
             grain = grain_of([*(leaf.get(k, 0.0) for leaf in leaves for k in lead), *(self.start[k] for k in added)])
@@ -232,10 +300,10 @@ class World:
         return -total < self.floor((lead[1], lead[0]), leaves)
 
     def has_class(self, point: Point, label: int) -> bool:
-        return all(self.holds((label, other), point) for other in self.others(label))
+        return all(self.holds((label, other), point) for other in self.timed(self.others(label)))
 
     def leaves_class(self, point: Point, label: int) -> bool:
-        return any(self.holds((rival, label), point) for rival in self.others(label))
+        return any(self.holds((rival, label), point) for rival in self.timed(self.others(label)))
 
     def others(self, label: int) -> list[int]:
         return [other for other in range(len(self.classes)) if other != index(label, len(self.classes))]
@@ -260,7 +328,7 @@ class World:
             if self.features[f]["levels"] is not None:
                 parts += [self.value(f, code) for code in range(int(low), int(high) + 1)]
             else:
-                ranges = [f"{word} {end!r}" for word, end in (("from", low), ("to", high)) if abs(end) < 1e38]
+                ranges = [f"from {low!r}"] * (low > -3.4e38) + [f"to {high!r}"] * (high < 3.4e38)
                 parts.append(repr(low) if low == high else " ".join(ranges) or "any number")
         return f"{self.name(f)} is " + (" or ".join(parts + ["missing"] * (mask >> len(ends) & 1)) or "nothing")
 
@@ -270,7 +338,12 @@ class World:
 
     def assumptions(self) -> Iterator[str]:
         for f, cells in self.open.items():
-            yield self.allowing(f, cells) + ", whole" * (self.whole[f] and self.features[f]["levels"] is None)
+            feature = self.features[f]
+            kinds = {", whole": self.whole[f] and feature["levels"] is None, ", float32": feature["float32"]}
+            yield self.allowing(f, cells) + "".join(kind for kind, applies in kinds.items() if applies)
+            if feature["dummies"] is not None:  # Its name is then only a label.
+                pairs = json.dumps(list(zip(feature["levels"], feature["dummies"], strict=True)), ensure_ascii=False)
+                yield f"the levels of {self.name(f)} stand for the model's 0/1 columns: {pairs}"
         for rule in self.rules:
             yield " OR ".join(f"({self.described(box)})" for box in rule)
 
@@ -302,7 +375,7 @@ class Question:
         world = self.world
         tables = {
             self.twin[f] if row else f: [up(world.hope(f, cell, lead)) for cell in range(self.sizes[f])]
-            for f in range(len(world.linear))
+            for f in world.timed(range(len(world.linear)))
         }
 
         def replay(trees: list[list[Leaf]]) -> bool | None:
@@ -322,13 +395,20 @@ class Question:
         for f in differing:
             self.twin[f] = self._new_variable(self.box[f] & known.get(f, -1), self.sizes[f])
         self.rules += [[self._of_twin(box) for box in rule] for rule in self.world.rules]
-        self.trees = [list(self._pairs(tree)) for tree in self.trees]
+        singles, self.trees, leaves, conditions = self.trees, [], 0, 0
+        widest = max(self.sizes)
+        for tree in singles:
+            self.trees.append([])
+            for leaf in self._pairs(tree):
+                self.trees[-1].append(leaf)
+                leaves, conditions = leaves + 1, conditions + len(leaf.box)
+                limit_pairs(leaves, conditions, widest)
 
     def _of_twin(self, box: Box) -> Box:
         return {self.twin[f]: cells for f, cells in box.items()}
 
     def _pairs(self, tree: list[Leaf]) -> Iterator[Leaf]:
-        for twin in tree:
+        for twin in self.world.timed(tree):
             if meets(box := self._of_twin(twin.box), self.box):
                 reached = self.box | {v: cells & self.box[v] for v, cells in box.items()}
                 for leaf in tree if box != twin.box else [twin]:
@@ -394,11 +474,12 @@ class Question:
         require(len(ways) == len(proofs), "a class has no proof")
         for sums, proof in zip(ways, proofs, strict=True):
             pending = [(self.box, [*self.trees, *([Leaf(box, ()) for box in rule] for rule in self.rules)])]
-            for step in proof["steps"]:
+            for step in self.world.timed(proof["steps"]):
                 require(pending, "a proof goes on after its end")
                 box, trees = self._propagated(*pending.pop())
                 if "split" in step:
-                    v, inside = index(step["split"], len(box)), span(*step["cells"])
+                    v, (first, end) = index(step["split"], len(box)), step["cells"]
+                    inside = span(first, end, self.sizes[v])
                     pending += [(box | {v: box[v] & side}, trees) for side in (~inside, inside)[:: step["order"]]]
                     require(step["order"] in (1, -1), "a split has lost a side")
                 elif all(box.values()):
@@ -414,7 +495,7 @@ class Question:
             before, box = box, dict(box)
             least = {v: cheapest(v, box[v]) for v in self.costs}
             funds = self.budget - sum(least.values())
-            trees = [[leaf for leaf in tree if meets(leaf.box, box)] for tree in trees]
+            trees = [[leaf for leaf in tree if meets(leaf.box, box)] for tree in self.world.timed(trees)]
             for place, tree in enumerate(trees if least else ()):
                 tolls = (sum(cheapest(v, m & box[v]) - least[v] for v, m in x.box.items() if v in least) for x in tree)
                 trees[place] = [leaf for leaf, toll in zip(tree, tolls, strict=True) if toll <= funds]
@@ -431,7 +512,7 @@ class Question:
     def _plainly_fails(self, sums: list[Sum], box: Box, trees: list[list[Leaf]]) -> bool:
         """One sum falls short without messages, or fails in the library's own arithmetic."""
         scored = trees[: len(self.trees)]
-        for place, total in enumerate(sums):
+        for place, total in self.world.timed(enumerate(sums)):
             step: Json = {"mix": [int(j == place) for j in range(len(sums))], "price": 0, "shift": 0}
             step |= {part: [] for part in ("trees", "variables", "firsts", "messages")}
             if self._falls_short(sums, box, trees, step) or total.replay(scored) is False:
@@ -451,7 +532,7 @@ class Question:
             require(index(v, len(box)) not in messages[index(tree, len(trees))], "a message is given twice")
             segments, spans = messages[tree].setdefault(v, []), pairwise([*step["firsts"][begin:stop], self.sizes[v]])
             for (first, end), amount in zip(spans, step["messages"][begin:stop], strict=True):
-                segments.append((span(first, end) & box[v], amount << shift))
+                segments.append((span(first, end, self.sizes[v]) & box[v], amount << shift))
                 changes[v][first] -= amount << shift
                 changes[v][end] += amount << shift
         bound = price * self.budget
@@ -459,7 +540,7 @@ class Question:
             bound += max(
                 sum(share * total.weigh(leaf) for share, total in mix if leaf.values)
                 + sum(max(n for cells, n in parts if cells & leaf.box.get(v, -1)) for v, parts in own.items())
-                for leaf in tree
+                for leaf in self.world.timed(tree)
             )
         for v, cells in box.items():
             tables = [(share, total.tables[v]) for share, total in mix if v in total.tables]
@@ -471,7 +552,7 @@ class Question:
 
 
 def _groups(world: World, claim: Json) -> dict[str, list[int]]:
-    groups = {name: [index(f, world.count) for f in members] for name, members in claim["groups"].items()}
+    groups = {name: sorted({index(f, world.count) for f in members}) for name, members in claim["groups"].items()}
     require({f for members in groups.values() for f in members} == set(range(world.count)), "a feature has no group")
     return groups
 
@@ -557,8 +638,9 @@ def check_responsibility(world: World, claim: Json) -> Iterator[str]:
     cells = world.locate(row)
     require(world.has_class(row, label), "the row has another class")
     yield f"Responsibility for {_class(world, label)} in the row with {world.values(row, list(cells))}:"
-    for name, cause in claim["causes"].items():
-        own, others = sorted(groups[name]), [members for other, members in groups.items() if other != name]
+    require(claim["causes"].keys() == groups.keys(), "a group has no score")  # It would count, and not be shown.
+    for name, cause in world.timed(claim["causes"].items()):
+        own, others = groups[name], [members for other, members in groups.items() if other != name]
         least = most = Fraction(0)
         if cause["witness"] is not None:
             (kept, flipped), contingency = cause["witness"], set(cause["contingency"]) - {name}
@@ -623,11 +705,63 @@ CLAIMS = {
 }
 
 
+def limit_text(content: bytes) -> None:
+    limit(len(content), "bytes")
+    limit(content.count(b"[") + content.count(b"{"), "lists and objects")
+
+
+def limit_pairs(leaves: int, conditions: int, cells: int) -> None:
+    limit((8 * leaves + conditions) * (1 + cells // 1024), "conditions on two rows")
+
+
+def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
+    """Work out from the counts alone what checking would hold, do and print."""
+    classes, work, printed = len(outline.classes), 0, 0
+    named, described = len(str(outline.classes)), [len(str(feature)) for feature in outline.features]
+    for domain, some in _by_domain(domains, claims):
+        extents, rules = domain["features"], domain["constraints"]
+        cells = [len(own) + len(more["cuts"]) + 2 for own, more in zip(outline.cuts, extents, strict=True)]
+        limit(max(cells), "cells of one feature")
+        boxes = [box for rule in rules for box in rule["boxes"]]
+        members = [f for claim in some for group in claim.get("groups", {}).values() for f in group]
+        mentions = Counter([*(int(f) for box in boxes for f in box), *members])
+        proofs = [proof["steps"] for claim in some for proof in _proofs(claim)]
+
+        segments = max((len(step.get("firsts", ())) for steps in proofs for step in steps), default=0)
+        sets = sum(count * (1 + cells[f] // 128) for f, count in (outline.splits + mentions).items())
+        tables = sum(cells) * (4 + 2 * classes * outline.is_linear) + classes**2
+        limit(outline.conditions + sets + tables + segments * (8 + max(cells) // 256), "conditions")
+
+        leaves = outline.leaves + len(boxes) + 8 * (outline.trees + len(rules) + len(cells)) + sum(cells) // 64
+        depths = (depth for steps in proofs for depth in accumulate(1 if "split" in step else -1 for step in steps))
+        limit(leaves * max(depths, default=0), "leaves times nested splits")
+        limit(work := work + leaves * (len(some) + sum(map(len, proofs))), "leaves times steps")
+
+        words = [own + 60 * len(extent["open"]) for own, extent in zip(described, extents, strict=True)]
+        printed += sum(count * words[f] for f, count in mentions.items()) + len(some) * (named + sum(words))
+        limit(printed, "characters to print")
+
+
+def _by_domain(domains: Json, claims: Json) -> list[tuple[Json, list[Json]]]:
+    sharing: dict[int, list[Json]] = {}
+    for claim in claims:
+        sharing.setdefault(index(claim["domain"], len(domains)), []).append(claim)
+    return [(domains[place], some) for place, some in sharing.items()]
+
+
+def _proofs(claim: Json) -> list[Json]:
+    if claim["kind"] == "responsibility":
+        return [proof for cause in claim["causes"].values() for proof in cause.get("proofs", ())]
+    proofs = claim["proofs"] or []
+    return [proof for some in proofs for proof in some] if claim["kind"] == "ignores" else proofs
+
+
 def read(content: bytes) -> Json:
     def finite(text: str) -> float:
         require(math.isfinite(number := float(text)), "a number is not finite")
         return number
 
+    limit_text(content)
     try:
         certificate = json.loads(content, parse_float=finite, parse_constant=finite)
         is_known, version = certificate["format"] == "xlogic certificate", certificate["version"]
@@ -638,41 +772,60 @@ def read(content: bytes) -> Json:
     return certificate
 
 
-def check(certificate: Json) -> list[str]:
-    """What the certificate proves, in plain words. Raises Invalid otherwise."""
-    lines = []
+def check(certificate: Json, seconds: float = SECONDS) -> list[str]:
+    """What the certificate proves, in plain words. Raises Invalid, Unreadable or OutOfTime otherwise."""
+    lines, deadline = [], monotonic() + seconds
     try:
-        require(certificate["claims"], "it claims nothing")
+        model, domains, claims = (certificate[part] for part in ("model", "domains", "claims"))
+        require(claims, "it claims nothing")
+        limit_claims(outline := Outline.of(model), domains, claims)
         if "surrogate" in certificate:
             opaque, fidelity = (json.dumps(certificate["surrogate"][key]) for key in ("opaque", "fidelity"))
             lines.append(
                 f"This is about a surrogate, not about {opaque}. Its held-out fidelity, unchecked: {fidelity}."
             )
-        for domain, claims in groupby(certificate["claims"], lambda claim: claim["domain"]):
-            world = World(certificate["model"], certificate["domains"][index(domain, len(certificate["domains"]))])
-            lines += [line for claim in claims for line in CLAIMS[claim["kind"]](world, claim)]
+        for domain, some in _by_domain(domains, claims):
+            world = World(model, outline, domain, deadline)
+            lines += [line for claim in world.timed(some) for line in CLAIMS[claim["kind"]](world, claim)]
             lines += ["Assuming that:", *(f"  {assumption}" for assumption in world.assumptions())]
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError, ValueError) as error:
         raise Invalid(f"it is malformed ({error!r})") from None
-    return ["".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines]
+    return list(map(_printable, lines))
 
 
-def main(paths: Sequence[str], confirm: Callable[[Json], str] = lambda certificate: TRUSTED) -> int:
-    """The exit status: 0 if all are valid, 1 if one is invalid, and 2 if one cannot be read."""
-    status = 0 if paths else 2
+def _printable(line: str) -> str:
+    """No text of the file may forge a line."""
+    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
+def main(paths: Sequence[str], confirm: Callable[[Json], str] = lambda _: TRUSTED, seconds: float = SECONDS) -> int:
+    """The exit status: 2 if one cannot be read, else 1 if one is invalid, else 3 if time ran out, else 0."""
+    statuses = {0 if paths else 2}
     for path in paths:
+        name = _printable(path)
         try:
             with open(path, "rb") as file:
-                certificate = read(file.read())
-            print(f"{path}: valid", *check(certificate), confirm(certificate), sep="\n  ")
+                certificate = read(file.read(LIMITS["bytes"] + 1))
+            print(f"{name}: valid", *check(certificate, seconds), _printable(confirm(certificate)), sep="\n  ")
         except Invalid as error:
-            print(f"{path}: INVALID: {error}")
-            status = max(status, 1)
-        except (OSError, Unreadable) as error:
-            print(f"{path}: cannot be checked: {error}", file=sys.stderr)
-            status = 2
-    return status
+            print(f"{name}: INVALID: {_printable(str(error))}")
+            statuses.add(1)
+        except OutOfTime:
+            print(f"{name}: undecided after {seconds:g} s; raise --time-limit")
+            statuses.add(3)
+        except (OSError, MemoryError, Unreadable) as error:
+            print(f"{name}: cannot be checked: {str(error) or 'memory ran out'}", file=sys.stderr)
+            statuses.add(2)
+    return max(statuses, key=[0, 3, 1, 2].index)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("certificates", nargs="+", metavar="CERTIFICATE")
+    each = f"for each certificate (default: {SECONDS:g})"
+    parser.add_argument("--time-limit", type=float, default=SECONDS, metavar="SECONDS", help=each)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    add_arguments(command := ArgumentParser(description="Check xlogic certificates."))
+    given = command.parse_args()
+    sys.exit(main(given.certificates, seconds=given.time_limit))

@@ -15,9 +15,10 @@ from xlogic.engines.walk import Witness
 from xlogic.model.problem import Problem, Sum
 from xlogic.model.scope import Scope
 from xlogic.model.twins import twin_problem
-from xlogic.proofs.form import Json, box_of
+from xlogic.proofs.checker import Json
+from xlogic.proofs.form import box_of
 from xlogic.proofs.prover import Prover, Sought
-from xlogic.proofs.refusal import refuse
+from xlogic.proofs.refusal import NEAR_TIE, refuse
 from xlogic.queries.case import Board, Case, weights_of
 from xlogic.queries.counterfactual import Request, distance_factors, question_of
 from xlogic.queries.responsibility import Pair
@@ -189,7 +190,7 @@ def _no_contingency(case: Case, group: int, fewest: int | None, prover: Prover) 
 
 def _about(kind: str, case: Case, prover: Prover) -> Json:
     if not case.sure:
-        refuse("the row lies so near a tie that the model's own answer can vary")
+        refuse(NEAR_TIE)
     sought = Sought(
         f"that is predicted {prover.named(case.label)}: the one explained", case.scope, case.scope.space.open
     )

@@ -15,10 +15,9 @@ from xlogic.model.grid import LARGEST
 from xlogic.model.leaves import CellSets, edges_of
 from xlogic.model.scope import Scope
 from xlogic.model.trees import LEAF
+from xlogic.proofs.checker import Json, Outline
 from xlogic.proofs.refusal import refuse
 from xlogic.results.base import as_json
-
-Json = Any
 
 
 def compact(value: Json) -> str:
@@ -27,7 +26,7 @@ def compact(value: Json) -> str:
 
 class Form(NamedTuple):
     text: str
-    thresholds: list[set[float]]  # The cuts that the model itself makes in each feature.
+    outline: Outline
 
 
 _FORMS: WeakKeyDictionary[Classifier, Form] = WeakKeyDictionary()
@@ -38,9 +37,6 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
         trees, linear, rule = _trees(model), _linear(model), model.rule
         if not isinstance(rule, FirstMaximum):
             refuse("the checker does not know a multi-class SVC's pairwise votes")
-        thresholds = [set(terms["cuts"]) for terms in linear] or [set() for _ in layout.features]
-        for node in (node for tree in trees for node in tree["nodes"] if len(node) > 1):
-            thresholds[node[0]].update(node[2])
         features = [
             {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed", "span")})}
             | {"dtype": str(f.dtype), "float32": bool(f.single)}
@@ -60,7 +56,7 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             "linear": linear,
             "trees": trees,
         }
-        _FORMS[model] = Form(compact(form), thresholds)
+        _FORMS[model] = Form(compact(form), Outline.of(form))
     return _FORMS[model]
 
 
@@ -101,7 +97,7 @@ def domain_of(scope: Scope, form: Form) -> Json:
         cells = space.grid.cells(f)
         extents.append(
             {
-                "cuts": [cut for cut in space.grid.cuts(f).tolist() if cut not in form.thresholds[f]],
+                "cuts": [cut for cut in space.grid.cuts(f).tolist() if cut not in form.outline.cuts[f]],
                 "open": _ranges(space.open[cells] | (space.low[cells] > space.high[cells])),
                 "min": float(max(low, -LARGEST)),
                 "max": float(min(high, LARGEST)),

@@ -1,6 +1,7 @@
 """Whether a certificate is about a given model."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -67,9 +68,11 @@ def confirm(model: Any, certificate: Json) -> str:
         form, threshold = certificate["model"], certificate["threshold"]
         source = Source(model, threshold)
         layout = Layout(tuple(form["inputs"]), tuple(map(_feature, form["features"])))
-        require(len(form["inputs"]) == source.width, "it is about another model")
+        require(len(set(form["inputs"])) == len(form["inputs"]) == source.width, "it is about another model")
         names = map(source.spelled, form["inputs"])
         require(source.names in (None, tuple(names), tuple(form["inputs"])), "it is about another model")
+        columns = [name for f in layout.features for name in f.dummies or [f.name] if name is not None]
+        require(Counter(columns) <= Counter(set(form["inputs"])), "its features are not the model's columns")
         again = form_of(source.classifier(layout, form["inputs"]), layout, list(source.reading.labels), form["inputs"])
         require(
             certificate["fingerprint"] == fingerprint(source) and json.loads(again.text) == form,
@@ -77,7 +80,10 @@ def confirm(model: Any, certificate: Json) -> str:
         )
     except (XlogicError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise Invalid(f"it is about another model ({error})") from None
-    return f"The model in the certificate is the given one{'' if threshold is None else f', cut at {threshold}'}."
+    confirmed = f"The model in the certificate is the given one{'' if threshold is None else f', cut at {threshold}'}."
+    if source.names is None:  # Then nothing but the certificate says which column is which.
+        confirmed += f" It names no columns, so these are taken on trust, in order: {json.dumps(form['inputs'])}."
+    return confirmed
 
 
 def _feature(given: Json) -> Feature:

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.engines.base import Engine, Limit
@@ -13,7 +15,7 @@ from xlogic.engines.search.engine import SearchEngine
 from xlogic.model.problem import Problem
 from xlogic.model.scope import Scope
 from xlogic.model.twins import Copy
-from xlogic.proofs.form import Json
+from xlogic.proofs.checker import Json, limit_pairs
 from xlogic.proofs.refusal import refuse
 from xlogic.results.base import as_json
 
@@ -49,6 +51,9 @@ class Recorder(Prover):
     """Proves afresh, by a search that records its steps."""
 
     def none(self, sought: Sought, engine: Engine) -> Json:
+        if sought.twin:
+            leaves = engine.problem.leaves
+            limit_pairs(len(leaves), len(leaves.runs), int(np.diff(engine.problem.space.grid.starts).max()))
         if all(total.implied for total in engine.problem.sums):  # These plainly fail, so the checker needs no help.
             return [{"steps": [{}], "bonus": total.bonus} for (total,) in engine.problem.ways]
         search = engine.discrete if isinstance(engine, Relaxing) else engine

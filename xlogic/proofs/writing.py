@@ -12,9 +12,9 @@ from xlogic.binding.binding import Binding
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import QueryError, XlogicError
 from xlogic.model.scope import Scope
-from xlogic.proofs.checker import VERSION
+from xlogic.proofs.checker import VERSION, Json, Unreadable, limit_claims, limit_text
 from xlogic.proofs.claims import Claim, claims_of, forces, ignores
-from xlogic.proofs.form import compact, domain_of, form_of
+from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
 from xlogic.proofs.refusal import Refusal, refuse
@@ -28,17 +28,20 @@ class Certifier:
     def __init__(self, binding: Binding, lock: Any) -> None:
         self.binding, self.lock = binding, lock
         self._kept: dict[Any, Any] = {}  # Its own engines, since the Explainer's need not be the search.
-        self._domains: WeakKeyDictionary[Scope, str] = WeakKeyDictionary()
+        self._domains: WeakKeyDictionary[Scope, tuple[str, Json]] = WeakKeyDictionary()
         self._identity = ""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
     def __call__(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
+        _write(path, self.certificate(grounds, seconds))
+
+    def certificate(self, grounds: Iterable[Any], seconds: float) -> bytes:
         with self.lock, _refusing("certificate", seconds):
             prover = Recorder(self.binding.reference.labels, Deadline.after(seconds))
-            text = self._text(self._all_claims(grounds, prover))
-        _write(path, text)
+            limit_text(content := self._text(self._all_claims(grounds, prover)).encode("ascii"))
+        return content
 
     def smtlib(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
         from xlogic.proofs.opinion import Exporter  # It loads the solvers' libraries.
@@ -46,7 +49,7 @@ class Certifier:
         with self.lock, _refusing("formula", seconds):
             prover = Exporter(self.binding.reference.labels, Deadline.after(seconds))
             self._all_claims(grounds, prover)
-        _write(path, prover.text([str(self.binding.stand_in)] if self.binding.stand_in else []))
+        _write(path, prover.text([str(self.binding.stand_in)] if self.binding.stand_in else []).encode("ascii"))
 
     def _all_claims(self, grounds: Iterable[Any], prover: Prover) -> list[Claim]:
         return list(self._claims(grounds, prover)) or refuse("the verdict is undecided")
@@ -76,16 +79,18 @@ class Certifier:
 
     def _require_checkable(self, scope: Scope) -> None:
         if scope not in self._domains:
-            self._domains[scope] = compact(domain_of(scope, self._form(scope)))
+            self._domains[scope] = compact(domain := domain_of(scope, self._form(scope))), domain
 
-    def _form(self, scope: Scope) -> Any:
+    def _form(self, scope: Scope) -> Form:
         return form_of(scope.coarse, scope.layout, self.binding.reference.labels, self.binding.inputs)
 
     def _text(self, claims: list[Claim]) -> str:
         """The model is most of the file and the same in each, so its text is made once and pasted in."""
         for scope, _ in claims:
             self._require_checkable(scope)
-        domains = list(dict.fromkeys(self._domains[scope] for scope, _ in claims))
+        form, domains = self._form(claims[0][0]), dict(self._domains[scope] for scope, _ in claims)
+        placed = [claim | {"domain": list(domains).index(self._domains[scope][0])} for scope, claim in claims]
+        limit_claims(form.outline, list(domains.values()), placed)
         source = self.binding.source
         self._identity = self._identity or fingerprint(source)
         head = {
@@ -94,23 +99,23 @@ class Certifier:
             "fingerprint": self._identity,
             "threshold": source.threshold,
             **({"surrogate": asdict(self.binding.stand_in)} if self.binding.stand_in else {}),
-            "claims": [claim | {"domain": domains.index(self._domains[scope])} for scope, claim in claims],
+            "claims": placed,
         }
-        return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":{self._form(claims[0][0]).text}}}\n'
+        return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":{form.text}}}\n'
 
 
 @contextmanager
 def _refusing(product: str, seconds: float) -> Iterator[None]:
     try:
         yield
-    except Refusal as reason:
+    except (Refusal, Unreadable) as reason:
         raise QueryError(f"no {product} was written: {reason}") from None
     except Unsettled:
         raise QueryError(f"no {product} was written: it was not ready in {seconds} s; raise time_limit") from None
 
 
-def _write(path: str | PathLike[str], text: str) -> None:
+def _write(path: str | PathLike[str], content: bytes) -> None:
     try:
-        Path(path).write_text(text, encoding="ascii")
+        Path(path).write_bytes(content)
     except OSError as error:
         raise XlogicError(f"cannot write {path}: {error.strerror}") from None

@@ -172,9 +172,8 @@ def _recourse(digest: Digest) -> Iterator[Finding]:
     if "counterfactual" not in tally.settings["queries"] or not digest.class_sizes:
         return
     table = tally.recourse_by(digest.overall.groups).droplevel(1)
-    impossible, found = int(table["impossible"].sum()), int((tally.outcomes["exists"] == 1).sum())
-    unknown = int(table["rows"].sum()) - impossible - found
-    found -= tally.counts.at_target
+    impossible, found = int(table["impossible"].sum()), tally.with_recourse
+    unknown = int(table["rows"].sum()) - impossible - found - tally.counts.at_target
     target = tally.settings["counterfactual"]["target"]
     aim = "overturns it" if target is None else f"makes it “{shown(target)}”"
     details = [

@@ -63,7 +63,7 @@ def _layers(digest: Digest) -> Iterator[Layer]:
             yield _scored(digest, scores, "responsibility", f"Predicted “{label}”", mean)
         legend = f"share of decisions that it can overturn alone{bound}"
         yield _scored(digest, digest.overall.scores, "necessary", "Decisive alone", legend)
-    if found := int(tally.outcomes["cost"].count()):
+    if found := tally.with_recourse:
         shares = {feature: tally.counts.changed[feature] / found for feature in tally.mapping.features}
         yield Layer("Changed for recourse", "share of the cheapest changes found that involve it", shares)
     if weights := tally.manifest["model"]["importances"]:

@@ -54,7 +54,7 @@ def write_report(digest: Digest, path: Path) -> None:
         loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters |= {"percent": percent, "counted": counted, "span": span, "thousands": "{:,}".format}
-    with replacing(path, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+    with replacing(path, "x", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         file.writelines(pages.get_template("page.html").generate(content))
 
 

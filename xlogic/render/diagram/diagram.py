@@ -3,8 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
-from xlogic.errors import XlogicError, require
-from xlogic.render.diagram.dot import dot
+from xlogic.errors import XlogicError
+from xlogic.render.diagram.dot import dot, drawn
 from xlogic.render.diagram.layer import Layer
 from xlogic.render.diagram.mermaid import mermaid
 from xlogic.render.diagram.scene import Scene
@@ -25,10 +25,10 @@ class Diagram:
         return mermaid(self._scene)
 
     def svg(self) -> str:
-        return self._drawn("svg").decode()
+        return drawn(self.dot(), "svg").decode()
 
     def png(self) -> bytes:
-        return self._drawn("png")
+        return drawn(self.dot(), "png")
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the format that the suffix names."""
@@ -44,7 +44,3 @@ class Diagram:
 
     def _repr_svg_(self) -> str:
         return self.svg()
-
-    def _drawn(self, kind: str) -> bytes:
-        graph = require("pygraphviz", "diagram").AGraph(string=self.dot())
-        return bytes(graph.draw(format=kind, prog="dot"))

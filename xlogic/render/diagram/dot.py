@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from html import escape
 
 from xlogic.conditions import text
+from xlogic.errors import require
 from xlogic.render.diagram.scale import number_text
 from xlogic.render.diagram.scene import Link, Row, Scene
 
@@ -32,6 +33,10 @@ def dot(scene: Scene, drawing: "type[Drawing] | None" = None) -> str:
         "}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def drawn(source: str, format: str) -> bytes:
+    return bytes(require("pygraphviz", "diagram").AGraph(string=source).draw(format=format, prog="dot"))
 
 
 def _text(raw: str) -> str:

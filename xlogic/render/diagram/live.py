@@ -7,13 +7,14 @@ the first entity and its number; the lines of the third link have the class `lin
 import re
 from typing import NamedTuple
 
-from xlogic.errors import require
-from xlogic.render.diagram.dot import Drawing, dot
+from xlogic.errors import XlogicError
+from xlogic.render.diagram.dot import Drawing, dot, drawn
 from xlogic.render.diagram.layer import Layer
 from xlogic.render.diagram.scene import Link, Row, Scene
 from xlogic.schema import Mapping
 
 NOTE_ROOM = 20  # In characters.
+MOST_ENTITIES, MOST_LINES = 300, 600
 
 
 class Live(NamedTuple):
@@ -26,9 +27,9 @@ class Live(NamedTuple):
 def live_diagram(mapping: Mapping, layer: Layer) -> Live:
     """`layer` is what shows until the script runs. It gives every number that any layer may have."""
     scene, entities = Scene(mapping, layer), mapping.entities_of(mapping.features)
-    links = {link: k for k, link in enumerate(_links(scene))}
-    graph = require("pygraphviz", "diagram").AGraph(string=dot(scene, _Labelled))
-    svg = graph.draw(format="svg", prog="dot").decode()
+    _require_small(scene)
+    links = {link: k for k, link in enumerate(scene.links)}
+    svg = drawn(dot(scene, _Labelled), "svg").decode()
     # Graphviz gives a cell an id only as a link, and names each node in a tooltip. Users' text holds no "<" here.
     svg = re.sub(r"</?a\b[^>]*>|<title>[^<]*</title>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.S)
     svg = re.sub(r'<g id="(?:a_)?(name|note|value|total|box)(?:-|&#45;)(\d+)"', r'<g id="\1-\2"', svg)
@@ -38,16 +39,19 @@ def live_diagram(mapping: Mapping, layer: Layer) -> Live:
     return Live(svg, entities, owners, paths)
 
 
-def _links(scene: Scene) -> list[Link]:
-    relationships, entities = scene.schema.relationships, scene.schema.entities
-    return [*(("relationship", name) for name in relationships), *(("is_a", name) for name in entities)]
+def _require_small(scene: Scene) -> None:
+    """The time that a layout takes grows steeply with the lines that cross."""
+    schema = scene.schema
+    lines = sum(len(ends) - 1 for ends in scene.links.values()) + sum(len(a.derived_from) for a in schema.attributes)
+    if len(schema.entities) > MOST_ENTITIES or lines > MOST_LINES:
+        raise XlogicError(f"the schema is too large; the limit is {MOST_ENTITIES} entities and {MOST_LINES} lines")
 
 
 class _Labelled(Drawing):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         assert scene.mapping is not None
-        self.mapping, self.links = scene.mapping, _links(scene)
+        self.mapping, self.links = scene.mapping, list(scene.links)
         self.entities = self.mapping.entities_of(self.mapping.features)
 
     def stroke(self, *links: Link) -> str:

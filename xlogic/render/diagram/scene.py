@@ -1,7 +1,9 @@
 """What a diagram shows, whatever its format: boxes of rows, and which links are involved."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import isfinite
 
 from xlogic.errors import QueryError, suggestion
@@ -87,13 +89,28 @@ class Scene:
         return {link for some in paths for end in self.involved for link in some.get(end, [])}
 
     def paths_from(self, start: str) -> dict[str, list[Link]]:
-        links = [(("relationship", n), [*r.between, n]) for n, r in self.schema.relationships.items()]
-        links += [(("is_a", name), [name, *entity.is_a]) for name, entity in self.schema.entities.items()]
         paths: dict[str, list[Link]] = {start: []}
         for reached in (queue := [start]):
-            for link, ends in links:
-                for end in ends if reached in ends else ():
+            for link, ends in self._links_at.get(reached, ()):
+                for end in ends:
                     if end and end not in paths:
                         paths[end] = [*paths[reached], link]
                         queue.append(end)
         return paths
+
+    @cached_property
+    def links(self) -> dict[Link, list[str | None]]:
+        """Each with what it joins."""
+        relationships, entities = self.schema.relationships.items(), self.schema.entities.items()
+        return {
+            **{("relationship", name): [*link.between, name] for name, link in relationships},
+            **{("is_a", name): [name, *entity.is_a] for name, entity in entities},
+        }
+
+    @cached_property
+    def _links_at(self) -> dict[str | None, list[tuple[Link, list[str | None]]]]:
+        found = defaultdict(list)
+        for link, ends in self.links.items():
+            for end in ends:
+                found[end].append((link, ends))
+        return found
