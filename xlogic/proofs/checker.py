@@ -29,7 +29,7 @@ OFF, ON = 0b01, 0b10  # The cells of a switch, which says whether a group of fea
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` confirms."
 SECONDS = 600.0
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
-    "bytes": 200_000_000,
+    "bytes": 500_000_000,
     "lists and objects": 20_000_000,
     "cells of one feature": 1_000_000,
     "conditions": 100_000_000,
@@ -155,7 +155,8 @@ class World:
         self.ends = [self._ends(*three) for three in zip(self.features, domain["features"], self.cuts, strict=True)]
         self.whole = [extent["whole"] for extent in domain["features"]]
         self.open = {f: self._open(f, extent["open"]) for f, extent in enumerate(domain["features"])}
-        self.rules = [[self.box(box) for box in rule["boxes"]] for rule in domain["constraints"]]
+        rules = (map(self.box, rule["boxes"]) for rule in domain["constraints"])
+        self.rules = [[box for box in boxes if meets(box, self.open)] for boxes in rules]
         require(all(self.rules), "a constraint allows no row")
         self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
         self.margin = self._margin()
