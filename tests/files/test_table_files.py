@@ -104,9 +104,9 @@ def test_a_new_level_is_reported_and_a_doubtful_one_refused(read, caplog):
 
 
 def test_types(read):
-    expected = [Expected("a", "number"), Expected("b", "number"), Expected("c", "boolean"), Expected("d")]
-    table = read("a,b,c,d\nTrue,9007199254740993,1,1.0\nfalse,2,0,2\n", [*expected, Expected("e", required=False)])
-    assert table.dtypes.tolist() == [bool, np.int64, bool, np.float64]
+    expected = [Expected("a", "number"), Expected("b", "number"), Expected("c", "number"), Expected("d")]
+    table = read("a,b,c,d\nTrue,9007199254740993,1.0,1.5\nfalse,2,2e3,2\n", [*expected, Expected("e", required=False)])
+    assert table.dtypes.tolist() == [bool, np.int64, np.int64, np.float64]
     assert table.b[0] == 2**53 + 1
 
 
@@ -123,6 +123,12 @@ def test_by_position_prefers_names_and_counts_columns(read):
     assert len(read("5,,,\n1,2,3,4\n", UNNAMED, by_position=True)) == 2
     with pytest.raises(DataError, match="takes 4 unnamed columns and the file has 5"):
         read("1,2,3,4,5\n", UNNAMED, by_position=True)
+
+
+def test_a_first_row_that_counts_up_is_never_guessed_at(read):
+    assert read("0,1,2\n5,1.5,7\n", UNNAMED[:3], by_position=True).to_numpy().tolist() == [[5, 1.5, 7]]
+    with pytest.raises(DataError, match="header or data; use the header x0,x1,x2,x3"):
+        read("0,1,2,3\n5,1,7,0\n", UNNAMED, by_position=True)
 
 
 def test_kinds_are_inferred_when_nothing_is_expected(read):

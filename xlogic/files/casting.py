@@ -5,13 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from xlogic.errors import DataError
 from xlogic.files.columns import Column, Expected
 from xlogic.files.levels import read_levels
 from xlogic.files.numerals import TRUTHS, Numerals, decimal_mark
 from xlogic.files.spelling import is_missing, tidy
 
-_BOOLEANS = TRUTHS | {"yes": True, "no": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _PADDED_CODE = re.compile(r"\s*0\d")
 
 
@@ -30,8 +28,6 @@ def _read(expected: Expected, cells: pd.Series) -> pd.Series | Numerals:
     column = Column(expected.name, cells)
     if expected.kind == "category":
         return _categories(column, expected.levels)
-    if expected.kind == "boolean":
-        return _booleans(column)
     if _spells_truths(column):
         return _booleans(column)
     numerals = Numerals(column)
@@ -65,10 +61,7 @@ def _spells_truths(column: Column) -> bool:
 
 
 def _booleans(column: Column) -> pd.Series:
-    values = [np.nan if is_missing(text) else _BOOLEANS.get(tidy(text).casefold()) for text in column.texts]
-    if None in values:
-        raise DataError(f"{column.locate(values.index(None))} is neither true nor false")
-    filled = column.fill(values)
+    filled = column.fill([TRUTHS.get(tidy(text).casefold(), np.nan) for text in column.texts])
     return filled if filled.dtype == bool else filled.astype(np.float64)
 
 

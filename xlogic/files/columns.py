@@ -19,7 +19,7 @@ class Expected:
     """
 
     name: str
-    kind: Literal["number", "category", "boolean", "unknown"] = "unknown"
+    kind: Literal["number", "category", "unknown"] = "unknown"
     levels: tuple = ()
     required: bool = True
 

@@ -66,14 +66,22 @@ def _by_shape(sheet: Sheet, levels: Spellings, by_position: bool) -> Sheet:
     first = filled[start]
     is_data = (any if by_position else all)(map(is_value, first))
     if len(first) > 1 and first == [str(number) for number in range(len(first))]:
-        is_data = len(first) < 4  # pandas numbers the columns of an array; a short row may do so by chance.
-        _log.warning("the first row, %s, is read as %s", " ".join(first), "data" if is_data else "the header")
+        _require_numbering(first, rows[start + 1 :])
+        is_data = False
     if not is_data:
         return _below_header(sheet, start, levels)
     cells = sheet.cells.iloc[start:]
     width = 1 + max(position for position in cells if not _blank(cells[position]).all())
     prefix = "column " if by_position else "x"  # Made-up names must not pass for the model's own.
     return _body(sheet, cells, [f"{prefix}{position}" for position in range(width)], levels)
+
+
+def _require_numbering(first: list[str], below: list[list[str]]) -> None:
+    """pandas numbers the columns of an array, but a short row of whole numbers may count up by chance."""
+    columns = ([cell.strip() for cell in column if cell.strip()] for column in zip(*below, strict=True))
+    if len(first) < 6 and not any(cells and not any(map(str.isdecimal, cells)) for cells in columns):
+        names = ",".join(f"x{number}" for number in first)
+        raise DataError(f"the first row, {','.join(first)}, could be a header or data; use the header {names}")
 
 
 def _below_header(sheet: Sheet, header: int, levels: Spellings) -> Sheet:

@@ -1,6 +1,5 @@
 """Read numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5 or $1234.50."""
 
-import logging
 import re
 from decimal import Decimal
 
@@ -49,7 +48,7 @@ class Numerals:
         self.marks = [mark for mark, grammar in _GRAMMARS.items() if all(map(grammar.fullmatch, self._texts))]
 
     def read(self, file_mark: str | None) -> pd.Series:
-        """int64 if all values are written whole, else float64. `file_mark` settles the likes of 1.234."""
+        """int64 if all values are whole, however written, else float64. `file_mark` settles the likes of 1.234."""
         if not self.marks:
             raise self._unreadable()
         mark = self.marks[0] if len(self.marks) == 1 else file_mark or self._needless_mark()
@@ -58,13 +57,8 @@ class Numerals:
             return self.column.fill(np.array(list(map(int, texts)), dtype=np.int64))
         except (ValueError, OverflowError):
             numbers = np.array(list(map(float, texts)))
-        if len(numbers) > 1 and (numbers == np.round(numbers)).all():
-            logging.getLogger("xlogic").warning(
-                "The column %r holds only whole numbers, but not written as such, so fractions count as possible "
-                "values unless the schema declares `type: integer`.",
-                self.column.name,
-            )
-        return self.column.fill(numbers)
+        is_whole = ((numbers == np.round(numbers)) & (abs(numbers) < 2**53)).all()
+        return self.column.fill(numbers.astype(np.int64) if is_whole else numbers)
 
     def _needless_mark(self) -> str:
         for position, text in enumerate(self._texts):
