@@ -241,6 +241,17 @@ def test_choosing_among_tables(tmp_path):
     assert xlogic.read_dmn(path, "Result").classes[0] + xlogic.read_dmn(f"{path}#Other").classes[0] == "ab"
 
 
+def test_a_table_that_other_logic_builds_on_must_be_named():
+    opposite = (
+        '<decision id="Final" name="Final"><informationRequirement><requiredDecision href="#Result"/>'
+        '</informationRequirement><literalExpression><text>Result != "a"</text></literalExpression></decision>'
+    )
+    content = PLAIN.replace("</definitions>", opposite + "</definitions>").encode()
+    with pytest.raises(xlogic.ModelError, match=r"final decision is not a table.*'Result'"):
+        read_table(content)
+    assert read_table(content, "Result").classes[0] == "a"
+
+
 def test_damaged_files_are_read_or_refused():
     text, chance, refused = (
         table_xml(INPUTS, [["< 2", '"red"', "true", "1"]] * 2, "PRIORITY", "1", "1"),

@@ -79,17 +79,11 @@ class File:
         self.gates = {_name(one) for one in self.decisions if one.get(f"{{{OWN}}}role") == "domain"} & set(self.tables)
 
     def choice(self, name: str | None) -> tuple[str, int | None]:
-        """The decision, and perhaps which of its outputs. By default, the table that no other table needs."""
+        """The decision, and perhaps which of its outputs. By default, the table that no decision needs."""
         if not self.tables:
             raise ModelError("it has no decision table; literal expressions, contexts and invocations are not read")
         if name is None:
-            owners = [one for one in self.decisions if _name(one) in self.tables]
-            needed = {link.get("href") for one in owners for link in one.findall("*/{*}requiredDecision")}
-            if len(tops := [_name(one) for one in owners if f"#{one.get('id')}" not in needed]) != 1:
-                raise ModelError(
-                    f"it has several decision tables; name one, as FILE#NAME: {suggestion('', self.tables)}"
-                )
-            name = tops[0]
+            name = self._top()
         choices = {
             f"{decision}.{clause.get('name')}": (decision, place)
             for decision, table in self.tables.items()
@@ -99,6 +93,16 @@ class File:
         if name not in choices:
             raise ModelError(f"it has no decision table {name!r}; {suggestion(name, choices)}")
         return choices[name]
+
+    def _top(self) -> str:
+        """Other logic may change a table's inputs or its result. In xlogic's own files it only compares that."""
+        users = [one for one in self.decisions if _name(one) in self.tables or not self.gates]
+        needed = {link.get("href", "").rpartition("#")[2] for one in users for link in one.findall("*/*[@href]")}
+        tops = [_name(one) for one in self.decisions if _name(one) in self.tables and one.get("id") not in needed]
+        if len(tops) != 1:
+            found = "it has several decision tables" if tops else "its final decision is not a table"
+            raise ModelError(f"{found}; name the table to read, as FILE#NAME: {suggestion('', self.tables)}")
+        return tops[0]
 
     def sheet(self, table: Element, is_gate: bool = False) -> Sheet:
         clauses, rules, width = table.findall("{*}input"), table.findall("{*}rule"), len(table.findall("{*}output"))
