@@ -63,6 +63,15 @@ def test_many_rows_keys_and_exit_statuses(verify):
     assert verify("c.yaml", "- {claim: rule, rule: Outlook == 'overcast', class: Yes}", "--time-limit", "0")[0] == 3
 
 
+def test_values_as_they_are_typed(verify):
+    assert verify("c.csv", "claim,row,changes,class\ncounterfactual,0,Humidity=High,NO\n")[0] == 0
+
+
+def test_other_numbered_files_are_never_replaced(verify, tmp_path):
+    status, _, err = verify("1.json", claims := json.dumps(RECORDS), "--certificates", str(tmp_path))
+    assert status == 2 and "not one of xlogic's proofs" in err and (tmp_path / "1.json").read_text() == claims
+
+
 def test_certificates_of_a_file(verify, tmp_path):
     claims = json.dumps([*RECORDS[:2], {"claim": "counterfactual", "row": 0, "changes": {"Wind": "calm"}}])
     status, _, err = verify("c.json", claims, "--certificates", str(tmp_path / "proofs"))
@@ -75,6 +84,7 @@ def test_certificates_of_a_file(verify, tmp_path):
     ("name", "text", "cause"),
     [
         ("c.csv", "row,features,levle\n0,Wind,entity\n", "claim 1: there is no field 'levle'; did you mean 'level'"),
+        ("c.csv", "claim,row,changes,target\nnearest,0,Wind=weak,No\n", "there is no field 'target'"),
         ("c.csv", "row,features\n0,Wind\n99,Wind\n", "claim 2: there is no row 99"),
         ("c.csv", "row,features\n0,Wnd\n", "did you mean 'Wind'"),
         ("c.csv", "claim,row,changes\nnearest,0,Wind\n", "write each feature once"),

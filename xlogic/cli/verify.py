@@ -38,6 +38,8 @@ def _verify(args: Namespace) -> int:
     records = []
     assumed: dict[str, None] = {}
     folders = {form: folder for form, folder in (("certificate", args.certificates), ("smtlib", args.smtlib)) if folder}
+    for form, folder in folders.items():
+        _require_only_proofs(folder, FORMS[form])
     for claim, row, verdict in _verdicts(args, read_claims(args.claims)):
         is_judged = not isinstance(verdict, Disagreement)
         counts[verdict.holds if is_judged else None] += 1
@@ -56,7 +58,9 @@ def _verify(args: Namespace) -> int:
         else:
             print(*map(printable, [f"Claim {claim.name}, row {row}", f"Undecided: {verdict}.", ""]), sep="\n")
     for form, folder in folders.items():
-        _drop_later_proofs(folder, FORMS[form], counts.total())
+        for path in _numbered(folder, FORMS[form]):
+            if int(path.stem) > counts.total():  # An earlier run had more claims.
+                path.unlink()
     totals = {"holds": counts[True], "refuted": counts[False], "undecided": counts[None]}
     if args.json:
         print(json.dumps({"verdicts": records, **totals}))
@@ -66,11 +70,15 @@ def _verify(args: Namespace) -> int:
     return exit_status(counts)
 
 
-def _drop_later_proofs(folder: Path, suffix: str, last: int) -> None:
-    """Those that an earlier run with more claims left behind."""
-    for path in folder.glob(f"*{suffix}"):
-        if path.stem.isdecimal() and int(path.stem) > last and path.read_bytes().startswith(PROOF_STARTS):
-            path.unlink()
+def _numbered(folder: Path, suffix: str) -> list[Path]:
+    return [path for path in folder.glob(f"*{suffix}") if path.stem.isdecimal()]
+
+
+def _require_only_proofs(folder: Path, suffix: str) -> None:
+    """Numbered files are replaced or removed, so each must be from an earlier run."""
+    for path in _numbered(folder, suffix):
+        if not path.is_file() or not path.read_bytes().startswith(PROOF_STARTS):
+            raise XlogicError(f"{path} is not one of xlogic's proofs, but is named like one; give another folder")
 
 
 def _verdicts(args: Namespace, claims: Iterable["Claim"]) -> Iterator[tuple["Claim", int | None, Any]]:

@@ -1,10 +1,8 @@
 """Read a file of claims: a table with a claim to a row, a YAML or JSON list, or a DMN table. Nothing in it is run."""
 
 import json
-import logging
 import re
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
@@ -40,6 +38,7 @@ KINDS = {
     "fair": Kind("fairness", (), ("protected", "where", "level")),
     "monotone": Kind("monotonicity", ("feature",), ("direction", "class", "where")),
 }
+_REMARKS = re.compile(r"unnamed|note|comment|remark|description|author|source|date", re.I)
 _ARGUMENTS = {"class": "target", "changes": "proposed"}  # Where the method's name for a field differs.
 
 
@@ -79,10 +78,8 @@ def _document(path: Path) -> list[Any]:
 
 def _table(path: Path) -> list[Any]:
     table = read_table(path, [Expected(name, "category", required=False) for name in _FIELDS])
-    # A column that resembles a field stays, to be refused: ignoring it would change the claims.
-    others = [name for name in table if not get_close_matches(name.casefold(), _FIELDS)]
-    if others:
-        logging.getLogger("xlogic").warning("%s: these columns are ignored: %s", path, ", ".join(map(repr, others)))
+    # Any other column stays, to be refused: it may be a part of the claims, as a `target` would.
+    others = [name for name in table if _REMARKS.match(name)]
     return [
         {name: cell for name, cell in record.items() if not is_missing(cell) and cell != ""}
         for record in table.drop(columns=others).to_dict("records")
