@@ -8,17 +8,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 from numba.core import event
+from numba.experimental import structref
 
 SLOW = ("xlogic.model", "xlogic.engines")  # The rest compiles in a moment.
 # numba makes a float of a variable that is both signed and unsigned, so kernels say which they mean.
 signed: Any = np.int64
 unsigned: Any = np.uint32
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 
 def compiled(function: Function) -> Function:
@@ -41,6 +43,25 @@ def step(function: Function) -> Function:
 def _fingerprint(folder: Path) -> int:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
     return zlib.crc32(b"".join(source for source in sources if b"@step" in source))
+
+
+class Held(structref.StructRefProxy, Generic[Value]):
+    """Many arrays, converted for compiled code once. Passing them afresh would outlast a small search."""
+
+    value: Value  # Only compiled code can read it.
+
+
+@structref.register
+class _HeldType(types.StructRef):
+    pass
+
+
+structref.define_proxy(Held, _HeldType, ["value"])
+
+
+@compiled
+def hold(value: Value) -> Held[Value]:
+    return Held(value)
 
 
 class _Announcer(event.Listener):

@@ -34,8 +34,7 @@ def warm_up(name: str, scope: Scope) -> None:
     engine = open_engine(name, Problem(space, stumps, np.zeros(2), impossible, no_rules, (), lambda _: False))
     engine.find(space.open, never, Limit(Cost(np.zeros(len(space.open)), zeros, zeros), 0.0))
     steps, home = Steps([], space.grid), space.grid.starts[:-1].copy()
-    walk = Walk(space.open.copy(), space.open, steps, steps.variables, home, Refuted(None))
-    engine.guess(walk, never)
-    engine.walk(walk, never)
+    engine.guess(steps, steps.variables, steps.variables, home, None, never)
+    engine.walk(Walk(space.open.copy(), space.open, steps, steps.variables, Refuted(None)), never)
     engine.problem.influence(zeros)
     _ = scope.leaves

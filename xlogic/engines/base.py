@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats
+from xlogic.arrays import Bools, Floats, Ints
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.walk import REFUSED, TAKEN, UNDECIDED, Refuted, Walk, Witness
+from xlogic.engines.walk import REFUSED, TAKEN, UNDECIDED, Guess, Obstacles, Refuted, Steps, Walk, Witness
 from xlogic.model.problem import Cost, Problem
 
 
@@ -94,9 +94,14 @@ class Engine(ABC):
     def sweep(self, walk: Walk, deadline: Deadline) -> None:  # noqa: B027
         """Settle whichever steps of a walk this engine has a shortcut for."""
 
-    def guess(self, walk: Walk, deadline: Deadline) -> bool:
-        """Try to settle a widening walk at one go, or to give it a witness that stays near home. Did that work?"""
-        return False
+    def guess(
+        self, steps: Steps, order: Ints, fixed: Ints, home: Ints, obstacles: Obstacles | None, deadline: Deadline
+    ) -> Guess | None:
+        """Try to settle at one go the walk that frees, in `order`, the steps that are `fixed` at the cells of `home`.
+
+        If even the first box has a witness, try to give one that stays near home.
+        """
+        return None
 
     def scout(self, cost: Cost) -> "Engine | None":
         """An engine that settles small budgets sooner than this one, and soon gives up on others."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Array, Bools, Floats, Ints, owners_of, starts_of
+from xlogic.arrays import Bools, Floats, Ints, owners_of, starts_of
 from xlogic.model.grid import Grid
 from xlogic.model.problem import Cost
 
@@ -44,33 +44,41 @@ class Steps:
 
 
 class Obstacles:
-    """Sets of steps that are known to change the answer once all of them are taken. They only save time."""
+    """Sets of steps that are known to change the answer once all of them are taken. They only save time.
+
+    Each row of `bits` serves 64 of them, with a word for each step that says which hold it. A last word marks
+    the unused bits, as if for a step that is never taken.
+    """
 
     def __init__(self, steps: int) -> None:
-        self._bits, self._count = np.zeros((16, steps // 64 + 1), np.uint64), 0
+        self.bits, self._count = np.zeros((0, steps + 1), np.uint64), 0
 
     def add(self, steps: Iterable[int]) -> None:
-        if self._count == len(self._bits):
-            self._bits = np.concatenate([self._bits, self._bits])
-        number = sum([1 << step for step in steps])
-        self._bits[self._count] = np.frombuffer(number.to_bytes(self._bits[0].nbytes, "little"), "<u8")
+        if self._count % 64 == 0:
+            self.bits = np.concatenate([self.bits, np.zeros((1, self.bits.shape[1]), np.uint64)])
+            self._last_row = self.bits[-1].data
+            self._last_row[-1] = 2**64 - 1
+        words, bit = self._last_row, 1 << self._count % 64
+        for step in steps:
+            words[step] |= bit
+        words[-1] ^= bit
         self._count += 1
 
-    @property
-    def bits(self) -> Array:
-        return self._bits[: self._count]
+
+class Guess(NamedTuple):
+    steps: frozenset[int]  # Those that cannot be taken; or, with a witness, those that lead to it.
+    witness: Witness | None
 
 
 @dataclass(slots=True)
 class Walk:
-    """The undecided steps in `order` are tried in turn. All others count as taken already."""
+    """The steps in `order` are tried in turn. All others count as taken already."""
 
     box: Bools
     goal: Bools
     steps: Steps
     order: Ints
-    home: Ints  # The cells of a point in the narrowest box.
-    evidence: Witness | Refuted | None  # None until the first box has an answer.
+    evidence: Witness | Refuted
     obstacles: Obstacles | None = None
     preference: Cost | None = None  # Among witnesses, which is best to have.
     fates: Ints = field(init=False)

@@ -7,9 +7,9 @@ import numpy as np
 
 from xlogic.arrays import Floats
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.walk import TAKEN, Obstacles, Refuted
+from xlogic.engines.walk import Obstacles, Refuted, Witness
 from xlogic.queries.case import Case
-from xlogic.queries.minimal import Flip, Reason, shrink_flip, shrink_reason, walked_reason, widening
+from xlogic.queries.minimal import Flip, Reason, shrink_flip, shrink_reason, walked_reason
 from xlogic.queries.seeds import LightestSeeds, Seeds
 
 
@@ -25,22 +25,27 @@ class Prober:
 
     def __call__(self, fixed: frozenset[int], deadline: Deadline) -> Reason | Flip:
         """A reason within the fixed groups or, if there is none, a flip outside them."""
-        board, is_free = self.board, np.array([group not in fixed for group in self.order.tolist()], bool)
-        walk = widening(board, self.order, board.box(self.order[~is_free]), self.flips)
-        walk.fates[is_free] = TAKEN
-        guessed = board.engine.guess(walk, deadline)
-        answer = walk.evidence or board.engine.find(walk.box, deadline, board.nearby)
+        board = self.board
+        guess = board.engine.guess(
+            board.steps, self.order, np.fromiter(fixed, np.int64), board.cells, self.flips, deadline
+        )
         found: Reason | Flip
-        if isinstance(answer, Refuted):
-            found = Reason(walk.untaken, True) if guessed else walked_reason(board, walk, answer, deadline)
-        elif guessed and self.rough:
-            found = Flip(board.changed(answer.values), False, answer.values)
-        else:
-            found = shrink_flip(board, walk.box, self.order[is_free].tolist(), answer, deadline, self.reasons)
-        if not (found.minimal or (guessed and self.rough)):
+        if guess and not guess.witness:
+            found = Reason(guess.steps, True)
+        elif guess and guess.witness and self.rough:
+            found = Flip(guess.steps, False, guess.witness.values)
+        elif not (found := self._walked(fixed, guess.witness if guess else None, deadline)).minimal:
             raise Unsettled
         (self.flips if isinstance(found, Flip) else self.reasons).add(found.groups)
         return found
+
+    def _walked(self, fixed: frozenset[int], witness: Witness | None, deadline: Deadline) -> Reason | Flip:
+        board, is_fixed = self.board, np.array([group in fixed for group in self.order.tolist()], bool)
+        box = board.box(self.order[is_fixed])
+        answer = witness or board.engine.find(box, deadline, board.nearby)
+        if isinstance(answer, Refuted):
+            return walked_reason(board, self.order[is_fixed], answer, deadline, self.flips)
+        return shrink_flip(board, box, self.order[~is_fixed].tolist(), answer, deadline, self.reasons)
 
 
 class Explorer:

@@ -26,25 +26,21 @@ class Flip(NamedTuple):
     point: Floats
 
 
-def widening(board: Board, order: Ints, box: Bools, flips: Obstacles | None = None) -> Walk:
-    """A walk that frees groups in this order."""
-    widest, preference = board.engine.problem.space.open, board.nearby.cost if flips else None
-    return Walk(box, widest, board.steps, order, board.cells, None, flips, preference)
-
-
-def shrink_reason(board: Board, fixed: Sequence[int], deadline: Deadline) -> Reason:
+def shrink_reason(board: Board, fixed: Sequence[int] | Ints, deadline: Deadline) -> Reason:
     """Free the groups of a sufficient set in this order."""
-    order = np.array(fixed, np.int64)
-    box = board.row_box.copy() if len(order) == len(board.steps) else board.box(order)
-    walk = widening(board, order, box)
-    if board.engine.guess(walk, deadline.share(0.6)):
-        assert isinstance(walk.evidence, Refuted)
-        return Reason(walk.untaken, True)
-    return walked_reason(board, walk, Refuted(None), deadline)
+    order = np.asarray(fixed, np.int64)
+    if guess := board.engine.guess(board.steps, order, order, board.cells, None, deadline.share(0.6)):
+        assert guess.witness is None
+        return Reason(guess.steps, True)
+    return walked_reason(board, order, Refuted(None), deadline)
 
 
-def walked_reason(board: Board, walk: Walk, refuted: Refuted, deadline: Deadline) -> Reason:
-    walk.evidence = refuted
+def walked_reason(
+    board: Board, order: Ints, refuted: Refuted, deadline: Deadline, flips: Obstacles | None = None
+) -> Reason:
+    """The same, with a proof for each step."""
+    widest, preference = board.engine.problem.space.open, board.nearby.cost if flips else None
+    walk = Walk(board.box(order), widest, board.steps, order, refuted, flips, preference)
     board.engine.walk(walk, deadline)
     return Reason(walk.untaken, walk.is_settled)
 
@@ -59,7 +55,7 @@ def shrink_flip(
 ) -> Flip:
     """Fix the groups that are free in a box in the order given, for as long as some witness remains."""
     order = np.array(free, np.int64)
-    walk = Walk(box, board.row_box, board.steps, order, board.cells, witness, reasons, board.nearby.cost)
+    walk = Walk(box, board.row_box, board.steps, order, witness, reasons, board.nearby.cost)
     board.engine.walk(walk, deadline)
     assert isinstance(walk.evidence, Witness)
     return Flip(walk.untaken, walk.is_settled, walk.evidence.values)

@@ -10,7 +10,7 @@ from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.compiled import step, unsigned
 from xlogic.engines.search.index import ONE, Index, fetch, packed
 from xlogic.engines.search.points import floor_of
-from xlogic.engines.search.segments import copy
+from xlogic.engines.search.segments import clear, copy
 from xlogic.engines.search.state import Ways
 
 CLOSING = 0.05  # The least gain, as a share of the gap, that is worth another round.
@@ -74,10 +74,14 @@ def move(index: Index, p: Points, way: int, v: int, cell: int) -> None:
 
 
 @step
-def go_to(index: Index, p: Points, way: int, cells: Ints, variables: Ints) -> None:
+def go_to(index: Index, p: Points, way: int, cells: Ints, variables: Ints) -> bool:
+    """Returns whether the point moved."""
+    moved = False
     for v in variables:
         if p.cells[way, v] != cells[v]:
             move(index, p, way, v, cells[v])
+            moved = True
+    return moved
 
 
 @step
@@ -169,8 +173,7 @@ def improve(index: Index, p: Points, way: int, v: int, box: Bools) -> float:
         return 0.0
     first, end, bonus = index.starts[v], index.starts[v + 1], 4 * p.sums[way].scale
     profile, is_open = p.profile[first:end], box[first:end]
-    for place in range(len(profile)):
-        profile[place] = 0.0
+    clear(profile)
     _add_steps(index, p, way, v, bonus)
     value, top, best = 0.0, -np.inf, 0
     for place in range(len(profile)):

@@ -5,19 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, Ints
+from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.clock import Deadline, OutOfTime
+from xlogic.compiled import Held, hold
 from xlogic.engines.base import Engine, Limit
 from xlogic.engines.halving.engine import HalvingEngine, suits
 from xlogic.engines.halving.parts import tables_for
-from xlogic.engines.search.climbing import Points, points_for
+from xlogic.engines.search.climbing import points_for
 from xlogic.engines.search.kernel import CLOSE, FOUND, FULL, PAUSED, REFUTED
-from xlogic.engines.search.planning import Plan, guess
+from xlogic.engines.search.planning import Planner, guess
 from xlogic.engines.search.proof import Step, step_of
 from xlogic.engines.search.state import State, Ways, ways_of
 from xlogic.engines.search.sweep import WAITING, Sweep, run
-from xlogic.engines.search.workspace import Workspace
-from xlogic.engines.walk import UNDECIDED, Refuted, Walk, Witness
+from xlogic.engines.search.workspace import Seat, Workspace
+from xlogic.engines.walk import UNDECIDED, Guess, Obstacles, Steps, Walk, Witness
 from xlogic.model.problem import Cost, Problem
 
 QUOTA = 2_000_000  # Work between looks at the clock: some tens of milliseconds.
@@ -43,16 +44,23 @@ class SearchEngine(Engine):
     def _workspace(self) -> Workspace:
         return Workspace.shared(self.lowered, self._ways)
 
+    @cached_property
+    def _seat(self) -> Seat:
+        return self._workspace.seat(self._ways)
+
     @property
     def state(self) -> State:
-        return self._workspace.holding(self._ways)
+        return self._seat.state
 
     @cached_property
-    def _points(self) -> Points | None:
-        """With one tree or none, the first bound is exact, and nothing is gained by guessing."""
+    def _planner(self) -> tuple[Held[Planner], Sweep] | None:
+        """It comes with the search of its box. With one tree or none the first bound is exact, so there is none."""
         leaves, sums = self.problem.leaves, {len(way) for way in self.problem.ways}
-        can_guess = sums == {1} and leaves.tree_count > 1 and len(leaves.runs) < MOST_GUESSED_RUNS
-        return points_for(self._workspace.index, self._ways) if can_guess else None
+        if not (sums == {1} and leaves.tree_count > 1 and len(leaves.runs) < MOST_GUESSED_RUNS):
+            return None
+        index, goal = self._workspace.index, self.problem.space.open
+        planner = Planner(index, points_for(index, self._ways), goal, goal.copy())
+        return hold(planner), _search_of(planner.box)
 
     def scout(self, cost: Cost) -> Engine | None:
         """Each cost gets a new one, so that an answer does not depend on earlier questions."""
@@ -75,7 +83,7 @@ class SearchEngine(Engine):
         self.state.progress["from_last"] = limit.budget == np.inf and self._yields_to_implied_sum(search)
         while True:
             deadline.check()
-            outcome, resumed = run(self.state, search, resumed, float(limit.budget), QUOTA, QUOTA)[0], 1
+            outcome, resumed = run(self._seat.held, search, resumed, float(limit.budget), QUOTA, QUOTA)[0], 1
             if outcome == REFUTED:
                 return
             if outcome == FULL and not self._workspace.enlarge():
@@ -96,7 +104,8 @@ class SearchEngine(Engine):
 
     def _attempt(self, search: Sweep, effort: int) -> int:
         """Out of room, it starts afresh, so that the room which earlier questions left does not matter."""
-        while (outcome := run(self.state, search, 0, np.inf, effort, effort)[0]) == FULL and self._workspace.enlarge():
+        seat = self._seat
+        while (outcome := run(seat.held, search, 0, np.inf, effort, effort)[0]) == FULL and self._workspace.enlarge():
             pass
         return outcome
 
@@ -128,7 +137,7 @@ class SearchEngine(Engine):
         for effort in EFFORTS:
             place = 0
             while place < len(walk.order) and deadline.remaining:
-                outcome, place = run(self.state, sweep, place, np.inf, effort, QUOTA)
+                outcome, place = run(self._seat.held, sweep, place, np.inf, effort, QUOTA)
                 place += outcome == FULL and not self._workspace.enlarge()
             if WAITING not in walk.fates.tolist():
                 break
@@ -136,28 +145,35 @@ class SearchEngine(Engine):
         if len(witness):
             walk.evidence = Witness(space.low[witness])
 
-    def guess(self, walk: Walk, deadline: Deadline) -> bool:
+    def guess(
+        self, steps: Steps, order: Ints, fixed: Ints, home: Ints, obstacles: Obstacles | None, deadline: Deadline
+    ) -> Guess | None:
         """One refutation settles all the steps. Each witness on the way to it corrects the guess."""
-        if not (points := self._points):
-            return False
-        self._workspace.charge(walk.preference)
-        sweep, plan = _sweep_of(walk, NOTHING), Plan(walk.fates.copy(), walk.box.copy(), walk.home)
-        search, way, witness, outcome = _search_of(plan.box), 0, NOTHING, FOUND
+        if not self._planner:
+            return None
+        self._workspace.charge(None)
+        (planner, search), way, cells = self._planner, -1, np.empty_like(home)
+        walk = steps.starts, steps.all_variables, order, fixed, home, _bits_of(obstacles), np.empty_like(order)
         for _ in range(MOST_GUESSES):
-            if outcome != FOUND or not deadline.remaining:
+            if not deadline.remaining:
                 break
-            if (way := guess(self._workspace.index, points, sweep, plan, way, witness)) >= 0:
-                walk.evidence = Witness(self.problem.space.low[points.cells[way]])
-                return True
+            has_witness, numbers = guess(planner, *walk, way, cells)
+            if has_witness:
+                return Guess(frozenset(numbers.tolist()), Witness(self.problem.space.low[cells]))
             if (outcome := self._attempt(search, QUOTA)) == REFUTED:
-                walk.fates, walk.box, walk.evidence = plan.fates, plan.box, Refuted(None)
-                return True
-            way, witness = int(self.state.progress["way"][0]), self.state.point
-        return False
+                return Guess(frozenset(numbers.tolist()), None)
+            if outcome != FOUND:
+                break
+            way, cells[:] = int(self.state.progress["way"][0]), self.state.point
+        return None
+
+
+def _bits_of(obstacles: Obstacles | None) -> Array:
+    return obstacles.bits if obstacles else NO_OBSTACLES
 
 
 def _sweep_of(walk: Walk, witness: Ints) -> Sweep:
-    steps, obstacles = walk.steps, walk.obstacles.bits if walk.obstacles else NO_OBSTACLES
+    steps, obstacles = walk.steps, _bits_of(walk.obstacles)
     return Sweep(walk.box, walk.goal, steps.starts, steps.all_variables, walk.order, walk.fates, obstacles, witness)
 
 

@@ -9,69 +9,110 @@ from typing import NamedTuple
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Ints
-from xlogic.compiled import compiled, step
+from xlogic.compiled import Held, compiled, step
 from xlogic.engines.search.climbing import Points, climb, go_home, go_to, improve, is_witness
 from xlogic.engines.search.index import Index
-from xlogic.engines.search.segments import copy
-from xlogic.engines.search.sweep import Sweep, meets_obstacle
+from xlogic.engines.search.segments import clear, copy
+from xlogic.engines.search.sweep import meets_obstacle
 from xlogic.engines.walk import REFUSED, TAKEN, UNDECIDED
 
 NARROW = 0.25  # Of the least gap at home. A wider gap is seldom closed, so no climb is spent on it.
 
 
+class Planner(NamedTuple):
+    index: Index
+    points: Points
+    goal: Bools
+    box: Bools  # The last box of the latest plan.
+
+
 class Plan(NamedTuple):
-    fates: Ints
-    box: Bools
+    goal: Bools
     home: Ints
+    step_starts: Ints
+    step_variables: Ints  # Those of each step, and then those of none.
+    order: Ints
+    fates: Ints
+    free: Ints  # Room to list variables.
+    cells: Ints  # With `climbers`: room to remember the points.
+    climbers: Array
 
 
 @compiled
-def guess(index: Index, p: Points, sweep: Sweep, plan: Plan, way: int, witness: Ints) -> int:
-    """Complete a plan. Given a witness in its box, first go back to the step that let it in.
+def guess(
+    held: Held[Planner],
+    step_starts: Ints,
+    step_variables: Ints,
+    order: Ints,
+    fixed: Ints,
+    home: Ints,
+    obstacles: Array,
+    fates: Ints,
+    way: int,
+    witness: Ints,
+) -> tuple[bool, Ints]:
+    """Fill in the fates. Unless `way` is -1, they are those of a plan whose box has this witness of that way.
 
-    If even the walk's first box has a witness, returns the way whose point is one, near home; else -1.
+    Returns False and the refused steps. Or, if even the first box has a witness, puts one that is near home in
+    `witness`, and returns True and the steps in which it is away.
     """
-    free, before, climbers = np.empty(len(plan.home), np.int64), p.cells.copy(), p.climbers.copy()
-    untaken = np.zeros(sweep.obstacles.shape[1], np.uint64)
-    if len(witness):
-        go_to(index, p, way, witness, np.arange(len(witness)))
-        way = -1 if _retreat(index, p, sweep, plan, way, free) else way
-    else:
-        way = _start(index, p, sweep, plan, free)
+    index, p, goal, box = held.value
+    room = np.empty_like(home), np.empty_like(p.cells), np.empty_like(p.climbers)
+    plan = Plan(goal, home, step_starts, step_variables, order, fates, *room)
+    is_fixed, numbers = np.zeros(len(step_starts), np.bool_), np.empty_like(order)
+    for number in fixed:
+        is_fixed[number] = True
+    if way < 0:
+        way = _start(index, p, plan, is_fixed)
+    elif _retreat(index, p, plan, is_fixed, way, witness):
+        way = -1
     if way >= 0:
-        _draw_home(index, p, sweep, plan, way, free, before[way])
-        return way
-    for k in range(len(plan.fates)):
-        if plan.fates[k] == UNDECIDED:
-            _set_fate(index, sweep, plan, k, TAKEN)
-            is_known = len(sweep.obstacles) > 0 and meets_obstacle(sweep, plan.fates, untaken)
-            if is_known or _lets_witness_in(index, p, sweep, plan, k, free, before, climbers):
-                _set_fate(index, sweep, plan, k, REFUSED)
-    return -1
+        _draw_home(index, p, plan, way)
+        copy(p.cells[way], witness)
+        return True, numbers[: _list_changed(plan, witness, numbers)]
+    _complete(index, p, plan, obstacles, np.zeros(obstacles.shape[1], np.uint64))
+    return False, numbers[: _list_refused(index, plan, box, numbers)]
 
 
 @step
-def _span(sweep: Sweep, k: int) -> slice:
+def _span(plan: Plan, k: int) -> slice:
     """Where a step's variables are listed."""
-    return slice(sweep.step_starts[sweep.order[k]], sweep.step_starts[sweep.order[k] + 1])
+    return slice(plan.step_starts[plan.order[k]], plan.step_starts[plan.order[k] + 1])
 
 
 @step
-def _set_fate(index: Index, sweep: Sweep, plan: Plan, k: int, fate: int) -> None:
-    plan.fates[k], source = fate, sweep.goal if fate == TAKEN else sweep.box
-    for v in sweep.step_variables[_span(sweep, k)]:
-        copy(source[index.starts[v] : index.starts[v + 1]], plan.box[index.starts[v] : index.starts[v + 1]])
-
-
-@step
-def _list_free(sweep: Sweep, plan: Plan, free: Ints) -> int:
+def _list_free(plan: Plan) -> int:
     """The variables of no step, which are always free, and then those of the steps taken."""
-    count = len(sweep.step_variables) - sweep.step_starts[-1]
-    copy(sweep.step_variables[sweep.step_starts[-1] :], free)
+    count = len(plan.step_variables) - plan.step_starts[-1]
+    copy(plan.step_variables[plan.step_starts[-1] :], plan.free)
     for k in range(len(plan.fates)):
-        for place in range(sweep.step_starts[sweep.order[k]], sweep.step_starts[sweep.order[k] + 1]):
-            if plan.fates[k] == TAKEN:
-                free[count], count = sweep.step_variables[place], count + 1
+        for v in plan.step_variables[_span(plan, k)]:
+            plan.free[count], count = v, count + (plan.fates[k] == TAKEN)
+    return count
+
+
+@step
+def _list_changed(plan: Plan, cells: Ints, numbers: Ints) -> int:
+    count = 0
+    for k in range(len(plan.fates)):
+        is_changed = False
+        for v in plan.step_variables[_span(plan, k)]:
+            is_changed |= cells[v] != plan.home[v]
+        numbers[count], count = plan.order[k], count + is_changed
+    return count
+
+
+@step
+def _list_refused(index: Index, plan: Plan, box: Bools, numbers: Ints) -> int:
+    """Also makes the box in which just those steps are fixed."""
+    copy(plan.goal, box)
+    count = 0
+    for k in range(len(plan.fates)):
+        if plan.fates[k] == REFUSED:
+            numbers[count], count = plan.order[k], count + 1
+            for v in plan.step_variables[_span(plan, k)]:
+                clear(box[index.starts[v] : index.starts[v + 1]])
+                box[plan.home[v]] = True
     return count
 
 
@@ -84,57 +125,74 @@ def _nearest_way(p: Points) -> int:
 
 
 @step
-def _start(index: Index, p: Points, sweep: Sweep, plan: Plan, free: Ints) -> int:
+def _start(index: Index, p: Points, plan: Plan, is_fixed: Bools) -> int:
     """Climb from home in the first box. Returns a way that reaches a witness, or -1."""
+    for k, number in enumerate(plan.order):
+        plan.fates[k] = UNDECIDED if is_fixed[number] else TAKEN
     go_home(index, p, plan.home)
-    nearest, count = _nearest_way(p), _list_free(sweep, plan, free)
+    nearest, free = _nearest_way(p), plan.free[: _list_free(plan)]
     p.climbers[-1].gap = p.climbers[nearest].gap
     for turn in range(len(p.sums)):
-        if climb(index, p, (nearest + turn) % len(p.sums), free[:count], plan.box, np.inf):
+        if climb(index, p, (nearest + turn) % len(p.sums), free, plan.goal, np.inf):
             return (nearest + turn) % len(p.sums)
     return -1
 
 
 @step
-def _lets_witness_in(
-    index: Index, p: Points, sweep: Sweep, plan: Plan, k: int, free: Ints, before: Ints, climbers: Array
-) -> bool:
-    """Whether a step just taken does. Then every point goes back to where it was."""
-    nearest, count = _nearest_way(p), _list_free(sweep, plan, free)
+def _complete(index: Index, p: Points, plan: Plan, obstacles: Array, untaken: Array) -> None:
+    count = _list_free(plan)
+    for k in range(len(plan.fates)):
+        if plan.fates[k] == UNDECIDED:
+            plan.fates[k], own = TAKEN, plan.step_variables[_span(plan, k)]
+            copy(own, plan.free[count:])
+            is_known = len(obstacles) > 0 and meets_obstacle(obstacles, plan.order, plan.fates, untaken)
+            if is_known or _lets_witness_in(index, p, plan, own, plan.free[: count + len(own)]):
+                plan.fates[k] = REFUSED
+            else:
+                count += len(own)
+
+
+@step
+def _lets_witness_in(index: Index, p: Points, plan: Plan, freed: Ints, free: Ints) -> bool:
+    """Whether the variables just freed do. Then every point goes back to where it was."""
+    nearest = _nearest_way(p)
     for turn in range(len(p.sums)):
         way = (nearest + turn) % len(p.sums)
-        copy(p.cells[way], before[turn])
-        climbers[turn] = p.climbers[way]
-        for v in sweep.step_variables[_span(sweep, k)]:
-            p.climbers[way].risen += improve(index, p, way, v, plan.box)
-        if climb(index, p, way, free[:count], plan.box, NARROW * p.climbers[-1].gap):
+        copy(p.cells[way], plan.cells[turn])
+        plan.climbers[turn] = p.climbers[way]
+        for v in freed:
+            p.climbers[way].risen += improve(index, p, way, v, plan.goal)
+        if climb(index, p, way, free, plan.goal, NARROW * p.climbers[-1].gap):
             for undone in range(turn + 1):
                 way = (nearest + undone) % len(p.sums)
-                go_to(index, p, way, before[undone], free[:count])
-                p.climbers[way] = climbers[undone]
+                go_to(index, p, way, plan.cells[undone], free)
+                p.climbers[way] = plan.climbers[undone]
             return True
     return False
 
 
 @step
-def _survives_without(index: Index, p: Points, sweep: Sweep, plan: Plan, way: int, k: int, free: Ints) -> bool:
+def _survives_without(index: Index, p: Points, plan: Plan, way: int, k: int) -> bool:
     """Undo a step, and try to regain a way's witness with the others."""
-    _set_fate(index, sweep, plan, k, UNDECIDED)
-    go_to(index, p, way, plan.home, sweep.step_variables[_span(sweep, k)])
+    plan.fates[k] = UNDECIDED
+    if not go_to(index, p, way, plan.home, plan.step_variables[_span(plan, k)]):
+        return True
     p.climbers[way].risen = np.inf
-    return is_witness(index, p, way) or climb(index, p, way, free[: _list_free(sweep, plan, free)], plan.box, np.inf)
+    return is_witness(index, p, way) or climb(index, p, way, plan.free[: _list_free(plan)], plan.goal, np.inf)
 
 
 @step
-def _retreat(index: Index, p: Points, sweep: Sweep, plan: Plan, way: int, free: Ints) -> bool:
+def _retreat(index: Index, p: Points, plan: Plan, is_fixed: Bools, way: int, witness: Ints) -> bool:
     """Undo steps, the last first, until the witness is lost. That step is refused. Is there one?"""
+    go_to(index, p, way, witness, plan.step_variables)
     for k in range(len(plan.fates) - 1, -1, -1):
-        if sweep.fates[k] == UNDECIDED and plan.fates[k] == REFUSED:
+        if plan.fates[k] == REFUSED:
             plan.fates[k] = UNDECIDED
-        elif sweep.fates[k] == UNDECIDED:
+        elif is_fixed[plan.order[k]]:
             for other in range(len(p.sums)):
-                go_to(index, p, other, plan.home, sweep.step_variables[_span(sweep, k)])
-            if not _survives_without(index, p, sweep, plan, way, k, free):
+                if other != way:
+                    go_to(index, p, other, plan.home, plan.step_variables[_span(plan, k)])
+            if not _survives_without(index, p, plan, way, k):
                 plan.fates[k] = REFUSED
                 for other in range(len(p.sums)):
                     is_witness(index, p, other)
@@ -144,11 +202,11 @@ def _retreat(index: Index, p: Points, sweep: Sweep, plan: Plan, way: int, free: 
 
 
 @step
-def _draw_home(index: Index, p: Points, sweep: Sweep, plan: Plan, way: int, free: Ints, before: Ints) -> None:
+def _draw_home(index: Index, p: Points, plan: Plan, way: int) -> None:
     """Undo each step of the first box that a way's witness can do without."""
     for k in range(len(plan.fates)):
         if plan.fates[k] == TAKEN:
-            copy(p.cells[way], before)
-            if not _survives_without(index, p, sweep, plan, way, k, free):
+            copy(p.cells[way], plan.cells[way])
+            if not _survives_without(index, p, plan, way, k):
                 plan.fates[k] = TAKEN
-                go_to(index, p, way, before, free[: _list_free(sweep, plan, free)])
+                go_to(index, p, way, plan.cells[way], plan.free[: _list_free(plan)])

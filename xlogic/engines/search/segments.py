@@ -21,6 +21,12 @@ def copy(source: Array, target: Array) -> None:
 
 
 @step
+def clear(values: Array) -> None:
+    for place in range(len(values)):
+        values[place] = 0
+
+
+@step
 def index_scores(table: Floats, count: int) -> None:
     level, width = 0, 1
     while 2 * width <= count:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Ints
-from xlogic.compiled import compiled, step
+from xlogic.compiled import Held, compiled, step, unsigned
 from xlogic.engines.search.kernel import FOUND, FULL, PAUSED, REFUTED, advance
 from xlogic.engines.search.opening import start
 from xlogic.engines.search.segments import copy
@@ -13,6 +13,7 @@ from xlogic.engines.search.state import State
 from xlogic.engines.walk import REFUSED, TAKEN, UNDECIDED
 
 WAITING = -1  # The fate of a step that was too hard, until the round is over.
+ALL = ~np.uint64(0)
 
 
 class Sweep(NamedTuple):
@@ -29,12 +30,13 @@ class Sweep(NamedTuple):
 
 
 @compiled
-def run(s: State, sweep: Sweep, first: int, budget: float, effort: int, quota: int) -> tuple[int, int]:
+def run(held: Held[State], sweep: Sweep, first: int, budget: float, effort: int, quota: int) -> tuple[int, int]:
     """Try the sweep's undecided steps from `first` on, each search for `effort`, until `quota` is used up.
 
     With no steps, search the sweep's box instead, or, unless `first` is 0, go on where that search paused.
     Returns the last outcome and the place to go on from. This is the only entry, so the rest is compiled once.
     """
+    s = held.value
     progress, outcome, is_search = s.progress[0], PAUSED, len(sweep.step_starts) == 0
     trial, plan = sweep.box.copy(), sweep.fates.copy()
     untaken = np.zeros(sweep.obstacles.shape[1], np.uint64)
@@ -72,7 +74,7 @@ def _plan(s: State, sweep: Sweep, k: int, stride: int, plan: Ints, trial: Bools,
     while k < len(plan) and doubtful < stride:
         if plan[k] == UNDECIDED:
             plan[k] = TAKEN
-            if len(sweep.obstacles) and meets_obstacle(sweep, plan, untaken):
+            if len(sweep.obstacles) and meets_obstacle(sweep.obstacles, sweep.order, plan, untaken):
                 plan[k] = REFUSED
             else:
                 doubtful += not _take(s, sweep, sweep.order[k], trial)
@@ -81,16 +83,16 @@ def _plan(s: State, sweep: Sweep, k: int, stride: int, plan: Ints, trial: Bools,
 
 
 @step
-def meets_obstacle(sweep: Sweep, plan: Ints, untaken: Array) -> bool:
-    for word in range(len(untaken)):
-        untaken[word] = 0
-    for place, number in enumerate(sweep.order):
-        untaken[number >> 6] |= np.uint64(plan[place] != TAKEN) << np.uint64(number & 63)
-    for obstacle in range(len(sweep.obstacles)):
-        left = np.uint64(0)
-        for word in range(len(untaken)):
-            left |= sweep.obstacles[obstacle, word] & untaken[word]
-        if not left:
+def meets_obstacle(obstacles: Array, order: Ints, fates: Ints, untaken: Array) -> bool:
+    """`untaken` has room for a word for each step and one more, and holds 0 for those outside the order."""
+    untaken[-1] = ALL
+    for place, number in enumerate(order):
+        untaken[unsigned(number)] = ALL * np.uint64(fates[place] != TAKEN)
+    for row in range(len(obstacles)):
+        avoided, words = np.uint64(0), obstacles[row]
+        for number in range(len(words)):
+            avoided |= words[number] & untaken[number]
+        if avoided != ALL:
             return True
     return False
 

@@ -1,10 +1,11 @@
 """The search's memory. Problems that differ only in their sums, as those of a model's classes do, take turns in one."""
 
 from functools import cached_property
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 
+from xlogic.compiled import hold
 from xlogic.engines.search.index import Index, index_for
 from xlogic.engines.search.state import State, Ways, ends_at, enlarged, state_for
 from xlogic.model.problem import Cost, Problem
@@ -12,10 +13,23 @@ from xlogic.model.problem import Cost, Problem
 MOST_BYTES = 400 * 2**20  # Of the views below the whole problem's.
 
 
+class Seat:
+    """One problem's place in a workspace: the shared state, with its own ways."""
+
+    def __init__(self, ways: Ways, shared: State) -> None:
+        self.ways = ways
+        self.share(shared)
+
+    def share(self, shared: State) -> None:
+        self.state = shared._replace(**self.ways._asdict())
+        self.held = hold(self.state)
+
+
 class Workspace:
     def __init__(self, problem: Problem, ways: Ways) -> None:
-        self.problem, self.ways, self.state = problem, ways, state_for(problem, ways)
+        self.problem, self.state = problem, state_for(problem, ways)
         self.cost: Cost | None = None
+        self._seats: WeakSet[Seat] = WeakSet()
 
     @classmethod
     def shared(cls, problem: Problem, ways: Ways) -> "Workspace":
@@ -29,13 +43,17 @@ class Workspace:
     @cached_property
     def index(self) -> Index:
         index = index_for(self.problem)
-        self.state = self.state._replace(snapshots=index.snapshots)
+        self._become(self.state._replace(snapshots=index.snapshots))
         return index
 
-    def holding(self, ways: Ways) -> State:
-        if ways is not self.ways:
-            self.ways, self.state = ways, self.state._replace(**ways._asdict())
-        return self.state
+    def seat(self, ways: Ways) -> Seat:
+        self._seats.add(seat := Seat(ways, self.state))
+        return seat
+
+    def _become(self, state: State) -> None:
+        self.state = state
+        for seat in self._seats:
+            seat.share(state)
 
     def charge(self, cost: Cost | None) -> None:
         """Without a budget, costs only break ties."""
@@ -49,7 +67,7 @@ class Workspace:
         used, whole = ends_at(self.state, depth), ends_at(self.state, 0)
         if sum((used[name] - whole[name]) * getattr(self.state, name).itemsize for name in used) > MOST_BYTES:
             return False
-        self.state = enlarged(self.state, depth)
+        self._become(enlarged(self.state, depth))
         return True
 
 
