@@ -10,9 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, owners_of
-from xlogic.compiled import compiled, step
+from xlogic.compiled import compiled, step, unsigned
 
 LEAF = -1
+Tests = tuple[Ints, Ints, Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Trees:
         return len(self.starts) - 1
 
     @property
-    def tests(self) -> tuple[Ints, Ints, Ints, Ints]:
+    def tests(self) -> Tests:
         return self.children, self.variable, self.toggle_starts, self.toggles
 
     @cached_property
@@ -57,36 +58,48 @@ class Trees:
 
     def scores(self, cells: Ints, start: Array) -> Floats:
         """Each row's scores, added up tree by tree in the precision of `start`, as the libraries do."""
-        totals = np.empty((len(cells), len(start)))
-        totals[:] = start
-        _add_leaves(totals, cells, self.starts, self.tests, self.values, self.first_score, start.itemsize == 4)
-        return totals
-
-
-@step
-def _leaf_reached(tests: tuple[Ints, Ints, Ints, Ints], node: int, cells: Ints) -> int:
-    children, variable, toggle_starts, toggles = tests
-    while variable[node] != LEAF:
-        side = 0
-        for toggle in range(toggle_starts[node], toggle_starts[node + 1]):
-            side ^= toggles[toggle] <= cells[variable[node]]
-        node = children[node, side]
-    return node
+        return _scores(self.starts, self.tests, self.values, self.first_score, cells, start.astype(float), start.itemsize == 4)
 
 
 @compiled
-def _add_leaves(
-    totals: Floats,
-    cells: Ints,
-    roots: Ints,
-    tests: tuple[Ints, Ints, Ints, Ints],
-    values: Floats,
-    first_score: Ints,
-    in_float32: bool,
-) -> None:
-    for tree in range(len(first_score)):
-        for row in range(len(cells)):
-            leaf = _leaf_reached(tests, roots[tree], cells[row])
+def _scores(roots: Ints, tests: Tests, values: Floats, first_score: Ints, cells: Ints, start: Floats, in_float32: bool) -> Floats:
+    totals = np.empty((len(cells), len(start)))
+    nodes, waiting = np.empty(len(first_score), np.uint32), np.empty(len(first_score), np.uint32)
+    for row, total in enumerate(totals):
+        _find_leaves(tests, roots, cells[row], nodes, waiting)
+        for score in range(len(start)):
+            total[score] = start[score]
+        for tree, leaf in enumerate(nodes):
             for place in range(values.shape[1]):
-                total = totals[row, first_score[tree] + place] + values[leaf, place]
-                totals[row, first_score[tree] + place] = np.float32(total) if in_float32 else total
+                score = unsigned(first_score[tree] + place)
+                added = total[score] + values[leaf, place]
+                total[score] = np.float32(added) if in_float32 else added
+    return totals
+
+
+@step
+def _find_leaves(tests: Tests, roots: Ints, cells: Ints, nodes: Array, waiting: Array) -> None:
+    """The trees go down together, a node at a time, so that none waits for memory or for a mispredicted turn."""
+    children, variable, toggle_starts, toggles = tests
+    count = 0
+    for tree in range(len(nodes)):
+        nodes[tree], waiting[count], count = roots[tree], tree, count + (variable[roots[tree]] != LEAF)
+    while count:
+        left = unsigned(0)
+        for tree in waiting[:count]:
+            node = nodes[tree]
+            side = _side(toggles, toggle_starts[node], toggle_starts[node + 1], cells[unsigned(variable[node])])
+            nodes[tree], waiting[left] = children[node, side], tree
+            left = unsigned(left + (variable[nodes[tree]] != LEAF))
+        count = left
+
+
+@step
+def _side(toggles: Ints, first: int, end: int, cell: int) -> int:
+    """Most tests have one toggle or two, and a loop over so few would be mispredicted."""
+    if first == end:
+        return unsigned(0)
+    passed = (toggles[unsigned(first)] <= cell) + (toggles[unsigned(end - 1)] <= cell) * (end - first > 1)
+    for place in range(first + 1, end - 1):
+        passed += toggles[place] <= cell
+    return unsigned(passed & 1)

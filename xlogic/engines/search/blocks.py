@@ -59,6 +59,7 @@ def _deal(
                 if fills:
                     run, block = runs[variable.end_run], blocks[signed(variable.end_block) - 1 + is_new]
                     run.leaf, run.low, run.high = leaf, spans[r, 0], spans[r, 1]
+                    run.block = signed(variable.end_block) - 1 + is_new
                     block.tree, block.end_run = tree, variable.end_run + 1
                     block.first_run = variable.end_run if is_new else block.first_run
                 variable.end_run, variable.end_block, last_tree[v] = (

@@ -82,7 +82,7 @@ def _descend(s: State, view: Record, below: Record) -> bool:
         if not keep_leaves(s, tree, below, weights, shift, slack, funds):
             return False
         if at_root and tree.is_decided:  # Its one open leaf holds the whole box, so its runs say nothing.
-            tree.slot = NONE
+            s.slots[s.open_leaves[tree.first_open]] = NONE
     progress.work += view.end_leaf - view.first_leaf
     return keep_variables(s, view, below)
 
@@ -96,8 +96,8 @@ def _weigh_next_way(s: State, root: Record) -> None:
     lead = (signed(way.sums) - 1) * progress.from_last
     for j in range(len(s.mix)):
         s.mix[j, 0] = j == lead
-    for t in range(root.end_tree):
-        s.trees[t].slot = NONE
+    for leaf in s.open_leaves[: s.trees[root.end_tree - 1].end_open if root.end_tree else unsigned(0)]:
+        s.slots[leaf] = NONE
     for k in range(way.first_term, way.end_term):
         tree, weights, best = s.trees[s.terms[k].tree], s.way_weights[lead], -np.inf
         for leaf in s.open_leaves[tree.first_open : tree.end_open]:

@@ -50,7 +50,7 @@ def _find_allowed(s: State, variable: Record, allowed: Array) -> None:
 def _list_open_leaves(s: State, bits: Array) -> None:
     trees, count = s.views[0].end_tree, unsigned(0)
     for k in range(s.trees[trees - 1].end_open if trees else unsigned(0)):
-        s.leaves[s.open_leaves[k]].slot = NONE
+        s.slots[s.open_leaves[k]] = NONE
     for word in range(len(bits)):
         left = bits[word]
         while left:

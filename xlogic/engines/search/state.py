@@ -34,13 +34,13 @@ VIEW = _record(
     "end_cell end_block end_edge end_run stage branch split_first split_end",
 )
 TREE = _record("best", "first_leaf end_leaf slot reached top id first_open end_open", "is_rule is_decided")
-LEAF = _record("adjusted toll grain", "blocked slot tests misses")
+LEAF = _record("adjusted toll grain", "tests misses", "blocked")
 VARIABLE = _record(
     "share", "id first_cell end_cell first_block end_block first_run end_run pick only widest", "ordered"
 )
 CELL = _record("cost gain", "id first_id side", "open")
 BLOCK = _record("", "tree first_run end_run first_edge last_edge")
-RUN = _record("message", "leaf low high", "shut")
+RUN = _record("message", "leaf low high block")
 WAY = _record("scale", "first_term end_term sums")
 TERM = np.dtype([("tree", "u4"), ("shift", "i8")], align=True)  # Leaf + shift is the leaf's place in `way_weights`.
 SUM = _record("constant margin scale", "", "strict implied")
@@ -55,12 +55,14 @@ class State(NamedTuple):
     trees: Array
     leaves: Array
     weights: Floats  # (sums, leaves)
+    slots: Array  # Of the leaves. With `run_leaves`, it is all that is read of most leaves and runs.
     variables: Array
     cells: Array
     blocks: Array
     edges: Array  # The first cell of each segment, and the end of a block's last.
     segments: Floats  # A number for each segment, while its variable is being updated.
     runs: Array  # `low` and `high` are edges.
+    run_leaves: Array
     ways: Array
     terms: Array
     sums: Array  # (ways, sums)
@@ -74,6 +76,8 @@ class State(NamedTuple):
     surplus: Floats  # By how much each sum exceeds its floor at the picked point.
     scratch: Floats  # Rows as long as the largest variable.
     marks: Array
+    used: Array  # A bit for each edge of one variable; all clear between uses.
+    places: Array  # Where each of those edges is in the view below.
 
 
 class Ways(NamedTuple):
@@ -94,7 +98,8 @@ STACKS = {
     "edges": "end_edge",
     "runs": "end_run",
 }
-COMPANIONS = {"views": ["mix"], "leaves": ["weights"], "edges": ["segments"]}  # Tables of the same length.
+# Tables of the same length.
+COMPANIONS = {"views": ["mix"], "leaves": ["weights", "slots"], "edges": ["segments"], "runs": ["run_leaves"]}
 
 
 def state_for(problem: Problem, ways: Ways) -> State:
@@ -109,7 +114,7 @@ def state_for(problem: Problem, ways: Ways) -> State:
     edges = np.zeros(2 * len(leaves.runs) + 8 * most_blocks + 64, np.uint32)
     _set(trees, first_leaf=leaves.starts[:-1], end_leaf=leaves.starts[1:], id=(ids := np.arange(leaves.tree_count)))
     _set(trees, is_rule=ids >= problem.leaves.tree_count)
-    _set(leaf_table, grain=np.append(problem.grains, np.ones(len(problem.rules))), slot=np.full(len(leaves), NONE))
+    _set(leaf_table, grain=np.append(problem.grains, np.ones(len(problem.rules))))
     _set(cells, id=(ids := np.arange(len(grid.tops))), first_id=ids, open=problem.space.open)
     _set(variables, id=np.arange(len(grid)), first_cell=grid.starts[:-1], end_cell=grid.starts[1:])
     widths = np.add.reduceat(problem.space.open, grid.starts[:-1])
@@ -117,12 +122,14 @@ def state_for(problem: Problem, ways: Ways) -> State:
     flat = leaves.starts, leaves.run_starts, leaves.runs
     counts = fill_blocks(flat, grid.owners, variables[: len(grid)], blocks, edges, runs)
     views[list(STACKS.values())][0] = *sizes[1:5], *counts, len(leaves.runs)
+    slots, run_leaves = np.zeros(len(leaf_table), np.uint32), np.zeros(len(runs), np.uint32)
+    slots[: len(leaves)], run_leaves[: len(leaves.runs)] = NONE, runs["leaf"][: len(leaves.runs)]
     sums = ways.sums
     widest = int(np.diff(grid.starts).max()) + 2
     mix = np.zeros((sums.shape[1], len(views)))
     return State(
-        *(views, mix, trees, leaf_table, np.zeros((sums.shape[1], len(leaf_table))), variables, cells, blocks),
-        *(edges, np.zeros(len(edges)), runs, *ways),
+        *(views, mix, trees, leaf_table, np.zeros((sums.shape[1], len(leaf_table))), slots, variables, cells, blocks),
+        *(edges, np.zeros(len(edges)), runs, run_leaves, *ways),
         progress=np.zeros(1, PROGRESS),
         box=problem.space.open.copy(),
         allowed=np.tile(packed(leaves.meeting(problem.space.open, grid)), (len(grid) + 2, 1)),
@@ -132,6 +139,8 @@ def state_for(problem: Problem, ways: Ways) -> State:
         surplus=np.zeros(sums.shape[1]),
         scratch=np.zeros((max(widest.bit_length(), sums.shape[1]) + 2, max(widest, len(grid)))),
         marks=np.zeros((2, widest), np.uint32),
+        used=np.zeros(counts[1] // 64 + 1, np.uint64),
+        places=np.zeros(counts[1], np.uint32),
     )
 
 

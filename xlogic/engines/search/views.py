@@ -1,23 +1,23 @@
 """Making the view of a smaller box from the view above it."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xlogic.arrays import Array, Floats
 from xlogic.compiled import signed, step, unsigned
+from xlogic.engines.search.index import ONE
 from xlogic.engines.search.segments import best_between, index_scores
 from xlogic.engines.search.state import NONE, Record, State
 
 
 @step
 def refresh(s: State, variable: Record) -> None:
-    """After a variable's cells have opened or closed, recount which leaves it blocks."""
+    """After the cells of a view's branch have opened or closed, note which leaves it blocks."""
     note_open_cells(s, variable)
     run = signed(variable.first_run)
     while run < variable.end_run:
-        lead = s.runs[run]
-        shut, run = is_shut(s, variable, run)
-        s.leaves[lead.leaf].blocked += signed(shut) - signed(lead.shut)
-        lead.shut = shut
+        leaf = s.leaves[s.runs[run].leaf]
+        leaf.blocked, run = is_shut(s, variable, run)
 
 
 @step
@@ -120,16 +120,16 @@ def keep_leaves(s: State, tree: Record, below: Record, weights: Floats, shift: i
     for k in range(tree.first_leaf, tree.end_leaf) if depth else range(tree.first_open, tree.end_open):
         source = k if depth else s.open_leaves[k]
         leaf = s.leaves[source]
-        leaf.slot = NONE
-        if leaf.adjusted >= tree.best - slack and leaf.blocked == 0 and leaf.toll <= funds:
+        s.slots[source] = NONE
+        if leaf.adjusted >= tree.best - slack and not leaf.blocked and leaf.toll <= funds:
             copy = s.leaves[end]
             copy.adjusted, copy.grain = 0.0, leaf.grain
-            copy.toll, copy.blocked, copy.tests = 0.0, 0, 0
+            copy.toll, copy.blocked, copy.tests = 0.0, False, 0
             for j in range(len(weights)):
                 s.weights[j, end] = weights[j, source + shift]
                 copy.adjusted += s.mix[j, depth] * s.weights[j, end]
             below.grain = min(below.grain, leaf.grain)
-            leaf.slot, end = end, end + 1
+            s.slots[source], end = end, end + 1
     tree.slot, kept = below.end_tree, s.trees[below.end_tree]
     kept.first_leaf, kept.end_leaf, kept.id = below.end_leaf, end, tree.id
     below.end_tree, below.end_leaf = below.end_tree + 1, end
@@ -165,72 +165,99 @@ def keep_variables(s: State, view: Record, below: Record) -> bool:
 
 @step
 def _keep_blocks(s: State, variable: Record, below: Record, count: int) -> None:
-    """Copy what each kept tree says. Until the cells are merged, edges count open cells."""
-    runs, leaves = s.runs, s.leaves
-    for b in range(variable.first_block, variable.end_block):
-        block, kept = s.blocks[b], s.blocks[below.end_block]
-        if s.trees[block.tree].slot == NONE:
-            continue
-        kept.tree, kept.first_run, kept.first_edge = s.trees[block.tree].slot, below.end_run, below.end_edge
-        kept.end_run = _live_runs(runs, leaves, block, kept.first_run)
-        if kept.end_run > kept.first_run:
-            kept.end_run = _rank_runs(runs, s.edges, s.marks[0], variable.first_cell, count, kept)
-        if kept.end_run > kept.first_run:
-            _keep_edges(runs, s.edges, s.marks, variable.first_cell, count, block, kept)
-            _rejoin_leaves(runs, leaves, kept)
-            below.end_block, below.end_run, below.end_edge = below.end_block + 1, kept.end_run, kept.last_edge + 1
+    """Copy what each kept tree says. Until the cells are merged, edges count open cells.
+
+    Blocks are short, and the end of each loop over one would be mispredicted. So most steps pass over them all at once.
+    """
+    first_run, first_block = below.end_run, below.end_block
+    end = _live_runs(s, variable, first_run)
+    end = _rank_runs(s, variable.first_cell, count, first_run, end)
+    if end > first_run:
+        runs, first_edge = s.runs[first_run:end], s.blocks[variable.first_block].first_edge
+        below.end_block = _group_runs(s, first_run, end, first_block)
+        blocks, places = s.blocks[first_block : below.end_block], s.places
+        words = _mark_edges(runs, blocks, s.used, first_edge)
+        below.end_run, below.end_edge = end, _keep_edges(s, variable.first_cell, first_edge, words, below.end_edge)
+        for block in blocks:
+            block.first_edge, block.last_edge = places[block.first_edge - first_edge], places[block.last_edge - first_edge]
+        _rejoin_leaves(runs, s.leaves, places, first_edge)
 
 
 @step
-def _live_runs(runs: Array, leaves: Array, block: Record, end: int) -> int:
-    """Copy every run, but move on only past those of kept leaves: a branch here would be mispredicted."""
-    for r in range(block.first_run, block.end_run):
-        run, copy = runs[r], runs[end]
-        copy.leaf, copy.low, copy.high, copy.message = leaves[run.leaf].slot, run.low, run.high, run.message
-        end = unsigned(end + (copy.leaf != NONE))
+def _live_runs(s: State, variable: Record, end: int) -> int:
+    """List the runs of kept leaves, for now in place of their copies' leaves. A branch here would be mispredicted."""
+    for r in range(variable.first_run, variable.end_run):
+        s.run_leaves[end], end = r, unsigned(end + (s.slots[s.run_leaves[r]] != NONE))
     return end
 
 
 @step
-def _rank_runs(runs: Array, edges: Array, rank: Array, first: int, count: int, kept: Record) -> int:
-    """Count runs in open cells. Join those that now touch, and drop those that allow nothing or everything."""
-    end = kept.first_run
-    for r in range(kept.first_run, kept.end_run):
-        leaf, message = runs[r].leaf, runs[r].message
-        low, high = rank[edges[runs[r].low] - first], rank[edges[runs[r].high] - first]
-        before = runs[unsigned(end - 1)]
-        if (end > kept.first_run) & (before.leaf == leaf) & (before.high == low):
+def _rank_runs(s: State, first: int, count: int, first_run: int, end_run: int) -> int:
+    """Copy the listed runs. Join those that only closed cells part, and drop those that allow no open cell, or all."""
+    runs, edges, rank, end = s.runs, s.edges, s.marks[0], first_run
+    for place in range(first_run, end_run):
+        run, before = runs[s.run_leaves[place]], runs[unsigned(end - 1)]
+        leaf, low = s.slots[run.leaf], run.low
+        if (end > first_run) & (before.leaf == leaf) and rank[edges[before.high] - first] == rank[edges[low] - first]:
             end, low = unsigned(end - 1), before.low
-        copy = runs[end]
-        copy.leaf, copy.low, copy.high, copy.message, copy.shut = leaf, low, high, message, False
-        end = unsigned(end + ((low < high) & (high - low < count)))
+        copy, width = runs[end], rank[edges[run.high] - first] - rank[edges[low] - first]
+        copy.leaf, copy.low, copy.high, copy.message, copy.block = leaf, low, run.high, run.message, run.block
+        s.run_leaves[end], end = leaf, unsigned(end + ((width > 0) & (width < count)))
     return end
 
 
 @step
-def _keep_edges(runs: Array, edges: Array, marks: Array, first: int, count: int, block: Record, kept: Record) -> None:
-    """Keep the edges that some run still ends at, and point the runs at them."""
-    rank, renumbered, used, edge = marks[0], marks[1], NONE - 1, kept.first_edge
-    for e in range(block.first_edge, block.last_edge + unsigned(1)):
-        renumbered[rank[edges[e] - first]] = NONE
-    renumbered[0] = renumbered[count] = used
-    for r in range(kept.first_run, kept.end_run):
-        renumbered[runs[r].low] = renumbered[runs[r].high] = used
-    for e in range(block.first_edge, block.last_edge + unsigned(1)):
-        place = rank[edges[e] - first]
-        if renumbered[place] == used:
-            edges[edge], renumbered[place], edge = place, edge, unsigned(edge + 1)
-    kept.last_edge = edge - 1
-    for r in range(kept.first_run, kept.end_run):
-        runs[r].low, runs[r].high = renumbered[runs[r].low], renumbered[runs[r].high]
+def _group_runs(s: State, first_run: int, end_run: int, end_block: int) -> int:
+    """Give the runs blocks of their own, which still point at the edges above."""
+    previous, opening = unsigned(NONE), first_run
+    for r in range(first_run, end_run):
+        run = s.runs[r]
+        source, is_new = s.blocks[run.block], run.block != previous
+        end_block, opening = unsigned(end_block + is_new), r if is_new else opening
+        previous, run.block = run.block, end_block - 1
+        kept = s.blocks[run.block]
+        kept.tree, kept.first_run, kept.end_run = s.trees[source.tree].slot, opening, r + 1
+        kept.first_edge, kept.last_edge = source.first_edge, source.last_edge
+    return end_block
 
 
 @step
-def _rejoin_leaves(runs: Array, leaves: Array, kept: Record) -> None:
-    """Give each leaf its message from this block, once however many runs it has."""
+def _mark_edges(runs: Array, blocks: Array, used: Array, first_edge: int) -> int:
+    """Set a bit for each edge that some run or block ends at. Returns how many words that takes."""
+    for run in runs:
+        _mark(used, run.low - first_edge)
+        _mark(used, run.high - first_edge)
+    for block in blocks:
+        _mark(used, block.first_edge - first_edge)
+        _mark(used, block.last_edge - first_edge)
+    return signed(blocks[-1].last_edge - first_edge) // 64 + 1
+
+
+@step
+def _mark(bits: Array, place: int) -> None:
+    bits[np.uint64(place) >> np.uint64(6)] |= ONE << (np.uint64(place) & np.uint64(63))
+
+
+@step
+def _keep_edges(s: State, first_cell: int, first_edge: int, words: int, end: int) -> int:
+    """Copy the marked edges, those with no open cell between them as one, and note the place of each."""
     previous = unsigned(NONE)
-    for r in range(kept.first_run, kept.end_run):
-        run, is_first = runs[r], runs[r].leaf != previous
+    for word in range(words):
+        left, s.used[word] = s.used[word], 0
+        while left:
+            edge = unsigned(64 * word + signed(trailing_zeros(left)))  # type: ignore[call-arg]
+            rank, left = s.marks[0, s.edges[first_edge + edge] - first_cell], left & (left - ONE)
+            end, previous = unsigned(end + (rank != previous)), rank
+            s.edges[unsigned(end - 1)], s.places[edge] = rank, end - 1
+    return end
+
+
+@step
+def _rejoin_leaves(runs: Array, leaves: Array, places: Array, first_edge: int) -> None:
+    """Point the runs at their new edges, and give each leaf its message, once however many runs it has."""
+    previous = unsigned(NONE)
+    for run in runs:
+        run.low, run.high, is_first = places[run.low - first_edge], places[run.high - first_edge], run.leaf != previous
         leaves[run.leaf].adjusted += run.message * is_first
         leaves[run.leaf].tests += is_first
         previous = run.leaf
