@@ -10,7 +10,7 @@ import numpy as np
 
 from xlogic.arrays import Array, Floats
 from xlogic.compiled import step, unsigned
-from xlogic.engines.search.segments import best_between, index_scores, larger
+from xlogic.engines.search.segments import best_between, clear, index_scores, larger
 from xlogic.engines.search.state import NONE, Record, State
 
 LARGEST = 1e300
@@ -58,16 +58,16 @@ def _gather(s: State, variable: Record) -> float:
 
     Returns what those trees now contribute to the bound.
     """
-    runs, leaves, edges, segments = s.runs, s.leaves, s.edges, s.segments
+    edges, segments, blocks = s.edges, s.segments, s.blocks[variable.first_block : variable.end_block]
     first, changes, contribution = variable.first_cell, s.scratch[-1], 0.0
-    for place in range(variable.end_cell - first + 1):
-        changes[place] = 0.0
-    for b in range(variable.first_block, variable.end_block):
-        block = s.blocks[b]
+    clear(changes[: variable.end_cell - first + 1])
+    for edge in range(blocks[0].first_edge, blocks[-1].last_edge):
+        segments[edge] = -np.inf
+    _best_in_segments(s.runs[variable.first_run : variable.end_run], s.leaves, segments)
+    for block in blocks:
         tree = s.trees[block.tree]
         contribution += tree.best
-        _best_in_segments(runs, leaves, segments, block)
-        indifferent = _best_leaf(leaves, tree)
+        indifferent = _best_leaf(s.leaves, tree)
         for edge in range(block.first_edge, block.last_edge):
             segments[edge] = larger(segments[edge], indifferent)
             if segments[edge] > -np.inf:
@@ -80,13 +80,11 @@ def _gather(s: State, variable: Record) -> float:
 
 
 @step
-def _best_in_segments(runs: Array, leaves: Array, segments: Floats, block: Record) -> None:
+def _best_in_segments(runs: Array, leaves: Array, segments: Floats) -> None:
     """Until `_scatter`, each run holds its leaf's weight without its message, and the leaf is set aside."""
-    for edge in range(block.first_edge, block.last_edge):
-        segments[edge] = -np.inf
     previous, rest = unsigned(NONE), 0.0
-    for r in range(block.first_run, block.end_run):
-        run, leaf = runs[r], leaves[runs[r].leaf]
+    for run in runs:
+        leaf = leaves[run.leaf]
         rest = rest if run.leaf == previous else leaf.adjusted - run.message
         previous, run.message, leaf.adjusted = run.leaf, rest, -np.inf
         # Most runs span one or two segments, and a loop over so few would be mispredicted.
@@ -116,7 +114,7 @@ def _score_cells(s: State, variable: Record, price: float, funds: float, floor: 
 @step
 def _scatter(s: State, variable: Record, top: float) -> None:
     """Give each tree an equal part of each segment's shortfall from `top`. Messages are at most 0."""
-    runs, leaves, edges, segments = s.runs, s.leaves, s.edges, s.segments
+    runs, leaves, edges, segments = s.runs[variable.first_run : variable.end_run], s.leaves, s.edges, s.segments
     first, share = variable.first_cell, top
     part = 1.0 / (variable.end_block - variable.first_block)
     index_scores(s.scratch, variable.end_cell - first)
@@ -126,16 +124,14 @@ def _scatter(s: State, variable: Record, top: float) -> None:
             best = best_between(s.scratch, edges[edge] - first, edges[edge + 1] - first)
             segments[edge] = (best - top) * part - segments[edge] if best > -np.inf else -np.inf
             highest = larger(highest, segments[edge])
-        for r in range(block.first_run, block.end_run):
-            run = runs[r]
-            message = _best_of(segments, run.low, run.high) - highest
-            leaves[run.leaf].adjusted = larger(leaves[run.leaf].adjusted, run.message + message)
-        for r in range(block.first_run, block.end_run):
-            adjusted = leaves[runs[r].leaf].adjusted
-            runs[r].message = adjusted - runs[r].message if adjusted > -np.inf else 0.0
-        s.trees[block.tree].best = -highest
-        share += highest
+        block.highest, s.trees[block.tree].best, share = highest, -highest, share + highest
     variable.share = share
+    for run in runs:
+        message = _best_of(segments, run.low, run.high) - s.blocks[run.block].highest
+        leaves[run.leaf].adjusted = larger(leaves[run.leaf].adjusted, run.message + message)
+    for run in runs:
+        adjusted = leaves[run.leaf].adjusted
+        run.message = adjusted - run.message if adjusted > -np.inf else 0.0
 
 
 @step

@@ -39,7 +39,7 @@ VARIABLE = _record(
     "share", "id first_cell end_cell first_block end_block first_run end_run pick only widest", "ordered"
 )
 CELL = _record("cost gain", "id first_id side", "open")
-BLOCK = _record("", "tree first_run end_run first_edge last_edge")
+BLOCK = _record("highest", "tree first_run end_run first_edge last_edge")
 RUN = _record("message", "leaf low high block")
 WAY = _record("scale", "first_term end_term sums")
 TERM = np.dtype([("tree", "u4"), ("shift", "i8")], align=True)  # Leaf + shift is the leaf's place in `way_weights`.
