@@ -58,11 +58,15 @@ class Trees:
 
     def scores(self, cells: Ints, start: Array) -> Floats:
         """Each row's scores, added up tree by tree in the precision of `start`, as the libraries do."""
-        return _scores(self.starts, self.tests, self.values, self.first_score, cells, start.astype(float), start.itemsize == 4)
+        return _scores(
+            self.starts, self.tests, self.values, self.first_score, cells, start.astype(float), start.itemsize == 4
+        )
 
 
 @compiled
-def _scores(roots: Ints, tests: Tests, values: Floats, first_score: Ints, cells: Ints, start: Floats, in_float32: bool) -> Floats:
+def _scores(
+    roots: Ints, tests: Tests, values: Floats, first_score: Ints, cells: Ints, start: Floats, in_float32: bool
+) -> Floats:
     totals = np.empty((len(cells), len(start)))
     nodes, waiting = np.empty(len(first_score), np.uint32), np.empty(len(first_score), np.uint32)
     for row, total in enumerate(totals):

@@ -179,7 +179,10 @@ def _keep_blocks(s: State, variable: Record, below: Record, count: int) -> None:
         words = _mark_edges(runs, blocks, s.used, first_edge)
         below.end_run, below.end_edge = end, _keep_edges(s, variable.first_cell, first_edge, words, below.end_edge)
         for block in blocks:
-            block.first_edge, block.last_edge = places[block.first_edge - first_edge], places[block.last_edge - first_edge]
+            block.first_edge, block.last_edge = (
+                places[block.first_edge - first_edge],
+                places[block.last_edge - first_edge],
+            )
         _rejoin_leaves(runs, s.leaves, places, first_edge)
 
 
