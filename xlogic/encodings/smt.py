@@ -1,6 +1,6 @@
 """Sums in linear arithmetic. Every constant is the exact rational value of the model's float."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from fractions import Fraction
 from io import StringIO
 from itertools import pairwise
@@ -36,6 +36,9 @@ class Arithmetic:
         self.numbers = {int(v): self._number(int(v)) for v in np.flatnonzero(problem.continuous)}
         # While it is true, strict comparisons hold by more than rounding can undo.
         self.clear = self.skeleton.new() if any(c.strict for c in problem.comparisons) else TRUE
+        # While it is true, no comparison is met only within rounding.
+        self.exact = self.skeleton.new() if any(c.form for c in problem.comparisons) else TRUE
+        self._errors: dict[Hashable, Formula] = {}
         for comparison in problem.comparisons:
             self._compare(comparison)
 
@@ -110,12 +113,26 @@ class Arithmetic:
         relation = make.GT if comparison.strict else make.GE
         switch = int(self.skeleton.at_least[self.space.grid.starts[comparison.switch] + 1])
         present = [self.is_present(variable) for variable, _ in comparison.terms]
-        self.require(relation(make.Plus(parts), self.real(-comparison.constant)), switch, *present)
+        if comparison.strict or not comparison.form:
+            self.require(relation(make.Plus(parts), self.real(-comparison.constant)), switch, *present)
+        if comparison.form:
+            rounded = make.Plus(*parts, self._error(comparison))
+            self.require(relation(rounded, self.real(-comparison.constant)), switch, *present)
         if comparison.strict:
             origin = np.nan_to_num(np.zeros(len(self.space)) if self.problem.origin is None else self.problem.origin)
             sizes = (abs(float(factor) * origin[v]) + 1 for v, factor in comparison.terms)
             room = Fraction(max(1e-9, 8 * max(comparison.epsilons)) * sum(sizes))
             self.require(make.GE(make.Plus(parts), self.real(room - comparison.constant)), self.clear, switch, *present)
+
+    def _error(self, comparison: Comparison) -> Formula:
+        """What rounding adds to a sum. Both sides of an equation share it, so it frees no column to change alone."""
+        make = self.make
+        if comparison.form not in self._errors:
+            self._errors[comparison.form] = error = self._new_real()
+            self.require(make.LE(self.real(-comparison.hair), error))
+            self.require(make.LE(error, self.real(comparison.hair)))
+            self.require(make.Equals(error, self.real(0)), self.exact)
+        return make.Times(self.real(1 if comparison.terms[0][1] > 0 else -1), self._errors[comparison.form])
 
     def _at_most(self, term: Term) -> Formula:
         """A real that can be as large as the term, and no larger."""

@@ -7,6 +7,7 @@ import z3
 
 from xlogic.arrays import Floats
 from xlogic.clock import Deadline, OutOfTime
+from xlogic.encodings.skeleton import TRUE
 from xlogic.encodings.smt import Arithmetic, Formula
 from xlogic.engines.base import Limit
 from xlogic.engines.formulas import FormulaEngine, Way, WaySolver, in_background
@@ -39,7 +40,13 @@ class SmtSolver(WaySolver):
         way = self.way
         if limit.cost is not None and limit.budget < np.inf:
             assumed = [*assumed, self._at_least(limit.cost, -limit.budget, deadline)]
-        answer = self._check([*assumed, *(self._at_least(total, -total.margin, deadline) for total in way)], deadline)
+        assumed = [*assumed, *(self._at_least(total, -total.margin, deadline) for total in way)]
+        answer = self._check(assumed, deadline)
+        if not isinstance(answer, set) and self.arithmetic.exact != TRUE:  # Rounding is the last resort.
+            assumed = [*assumed, self.arithmetic.exact]
+            if isinstance(exact := self._check(assumed, deadline), set):
+                return self.problem.mended(answer)
+            answer = exact
         if isinstance(answer, set) or not self.problem.continuous.any() or self.problem.verdict(answer):
             return answer
         # z3 settles on the very edge of what is allowed, so ask again beyond the margin.

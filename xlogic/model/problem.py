@@ -5,7 +5,7 @@ over the real numbers, and the library's own are rounded, so each has a margin. 
 holds, below minus the margin it surely fails, and in between `judge` replays the library's arithmetic.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -69,6 +69,8 @@ class Comparison:
     constant: Fraction
     strict: bool
     epsilons: tuple[float, ...]  # How much rounding each term's value may carry, unless it is a whole number.
+    hair: float = np.inf  # The most that all that rounding counts for.
+    form: Hashable = None  # Given this name of its sum, proofs allow for the hair. A point's twin has the same error.
 
     def value(self, values: Floats) -> float:
         return float(self.constant) + sum(float(factor) * values[v] for v, factor in self.terms)
@@ -83,6 +85,7 @@ class Comparison:
             return True
         terms = zip(self.terms, self.epsilons, strict=True)
         noise = float(sum(epsilon * abs(float(factor) * values[v]) for (v, factor), epsilon in terms if values[v] % 1))
+        noise = min(noise, self.hair)
         return self._exact(values) > noise if self.strict else self._exact(values) >= -noise
 
     def forgiving(self, values: Floats) -> "Comparison":
@@ -161,6 +164,15 @@ class Problem:
         if len(self.broken_rules(values)) or any(values[c.switch] and not c.holds(values) for c in self.comparisons):
             return False
         return self.judge(values)
+
+    def mended(self, values: Floats) -> Floats:
+        """The point moved within its cells, to meet each comparison as nearly as it can."""
+        cells = self.space.locate(values)
+        for comparison in (one for one in self.comparisons if values[one.switch]):
+            for v, factor in comparison.terms:
+                move = float(comparison.shortfall(values) / factor) * (np.arange(len(values)) == v)
+                values = self.space.nearest(cells, self.space.snapped(values + move))
+        return values
 
     def surroundings(self, values: Floats) -> tuple[Ints, Ints]:
         """For each variable, the first and the end of a run of cells round a point in which no sum changes."""

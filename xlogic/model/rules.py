@@ -70,8 +70,8 @@ def _number(feature: Feature, value: object) -> float:
 class Lowering:
     """Lowers constraints one by one, and gathers the comparisons that they need."""
 
-    def __init__(self, layout: Layout, grid: Grid, known: Sequence[Sequence[object]]) -> None:
-        self.layout, self.grid, self.known = layout, grid, known
+    def __init__(self, layout: Layout, space: Space) -> None:
+        self.layout, self.space, self.grid = layout, space, space.grid
         self.comparisons: list[Comparison] = []
 
     def boxes(self, constraint: Constraint) -> list[CellSets]:
@@ -106,7 +106,7 @@ class Lowering:
     def _holds(self, atom: Member | Compare, feature: Feature, variable: int, values: list) -> list[bool]:
         if isinstance(atom, Member):
             wanted = [_number(feature, value) for value in atom.values] if feature.levels is None else atom.values
-            if feature.levels is not None and (unknown := [v for v in wanted if v not in self.known[variable]]):
+            if feature.levels is not None and (unknown := [v for v in wanted if v not in feature.levels]):
                 raise SchemaError(f"{feature.name!r} has no level {unknown[0]!r}; {suggestion(unknown[0], values)}")
             return [value in wanted for value in values]
         if any(isinstance(value, str) for value in values):
@@ -129,8 +129,16 @@ class Lowering:
         # Rounding keeps the order of two numbers of one type.
         is_plain = not atom.constant and len(terms) == 2 and terms[0][1] == -terms[1][1] and len(set(epsilons)) == 1
         epsilons = [0.0 if is_plain else epsilon for epsilon in epsilons]
-        self.comparisons.append(Comparison(switch, terms, -sign * atom.constant, strict, tuple(epsilons)))
+        hair = sum(e * abs(factor) * self._largest_fraction(v) for e, (v, factor) in zip(epsilons, terms, strict=True))
+        form = atom.terms if hair else None
+        self.comparisons.append(Comparison(switch, terms, -sign * atom.constant, strict, tuple(epsilons), hair, form))
         return switch
+
+    def _largest_fraction(self, variable: int) -> float:
+        """How large a number that may be rounded is in the data, the schema, the row and the model's thresholds."""
+        space, cells = self.space, self.grid.cells(variable)
+        sizes = abs(np.concatenate([space.low[cells], space.high[cells], self.layout.features[variable].span]))
+        return 0.0 if space.unit[variable] else float(sizes[sizes < 2**52].max(initial=0))
 
 
 def staircase(comparison: Comparison, space: Space) -> list[CellSets]:
@@ -139,7 +147,7 @@ def staircase(comparison: Comparison, space: Space) -> list[CellSets]:
     xs, ys = (space.grid.cells(variable) for variable in (first, second))
     with np.errstate(over="ignore", invalid="ignore"):
         best_x, best_y = (np.maximum(f * space.low[cells], f * space.high[cells]) for f, cells in ((a, xs), (b, ys)))
-        noise = 1e-14 * (abs(best_x) + abs(float(comparison.constant)))
+        noise = 1e-14 * (abs(best_x) + abs(float(comparison.constant))) + comparison.hair
         needed = -float(comparison.constant) - best_x - noise
     order = np.sort(np.nan_to_num(best_y, nan=np.inf, posinf=np.inf, neginf=-np.inf))
     stairs = np.searchsorted(order, np.nan_to_num(needed, nan=-np.inf, neginf=-np.inf))

@@ -35,9 +35,9 @@ class Scope:
     ) -> None:
         self.coarse, self.layout, self.domain, self.row, self.cuts = classifier, layout, domain, row, cuts or {}
         self.classifier = classifier.split_at(self._all_cuts())
-        lowering = Lowering(layout, self.classifier.grid, [feature.levels or () for feature in layout.features])
+        lowering = Lowering(layout, self._space())
         self.trees_of_rules = [lowering.boxes(constraint) for constraint in domain.constraints]
-        self.space = self._space().with_switches(len(lowering.comparisons))
+        self.space = lowering.space.with_switches(len(lowering.comparisons))
         self.comparisons = tuple(c if row is None else c.forgiving(row) for c in lowering.comparisons)
         stairs = [staircase(comparison, self.space) for comparison in self.comparisons if len(comparison.terms) == 2]
         self.rules = Leaves.from_boxes(self.trees_of_rules + stairs, self.space.grid)

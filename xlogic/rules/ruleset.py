@@ -85,10 +85,6 @@ class RuleSet(Answer):
         for place, rule in reversed(list(enumerate(self.rules))):
             places[meeting(rule.conditions, self.scope.layout, values)] = place
         places[~in_domain(self.scope, values)] = -1
-        if self.scope.comparisons and len(firing := np.flatnonzero(places >= 0)):
-            # A row that meets a comparison only within rounding is in the domain, but a hair outside the proofs.
-            labels = np.array([rule.ground.label for rule in self.rules])[places[firing]]
-            places[firing[self.scope.classifier.classify(np.ascontiguousarray(values[firing])) != labels]] = -1
         return places
 
     def predict(self, rows: Any) -> Array:
