@@ -38,6 +38,7 @@ def test_a_summary_equals_brute_force(kind, seed, level):
     truths = [given.about(row, GROUPS if level == "entity" else None) for _, row in given.data[:6].iterrows()]
     summary = explainer.summary(given.data[:6], level=level)
     assert summary.proved and summary.to_dict()["count"] == 6
+    assert summary.to_dict()["domain"]["assumptions"][0] in str(summary).partition("Assumed:")[2]
     for group, row in summary.to_frame().iterrows():
         assert row["responsibility"] == pytest.approx(np.mean([truth.responsibility(group) for truth in truths]))
         for measure, holds in ("necessary", all), ("relevant", any):

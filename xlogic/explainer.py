@@ -120,7 +120,7 @@ class Explainer:
         level: str = "feature",
         time_limit: float | None = None,
     ) -> Abductive:
-        """A minimal set of features whose values force the prediction; with `weights`, one of least weight."""
+        """A sufficient reason: a minimal set of features whose values force the prediction. Least by any `weights`."""
 
         def query(case: Case, deadline: Deadline) -> Abductive:
             first = deadline.share(0.7) if inflate else deadline
@@ -146,7 +146,7 @@ class Explainer:
     def all_abductive(
         self, row: Any, *, level: str = "feature", time_limit: float | None = None
     ) -> Enumeration[Abductive]:
-        """Every abductive explanation, lazily. The time limit covers the whole enumeration."""
+        """Every sufficient reason, lazily. The time limit covers the whole enumeration."""
         return self._enumerate(row, level, time_limit, abductive=True)
 
     def all_contrastive(
@@ -158,17 +158,17 @@ class Explainer:
     def necessary(
         self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
     ) -> Membership:
-        """Whether a feature is in every abductive explanation."""
+        """Whether a feature is in every sufficient reason."""
         return self._ask(row, level, time_limit, membership.necessary, feature)
 
     def relevant(
         self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
     ) -> Membership:
-        """Whether a feature is in some abductive explanation."""
+        """Whether a feature is in some sufficient reason."""
         return self._ask(row, level, time_limit, membership.relevant, feature)
 
     def attribution(self, row: Any, *, level: str = "feature", time_limit: float | None = None) -> Attribution:
-        """The share of all abductive explanations that each feature is in."""
+        """The share of all sufficient reasons that each feature is in."""
         return self._ask(row, level, time_limit, attribution)
 
     def counterfactual(
@@ -185,14 +185,14 @@ class Explainer:
         level: str = "feature",
         time_limit: float | None = None,
     ) -> Counterfactual:
-        """The cheapest row of another class. `limits` gives features a direction, min, max or step."""
+        """The nearest row of another class. `limits` gives features a direction, min, max or step."""
         request = Request(target, cost, weights, immutable, max_changes, limits, region)
         return self._ask(row, level, time_limit, counterfactuals, request, 1)[0]
 
     def counterfactuals(
         self, row: Any, count: int = 3, *, level: str = "feature", time_limit: float | None = None, **options: Any
     ) -> tuple[Counterfactual, ...]:
-        """Up to `count` counterfactuals, each the cheapest that does not make all the changes of an earlier one.
+        """Up to `count` counterfactuals, each the nearest that does not make all the changes of an earlier one.
 
         Takes the options of `counterfactual`. If there are fewer, the last has no `row`, and says if that is proved.
         """
@@ -238,7 +238,7 @@ class Explainer:
     ) -> Recourse:
         """Whether a row, or a dict of new values, flips the class and is feasible. Takes `counterfactual`'s options.
 
-        With `nearest`, it must also cost at most `tolerance` more than the cheapest: by default 0.01, and
+        With `nearest`, it must also cost at most `tolerance` more than the nearest: by default 0.01, and
         proportionally less under small `weights`.
         """
         return self._ask(row, level, time_limit, recourse, proposed, Request.of(options), nearest, tolerance)
@@ -246,7 +246,7 @@ class Explainer:
     def verify_irrelevant(
         self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
     ) -> Irrelevance:
-        """Whether a feature is in no abductive explanation."""
+        """Whether a feature is in no sufficient reason."""
         return self._ask(row, level, time_limit, irrelevance, feature)
 
     def verify_responsibility(
@@ -296,7 +296,7 @@ class Explainer:
         level: str = "feature",
         time_limit: float | None = None,
     ) -> DecisionFairness:
-        """Whether every, some or no abductive explanation uses a protected feature. It holds unless every one does."""
+        """Whether every, some or no sufficient reason uses a protected feature. It holds unless every one does."""
         return self._ask(row, level, time_limit, decision_fairness, protected)
 
     def monotonicity(
@@ -317,7 +317,7 @@ class Explainer:
         if not len(table):
             raise DataError("there are no rows to summarise")
         each = [self._ask(table.iloc[[k]], level, time_limit, measures) for k in range(len(table))]
-        return summarised(each, self._binding.mapping, level)
+        return summarised(each, self._ask(_NO_ROW, level, time_limit, lambda case, _: case).subject)
 
     def rules(
         self,
@@ -377,7 +377,7 @@ class Explainer:
         over_values: bool = False,
     ) -> Answer:
         if not over_values and level in self._binding.mapping.value_levels:
-            raise QueryError(f"{level!r} is a level of values, at which only abductive is solved; choose another")
+            raise QueryError(f"{level!r} is a level of value_groups, at which only abductive is solved; choose another")
         with self._lock:
             deadline = Deadline.after(self.time_limit if time_limit is None else _seconds(time_limit))
             binding, engine = self._binding, self.engine

@@ -20,6 +20,7 @@ from xlogic.queries.case import Board, Case, weights_of
 from xlogic.queries.inflation import region_around
 from xlogic.queries.moves import Moves, moves_allowed
 from xlogic.queries.writing import readable
+from xlogic.results.base import counted
 from xlogic.results.counterfactual import Counterfactual
 
 
@@ -93,7 +94,7 @@ def _cheapest(case: Case, request: Request, deadlines: Iterable[Deadline]) -> It
         cap = Sum(request.max_changes + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-board.cost().fees)
         problem = replace(problem, ways=tuple((*way, cap) for way in problem.ways))
     said = [*([] if request.target is None else [f"the class is {request.target}"]), *moves.restrictions]
-    said += [] if request.max_changes is None else [f"at most {request.max_changes} changes"]
+    said += [] if request.max_changes is None else [f"at most {counted(request.max_changes, 'change')}"]
     at_least, proved = 0.0, True
     for deadline in deadlines:
         engine = board.engine if problem is board.engine.problem else case.open(problem)

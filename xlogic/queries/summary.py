@@ -9,8 +9,8 @@ from xlogic.clock import Deadline
 from xlogic.queries.case import Case
 from xlogic.queries.membership import relevance
 from xlogic.queries.responsibility import contingencies
+from xlogic.results.base import Subject
 from xlogic.results.summary import MEASURES, Summary
-from xlogic.schema import Mapping
 
 
 class Measures(NamedTuple):
@@ -34,7 +34,7 @@ def measures(case: Case, deadline: Deadline) -> Measures:
     return Measures(case.answered(True)[1], table.assign(**unknown))
 
 
-def summarised(rows: Sequence[Measures], mapping: Mapping, level: str) -> Summary:
+def summarised(rows: Sequence[Measures], subject: Subject) -> Summary:
     means = pd.concat([row.bounds for row in rows]).groupby(level=0, sort=False).mean()
     proved = all(row.bounds[name].equals(row.bounds[f"{name}_upper"]) for row in rows for name in MEASURES)
-    return Summary(mapping, level, max(row.engine for row in rows), len(rows), proved, means)
+    return Summary(subject, max(row.engine for row in rows), len(rows), proved, means)

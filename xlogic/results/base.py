@@ -82,6 +82,9 @@ class Subject(NamedTuple):
             *(f"not assumed, as the model lacks a column: {rule.label}" for rule in self.mapping.ignored_constraints),
         ]
 
+    def assumptions(self) -> list[str]:
+        return [*self.domain.assumptions, *self.remarks()]
+
     def scored(self, legend: str, scores: Mapping[str, float]) -> Layer:
         return scores_layer(self.mapping, self.level, scores, legend)
 
@@ -160,9 +163,8 @@ class Answer:
 
     def text(self, *others: "Answer") -> str:
         """The answer, and any others about the same thing, between the heading and the assumptions."""
-        assumed = [*self.domain.assumptions, *self.subject.remarks()]
         answers = [line for result in (self, *others) for line in (*result.told(), "")]
-        return "\n".join(map(printable, [*self.heading(), *answers, "Assumed:", *(f"  {one}" for one in assumed)]))
+        return "\n".join([*map(printable, self.heading() + answers), *assumed(self.subject.assumptions())])
 
     def __repr__(self) -> str:
         return self.text()
@@ -220,6 +222,15 @@ class Changed(Result):
 def printable(line: str) -> str:
     """A name must not be able to forge a line or move the terminal's cursor."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
+def assumed(assumptions: Iterable[str]) -> list[str]:
+    """The lines that every answer ends with."""
+    return ["Assumed:", *(f"  {printable(one)}" for one in assumptions)]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shown(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Results that are sets of features: abductive and contrastive explanations, and what is said of all of them."""
+"""Results that are sets of features: sufficient reasons and contrastive explanations, and facts about them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,10 @@ class FeatureSet(Result):
     @property
     def entities(self) -> tuple[str, ...]:
         return self.subject.entities(self.features or ())
+
+    @property
+    def _none(self) -> str:
+        return f"it is proved{self._of_whom} that there is none" if self.settled else "none was found"
 
     def _heading(self, title: str) -> str:
         groups = (
@@ -55,11 +59,8 @@ class Abductive(FeatureSet):
     def lines(self) -> list[str]:
         if self.features is None:
             is_coarse = self.level in self.subject.mapping.value_levels
-            obstacle = (
-                f"with only the {self.level} and no excluded feature" if is_coarse else "without the excluded features"
-            )
-            verdict = "No sufficient reason does" if self.settled else "No sufficient reason was found that does"
-            return [f"{verdict} {obstacle}."]
+            obstacle = f"fixes only the {self.level} and " * is_coarse + "leaves out the excluded features"
+            return [f"Sufficient reason: {self._none} that {obstacle}."]
         if not self.features:
             return [
                 f"Sufficient reason: none is needed. Every row is predicted {shown(self.prediction)}{self._of_whom}."
@@ -84,13 +85,9 @@ class Contrastive(Changed, FeatureSet):
 
     def lines(self) -> list[str]:
         if self.features is None:
-            return [
-                f"No change gives another class (proved{self._of_whom})."
-                if self.settled
-                else "No change of class was found in time."
-            ]
+            return [f"Contrastive explanation: {self._none}."]
         changes = {name: f"{name}: {change}" for name, change in self.changes.items()}
-        return [self._heading("Changes that give another class"), *self.subject.listed(changes)]
+        return [self._heading("Contrastive explanation"), *self.subject.listed(changes), "  That flips the prediction."]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

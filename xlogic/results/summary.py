@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from xlogic import schema
 from xlogic.errors import QueryError, suggestion
+from xlogic.model.domain import Domain
 from xlogic.render.diagram.diagram import Diagram
-from xlogic.render.diagram.layer import Layer, overlaid, scores_layer
-from xlogic.results.base import as_json, printable
+from xlogic.render.diagram.layer import Layer, overlaid
+from xlogic.results.base import Subject, as_json, assumed, counted, printable
 
 MEASURES = {"responsibility": "mean responsibility", "necessary": "share necessary", "relevant": "share relevant"}
 
@@ -19,37 +19,43 @@ MEASURES = {"responsibility": "mean responsibility", "necessary": "share necessa
 class Summary:
     """Each measure is a proved lower bound, and its `_upper` column differs only where time ran out."""
 
-    mapping: schema.Mapping
-    level: str
+    subject: Subject  # Its row and prediction mean nothing.
     engine: str
     count: int
     proved: bool
     _means: pd.DataFrame
 
+    @property
+    def level(self) -> str:
+        return self.subject.level
+
+    @property
+    def domain(self) -> Domain:
+        return self.subject.domain
+
     def to_frame(self) -> pd.DataFrame:
         return self._means.copy()
 
     def to_dict(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("count", "proved", "engine", "level")}
-        return own | as_json(dict(self._means.items()))
+        own = {name: getattr(self, name) for name in ("count", "proved", "engine", "level", "domain")}
+        return dict(as_json(own | dict(self._means.items())))
 
     def diagram(self, *others: "Summary", measure: str = "responsibility") -> Diagram:
         """The schema shaded by one measure, with any summaries of the same rows at other levels."""
         if measure not in MEASURES:
             raise QueryError(f"unknown measure {measure!r}; {suggestion(measure, MEASURES)}")
         every = (self, *others)
-        title = f"Over {self.count} rows{'' if all(one.proved for one in every) else ' (lower bounds)'}"
-        layers = (
-            scores_layer(one.mapping, one.level, one._means[measure].to_dict(), MEASURES[measure]) for one in every
-        )
-        return Diagram(self.mapping, overlaid([Layer(title=title), *layers]))
+        title = f"Over {counted(self.count, 'row')}{'' if all(one.proved for one in every) else ' (lower bounds)'}"
+        layers = (one.subject.scored(MEASURES[measure], one._means[measure].to_dict()) for one in every)
+        return Diagram(self.subject.mapping, overlaid([Layer(title=title), *layers]))
 
     def __repr__(self) -> str:
         shown = self._means[list(MEASURES)] if self.proved else self._means
         table = (
             shown.sort_values("responsibility", ascending=False).rename(index=printable).to_string(float_format="%.3f")
         )
-        return f"Means over {self.count} rows ({'proved' if self.proved else 'bounds; not all is proved'}):\n{table}"
+        title = f"Means over {counted(self.count, 'row')} ({'proved' if self.proved else 'bounds; not all is proved'}):"
+        return "\n".join([title, table, "", *assumed(self.subject.assumptions())])
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(str(self))}</pre>"

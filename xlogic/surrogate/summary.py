@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xlogic.render.diagram import Diagram
-from xlogic.results.base import as_json, printable
+from xlogic.results.base import as_json
 from xlogic.results.summary import Summary
 from xlogic.results.trial import Trial
 
@@ -16,7 +16,7 @@ class SurrogateSummary(Summary):
 
     @property
     def _as_solved(self) -> Summary:
-        return Summary(self.mapping, self.level, self.engine, self.count, self.surrogate.proved, self._means)
+        return Summary(self.subject, self.engine, self.count, self.surrogate.proved, self._means)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"surrogate": as_json(self.surrogate), "left_out": self.left_out}
@@ -24,8 +24,8 @@ class SurrogateSummary(Summary):
     def diagram(self, *others: Summary, measure: str = "responsibility") -> Diagram:
         solved = (getattr(other, "_as_solved", other) for other in others)
         layer = self._as_solved.diagram(*solved, measure=measure).layer
-        return Diagram(self.mapping, self.surrogate.stand_in.captioned(layer))
+        return Diagram(self.subject.mapping, self.surrogate.stand_in.captioned(layer))
 
     def __repr__(self) -> str:
-        note = f"Note: {self.surrogate.stand_in}. Rows left out, where they disagree: {self.left_out:,}."
-        return f"{str(self._as_solved).replace('(proved)', '(proved for the surrogate)', 1)}\n{printable(note)}"
+        note = f"Rows left out, where the two models disagree: {self.left_out:,}."
+        return f"{str(self._as_solved).replace('(proved)', '(proved for the surrogate)', 1)}\n{note}"
