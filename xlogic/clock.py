@@ -1,7 +1,11 @@
 """Time limits. Running out raises, so that it can never pass for a proof."""
 
 from dataclasses import dataclass
+from numbers import Real
 from time import monotonic
+from typing import Any
+
+from xlogic.errors import QueryError
 
 
 class Unsettled(Exception):
@@ -31,3 +35,9 @@ class Deadline:
     def check(self) -> None:
         if monotonic() >= self.end:
             raise OutOfTime
+
+
+def seconds_of(time_limit: Any, argument: str = "time_limit") -> float:
+    if not isinstance(time_limit, Real) or not float(time_limit) >= 0:
+        raise QueryError(f"{argument} is {time_limit!r}; it must be a number of seconds, at least 0")
+    return float(time_limit)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from numbers import Real
 from os import PathLike
 from threading import RLock
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,7 +19,7 @@ from xlogic.claims.monotonicity import monotonicity
 from xlogic.claims.recourse import recourse
 from xlogic.claims.sufficiency import sufficiency
 from xlogic.claims.whole import conjuncts, whole_case
-from xlogic.clock import Deadline
+from xlogic.clock import Deadline, seconds_of
 from xlogic.dmn.table import TableRule
 from xlogic.engines import ENGINES, warm_up
 from xlogic.errors import DataError, QueryError, SchemaError, XlogicError, suggestion
@@ -80,7 +79,7 @@ class Explainer:
         threshold: float | None = None,
     ) -> None:
         _require_choice("engine", engine, ["auto", *ENGINES])
-        self.model, self.data, self.engine, self.time_limit = model, data, engine, _seconds(time_limit)
+        self.model, self.data, self.engine, self.time_limit = model, data, engine, seconds_of(time_limit)
         self.threshold = threshold
         self.schema = _as_schema(schema)
         self._binding = Binding(Source(model, threshold), data, self.schema, max(self.time_limit, 10.0))
@@ -335,7 +334,7 @@ class Explainer:
 
         `held_out` is other rows to measure coverage on, or a share to set aside. `time_limit` is for each rule.
         """
-        budget = Budget(coverage, max_rules, complete, _seconds(total_time, "total_time"))
+        budget = Budget(coverage, max_rules, complete, seconds_of(total_time, "total_time"))
         return self._ask(_NO_ROW, level, time_limit, rule_set, self._binding, rows, held_out, budget)
 
     def audit(self, rows: Any, n_jobs: int | None = None, **options: Any) -> "Audit":
@@ -379,7 +378,7 @@ class Explainer:
         if not over_values and level in self._binding.mapping.value_levels:
             raise QueryError(f"{level!r} is a level of value_groups, at which only abductive is solved; choose another")
         with self._lock:
-            deadline = Deadline.after(self.time_limit if time_limit is None else _seconds(time_limit))
+            deadline = Deadline.after(self.time_limit if time_limit is None else seconds_of(time_limit))
             binding, engine = self._binding, self.engine
             case = whole_case(binding, level, engine) if row is _NO_ROW else binding.case(row, level, engine)
             return _guarded(case, query, case, deadline, *arguments)
@@ -414,12 +413,6 @@ def _as_schema(given: Any) -> Schema:
     if not isinstance(given, Schema | str | PathLike):
         raise SchemaError(f"schema is a {type(given).__name__}; give a Schema, a dict or a path")
     return given if isinstance(given, Schema) else Schema.load(given)
-
-
-def _seconds(time_limit: Any, argument: str = "time_limit") -> float:
-    if not isinstance(time_limit, Real) or not float(time_limit) >= 0:
-        raise QueryError(f"{argument} is {time_limit!r}; it must be a number of seconds, at least 0")
-    return float(time_limit)
 
 
 def _require_choice(argument: str, given: Any, choices: Iterable[str]) -> None:

@@ -20,7 +20,7 @@ NARROW = 0.25  # Of the least gap at home. A wider gap is seldom closed, so no c
 
 
 class Planner(NamedTuple):
-    index: Index
+    lookup: Index
     points: Points
     goal: Bools
     box: Bools  # The last box of the latest plan.
