@@ -175,7 +175,7 @@ def test_verdicts_are_certified(plays, tmp_path):
         ("verify", (SUNNY, {"Wind": 1.0}), "top=5"),
         ("verify_counterfactual", (SUNNY, {"wind": "strong"}), "did you mean 'Wind'"),
         ("verify_responsibility", (SUNNY, "Wind", "half"), "the score"),
-        ("verify_rule", ('Wind == "weak"', "yes"), "did you mean 'Yes'"),
+        ("verify_rule", ('Wind == "weak"', "yess"), "did you mean 'Yes'"),
         ("verify_rule", ('Wind == "week"', "Yes"), "in the condition .* did you mean 'weak'"),
         ("verify_rule", ("Gust > 1", "Yes"), "'Gust'"),
         ("verify_rule", ("print(1)", "Yes"), "cannot read"),

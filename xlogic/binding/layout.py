@@ -10,7 +10,8 @@ from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
 from scipy import sparse
 
 from xlogic.arrays import Array
-from xlogic.errors import DataError
+from xlogic.binding.spelling import spelt
+from xlogic.errors import DataError, SchemaError
 from xlogic.importers.source import Need, Source
 from xlogic.model.features import Feature, Layout, densified, plain, require_columns
 from xlogic.schema import Attribute, Mapping
@@ -135,6 +136,7 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
     nones = [None] * (dtype == np.dtype(object) and any(value is None for value in column[column.isna()]))
     is_flag = attribute.type == "boolean" and is_numeric_dtype(dtype)
     both = [False, True] if is_boolean else [0, 1] if is_flag else []
+    _require_known_spelling(name, declared_levels(attribute, dtype) or (), {*(known or ()), *both, *seen})
     # Where the data and the model spell a level differently, as 1 and 1.0, the data's spelling is kept.
     spelling = {
         level: level for level in (*(known or ()), *(declared_levels(attribute, dtype) or ()), *both, *seen, *nones)
@@ -142,6 +144,14 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
     spelling.update({level: level for level in seen})
     levels = tuple(_exact(spelling[level]) for level in dict.fromkeys((*both, *spelling)))
     return Feature(name, np.dtype(object) if None in levels else dtype, levels)
+
+
+def _require_known_spelling(name: str, declared: Sequence[Any], known: set[Any]) -> None:
+    """Otherwise the level that was meant would drop out of the domain, and out of every proof."""
+    left_out = list(known.difference(declared))
+    for level in (level for level in declared if level not in known):
+        if (meant := spelt(level, left_out)) != level:
+            raise SchemaError(f"the schema gives {name!r} the level {level!a}, but the model spells it {meant!a}")
 
 
 def declared_levels(attribute: Attribute, dtype: Any) -> tuple[Any, ...] | None:

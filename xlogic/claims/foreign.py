@@ -14,7 +14,8 @@ import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.binding.binding import Binding
-from xlogic.claims.names import names_of, spelt
+from xlogic.binding.spelling import spelt
+from xlogic.claims.names import names_of
 from xlogic.conditions import Compare, Condition, Member
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.features import Feature, plain

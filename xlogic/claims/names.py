@@ -1,26 +1,15 @@
 """What the names in a claim stand for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from xlogic.arrays import Ints
+from xlogic.binding.spelling import spelt
 from xlogic.errors import QueryError, suggestion
 from xlogic.queries.case import Case, place_of
-
-
-def spelt(value: Any, known: Sequence[Any]) -> Any:
-    """The known level or class that a value is, or that it spells, as "1.0" does 1. Else the value itself."""
-    matches = [one for one in known if one == value] or [one for one in known if str(one) == str(value)]
-    matches = matches or [one for one in known if _loosely(one) == _loosely(value)]
-    return matches[0] if len(matches) == 1 else value
-
-
-def _loosely(value: Any) -> str:
-    """Without what a spreadsheet or a typist changes."""
-    return " ".join(str(value).casefold().split()).removesuffix(".0")
 
 
 def class_named(case: Case, target: Any) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Floats, same
-from xlogic.claims.names import at_least_zero, class_named, spelt
+from xlogic.binding.spelling import spelt
+from xlogic.claims.names import at_least_zero, class_named
 from xlogic.claims.rows import fitting, located, moved_to
 from xlogic.clock import Deadline
 from xlogic.model.classifier import UNSURE

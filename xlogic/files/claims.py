@@ -69,7 +69,7 @@ def _document(path: Path) -> list[Any]:
     with reading(path, QueryError) as content:
         with parsing("UTF-8 text"):
             text = content.decode("utf-8-sig")
-        document, _ = yaml_text.read(text.expandtabs() if path.suffix.lower() == ".json" else text, "its text")
+        document, _ = (yaml_text.read_json if path.suffix.lower() == ".json" else yaml_text.read)(text, "its text")
         records = document.get("claims", [document]) if isinstance(document, dict) else document
         if not isinstance(records, list) or not records:
             raise QueryError("it must hold a list of claims")

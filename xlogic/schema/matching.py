@@ -1,6 +1,7 @@
 """Which attribute each column holds. A closer match wins; a tie is an error."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -26,7 +27,7 @@ def match_columns(schema: EER, columns: Sequence[str]) -> dict[str, Attribute]:
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"[\s_.\-]", "", name).casefold()
+    return re.sub(r"[\s_.\-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def _match(

@@ -34,6 +34,18 @@ for _tag, _pattern in _PLAIN_SCALARS.items():
         _dialect.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
 
 
+def _text(loader: _Loader, node: yaml.ScalarNode) -> str:
+    """JSON escapes a character beyond U+FFFF as two halves, which PyYAML leaves apart."""
+    return loader.construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+
+
+_Loader.add_constructor("tag:yaml.org,2002:str", _text)
+
+
+def read_json(text: str, file: str) -> tuple[Any, Origin]:
+    return read(text.expandtabs(), file)  # JSON is YAML, but for tabs.
+
+
 def read(text: str, file: str) -> tuple[Any, Origin]:
     origin = Origin(file)
     _require_within_limits(text, origin)

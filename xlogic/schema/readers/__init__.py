@@ -14,7 +14,7 @@ MAX_BYTES = 5_000_000
 
 _READERS: dict[str, Callable[[str, str], tuple[Any, Origin]]] = {
     **dict.fromkeys((".yaml", ".yml"), yaml_text.read),
-    ".json": lambda text, file: yaml_text.read(text.expandtabs(), file),  # JSON is YAML, but for tabs.
+    ".json": yaml_text.read_json,
     **dict.fromkeys((".sql", ".ddl"), sql.read),
     **dict.fromkeys((".mmd", ".mermaid", ".md"), mermaid.read),
     **dict.fromkeys(owl.FORMATS, owl.read),
