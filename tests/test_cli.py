@@ -1,8 +1,11 @@
+import argparse
 import json
 import os
 import pickle
+import re
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 import skops.io
@@ -11,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from small_models import ENTITIES, world
 
 import xlogic
-from xlogic.cli import main
+from xlogic.cli import command_line, main
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +48,8 @@ def run(folder, monkeypatch, capsys):
             "counterfactual --limits count:step=2 age:direction=up --max-changes 2 --region",
             {"limits": {"count": {"step": 2}, "age": {"direction": "up"}}, "max_changes": 2, "region": True},
         ),
+        ("counterfactual --immutable flag --immutable age", {"immutable": ["flag", "age"]}),
+        ("abductive --weights age=3 --weights flag=0.5", {"weights": {"age": 3, "flag": 0.5}}),
         ("responsibility --kind expected", {"kind": "expected"}),
         ("attribution", {}),
         ("relevant --feature colour", {"feature": "colour"}),
@@ -72,10 +77,56 @@ def test_text_lists_and_pictures(run, folder):
     truth = world("forest", 3).about(world("forest", 3).data.iloc[4])
     listed = json.loads(run("abductive model.skops data.csv --row 4 --all --json")[1])
     assert listed["complete"] and {frozenset(one["features"]) for one in listed["explanations"]} == truth.reasons
-    assert "1 listed; there may be more" in run("contrastive model.skops data.csv --row 4 --all 1")[1]
+    assert (
+        "1 contrastive explanation (there may be more):" in run("contrastive model.skops data.csv --row 4 --all 1")[1]
+    )
     assert run("counterfactual model.skops data.csv --row 4 --count 2")[1].count("Counterfactual") == 2
     assert "\np cnf " in run("encode model.skops data.csv --row 4 --format dimacs")[1]
     assert run("relevant model.skops data.csv --row 4 --feature age --time-limit 0")[0] == 3
+
+
+def options(parser):
+    for action in parser._actions:
+        yield parser.prog, action
+        for command in action.choices.values() if isinstance(action.choices, dict) else ():
+            yield from options(command)
+
+
+def test_no_repeated_option_drops_a_value():
+    lists = [one for _, one in options(command_line()) if one.option_strings and one.nargs in ("+", "*")]
+    assert len(lists) > 10 and [one.dest for one in lists if not isinstance(one, argparse._ExtendAction)] == []
+
+
+def test_fairness_is_about_all_that_is_protected(run):
+    out = run("fairness model.skops data.csv --protected age --protected flag --json")[1]
+    assert set(json.loads(out)["protected"]) == {"age", "flag"}
+
+
+def test_a_list_says_what_it_assumes_even_if_empty(run):
+    assert "Assumed:" in run("abductive model.skops data.csv --row 4 --all")[1]
+    out = run("contrastive model.skops data.csv --row 4 --all --time-limit 0")[1]
+    assert "0 contrastive explanations (there may be more)." in out and "Assumed:" in out
+
+
+def test_a_verdict_without_a_certificate_keeps_its_status(run, tmp_path):
+    proof = tmp_path / "proof.json"
+    status, _, err = run(f"relevant model.skops data.csv --row 4 --feature age --time-limit 0 --certificate {proof}")
+    assert status == 3 and "no certificate was written" in err and not proof.exists()
+
+
+@pytest.mark.parametrize(
+    "line", ["summary --first -1", "abductive --row 0 --all 0", "abductive --row 0 --all --inflate"]
+)
+def test_a_senseless_option_is_named(run, line):
+    command, _, rest = line.partition(" ")
+    status, out, err = run(f"{command} model.skops data.csv {rest}")
+    assert (status, out) == (2, "") and re.findall(r"--\w+", rest)[-1] in err
+
+
+def test_the_version_is_the_installed_one(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"xlogic {version('xlogic')}\n"
 
 
 @pytest.fixture(scope="module")

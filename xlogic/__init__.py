@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from xlogic.audit import Audit
     from xlogic.explainer import Explainer
     from xlogic.files.decisions import read_dmn
+    from xlogic.files.models import load_model
     from xlogic.schema import Schema
     from xlogic.surrogate.surrogate import Surrogate
 
+__version__ = "0.1.0"
 __all__ = [
     "Audit",
     "DataError",
@@ -23,6 +25,7 @@ __all__ = [
     "SchemaError",
     "Surrogate",
     "XlogicError",
+    "load_model",
     "read_dmn",
 ]
 _HOMES = {
@@ -30,8 +33,13 @@ _HOMES = {
     "Explainer": "xlogic.explainer",
     "Schema": "xlogic.schema",
     "Surrogate": "xlogic.surrogate.surrogate",
+    "load_model": "xlogic.files.models",
     "read_dmn": "xlogic.files.decisions",
 }
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
+from xlogic import __version__
 from xlogic.cli import audit, check, demo, fairness, queries, rules, schema, summary, verify
 from xlogic.cli.outcomes import UNDECIDED
 from xlogic.errors import Disagreement, XlogicError
@@ -32,12 +33,20 @@ class Output:
         return len(text)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def command_line() -> ArgumentParser:
     parser = ArgumentParser(prog="xlogic", description="Proved explanations of a classifier's decisions.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for module in demo, queries, schema, summary, audit, verify, fairness, rules, check:
+    parser.add_argument("--version", action="version", version=f"xlogic {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    for module in demo, queries, summary, audit, verify, fairness, rules, check, schema:
         module.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = command_line()
     args = parser.parse_args(arguments)
+    if args.command is None:
+        parser.exit(BAD_INPUT, parser.format_help())
     with redirect_stdout(Output(sys.stdout)), redirect_stderr(Output(sys.stderr)):
         try:
             return int(args.run(args))

@@ -4,15 +4,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from xlogic.cli.options import add_command
+
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser(
-        "demo", help="train a model on the Telco churn data, explain a decision and audit a sample"
-    )
-    parser.add_argument(
-        "--out", type=Path, default=Path("xlogic-demo"), help="where its files go (default: xlogic-demo)"
-    )
-    parser.set_defaults(run=_demo)
+    summary = "train a model on the Telco churn data, explain a decision and audit a sample"
+    add = add_command(commands, "demo", summary, _demo).add_argument
+    add("--out", type=Path, default="xlogic-demo", metavar="DIR", help="where its files go (default: xlogic-demo)")
 
 
 def _demo(args: Namespace) -> int:

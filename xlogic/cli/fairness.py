@@ -1,26 +1,27 @@
-"""`xlogic fairness`: whether the model, or one decision, depends directly on protected attributes."""
+"""`xlogic fairness`: whether the model, or one decision, depends directly on protected features."""
 
 import json
 from argparse import Namespace
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load, load_row
+from xlogic.cli.options import FEATURES, JSON, KEY, add_command
 from xlogic.cli.outcomes import FORMS, add_proof_arguments, certify_verdict, exit_status
 
 
 def register(commands: Any) -> None:
-    summary = "whether changing only protected attributes can alter a prediction"
-    parser = commands.add_parser("fairness", help=summary, description=summary)
-    parser.set_defaults(run=_fairness)
+    summary = "whether changing only protected features can flip a prediction"
+    parser = add_command(commands, "fairness MODEL DATA", summary, _fairness)
     add_model_arguments(parser)
     add = parser.add_argument
-    add("--protected", nargs="+", metavar="COLUMN", help="features or entities (default: those the schema protects)")
+    add("--protected", **FEATURES, help="features, attributes or entities (default: those the schema protects)")
     part = parser.add_mutually_exclusive_group().add_argument
     part("--where", metavar="CONDITION", help="only among the rows that meet it, as in 'tenure > 12'")
-    part("--row", help="only for this decision: the row's number, from 0; with --key, its key")
-    add("--key", metavar="COLUMN", help="the column that identifies rows")
-    add("--json", action="store_true", help="print JSON and nothing else")
-    add_proof_arguments(parser)
+    part("--row", metavar="N", help="only for this decision: the row's number, from 0; with --key, its key")
+    add("--key", **KEY)
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", **JSON)
+    add_proof_arguments(output)
 
 
 def _fairness(args: Namespace) -> int:

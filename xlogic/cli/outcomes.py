@@ -1,7 +1,6 @@
 """What a command leaves behind besides its text: an exit status, and perhaps a certificate."""
 
 import sys
-from argparse import ArgumentParser
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,9 @@ def exit_status(outcomes: Iterable[bool | None]) -> int:
     return REFUTED if False in seen else UNDECIDED if None in seen else 0
 
 
-def add_proof_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--certificate", type=Path, metavar="FILE", help="also save its proof")
-    parser.add_argument("--smtlib", type=Path, metavar="FILE", help="also save its claims for an SMT solver")
+def add_proof_arguments(parser: Any) -> None:
+    parser.add_argument("--certificate", type=Path, metavar="FILE", help="also save a certificate, for xlogic check")
+    parser.add_argument("--smtlib", type=Path, metavar="FILE", help="also save what it claims, for an SMT solver")
 
 
 def certify(answer: Any, path: Path | None, time_limit: float, form: str = "certificate") -> None:

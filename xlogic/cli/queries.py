@@ -10,69 +10,75 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_row_arguments, load_row
-from xlogic.cli.outcomes import FORMS, add_proof_arguments, certify, exit_status
+from xlogic.cli.options import COST, DIAGRAM_HELP, FEATURES, JSON, SEVERAL, add_command
+from xlogic.cli.outcomes import FORMS, add_proof_arguments, certify, certify_verdict, exit_status
 from xlogic.errors import QueryError
 
-NAMES: dict[str, Any] = {"nargs": "+", "default": (), "metavar": "NAME"}
+NOUNS = {"abductive": "sufficient reason", "contrastive": "contrastive explanation"}
 
 
 def register(commands: Any) -> None:
-    def command(name: str, summary: str, run: Callable[[Namespace], int], *, shows: bool = True) -> ArgumentParser:
-        parser = commands.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(run=run)
+    def command(name: str, summary: str, run: Callable[[Namespace], int], needs: str = "") -> ArgumentParser:
+        parser = add_command(commands, f"{name} MODEL DATA --row N {needs}", summary, run)
         add_row_arguments(parser)
-        if shows:
-            parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
-            parser.add_argument("--diagram", type=Path, metavar="FILE", help="also draw it: .svg, .png, .mmd or .dot")
-            parser.add_argument("--graph", type=Path, metavar="FILE", help="also export it: .ttl or .jsonld")
-            add_proof_arguments(parser)
+        if run is not _encode:
+            output = parser.add_argument_group("output")
+            output.add_argument("--json", **JSON)
+            output.add_argument("--diagram", type=Path, metavar="FILE", help=DIAGRAM_HELP)
+            output.add_argument("--graph", type=Path, metavar="FILE", help="also save it as RDF: .ttl or .jsonld")
+            add_proof_arguments(output)
         return parser
 
     command("explain", "a sufficient reason, the nearest counterfactual and responsibility", _asking())
 
-    reasons = command("abductive", "features whose values force the prediction", _sets("weights", "inflate"))
+    weights: dict[str, Any] = SEVERAL | {"type": _weight, "metavar": "FEATURE=W"}
+    summary = "a sufficient reason: features whose values force the prediction"
+    reasons = command("abductive", summary, _sets("weights", "inflate"))
     _add_set_options(reasons)
-    reasons.add_argument("--weights", nargs="+", type=_weight, metavar="NAME=W", help="find one of least weight")
+    reasons.add_argument("--weights", **weights, help="find one of least weight; other features weigh 1")
     reasons.add_argument("--inflate", action="store_true", help="widen each condition as far as it suffices")
-    _add_set_options(command("contrastive", "features whose change can give another class", _sets()))
+    _add_set_options(command("contrastive", "features whose change can flip the prediction", _sets()))
 
     add = command("counterfactual", "the nearest row of another class", _counterfactual).add_argument
-    add("--target", metavar="CLASS")
-    add("--cost", choices=["l1", "l0"], default="l1")
-    add("--weights", nargs="+", type=_weight, metavar="NAME=W", help="the cost per unit of change")
-    add("--immutable", **NAMES)
-    add("--max-changes", type=int, metavar="N")
-    add("--limits", nargs="+", type=_limit, default=(), metavar="NAME:KEY=VALUE", help="direction, min, max or step")
+    add("--target", metavar="CLASS", help="the class to reach (default: any other)")
+    add("--cost", **COST)
+    add("--weights", **weights, help="the cost of a unit, or of changing a category")
+    add("--immutable", **FEATURES, help="what may not change, besides the schema's")
+    add("--max-changes", type=int, metavar="N", help="change at most N features")
+    limits = "a direction (up or down), min, max or step, as in tenure:step=6"
+    add("--limits", **SEVERAL, type=_limit, metavar="FEATURE:KEY=VALUE", help=limits)
     add("--region", action="store_true", help="also say how far the new values may stray")
-    add("--count", type=int, metavar="N", help="up to N that change different features")
+    add("--count", type=int, metavar="N", help="give up to N that change different features")
 
-    scores = command("responsibility", "each feature's causal responsibility", _asking("kind"))
-    scores.add_argument("--kind", choices=["contingency", "minimal", "expected"], default="contingency")
+    add = command("responsibility", "each feature's causal responsibility", _asking("kind")).add_argument
+    kinds = ["contingency", "minimal", "expected"]
+    add("--kind", choices=kinds, default="contingency", help="how it is scored (default: contingency)")
     command("attribution", "the share of all sufficient reasons that each feature is in", _asking())
     for name, which in ("necessary", "every"), ("relevant", "some"):
-        asked = command(name, f"whether a feature is in {which} sufficient reason", _asking("feature"))
-        asked.add_argument("--feature", required=True, metavar="NAME")
+        summary = f"whether a feature is in {which} sufficient reason"
+        add = command(name, summary, _asking("feature"), "--feature FEATURE").add_argument
+        add("--feature", required=True, help="the one to ask about")
 
-    add = command(
-        "encode", "the formula that proves a reason, for an outside solver", _encode, shows=False
-    ).add_argument
-    add("--format", choices=["dimacs", "smtlib"], required=True)
-    add("--features", nargs="*", metavar="NAME", help="those to fix (default: a sufficient reason)")
+    summary = "print the formula that proves a reason, for an outside solver"
+    add = command("encode", summary, _encode, "--format FORMAT").add_argument
+    add("--format", choices=["dimacs", "smtlib"], required=True, help="for a SAT solver, or for an SMT solver")
+    add("--features", nargs="*", action="extend", metavar="FEATURE", help="those to fix (default: a sufficient reason)")
 
 
 def _add_set_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--smallest", action="store_true")
-    parser.add_argument("--prefer", **NAMES)
-    parser.add_argument("--exclude", **NAMES)
-    parser.add_argument("--all", nargs="?", type=int, const=sys.maxsize, metavar="N", help="list all, or the first N")
+    add = parser.add_argument
+    add("--smallest", action="store_true", help="find one with the fewest features")
+    add("--prefer", **FEATURES, help="keep these in it for as long as possible")
+    add("--exclude", **FEATURES, help="find one without these")
+    add("--all", nargs="?", type=int, const=sys.maxsize, metavar="N", help="list all, or the first N")
 
 
 def _weight(text: str) -> tuple[str, float]:
     name, _, value = text.rpartition("=")
-    try:
-        return name, float(value)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not like tenure=0.5") from None
+    with suppress(ValueError):
+        if name:
+            return name, float(value)
+    raise ArgumentTypeError(f"{text!r} is not like tenure=0.5")
 
 
 def _limit(text: str) -> tuple[str, str, str | float]:
@@ -85,7 +91,7 @@ def _limit(text: str) -> tuple[str, str, str | float]:
 
 
 def _options(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
-    options = {name: getattr(args, name) for name in names}
+    options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     return options | ({"weights": dict(args.weights)} if options.get("weights") else {}) | {"level": args.level}
 
 
@@ -108,20 +114,25 @@ def _sets(*extra: str) -> Callable[[Namespace], int]:
     def run(args: Namespace) -> int:
         if args.all is None:
             return _asking(*names)(args)
-        others = (*names, "diagram", "graph", *FORMS)
-        if args.all < 1 or any(getattr(args, name) for name in others):
-            raise QueryError(f"--all takes a positive number, and none of --{', --'.join(others)}")
-        explainer, row = load_row(args)
-        every = getattr(explainer, f"all_{args.command}")(row, level=args.level)
-        found = list(islice(every, args.all))
-        if args.json:
-            print(json.dumps({"explanations": [one.to_dict() for one in found], "complete": every.complete}))
-        else:
-            print(*(", ".join(one.features) or "(no feature)" for one in found), sep="\n")
-            print(f"{len(found)} listed; {'that is all (proved)' if every.complete else 'there may be more'}.")
-        return 0
+        if others := [f"--{name}" for name in (*names, "diagram", "graph", *FORMS) if getattr(args, name)]:
+            raise QueryError(f"--all cannot go with {', '.join(others)}")
+        return _list(args)
 
     return run
+
+
+def _list(args: Namespace) -> int:
+    if args.all < 1:
+        raise QueryError(f"--all is {args.all}; it must be at least 1")
+    explainer, row = load_row(args)
+    from xlogic.results.listing import Listing
+
+    every = getattr(explainer, f"all_{args.command}")(row, level=args.level)
+    found = list(islice(every, args.all))
+    last = found[-1] if found else explainer.contrastive(row, level=args.level, time_limit=0)  # It knows the domain.
+    proved = every.complete and not args.surrogate
+    _show(args, Listing(last.subject, last.engine, proved, NOUNS[args.command], found, every.complete))
+    return 0
 
 
 def _counterfactual(args: Namespace) -> int:
@@ -129,7 +140,7 @@ def _counterfactual(args: Namespace) -> int:
     options = _options(args, ("cost", "weights", "immutable", "max_changes", "region"))
     options["target"] = {str(label): label for label in explainer.classes}.get(args.target, args.target)
     limits = options["limits"] = {}
-    for name, key, value in args.limits:
+    for name, key, value in args.limits or ():
         limits.setdefault(name, {})[key] = value
     first, *others = explainer.counterfactuals(row, 1 if args.count is None else args.count, **options)
     if args.json and args.count:
@@ -151,11 +162,12 @@ def _show(args: Namespace, result: Any, *others: Any) -> None:
 
 
 def _save(args: Namespace, result: Any) -> None:
-    for form in FORMS:
-        certify(result, getattr(args, form), args.time_limit, form)
     if args.diagram:
         result.diagram().save(args.diagram)
     if args.graph:
         from xlogic.render.rdf import serialised
 
         args.graph.write_text(serialised(result.graph(), args.graph), encoding="utf-8")
+    save = certify_verdict if hasattr(result, "holds") else certify
+    for form in FORMS:
+        save(result, getattr(args, form), args.time_limit, form)

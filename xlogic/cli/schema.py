@@ -5,33 +5,31 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from xlogic.cli.options import add_command
 from xlogic.errors import XlogicError
 
 _SCHEMA_HELP = "a schema in YAML, SQL DDL, Mermaid or OWL/RDFS"
 
 
-def register(subparsers: Any) -> None:
-    schema = subparsers.add_parser("schema", help="draft, convert or draw a schema")
-    actions = schema.add_subparsers(dest="action", required=True)
+def register(commands: Any) -> None:
+    schema = commands.add_parser("schema", help="draft, convert or draw a schema")
+    actions = schema.add_subparsers(dest="action", required=True, metavar="ACTION")
 
-    draft = actions.add_parser("draft", help="propose types, levels and rules from data")
-    draft.add_argument("data", metavar="DATA", type=Path)
+    draft = add_command(actions, "draft DATA", "propose types, levels and constraints from data", _draft)
+    draft.add_argument("data", metavar="DATA", type=Path, help="a table of raw rows")
     draft.add_argument("--target", metavar="COLUMN", help="the column that is predicted")
-    draft.set_defaults(run=_draft)
 
-    convert = actions.add_parser("convert", help="write a schema as YAML, Turtle or JSON-LD")
+    convert = add_command(actions, "convert SCHEMA", "write a schema as YAML, Turtle or JSON-LD", _convert)
     convert.add_argument("schema", metavar="SCHEMA", type=Path, help=_SCHEMA_HELP)
-    convert.set_defaults(run=_convert)
 
     for parser, suffixes in (draft, ".yaml"), (convert, ".yaml, .ttl or .jsonld"):
-        parser.add_argument("-o", "--out", type=Path, help=f"a {suffixes} file (default: print YAML)")
+        parser.add_argument("-o", "--out", type=Path, metavar="FILE", help=f"a {suffixes} file (default: print YAML)")
         parser.add_argument("--force", action="store_true", help="replace the file if it exists")
 
-    draw = actions.add_parser("draw", help="draw the EER diagram")
-    draw.add_argument("schema", metavar="SCHEMA", type=Path, help=_SCHEMA_HELP)
-    draw.add_argument("--data", type=Path, help="match its columns, and shade their share of missing values")
-    draw.add_argument("-o", "--out", type=Path, help="a .svg, .png, .mmd or .dot file (default: print SVG)")
-    draw.set_defaults(run=_draw)
+    add = add_command(actions, "draw SCHEMA", "draw the EER diagram", _draw).add_argument
+    add("schema", metavar="SCHEMA", type=Path, help=_SCHEMA_HELP)
+    add("--data", type=Path, metavar="FILE", help="match its columns, and shade their share of missing values")
+    add("-o", "--out", type=Path, metavar="FILE", help="a .svg, .png, .mmd or .dot file (default: print SVG)")
 
 
 def _draft(args: Namespace) -> int:
@@ -67,7 +65,7 @@ def _draw(args: Namespace) -> int:
         mapping = schema.mapping(list(data.columns))
         diagram = Diagram(mapping, missing_layer(mapping, data))
         if mapping.unmapped:
-            print(f"No entity claims: {', '.join(mapping.unmapped)}", file=sys.stderr)
+            print(f"In no entity: {', '.join(mapping.unmapped)}", file=sys.stderr)
     if args.out:
         diagram.save(args.out)
     else:

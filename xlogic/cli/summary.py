@@ -6,20 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load
+from xlogic.cli.options import DIAGRAM_HELP, JSON, add_command
+from xlogic.errors import QueryError
 
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser("summary", help="mean responsibility, necessity and relevance over rows")
-    parser.set_defaults(run=_summary)
+    summary = "each feature's mean responsibility, and how often it is necessary or relevant"
+    parser = add_command(commands, "summary MODEL DATA", summary, _summary)
     add_model_arguments(parser)
-    add = parser.add_argument
-    add("--first", type=int, metavar="N", help="use only the first N rows")
-    add("--json", action="store_true", help="print JSON and nothing else")
-    add("--diagram", type=Path, metavar="FILE", help="also draw it: .svg, .png, .mmd or .dot")
-    add("--measure", choices=["responsibility", "necessary", "relevant"], default="responsibility", help="to draw")
+    parser.add_argument("--first", type=int, metavar="N", help="use only the first N rows (default: all)")
+    add, measures = parser.add_argument_group("output").add_argument, ["responsibility", "necessary", "relevant"]
+    add("--json", **JSON)
+    add("--diagram", type=Path, metavar="FILE", help=DIAGRAM_HELP)
+    add("--measure", choices=measures, default="responsibility", help="what --diagram shades (default: responsibility)")
 
 
 def _summary(args: Namespace) -> int:
+    if args.first is not None and args.first < 1:
+        raise QueryError(f"--first is {args.first}; it must be at least 1")
     explainer, data = load(args)
     rows = data[: args.first]
     summary = explainer.summary(rows, level=args.level)

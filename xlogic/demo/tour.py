@@ -38,10 +38,10 @@ def tour(folder: Path) -> Iterator[str]:
     solver = z3.Solver()
     solver.from_file(str(formula))
     if (answer := solver.check()) != z3.unsat:
-        raise XlogicError(f"z3 says {answer} of {formula}, so the reason is not confirmed")
+        raise XlogicError(f"z3 says {answer} of {formula}, so it disputes the reason")
     yield (
-        f"== A second opinion ==\n\n{formula} says: the reason holds, and yet the prediction is another.\n"
-        f"The SMT solver z3 {z3.get_version_string()} reads it and answers {answer}, so the reason is confirmed."
+        f"== A second opinion ==\n\n{formula} asks for a row that has the reason's values and another class.\n"
+        f"The SMT solver z3 {z3.get_version_string()} reads it and answers {answer}, so there is none."
     )
 
     by_feature.diagram(by_entity).save(picture := folder / "demo-diagram.svg")

@@ -43,12 +43,13 @@ class Counterfactual(Changed):
         return [*self._answer(), *([f"  Given that: {'; '.join(self.restrictions)}."] if self.restrictions else [])]
 
     def _answer(self) -> list[str]:
+        bound = f"; none costs less than {self.lower_bound:.4g}" if self.lower_bound and not self.settled else ""
         if self.point is None and self.settled:
             return [f"Counterfactual: none exists (proved{self._of_whom})."]
         if self.point is None:
-            return [f"Counterfactual: none was found. Any costs at least {self.lower_bound:.4g}."]
-        bound = "" if self.settled else f"; none costs less than {self.lower_bound:.4g}"
-        ranges = {condition.feature: f"  (or any {condition})" for condition in self.region or ()}
+            return [f"Counterfactual: none was found, but one may exist{bound}."]
+        wider = (one for one in self.region or () if one.levels is None or len(one.levels) > 1)
+        ranges = {condition.feature: f"  (works wherever {condition})" for condition in wider}
         changes = {name: f"{name}: {change}{ranges.get(name, '')}" for name, change in self.changes.items()}
         return [
             f"Counterfactual ({self._standing('nearest')}, cost {self.cost:.4g}{bound}):",

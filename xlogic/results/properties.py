@@ -63,7 +63,7 @@ class Fairness(Property):
 
     protected: tuple[str, ...]
     where: str | None
-    affected: tuple[int, ...]  # The positions of the data's rows whose class such a change can alter.
+    affected: tuple[int, ...]  # The positions of the data's rows whose class such a change can flip.
     all_affected: bool  # Whether it is proved that there are no more.
     blocked_by: tuple[str, ...]  # The constraints that forbid some such change.
     stand_ins: Mapping[str, tuple[str, ...]]  # For a protected feature, the others that those tie it to.
@@ -73,7 +73,7 @@ class Fairness(Property):
 
     @property
     def claim(self) -> str:
-        return f"{_among(self.where)}no change of only {listed(self.protected)} alters a prediction"
+        return f"{_among(self.where)}changing only {listed(self.protected)} never flips a prediction"
 
     def details(self) -> list[str]:
         lines = []

@@ -9,7 +9,7 @@ import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.render.diagram import Layer
-from xlogic.results.base import Change, Result
+from xlogic.results.base import Change, Result, counted
 
 
 class Cause(NamedTuple):
@@ -109,10 +109,12 @@ class Attribution(Result):
         return self.subject.scored("share of reasons", self.shares)
 
     def lines(self) -> list[str]:
-        basis = f"all {self.count}" if self.settled else f"the first {self.count} of an unknown number of"
+        if not self.count:
+            return ["Attribution: no sufficient reason was found in time."]
+        extent = f"proved{self._of_whom} to be all" if self.settled else "there may be more"
         width, ranked = max(map(len, self.shares)), sorted(self.shares, key=lambda name: -self.shares[name])
         return [
-            f"Attribution, over {basis} sufficient reasons:",
+            f"Attribution, over {counted(self.count, 'sufficient reason')} ({extent}):",
             *(f"  {name:{width}}  {self.shares[name]:.3f}" for name in ranked),
         ]
 

@@ -78,8 +78,8 @@ class Verdict(Judgement, Result):
     def _changes(self, point: Floats) -> str:
         return listed(f"{name} {change}" for name, change in self.subject.changes(point).items())
 
-    def _flip(self, title: str = "Another class results from") -> list[str]:
-        return [f"{title}: {self._changes(point)}." for point in self.points[-1:]]
+    def _flip(self, title: str = "The prediction flips with") -> list[str]:
+        return [f"{title} {self._changes(point)}." for point in self.points[-1:]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +89,7 @@ class Sufficiency(Verdict):
     features: tuple[str, ...]
     claims_minimal: bool
     sufficient: bool | None
-    minimal: bool | None  # Whether they are a minimal sufficient set.
+    minimal: bool | None  # Whether they suffice, and none can be dropped.
     repair: Abductive | None  # A sufficient reason that keeps the claimed features for as long as it can.
     on_data: Tally
 
@@ -114,7 +114,7 @@ class Sufficiency(Verdict):
 
     @property
     def claim(self) -> str:
-        return f"{{{listed(self.features)}}} is {'a minimal sufficient set' if self.claims_minimal else 'sufficient'}"
+        return f"{{{listed(self.features)}}} is {'sufficient and minimal' if self.claims_minimal else 'sufficient'}"
 
     def details(self) -> list[str]:
         lines = self._flip()
@@ -178,7 +178,7 @@ class Irrelevance(Verdict):
         if self.explanation is None:
             return ["It is in no sufficient reason."] * bool(self.holds)
         reason = f"It is in the sufficient reason {{{listed(self.explanation.features or ())}}}."
-        return [reason, *self._flip("Without it, the rest allow another class")]
+        return [reason, *self._flip("With only the rest fixed, the prediction flips with")]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -210,7 +210,7 @@ class Score(Verdict):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DecisionFairness(Verdict):
-    """Whether one decision stays the same whatever the protected attributes are."""
+    """Whether one decision stays the same whatever the protected features are."""
 
     protected: tuple[str, ...]
     uses: str | None  # Whether "every", "some" or "no" sufficient reason uses one. None if undecided.
@@ -221,13 +221,13 @@ class DecisionFairness(Verdict):
 
     @property
     def claim(self) -> str:
-        return f"changing only {listed(self.protected)} keeps this decision"
+        return f"changing only {listed(self.protected)} cannot flip this prediction"
 
     def details(self) -> list[str]:
         which = {"every": "Every", "some": "Some, but not every,", "no": "No", None: "It is undecided whether any"}
         return [
-            f"{which[self.uses]} sufficient reason uses a protected attribute.",
+            f"{which[self.uses]} sufficient reason uses a protected feature.",
             *([f"One that does: {listed(self.explanation.features or ())}."] if self.explanation else []),
             *self._flip(),
-            *(f"By the constraints, {listed(others)} can stand in for {p}." for p, others in self.stand_ins.items()),
+            *(f"By the constraints, {listed(others)} may stand in for {p}." for p, others in self.stand_ins.items()),
         ]
