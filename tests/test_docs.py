@@ -108,6 +108,11 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
     assert audit.proved and all(f"row-{row}.json: valid" in out for row in range(20))
 
 
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
+    assert set(listed) >= set(glob("docs/*.md", root_dir=ROOT))
+
+
 def test_links_lead_somewhere():
     for page in map(ROOT.joinpath, PAGES):
         for name, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
