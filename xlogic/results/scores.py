@@ -83,7 +83,9 @@ class Responsibility(Result):
     def _story(self, name: str) -> str:
         cause = self.causes[name]
         if tie := self.tied.get(name):
-            return f"cannot change alone; with the {len(tie.features) - 1} tied to it: {_fraction(tie.score)}"
+            others = [one for one in tie.features if one != name]
+            partners = others[0] if len(others) == 1 else f"the {len(others)} others tied to it"
+            return f"cannot change alone; together with {partners}: {_fraction(tie.score)}"
         if cause.kept is None or cause.flipped is None:
             return ""
         given, after = self.subject.changes(cause.kept), self.subject.changes(cause.flipped)
