@@ -191,7 +191,7 @@ def test_a_reason_at_a_level_of_values(engine):
     ]
     too_loose = explainer.abductive(["Perrache", "old"], level="city")
     assert too_loose.proved and too_loose.features is None
-    with pytest.raises(xlogic.QueryError, match="level of values"):
+    with pytest.raises(xlogic.QueryError, match="level of value_groups"):
         explainer.responsibility(["Marais", "old"], level="city")
 
 
