@@ -2,8 +2,11 @@
 
 import json
 
+import pandas as pd
 import pytest
 from examples import tabulated
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
@@ -49,6 +52,16 @@ def test_a_far_range_is_not_printed_as_any_number(forged):
     forged["model"]["features"][1]["levels"] = None
     forged["domains"][0]["features"][1].update(min=2e38, max=3e38, whole=False)
     assert '  "region" is from 2e+38 to 3e+38' in checker.check(forged)
+
+
+def test_a_type_in_which_the_steps_overflow_is_said_aloud(tmp_path):
+    """Read as float16, this model gives every income the same class."""
+    data = pd.DataFrame({"income": range(0, 200_000, 1000)}, dtype=float)
+    model = make_pipeline(StandardScaler(), DecisionTreeClassifier()).fit(data, data["income"] > 150_000)
+    given = written(xlogic.Explainer(model, data).abductive(data.iloc[0]), tmp_path)
+    assert checker.check(given)[-1] == '  "income" is any number'
+    given["model"]["features"][0]["dtype"] = "float16"
+    assert checker.check(given)[-1] == '  "income" is any number, as float16'
 
 
 def with_idle_feature(given, name):

@@ -27,6 +27,7 @@ VERSION = 1
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
 OFF, ON = 0b01, 0b10  # The cells of a switch, which says whether a group of features changes.
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` confirms."
+USUAL_TYPES = "float64", "int64", "bool", "object", "str", "category"
 SECONDS = 600.0
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
     "bytes": 500_000_000,
@@ -340,7 +341,8 @@ class World:
     def assumptions(self) -> Iterator[str]:
         for f, cells in self.open.items():
             feature = self.features[f]
-            kinds = {", whole": self.whole[f] and feature["levels"] is None, ", float32": feature["float32"]}
+            dtype = "float32" if feature["float32"] else feature["dtype"]  # The model's steps compute in that type.
+            kinds = {", whole": self.whole[f] and feature["levels"] is None, f", as {dtype}": dtype not in USUAL_TYPES}
             yield self.allowing(f, cells) + "".join(kind for kind, applies in kinds.items() if applies)
             if feature["dummies"] is not None:  # Its name is then only a label.
                 pairs = json.dumps(list(zip(feature["levels"], feature["dummies"], strict=True)), ensure_ascii=False)
