@@ -128,3 +128,9 @@ def test_out_of_time_is_neither_valid_nor_invalid(tmp_path, capsys):
     xlogic.Explainer(*tennis()).explain(SUNNY).certificate(tmp_path / "proof.json")
     assert main(["check", str(tmp_path / "proof.json"), "--time-limit", "0"]) == 3
     assert capsys.readouterr().out.endswith("proof.json: undecided after 0 s; raise --time-limit\n")
+
+
+@pytest.mark.parametrize("seconds", ["5", -1, float("nan")])
+def test_a_time_limit_that_makes_no_sense_is_named(seconds, tmp_path):
+    with pytest.raises(xlogic.QueryError, match="time_limit is"):
+        xlogic.Explainer(*tennis()).abductive(SUNNY).certificate(tmp_path / "proof.json", seconds)

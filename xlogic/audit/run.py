@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
-from math import inf
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +23,7 @@ from xlogic.audit.solver import Outcome, Record, Solver
 from xlogic.audit.workers import Crew
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
-from xlogic.claims.names import at_least_zero
+from xlogic.clock import seconds_of
 from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
 from xlogic.model.features import require_columns
@@ -64,7 +63,7 @@ def audit(
         planning.chosen_queries(queries),
         level,
         planning.chosen_levels(binding.mapping, level, score_levels),
-        _seconds(explainer.time_limit if time_limit is None else time_limit),
+        seconds_of(explainer.time_limit if time_limit is None else time_limit),
         planning.checked_request(binding, level, counterfactual or {}),
         planning.protected_sets(binding, protected),
         tuple(planning.placed(read_claims(claims) if claims else (), explainer, level, RowFinder(table, key))),
@@ -103,10 +102,6 @@ def _inputs(table: pd.DataFrame, binding: Binding) -> pd.DataFrame:
     needed = layout.names if set(layout.names) <= set(labels) else list(map(str, layout.columns))
     require_columns(needed, labels)
     return table.iloc[:, [labels.index(name) for name in needed]]
-
-
-def _seconds(time_limit: Any) -> float:
-    return inf if time_limit == inf else at_least_zero(time_limit, "time_limit")
 
 
 def _workers(n_jobs: Any) -> int:

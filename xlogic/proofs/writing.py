@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from xlogic.binding.binding import Binding
-from xlogic.clock import Deadline, Unsettled
+from xlogic.clock import Deadline, Unsettled, seconds_of
 from xlogic.errors import QueryError, XlogicError
 from xlogic.model.scope import Scope
 from xlogic.proofs.checker import VERSION, Json, Unreadable, limit_claims, limit_text
@@ -39,7 +39,7 @@ class Certifier:
 
     def certificate(self, grounds: Iterable[Any], seconds: float) -> bytes:
         with self.lock, _refusing("certificate", seconds):
-            prover = Recorder(self.binding.reference.labels, Deadline.after(seconds))
+            prover = Recorder(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
             limit_text(content := self._text(self._all_claims(grounds, prover)).encode("ascii"))
         return content
 
@@ -47,7 +47,7 @@ class Certifier:
         from xlogic.proofs.opinion import Exporter  # It loads the solvers' libraries.
 
         with self.lock, _refusing("formula", seconds):
-            prover = Exporter(self.binding.reference.labels, Deadline.after(seconds))
+            prover = Exporter(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
             self._all_claims(grounds, prover)
         _write(path, prover.text([str(self.binding.stand_in)] if self.binding.stand_in else []).encode("ascii"))
 

@@ -19,7 +19,6 @@ MOST_ENTITIES, MOST_LINES = 300, 600
 
 class Live(NamedTuple):
     svg: str
-    entities: tuple[str, ...]
     owners: list[list[int]]  # For each feature, its entities.
     paths: list[list[list[int]]]  # For each two entities, the links that join them.
 
@@ -36,7 +35,7 @@ def live_diagram(mapping: Mapping, layer: Layer) -> Live:
     svg = re.sub(r'(<g id="note-\d+">[^<]*<text[^>]*>)n+', r"\1", svg)  # Those letters only made room.
     paths = [[[links[link] for link in p.get(end, [])] for end in entities] for p in map(scene.paths_from, entities)]
     owners = [list(map(entities.index, mapping.entities_of([feature]))) for feature in mapping.features]
-    return Live(svg, entities, owners, paths)
+    return Live(svg, owners, paths)
 
 
 def _require_small(scene: Scene) -> None:
