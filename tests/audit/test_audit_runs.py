@@ -296,8 +296,8 @@ def test_verify_leaves_no_earlier_proof_in_place_of_a_missing_one(tmp_path):
     claims.write_text(json.dumps([{"row": "0;1;2", "features": ["age"]}]))
     words = ["verify", model, data, str(claims), "--certificates", str(folder), "--smtlib", str(folder)]
     main(words)
-    (folder / "9.json").write_text("mine")
+    (folder / "notes.json").write_text("mine")
     assert len(list(folder.iterdir())) == 7
     claims.write_text(json.dumps([{"row": 0, "features": ["age"]}, {"claim": "monotone", "feature": "age"}]))
     assert main([*words, "--time-limit", "0"]) == 1
-    assert {path.name for path in folder.iterdir()} == {"1.json", "1.smt2", "9.json"}
+    assert {path.name for path in folder.iterdir()} == {"1.json", "1.smt2", "notes.json"}
