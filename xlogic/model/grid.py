@@ -63,7 +63,8 @@ class Grid:
 
     def locate(self, rows: Floats) -> Ints:
         """The cell of each value of each row."""
-        return _locate(self.starts, self.tops, np.ascontiguousarray(rows))
+        _locate(self.starts, self.tops, np.ascontiguousarray(rows), cells := np.empty(rows.shape, np.int64))
+        return cells
 
     def split_at(self, cuts: dict[int, Floats]) -> "Grid":
         owners = np.repeat(np.fromiter(cuts, np.int64), list(map(len, cuts.values())))
@@ -90,8 +91,7 @@ def _parents(tops: Floats, finer: Floats) -> Ints:
 
 
 @compiled
-def _locate(starts: Ints, tops: Floats, rows: Floats) -> Ints:
-    cells = np.empty(rows.shape, np.int64)
+def _locate(starts: Ints, tops: Floats, rows: Floats, cells: Ints) -> None:
     for row in range(rows.shape[0]):
         for variable in range(rows.shape[1]):
             value, missing = rows[row, variable], starts[variable + 1] - 1
@@ -103,4 +103,3 @@ def _locate(starts: Ints, tops: Floats, rows: Floats) -> Ints:
                 else:
                     low = middle + 1
             cells[row, variable] = missing if np.isnan(value) else low
-    return cells

@@ -58,27 +58,24 @@ class Trees:
 
     def scores(self, cells: Ints, start: Array) -> Floats:
         """Each row's scores, added up tree by tree in the precision of `start`, as the libraries do."""
-        return _scores(
-            self.starts, self.tests, self.values, self.first_score, cells, start.astype(float), start.itemsize == 4
-        )
+        totals = np.empty((len(cells), len(start)))
+        totals[:] = start
+        _add_leaves(totals, cells, self.starts, self.tests, self.values, self.first_score, start.itemsize == 4)
+        return totals
 
 
 @compiled
-def _scores(
-    roots: Ints, tests: Tests, values: Floats, first_score: Ints, cells: Ints, start: Floats, in_float32: bool
-) -> Floats:
-    totals = np.empty((len(cells), len(start)))
+def _add_leaves(
+    totals: Floats, cells: Ints, roots: Ints, tests: Tests, values: Floats, first_score: Ints, in_float32: bool
+) -> None:
     nodes, waiting = np.empty(len(first_score), np.uint32), np.empty(len(first_score), np.uint32)
     for row, total in enumerate(totals):
         _find_leaves(tests, roots, cells[row], nodes, waiting)
-        for score in range(len(start)):
-            total[score] = start[score]
         for tree, leaf in enumerate(nodes):
             for place in range(values.shape[1]):
                 score = unsigned(first_score[tree] + place)
                 added = total[score] + values[leaf, place]
                 total[score] = np.float32(added) if in_float32 else added
-    return totals
 
 
 @step

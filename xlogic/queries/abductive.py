@@ -20,7 +20,7 @@ def abductive(
 ) -> Abductive:
     smallest = smallest or weights is not None
     if not (smallest or prefer or exclude):
-        return as_abductive(case, shrink_reason(case.board, case.order, deadline))
+        return as_abductive(case, shrink_reason(case.board, case.ranking, deadline))
     costs, preferred = weights_of(weights, case.level.names), case.level.groups(prefer, "prefer")
     excluded = case.level.groups(exclude, "exclude")
     allowed = sorted(case.in_order(set(case.order) - set(excluded)), key=lambda g: (g in preferred, -costs[g]))

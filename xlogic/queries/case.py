@@ -192,17 +192,19 @@ class Case:
         engine = engine if engine and not switched else self.open(problem)
         return Board(engine, Steps(variables_of, problem.space.grid), values, problem.space.locate(values))
 
-    @cached_property
-    def order(self) -> list[int]:
+    @property
+    def ranking(self) -> Ints:
         """The groups, least influential first. Freeing those first leaves a short reason."""
 
-        def ranked() -> list[int]:
+        def ranked() -> Ints:
             influence = self.flips.problem.influence(self.values).tolist()
-            return sorted(
-                range(len(self.level)), key=lambda group: sum(influence[v] for v in self.level.members[group])
-            )
+            return np.argsort([sum(influence[v] for v in group) for group in self.level.members], kind="stable")
 
-        return self.keep(("order", self.label, self.level), ranked)
+        return self.keep(("ranking", self.label, self.level), ranked)
+
+    @cached_property
+    def order(self) -> list[int]:
+        return self.ranking.tolist()
 
     def in_order(self, groups: Collection[int]) -> list[int]:
         return [group for group in self.order if group in groups]

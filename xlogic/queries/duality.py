@@ -20,7 +20,7 @@ class Prober:
     """
 
     def __init__(self, case: Case, *, rough: bool = False) -> None:
-        self.board, self.order, self.rough = case.board, np.array(case.order, np.int64), rough
+        self.board, self.order, self.rough = case.board, case.ranking, rough
         self.reasons, self.flips = Obstacles(len(self.order)), Obstacles(len(self.order))
 
     def __call__(self, fixed: frozenset[int], deadline: Deadline) -> Reason | Flip:

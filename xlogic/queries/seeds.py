@@ -6,7 +6,7 @@ from math import lcm
 
 from pysat.examples.rc2 import RC2
 from pysat.formula import WCNF
-from pysat.solvers import Solver
+from pysat.solvers import Minisat22
 
 from xlogic.arrays import Floats
 from xlogic.clock import Deadline
@@ -25,8 +25,8 @@ class Seeds:
     """Subset-maximal or subset-minimal sets that meet some sets and contain none of some others."""
 
     def __init__(self, count: int, *, maximal: bool) -> None:
-        self.solver = Solver(name="minisat22", bootstrap_with=[[v, -v] for v in _literals(range(count))])
-        self.solver.set_phases(_literals(range(count), 1 if maximal else -1))
+        self.solver = Minisat22()
+        self.solver.set_phases(_literals(range(count), 1 if maximal else -1))  # This also declares the variables.
 
     def meet(self, groups: Iterable[int]) -> None:
         self.solver.add_clause(_literals(groups))

@@ -152,16 +152,18 @@ class SearchEngine(Engine):
         if not self._planner:
             return None
         self._workspace.charge(None)
-        (planner, search), way, cells = self._planner, -1, np.empty_like(home)
-        walk = steps.starts, steps.all_variables, order, fixed, home, _bits_of(obstacles), np.empty_like(order)
+        (planner, search), way, cells = self._planner, -1, np.empty(len(home), np.int64)
+        fates, listed = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
+        walk = steps.starts, steps.all_variables, order, fixed, home, _bits_of(obstacles), fates
         for _ in range(MOST_GUESSES):
             if not deadline.remaining:
                 break
-            has_witness, numbers = guess(planner, *walk, way, cells)
+            has_witness, count = guess(planner, *walk, way, cells, listed)
+            numbers = frozenset(listed[:count].tolist())
             if has_witness:
-                return Guess(frozenset(numbers.tolist()), Witness(self.problem.space.low[cells]))
+                return Guess(numbers, Witness(self.problem.space.low[cells]))
             if (outcome := self._attempt(search, QUOTA)) == REFUTED:
-                return Guess(frozenset(numbers.tolist()), None)
+                return Guess(numbers, None)
             if outcome != FOUND:
                 break
             way, cells[:] = int(self.state.progress["way"][0]), self.state.point

@@ -50,16 +50,17 @@ def guess(
     fates: Ints,
     way: int,
     witness: Ints,
-) -> tuple[bool, Ints]:
+    numbers: Ints,
+) -> tuple[bool, int]:
     """Fill in the fates. Unless `way` is -1, they are those of a plan whose box has this witness of that way.
 
-    Returns False and the refused steps. Or, if even the first box has a witness, puts one that is near home in
-    `witness`, and returns True and the steps in which it is away.
+    Lists the refused steps in `numbers`. Or, if even the first box has a witness, puts one that is near home in
+    `witness`, and lists the steps in which it is away. Returns whether it is the latter, and the list's length.
     """
     index, p, goal, box = held.value
     room = np.empty_like(home), np.empty_like(p.cells), np.empty_like(p.climbers)
     plan = Plan(goal, home, step_starts, step_variables, order, fates, *room)
-    is_fixed, numbers = np.zeros(len(step_starts), np.bool_), np.empty_like(order)
+    is_fixed = np.zeros(len(step_starts), np.bool_)
     for number in fixed:
         is_fixed[number] = True
     if way < 0:
@@ -69,9 +70,9 @@ def guess(
     if way >= 0:
         _draw_home(index, p, plan, way)
         copy(p.cells[way], witness)
-        return True, numbers[: _list_changed(plan, witness, numbers)]
+        return True, _list_changed(plan, witness, numbers)
     _complete(index, p, plan, obstacles, np.zeros(obstacles.shape[1], np.uint64))
-    return False, numbers[: _list_refused(index, plan, box, numbers)]
+    return False, _list_refused(index, plan, box, numbers)
 
 
 @step
