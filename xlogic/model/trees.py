@@ -13,6 +13,7 @@ from xlogic.arrays import Array, Floats, Ints, owners_of
 from xlogic.compiled import compiled, step, unsigned
 
 LEAF = -1
+EVERY = ~np.uint64(0)
 Tests = tuple[Ints, Ints, Ints, Ints]
 
 
@@ -68,9 +69,11 @@ class Trees:
 def _add_leaves(
     totals: Floats, cells: Ints, roots: Ints, tests: Tests, values: Floats, first_score: Ints, in_float32: bool
 ) -> None:
-    nodes, waiting = np.empty(len(first_score), np.uint32), np.empty(len(first_score), np.uint32)
+    trees = len(first_score)
+    nodes, waiting, paths = np.empty(trees, np.uint32), np.empty(trees, np.uint32), np.full(trees, EVERY)
     for row, total in enumerate(totals):
-        _find_leaves(tests, roots, cells[row], nodes, waiting)
+        changed = _differing(cells[row - 1], cells[row]) if row else EVERY
+        _find_leaves(tests, roots, cells[row], changed, nodes, paths, waiting)
         for tree, leaf in enumerate(nodes):
             for place in range(values.shape[1]):
                 score = unsigned(first_score[tree] + place)
@@ -79,19 +82,41 @@ def _add_leaves(
 
 
 @step
-def _find_leaves(tests: Tests, roots: Ints, cells: Ints, nodes: Array, waiting: Array) -> None:
-    """The trees go down together, a node at a time, so that none waits for memory or for a mispredicted turn."""
+def _bit(variable: int) -> int:
+    """Variables may share a bit, which costs only time."""
+    return np.uint64(1) << np.uint64(variable & 63)
+
+
+@step
+def _differing(before: Ints, cells: Ints) -> int:
+    bits = np.uint64(0)
+    for v in range(len(cells)):
+        bits |= _bit(v) * np.uint64(before[v] != cells[v])
+    return bits
+
+
+@step
+def _find_leaves(
+    tests: Tests, roots: Ints, cells: Ints, changed: int, nodes: Array, paths: Array, waiting: Array
+) -> None:
+    """Walk again each tree whose last path tested a changed variable.
+
+    They go down together, a node at a time, so that none waits for memory or for a mispredicted turn.
+    """
     children, variable, toggle_starts, toggles = tests
-    count = 0
+    count = unsigned(0)
     for tree in range(len(nodes)):
-        nodes[tree], waiting[count], count = roots[tree], tree, count + (variable[roots[tree]] != LEAF)
+        waiting[count], count = tree, unsigned(count + ((paths[tree] & changed) != 0))
+    for tree in waiting[:count]:
+        nodes[tree], paths[tree] = roots[tree], 0
     while count:
         left = unsigned(0)
         for tree in waiting[:count]:
-            node = nodes[tree]
-            side = _side(toggles, toggle_starts[node], toggle_starts[node + 1], cells[unsigned(variable[node])])
-            nodes[tree], waiting[left] = children[node, side], tree
-            left = unsigned(left + (variable[nodes[tree]] != LEAF))
+            node, v = nodes[tree], variable[nodes[tree]]
+            if v != LEAF:  # It is one only in a tree with no test.
+                side = _side(toggles, toggle_starts[node], toggle_starts[node + 1], cells[unsigned(v)])
+                nodes[tree], paths[tree], waiting[left] = children[node, side], paths[tree] | _bit(v), tree
+                left = unsigned(left + (variable[nodes[tree]] != LEAF))
         count = left
 
 
