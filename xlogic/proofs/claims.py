@@ -21,6 +21,7 @@ from xlogic.proofs.prover import Prover, Sought
 from xlogic.proofs.refusal import NEAR_TIE, refuse
 from xlogic.queries.case import Board, Case, weights_of
 from xlogic.queries.counterfactual import Request, distance_factors, question_of
+from xlogic.queries.duality import Prober
 from xlogic.queries.responsibility import Pair
 from xlogic.queries.writing import nearest
 from xlogic.results.base import Result
@@ -104,8 +105,9 @@ def _reason(case: Case, fixed: list[int], minimal: bool, prover: Prover) -> Json
         words = f"of another class that keeps the values of {json.dumps(case.level.named(groups))}"
         return Sought(words, case.scope, case.scope.space.fixing(case.cells[case.held(groups)]))
 
-    def witness(sought: Sought) -> Json:
-        answer = case.flips.find(sought.box, prover.deadline)
+    def witness(groups: set[int]) -> Json:
+        sought, guess = flip(groups), Prober(case).guess(groups, prover.deadline)
+        answer = (guess and guess.witness) or case.flips.find(sought.box, prover.deadline)
         assert isinstance(answer, Witness)
         return prover.one(sought, case.flips.problem, nearest(case, answer.values))
 
@@ -113,7 +115,7 @@ def _reason(case: Case, fixed: list[int], minimal: bool, prover: Prover) -> Json
         "groups": _groups(case),
         "fixed": case.level.named(fixed),
         "proofs": prover.none(flip(set(fixed)), case.flips),
-        "needed": {case.level.names[g]: witness(flip(set(fixed) - {g})) for g in fixed} if minimal else None,
+        "needed": {case.level.names[g]: witness(set(fixed) - {g}) for g in fixed} if minimal else None,
     }
 
 

@@ -1,13 +1,13 @@
 """Reasons and flips are each other's minimal hitting sets, so each that is found points the way to the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from xlogic.arrays import Floats
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.walk import Obstacles, Refuted, Witness
+from xlogic.engines.walk import Guess, Obstacles, Refuted, Witness
 from xlogic.queries.case import Case
 from xlogic.queries.minimal import Flip, Reason, shrink_flip, shrink_reason, walked_reason
 from xlogic.queries.seeds import LightestSeeds, Seeds
@@ -25,10 +25,7 @@ class Prober:
 
     def __call__(self, fixed: frozenset[int], deadline: Deadline) -> Reason | Flip:
         """A reason within the fixed groups or, if there is none, a flip outside them."""
-        board = self.board
-        guess = board.engine.guess(
-            board.steps, self.order, np.fromiter(fixed, np.int64), board.cells, self.flips, deadline
-        )
+        guess = self.guess(fixed, deadline)
         found: Reason | Flip
         if guess and not guess.witness:
             found = Reason(guess.steps, True)
@@ -38,6 +35,10 @@ class Prober:
             raise Unsettled
         (self.flips if isinstance(found, Flip) else self.reasons).add(found.groups)
         return found
+
+    def guess(self, fixed: Iterable[int], deadline: Deadline) -> Guess | None:
+        board, groups = self.board, np.fromiter(fixed, np.int64)
+        return board.engine.guess(board.steps, self.order, groups, board.cells, self.flips, deadline)
 
     def _walked(self, fixed: frozenset[int], witness: Witness | None, deadline: Deadline) -> Reason | Flip:
         board, is_fixed = self.board, np.array([group in fixed for group in self.order.tolist()], bool)
