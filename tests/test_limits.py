@@ -1,11 +1,13 @@
 """Time limits and Ctrl-C, on a model that no engine can finish."""
 
 import ctypes
+import gc
 import os
 import pickle
 import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from time import monotonic, sleep
@@ -14,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numba.core.codegen import CPUCodeLibrary
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from small_models import world
 
@@ -148,3 +150,24 @@ def test_mixed_queries_from_threads_and_from_a_worker():
     for pool in ThreadPoolExecutor(4), ProcessPoolExecutor(1, get_context("spawn")):
         with pool:
             assert [one.result() for one in [pool.submit(answer, shared, *job) for job in jobs]] == alone
+
+
+def test_memory_goes_with_the_last_user_of_an_explainer(tmp_path):
+    """Python's collector counts objects, not bytes, so it would leave a dropped search's arrays for long."""
+    data = np.random.default_rng(0).normal(size=(100, 4))
+    explainer = xlogic.Explainer(RandomForestClassifier(5, max_depth=3).fit(data, data.sum(axis=1) > 0), data)
+    explainer.explain(data[0]).certificate(tmp_path / "proof.json")  # Compiling leaves cycles of its own.
+    explainer = pickle.loads(pickle.dumps(explainer))
+    gc.disable()
+    try:
+        result, engine = (
+            explainer.explain(data[0]),
+            weakref.ref(explainer._binding.case(data[0], "feature", "auto").flips),
+        )
+        del explainer
+        result.certificate(tmp_path / "proof.json")
+        assert engine() is not None
+        del result
+        assert engine() is None
+    finally:
+        gc.enable()

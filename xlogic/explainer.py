@@ -5,6 +5,7 @@ from functools import partial
 from os import PathLike
 from threading import RLock
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import ref
 
 from xlogic.arrays import Array
 from xlogic.binding.binding import Binding
@@ -84,7 +85,8 @@ class Explainer:
         self.schema = _as_schema(schema)
         self._binding = Binding(Source(model, threshold), data, self.schema, max(self.time_limit, 10.0))
         self._lock = RLock()
-        self._binding.certifier = Certifier(self._binding, self._lock)
+        self._certifier = Certifier(self._binding, self._lock)
+        self._binding.certifier = ref(self._certifier)
         warm_up(engine, self._binding.scope)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -14,6 +14,7 @@ from xlogic.claims.names import protected_features
 from xlogic.claims.whole import whole_case
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.files.claims import Claim
+from xlogic.proofs.writing import Certifier
 from xlogic.queries.case import listed
 from xlogic.queries.counterfactual import Request, question_of
 
@@ -27,6 +28,7 @@ class Auditable(Protocol):
     engine: str
     time_limit: float
     _binding: Binding
+    _certifier: Certifier
 
     def _ask(self, row: Any, level: str, time_limit: float | None, query: Callable[..., Any], *more: Any) -> Any: ...
 

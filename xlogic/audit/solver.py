@@ -18,7 +18,6 @@ from xlogic.errors import QueryError, XlogicError
 from xlogic.files.claims import Claim
 from xlogic.proofs.form import compact
 from xlogic.proofs.refusal import NEAR_TIE
-from xlogic.proofs.writing import Certifier
 from xlogic.queries.abductive import abductive
 from xlogic.queries.case import Case
 from xlogic.queries.counterfactual import counterfactuals
@@ -136,8 +135,7 @@ class Solver:
         """The content goes back with the record, since a worker may be on another machine."""
         if not self.plan.certificates:
             return {}
-        certifier = self.explainer._binding.certifier
-        assert isinstance(certifier, Certifier)
+        certifier = self.explainer._certifier
         answers, path, record = list(answers), f"certificates/{name}.json", dict[str, Any](certificate=None)
 
         def certifies(some: list[Any]) -> bool:

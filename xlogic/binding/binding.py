@@ -1,7 +1,8 @@
 """From the user's rows to cases that queries can answer."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from xlogic.model.scope import Scope
 from xlogic.queries.case import Case, Level, Reference
 from xlogic.results.base import Certifier, Subject
 from xlogic.results.trial import StandIn
-from xlogic.schema import Schema
+from xlogic.schema import Mapping, Schema
 
 NewLevels = tuple[tuple[int, tuple[Any, ...]], ...]  # For some features, levels that neither model nor data knew.
 
@@ -43,31 +44,19 @@ class Binding:
         sample = sample_of(self.classifier, self.scope.space, rows)
         require_agreement(source, self.classifier, self.layout, sample)
         self.is_continuous = bool(self.scope.continuous.any())
-        self.certifier: Certifier | None = None
+        # Nothing here may lead back to the Binding, or its memory would outlast its last user.
+        self.certifier: Callable[[], Certifier | None] = lambda: None
         self.stand_in: StandIn | None = None
         self.kept: dict[Any, Any] = {}
-        self.level = lru_cache(maxsize=None)(self._level)
-        self._with_levels = lru_cache(maxsize=8)(self._with_levels_afresh)
-
-    def _level(self, name: str) -> Level:
-        groups = self.mapping.groups(name)
-        return Level(tuple(groups), tuple(tuple(self.layout.index[f] for f in some) for some in groups.values()))
-
-    def _with_levels_afresh(self, new: NewLevels) -> tuple[Layout, Classifier]:
-        if not new:
-            return self.layout, self.classifier
-        features = list(self.layout.features)
-        for v, levels in new:
-            dtype = np.dtype(object) if None in levels else features[v].dtype
-            features[v] = replace(features[v], dtype=dtype, levels=(*(features[v].levels or ()), *levels))
-        layout = replace(self.layout, features=tuple(features))
-        return layout, self.source.classifier(layout, self.inputs)
+        self.level = cache(partial(_level, self.layout, self.mapping))
+        self._with_levels = lru_cache(maxsize=8)(partial(_with_levels, self.layout, source, self.inputs))
 
     def _covering(self, values: Floats, raw: Any) -> tuple[Layout, Classifier]:
         """The model's form with a cell for each level in some rows."""
         is_new = (values == NEW_LEVEL) & ~self.scope.space.ordered[: values.shape[1]]
         columns = np.flatnonzero(is_new.any(axis=0)).tolist()
-        return self._with_levels(tuple((v, tuple(dict.fromkeys(map(plain, raw(v)[is_new[:, v]])))) for v in columns))
+        new = tuple((v, tuple(dict.fromkeys(map(plain, raw(v)[is_new[:, v]])))) for v in columns)
+        return self._with_levels(new) if new else (self.layout, self.classifier)
 
     def predict(self, rows: Any) -> Array:
         table = rows_to_predict(rows, self.layout, self.inputs, self.source)
@@ -101,7 +90,7 @@ class Binding:
         return Case(subject, self.reference, self.level(level), scope, values, cells, label, sure, engine, kept)
 
     def subject(self, scope: Scope, row: Row, prediction: Any, level: str) -> Subject:
-        about_the_model = self.certifier, self.source.threshold, self.stand_in
+        about_the_model = self.certifier(), self.source.threshold, self.stand_in
         return Subject(scope.layout, self.mapping, scope.domain, row, prediction, level, *about_the_model)
 
     def _scope_around(self, row: Row) -> tuple[Row, Scope]:
@@ -114,6 +103,20 @@ class Binding:
         domain = self.scope.domain
         domain = domain if layout is self.layout else Domain(layout.features, domain.extents, domain.constraints)
         return row, Scope(classifier, layout, domain.including(row.values), row.values)
+
+
+def _level(layout: Layout, mapping: Mapping, name: str) -> Level:
+    groups = mapping.groups(name)
+    return Level(tuple(groups), tuple(tuple(layout.index[f] for f in some) for some in groups.values()))
+
+
+def _with_levels(layout: Layout, source: Source, inputs: list[Hashable], new: NewLevels) -> tuple[Layout, Classifier]:
+    features = list(layout.features)
+    for v, levels in new:
+        dtype = np.dtype(object) if None in levels else features[v].dtype
+        features[v] = replace(features[v], dtype=dtype, levels=(*(features[v].levels or ()), *levels))
+    layout = replace(layout, features=tuple(features))
+    return layout, source.classifier(layout, inputs)
 
 
 def _reference(rows: Floats, labels: tuple[Any, ...]) -> Reference:

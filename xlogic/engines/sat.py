@@ -4,6 +4,7 @@ from fractions import Fraction
 from math import inf
 from threading import Event
 from time import monotonic
+from weakref import finalize
 
 import pysolvers
 from pysat.solvers import Solver
@@ -30,6 +31,7 @@ class SatSolver(WaySolver):
         self.bounds = {total: -Fraction(total.constant) - Fraction(total.margin) for total in way}
         self.solver, self.watcher = Solver(name="cadical195"), Watcher()
         self.solver.connect_propagator(self.watcher)
+        finalize(self, self.solver.delete)  # Left until Python exits, it would outlive the module that deletes it.
         self.sums: dict[Sum | Cost, tuple[Shortfalls, dict[int, int]]] = {}  # With the guard of each allowance.
 
     def solve(self, limit: Limit, assumed: list[int], deadline: Deadline) -> Floats | set[int]:
