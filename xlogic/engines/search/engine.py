@@ -78,27 +78,28 @@ class SearchEngine(Engine):
         return self._judged((low[self.state.point], outcome == FOUND) for outcome in found)
 
     def _outcomes(self, box: Bools, limit: Limit, deadline: Deadline) -> Iterator[int]:
+        deadline.check()
         self._workspace.charge(limit.cost)
-        search, resumed = _search_of(box), 0
-        self.state.progress["from_last"] = limit.budget == np.inf and self._yields_to_implied_sum(search)
-        while True:
-            deadline.check()
-            outcome, resumed = run(self._seat.held, search, resumed, float(limit.budget), QUOTA, QUOTA)[0], 1
-            if outcome == REFUTED:
-                return
+        search, progress = _search_of(box), self.state.progress
+        settled = self._from_implied_sum(search) if limit.budget == np.inf else None
+        progress["from_last"] = settled is not None
+        outcome = None if progress["recording"][0] else settled  # A proof is recorded from its start.
+        while outcome != REFUTED:
             if outcome == FULL and not self._workspace.enlarge():
                 raise OutOfTime
-            if outcome not in (FULL, PAUSED):
+            if outcome is not None and outcome not in (FULL, PAUSED):
                 yield outcome
+            deadline.check()
+            outcome = run(self._seat.held, search, int(outcome is not None), float(limit.budget), QUOTA, QUOTA)[0]
 
-    def _yields_to_implied_sum(self, search: Sweep) -> bool:
+    def _from_implied_sum(self, search: Sweep) -> int | None:
         """A mixture that starts from an implied sum settles some boxes at once, but others far more slowly."""
         if not any(way[-1].implied for way in self.problem.ways if way):
-            return False
+            return None
         progress, effort = self.state.progress, min(TRIAL * len(self.problem.leaves.runs), QUOTA)
         recording, progress["recording"], progress["from_last"] = progress["recording"].copy(), False, True
         try:
-            return self._attempt(search, effort) in (REFUTED, FOUND)
+            return outcome if (outcome := self._attempt(search, effort)) in (REFUTED, FOUND) else None
         finally:
             progress["recording"] = recording
 
