@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from small_models import ENTITIES, world
 
 import xlogic
-from xlogic.engines.search import engine as search
+from xlogic.engines.search import workspace
 
 QUERIES = ["explain", "abductive", "contrastive", "counterfactual", "responsibility", "attribution"]
 
@@ -70,18 +70,18 @@ def test_names_stay_text_in_a_terminal_and_a_notebook():
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(random_state=0), LogisticRegression()])
 def test_one_tree_or_one_linear_model_needs_no_search(model, monkeypatch):
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 8))).add_prefix("x")
-    explainer, depths = xlogic.Explainer(model.fit(data, data.sum(axis=1) > 0), data), []
+    explainer, states = xlogic.Explainer(model.fit(data, data.sum(axis=1) > 0), data), []
 
-    def watched(state, *arguments):
-        outcome = run(state, *arguments)
-        depths.append(np.flatnonzero(state.views["end_tree"]).max())  # View 1 is the box itself; 2 would be a split.
-        return outcome
+    def watched(*arguments):
+        states.append(state := state_for(*arguments))
+        return state
 
-    run = search.run
-    monkeypatch.setattr(search, "run", watched)
+    state_for = workspace.state_for
+    monkeypatch.setattr(workspace, "state_for", watched)
     for _, row in data[:20].iterrows():
         assert explainer.abductive(row).proved and explainer.contrastive(row).proved
-    assert max(depths) == 1
+    # View 1 is the box itself; 2 would be a split.
+    assert max(np.flatnonzero(state.views["end_tree"]).max() for state in states) == 1
 
 
 @pytest.mark.parametrize(

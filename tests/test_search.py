@@ -1,5 +1,7 @@
 """Models large enough that the search must branch deeply, prune and reprice, against brute force."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,25 @@ def test_a_deep_search_grows_only_the_stacks_that_are_full(monkeypatch):
     monkeypatch.setattr("xlogic.engines.search.workspace.MOST_BYTES", 4 * 2**20)
     explainer = xlogic.Explainer(model, data, time_limit=60)
     assert all(explainer.abductive(row).proved for _, row in data[:5].iterrows())
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, XGBClassifier])
+def test_rows_that_differ_in_one_of_many_columns_are_predicted_afresh(kind):
+    """Only the trees that a row's changes touch are walked again, and columns 64 apart count as one."""
+    random = np.random.default_rng(0)
+    data = random.normal(size=(400, 150))
+    model = kind(n_estimators=20, max_depth=4, random_state=0).fit(data, random.integers(3, size=len(data)))
+    rows = np.tile(data[0], (3000, 1))
+    for k in range(1, len(rows)):
+        rows[k:, random.integers(150)] = random.normal()
+    assert (xlogic.Explainer(model, data).predict(rows) == model.predict(rows)).all()
+
+
+def test_hundreds_of_reasons_are_each_found_once():
+    """The flips that shorten later deletions are kept 64 to a word."""
+    data = pd.DataFrame(list(product([0, 1], repeat=11))).add_prefix("x")
+    model = XGBClassifier(n_estimators=100, max_depth=1, learning_rate=1, n_jobs=1).fit(data, data.sum(axis=1) > 5)
+    truth = World(model, data, dict.fromkeys(data, range(2))).about(row := data.iloc[-1])
+    explainer = xlogic.Explainer(model, data, {"attributes": {name: {"min": 0, "max": 1} for name in data}})
+    found = [frozenset(reason.features) for reason in explainer.all_abductive(row)]
+    assert len(found) == len(truth.reasons) > 200 and set(found) == truth.reasons

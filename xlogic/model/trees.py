@@ -82,13 +82,13 @@ def _add_leaves(
 
 
 @step
-def _bit(variable: int) -> int:
+def _bit(variable: int) -> np.uint64:
     """Variables may share a bit, which costs only time."""
     return np.uint64(1) << np.uint64(variable & 63)
 
 
 @step
-def _differing(before: Ints, cells: Ints) -> int:
+def _differing(before: Ints, cells: Ints) -> np.uint64:
     bits = np.uint64(0)
     for v in range(len(cells)):
         bits |= _bit(v) * np.uint64(before[v] != cells[v])
@@ -97,7 +97,7 @@ def _differing(before: Ints, cells: Ints) -> int:
 
 @step
 def _find_leaves(
-    tests: Tests, roots: Ints, cells: Ints, changed: int, nodes: Array, paths: Array, waiting: Array
+    tests: Tests, roots: Ints, cells: Ints, changed: np.uint64, nodes: Array, paths: Array, waiting: Array
 ) -> None:
     """Walk again each tree whose last path tested a changed variable.
 
