@@ -55,14 +55,14 @@ class State(NamedTuple):
     trees: Array
     leaves: Array
     weights: Floats  # (sums, leaves)
-    slots: Array  # Of the leaves. With `run_leaves`, it is all that is read of most leaves and runs.
+    slots: Array  # Each leaf's. These and `run_leaves` stand apart, as nothing else is read of a shut leaf.
     variables: Array
     cells: Array
     blocks: Array
     edges: Array  # The first cell of each segment, and the end of a block's last.
     segments: Floats  # A number for each segment, while its variable is being updated.
     runs: Array  # `low` and `high` are edges.
-    run_leaves: Array
+    run_leaves: Array  # Each run's leaf again.
     ways: Array
     terms: Array
     sums: Array  # (ways, sums)

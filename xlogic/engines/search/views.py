@@ -1,11 +1,10 @@
 """Making the view of a smaller box from the view above it."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from xlogic.arrays import Array, Floats
-from xlogic.compiled import signed, step, unsigned
-from xlogic.engines.search.index import ONE
+from xlogic.arrays import Floats
+from xlogic.compiled import signed, step
+from xlogic.engines.search.copying import keep_blocks
 from xlogic.engines.search.segments import best_between, index_scores
 from xlogic.engines.search.state import NONE, Record, State
 
@@ -150,7 +149,7 @@ def keep_variables(s: State, view: Record, below: Record) -> bool:
             return False
         kept.first_block, kept.first_run, first_edge = below.end_block, below.end_run, below.end_edge
         if count > 1:
-            _keep_blocks(s, variable, below, count)
+            keep_blocks(s, variable, below, count)
         kept.end_block, kept.end_run = below.end_block, below.end_run
         least = _merge_cells(s, variable, kept, below, first_edge)
         below.spent += least
@@ -161,109 +160,6 @@ def keep_variables(s: State, view: Record, below: Record) -> bool:
             kept.only = NONE
             below.end_variable, below.end_cell = below.end_variable + 1, kept.end_cell
     return True
-
-
-@step
-def _keep_blocks(s: State, variable: Record, below: Record, count: int) -> None:
-    """Copy what each kept tree says. Until the cells are merged, edges count open cells.
-
-    Blocks are short, and the end of each loop over one would be mispredicted. So most steps pass over them all at once.
-    """
-    first_run, first_block = below.end_run, below.end_block
-    end = _live_runs(s, variable, first_run)
-    end = _rank_runs(s, variable.first_cell, count, first_run, end)
-    if end > first_run:
-        runs, first_edge = s.runs[first_run:end], s.blocks[variable.first_block].first_edge
-        below.end_block = _group_runs(s, first_run, end, first_block)
-        blocks, places = s.blocks[first_block : below.end_block], s.places
-        words = _mark_edges(runs, blocks, s.used, first_edge)
-        below.end_run, below.end_edge = end, _keep_edges(s, variable.first_cell, first_edge, words, below.end_edge)
-        for block in blocks:
-            block.first_edge, block.last_edge = (
-                places[block.first_edge - first_edge],
-                places[block.last_edge - first_edge],
-            )
-        _rejoin_leaves(runs, s.leaves, places, first_edge)
-
-
-@step
-def _live_runs(s: State, variable: Record, end: int) -> int:
-    """List the runs of kept leaves, for now in place of their copies' leaves. A branch here would be mispredicted."""
-    for r in range(variable.first_run, variable.end_run):
-        s.run_leaves[end], end = r, unsigned(end + (s.slots[s.run_leaves[r]] != NONE))
-    return end
-
-
-@step
-def _rank_runs(s: State, first: int, count: int, first_run: int, end_run: int) -> int:
-    """Copy the listed runs. Join those that only closed cells part, and drop those that allow no open cell, or all."""
-    runs, edges, rank, end = s.runs, s.edges, s.marks[0], first_run
-    for place in range(first_run, end_run):
-        run, before = runs[s.run_leaves[place]], runs[unsigned(end - 1)]
-        leaf, low = s.slots[run.leaf], run.low
-        if (end > first_run) & (before.leaf == leaf) and rank[edges[before.high] - first] == rank[edges[low] - first]:
-            end, low = unsigned(end - 1), before.low
-        copy, width = runs[end], rank[edges[run.high] - first] - rank[edges[low] - first]
-        copy.leaf, copy.low, copy.high, copy.message, copy.block = leaf, low, run.high, run.message, run.block
-        s.run_leaves[end], end = leaf, unsigned(end + ((width > 0) & (width < count)))
-    return end
-
-
-@step
-def _group_runs(s: State, first_run: int, end_run: int, end_block: int) -> int:
-    """Give the runs blocks of their own, which still point at the edges above."""
-    previous, opening = unsigned(NONE), first_run
-    for r in range(first_run, end_run):
-        run = s.runs[r]
-        source, is_new = s.blocks[run.block], run.block != previous
-        end_block, opening = unsigned(end_block + is_new), r if is_new else opening
-        previous, run.block = run.block, end_block - 1
-        kept = s.blocks[run.block]
-        kept.tree, kept.first_run, kept.end_run = s.trees[source.tree].slot, opening, r + 1
-        kept.first_edge, kept.last_edge = source.first_edge, source.last_edge
-    return end_block
-
-
-@step
-def _mark_edges(runs: Array, blocks: Array, used: Array, first_edge: int) -> int:
-    """Set a bit for each edge that some run or block ends at. Returns how many words that takes."""
-    for run in runs:
-        _mark(used, run.low - first_edge)
-        _mark(used, run.high - first_edge)
-    for block in blocks:
-        _mark(used, block.first_edge - first_edge)
-        _mark(used, block.last_edge - first_edge)
-    return signed(blocks[-1].last_edge - first_edge) // 64 + 1
-
-
-@step
-def _mark(bits: Array, place: int) -> None:
-    bits[np.uint64(place) >> np.uint64(6)] |= ONE << (np.uint64(place) & np.uint64(63))
-
-
-@step
-def _keep_edges(s: State, first_cell: int, first_edge: int, words: int, end: int) -> int:
-    """Copy the marked edges, those with no open cell between them as one, and note the place of each."""
-    previous = unsigned(NONE)
-    for word in range(words):
-        left, s.used[word] = s.used[word], 0
-        while left:
-            edge = unsigned(64 * word + signed(trailing_zeros(left)))  # type: ignore[call-arg]
-            rank, left = s.marks[0, s.edges[first_edge + edge] - first_cell], left & (left - ONE)
-            end, previous = unsigned(end + (rank != previous)), rank
-            s.edges[unsigned(end - 1)], s.places[edge] = rank, end - 1
-    return end
-
-
-@step
-def _rejoin_leaves(runs: Array, leaves: Array, places: Array, first_edge: int) -> None:
-    """Point the runs at their new edges, and give each leaf its message, once however many runs it has."""
-    previous = unsigned(NONE)
-    for run in runs:
-        run.low, run.high, is_first = places[run.low - first_edge], places[run.high - first_edge], run.leaf != previous
-        leaves[run.leaf].adjusted += run.message * is_first
-        leaves[run.leaf].tests += is_first
-        previous = run.leaf
 
 
 @step
