@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 from small_models import MODELS, schema, world
 
@@ -101,6 +103,15 @@ def test_rows_that_meet_a_comparison_only_within_rounding():
     fired = pd.notna(answers := rules.predict(rows))
     assert fired.sum() > 50 and (answers[fired] == model.predict(rows[fired])).all()
     assert pd.notna(rules.predict(data)).all()
+
+
+def test_a_level_that_would_read_as_two_is_quoted():
+    data = pd.DataFrame({"job": ["Arts and crafts", "Law, tax", "missing", "Sales"]})
+    model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(data, ["a", "a", "b", "b"])
+    assert set(map(str, xlogic.Explainer(model, data).rules())) == {
+        'if job is "Arts and crafts" or "Law, tax" then a',
+        'if job is Sales or "missing" then b',
+    }
 
 
 def test_budgets_and_held_out_rows():

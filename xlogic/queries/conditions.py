@@ -10,7 +10,7 @@ from xlogic.model.features import Feature, plain
 from xlogic.queries.case import Case
 from xlogic.queries.writing import shorter
 from xlogic.results.base import shown
-from xlogic.results.condition import Condition
+from xlogic.results.condition import Condition, quoted
 
 
 def condition_of(case: Case, v: int, box: Bools) -> Condition:
@@ -49,8 +49,8 @@ def _levels_text(case: Case, feature: Feature, levels: tuple[Any, ...], others: 
             names.append(f"anywhere in the {level} {name}")
             rest = [value for value in rest if value not in values]
     if not names and 0 < len(others) < len(levels) - 1:
-        return f"is not {' nor '.join(map(shown, others))}"
-    return f"is {' or '.join([*names, *map(shown, rest)])}"
+        return f"is not {' nor '.join(map(quoted, others))}"
+    return f"is {' or '.join([*names, *map(quoted, rest)])}"
 
 
 def _inward(case: Case, v: int, bound: float | None, *, upward: bool) -> str | None:

@@ -1,10 +1,21 @@
 """What a reason requires of one feature."""
 
+import json
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from xlogic.model.features import is_missing
 from xlogic.results.base import shown
+
+# What would read as several levels, or as a condition's own words.
+_AMBIGUOUS = re.compile(r'[,;"]| (and|n?or) |^(not |anywhere |missing$|\s|$)|\s$')
+
+
+def quoted(level: Any) -> str:
+    """A level in a condition, in quotes if it needs them."""
+    is_ambiguous = isinstance(level, str) and _AMBIGUOUS.search(level)
+    return json.dumps(level, ensure_ascii=False) if is_ambiguous else shown(level)
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,7 @@ class Condition:
     def exactly(cls, feature: str, value: Any) -> "Condition":
         if is_missing(value):
             return cls(feature, value, (), missing=True, text=f"{feature} is missing")
-        return cls(feature, value, (value,), text=f"{feature} = {shown(value)}")
+        return cls(feature, value, (value,), text=f"{feature} = {quoted(value)}")
 
     def holds(self, value: Any) -> bool:
         if is_missing(value):  # Encoders count None as a level.
