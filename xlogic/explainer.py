@@ -80,10 +80,11 @@ class Explainer:
         threshold: float | None = None,
     ) -> None:
         _require_choice("engine", engine, ["auto", *ENGINES])
-        self.model, self.data, self.engine, self.time_limit = model, data, engine, seconds_of(time_limit)
-        self.threshold = threshold
+        self.data, self.engine, self.time_limit = data, engine, seconds_of(time_limit)
         self.schema = _as_schema(schema)
-        self._binding = Binding(Source(model, threshold), data, self.schema, max(self.time_limit, 10.0))
+        source = model if isinstance(model, Source) else Source(model, threshold)  # A command has read it already.
+        self.model, self.threshold = source.model, source.threshold
+        self._binding = Binding(source, data, self.schema, max(self.time_limit, 10.0))
         self._lock = RLock()
         self._certifier = Certifier(self._binding, self._lock)
         self._binding.certifier = ref(self._certifier)

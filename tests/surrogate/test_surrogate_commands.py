@@ -79,6 +79,14 @@ def test_a_file_is_read_in_the_levels_that_the_opaque_model_knows(run):
     assert told["conditions"][0]["value"] == data["region"][0] and told["surrogate"]["fidelity"] == 1
 
 
+def test_a_saved_surrogate_confirms_its_certificate(run):
+    asked = "abductive", "--row", int(surrogate().agrees(people()).argmax()), "--certificate", "proof.json"
+    assert run(*asked, "--surrogate", "tree", "--save-surrogate", "saved.skops")[0] == 0
+    assert main(["check", "proof.json", "--model", "saved.skops"]) == 0
+    assert "needs --surrogate" in run(*asked, "--save-surrogate", "saved.skops")[1]
+    assert "one of the inputs" in run(*asked, "--surrogate", "--save-surrogate", "model.skops")[1]
+
+
 def test_a_model_of_unnamed_columns(run):
     rows = people()[["income", "debt"]]
     skops.io.dump(SVC().fit(rows.to_numpy(), rows["income"] > 5), "model.skops")

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from xlogic.errors import XlogicError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -29,6 +31,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add("--threshold", type=float, help="the probability from which a binary model predicts its second class")
     kinds: Any = {"nargs": "?", "const": "boosted", "choices": ["boosted", "tree"]}
     add("--surrogate", **kinds, help="explain a transparent stand-in for a MODEL that is not supported")
+    add("--save-surrogate", type=Path, metavar="FILE", help="also save the surrogate, as a skops file")
     add("--trust-pickle", action="store_true", help="load a pickle or joblib MODEL, which runs its code")
 
 
@@ -39,6 +42,15 @@ def add_row_arguments(parser: ArgumentParser) -> None:
 
 
 def load(args: Namespace, keep_bad_rows: bool = False) -> tuple["Explainer", "pd.DataFrame"]:
+    return load_with_reader(args, keep_bad_rows)[:2]
+
+
+def load_with_reader(
+    args: Namespace, keep_bad_rows: bool = False
+) -> tuple["Explainer", "pd.DataFrame", Callable[[Path], "pd.DataFrame"]]:
+    """The last reads further tables for the same model."""
+    if args.save_surrogate and not args.surrogate:
+        raise XlogicError("--save-surrogate needs --surrogate")
     with _lasting():
         from xlogic.cli.overwriting import require_safe_outputs
         from xlogic.files.models import load_model
@@ -48,15 +60,19 @@ def load(args: Namespace, keep_bad_rows: bool = False) -> tuple["Explainer", "pd
 
         require_safe_outputs(args)
         schema = args.schema and Schema.load(args.schema)
-        model = load_model(args.model, args.trust_pickle)
-        source, build = _opened(model, args.surrogate)
+        source, build = _opened(load_model(args.model, args.trust_pickle), args.threshold, args.surrogate)
     expected, unnamed = _expected(source), source.names is None
+    read = partial(read_table, expected=expected, by_position=unnamed)
     if keep_bad_rows:
         data, sound = read_with_strays(args.data, expected, unnamed)
     else:
-        data = sound = read_table(args.data, expected, by_position=unnamed)
-    reference = read_table(args.reference, expected, by_position=unnamed) if args.reference else sound
-    return build(model, reference, schema, args.engine, args.time_limit, args.threshold), data
+        data = sound = read(args.data)
+    explainer = build(read(args.reference) if args.reference else sound, schema, args.engine, args.time_limit)
+    if args.save_surrogate:
+        import skops.io
+
+        skops.io.dump(explainer.model, args.save_surrogate)
+    return explainer, data, read
 
 
 @contextmanager
@@ -70,16 +86,18 @@ def _lasting() -> Iterator[None]:
         gc.enable()
 
 
-def _opened(model: Any, surrogate: str | None) -> tuple["Source | Opaque", Callable[..., "Explainer"]]:
+def _opened(
+    model: Any, threshold: float | None, surrogate: str | None
+) -> tuple["Source | Opaque", Callable[..., "Explainer"]]:
     if surrogate:
         from xlogic.surrogate.opaque import Opaque
         from xlogic.surrogate.surrogate import Surrogate
 
-        return Opaque(model), partial(Surrogate, kind=surrogate)
+        return Opaque(model), partial(Surrogate, model, threshold=threshold, kind=surrogate)
     from xlogic.explainer import Explainer
     from xlogic.importers.source import Source
 
-    return Source(model), Explainer
+    return (source := Source(model, threshold)), partial(Explainer, source)
 
 
 def load_row(args: Namespace) -> tuple["Explainer", "pd.DataFrame"]:

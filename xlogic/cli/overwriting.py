@@ -7,7 +7,7 @@ from xlogic.errors import XlogicError
 from xlogic.files.decisions import located
 
 INPUTS = "model", "data", "schema", "reference", "claims", "held_out"
-OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph"
+OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate"
 
 
 def require_safe_outputs(args: Namespace) -> None:

@@ -2,10 +2,11 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from xlogic.cli.inputs import add_model_arguments, load
+from xlogic.cli.inputs import add_model_arguments, load_with_reader
 from xlogic.cli.outcomes import FORMS, UNDECIDED, add_proof_arguments, certify
 
 
@@ -26,8 +27,8 @@ def register(commands: Any) -> None:
 
 
 def _rules(args: Namespace) -> int:
-    explainer, data = load(args)
-    options = {"complete": args.complete, "held_out": _held_out(args), "level": args.level}
+    explainer, data, read = load_with_reader(args)
+    options = {"complete": args.complete, "held_out": _held_out(args.held_out, read), "level": args.level}
     rules = explainer.rules(data, args.coverage, args.max_rules, total_time=args.total_time, **options)
     print(json.dumps(rules.to_dict()) if args.json else rules)
     if args.dmn:
@@ -37,11 +38,10 @@ def _rules(args: Namespace) -> int:
     return UNDECIDED if rules.out_of_time or (args.complete and not rules.complete) else 0
 
 
-def _held_out(args: Namespace) -> Any:
-    if args.held_out is None:
+def _held_out(given: str | None, read: Callable[[Path], Any]) -> Any:
+    if given is None:
         return None
     try:
-        return float(args.held_out)
+        return float(given)
     except ValueError:
-        files = {"data": Path(args.held_out), "reference": args.reference or args.data}
-        return load(Namespace(**vars(args) | files))[1]
+        return read(Path(given))
