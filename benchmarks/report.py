@@ -27,9 +27,9 @@ class Line(NamedTuple):
 
 
 LINES = (
-    Line("One abductive explanation", "50x Veritas, 5x on every case, no larger", "abductive"),
-    Line("Smallest explanation", "30x the loop over Veritas", "smallest"),
-    Line("First 1,000 explanations", "30x the loop over Veritas", "first"),
+    Line("One sufficient reason", "50x Veritas, 5x on every case, no larger", "abductive"),
+    Line("Smallest reason", "30x the loop over Veritas", "smallest"),
+    Line("First 1,000 reasons", "30x the loop over Veritas", "first"),
     Line("Nearest counterfactual", "10x the faster of treecf and oceanpy, 2x on every case", "counterfactual"),
     Line("Nearest counterfactual, forests", "90% proved", "counterfactual", model="Forest 100x6"),
     Line("Responsibility", "10x CP-SAT", "responsibility"),
@@ -42,9 +42,9 @@ LINES = (
     Line("Warm `xlogic explain`, less solving", "0.5x a script that predicts", "command"),
 )
 PANELS = {
-    "abductive": "One abductive explanation",
-    "smallest": "Smallest explanation",
-    "first": "First 1,000 explanations",
+    "abductive": "One sufficient reason",
+    "smallest": "Smallest reason",
+    "first": "First 1,000 reasons",
     "counterfactual": "Nearest counterfactual",
     "responsibility": "Responsibility",
     "engines": "One reason, other engines",
