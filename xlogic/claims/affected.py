@@ -9,10 +9,10 @@ import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, same
 from xlogic.claims.rows import in_domain, moved_to
-from xlogic.claims.variations import clear_classes
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.walk import Witness
 from xlogic.model.classifier import UNSURE
+from xlogic.model.variations import clear_classes
 from xlogic.queries.case import Case
 
 MOST_TRIALS = 500  # Beyond that, one search for each row is quicker.

@@ -114,14 +114,14 @@ def _find_leaves(
         for tree in waiting[:count]:
             node, v = nodes[tree], variable[nodes[tree]]
             if v != LEAF:  # It is one only in a tree with no test.
-                side = _side(toggles, toggle_starts[node], toggle_starts[node + 1], cells[unsigned(v)])
+                side = side_of(toggles, toggle_starts[node], toggle_starts[node + 1], cells[unsigned(v)])
                 nodes[tree], paths[tree], waiting[left] = children[node, side], paths[tree] | _bit(v), tree
                 left = unsigned(left + (variable[nodes[tree]] != LEAF))
         count = left
 
 
 @step
-def _side(toggles: Ints, first: int, end: int, cell: int) -> int:
+def side_of(toggles: Ints, first: int, end: int, cell: int) -> int:
     """Most tests have one toggle or two, and a loop over so few would be mispredicted."""
     if first == end:
         return unsigned(0)
