@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from xlogic.arrays import Array, Ints
+from xlogic.arrays import Array, Bools, Ints
 from xlogic.compiled import compiled, signed, step
+from xlogic.engines.search.index import is_idle
+
+Flat = tuple[Ints, Ints, Array, Bools]  # The arrays of some Leaves, and the open cells.
 
 
 @compiled
 def fill_blocks(
-    leaves: tuple[Ints, Ints, Array], owners: Ints, variables: Array, blocks: Array, edges: Array, runs: Array
-) -> tuple[int, int]:
-    """Returns the numbers of blocks and of edges. `variables` must know their cells."""
+    leaves: Flat, owners: Ints, variables: Array, blocks: Array, edges: Array, runs: Array
+) -> tuple[int, int, int]:
+    """Returns the numbers of blocks, edges and runs. `variables` must know their cells."""
     last_tree = np.full(len(variables), -1)
     _deal(leaves, owners, variables, blocks, runs, last_tree, False)
     run_count = block_count = 0
@@ -36,12 +39,12 @@ def fill_blocks(
             for run in own:
                 run.low, run.high = places[run.low], places[run.high]
             block.first_edge, block.last_edge = first, edge_count - 1
-    return block_count, edge_count
+    return block_count, edge_count, run_count
 
 
 @step
 def _deal(
-    leaves: tuple[Ints, Ints, Array],
+    leaves: Flat,
     owners: Ints,
     variables: Array,
     blocks: Array,
@@ -50,10 +53,12 @@ def _deal(
     fills: bool,
 ) -> None:
     """Advance each variable's ends past its runs and blocks, first only to count them. Runs still hold cells."""
-    starts, run_starts, spans = leaves
+    starts, run_starts, spans, is_open = leaves
     for tree in range(len(starts) - 1):
         for leaf in range(starts[tree], starts[tree + 1]):
             for r in range(run_starts[leaf], run_starts[leaf + 1]):
+                if is_idle(spans, r, run_starts[leaf], owners, is_open):
+                    continue
                 v = owners[spans[r, 0]]
                 variable, is_new = variables[v], last_tree[v] != tree
                 if fills:

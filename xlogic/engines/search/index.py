@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Array, Ints
+from xlogic.arrays import Array, Bools, Ints
 from xlogic.compiled import compiled, signed, step
 from xlogic.engines.search.segments import copy
 from xlogic.model.leaves import Leaves
@@ -80,14 +80,14 @@ def _snapshots(starts: Ints, ends: Array, end_starts: Ints, words: int) -> tuple
 
 
 @compiled
-def _spans(run_starts: Ints, runs: Array, trees: Ints, owners: Ints, places: Array, is_open: Array) -> Array:
+def _spans(run_starts: Ints, runs: Array, trees: Ints, owners: Ints, places: Array, is_open: Bools) -> Array:
     """`places` holds where each variable's spans begin, and then where the chained ones do."""
     spans = np.zeros(len(runs), SPAN)
     for leaf in range(len(trees)):
         previous, last = -1, signed(0)
         for run in range(run_starts[leaf], run_starts[leaf + 1]):
             v, low, high = owners[runs[run, 0]], runs[run, 0], runs[run, 1]
-            if v != previous or is_open[low] or high > low + 1:  # A closed cell for missing is common.
+            if not is_idle(runs, run, run_starts[leaf], owners, is_open):
                 source = v if v != previous else len(places) - 1
                 place, places[source] = signed(places[source]), places[source] + 1
                 spans[place].low, spans[place].high, spans[place].tree = low, high, trees[leaf]
@@ -95,6 +95,13 @@ def _spans(run_starts: Ints, runs: Array, trees: Ints, owners: Ints, places: Arr
                     spans[last].next = place
                 previous, last = v, place
     return spans
+
+
+@step
+def is_idle(runs: Array, run: int, first: int, owners: Ints, is_open: Bools) -> bool:
+    """Whether a run only adds a closed cell to the leaf's run before it. The cell for missing is often one."""
+    low = runs[run, 0]
+    return run > first and owners[runs[run - 1, 0]] == owners[low] and runs[run, 1] == low + 1 and not is_open[low]
 
 
 @step

@@ -119,11 +119,11 @@ def state_for(problem: Problem, ways: Ways) -> State:
     _set(variables, id=np.arange(len(grid)), first_cell=grid.starts[:-1], end_cell=grid.starts[1:])
     widths = np.add.reduceat(problem.space.open, grid.starts[:-1])
     _set(variables, only=np.full(len(grid), NONE), ordered=problem.space.ordered, widest=widths)
-    flat = leaves.starts, leaves.run_starts, leaves.runs
+    flat = leaves.starts, leaves.run_starts, leaves.runs, problem.space.open
     counts = fill_blocks(flat, grid.owners, variables[: len(grid)], blocks, edges, runs)
-    views[list(STACKS.values())][0] = *sizes[1:5], *counts, len(leaves.runs)
+    views[list(STACKS.values())][0] = *sizes[1:5], *counts
     slots, run_leaves = np.zeros(len(leaf_table), np.uint32), np.zeros(len(runs), np.uint32)
-    slots[: len(leaves)], run_leaves[: len(leaves.runs)] = NONE, runs["leaf"][: len(leaves.runs)]
+    slots[: len(leaves)], run_leaves[: counts[2]] = NONE, runs["leaf"][: counts[2]]
     sums = ways.sums
     widest = int(np.diff(grid.starts).max()) + 2
     mix = np.zeros((sums.shape[1], len(views)))
