@@ -97,6 +97,17 @@ def test_no_repeated_option_drops_a_value():
     assert len(lists) > 10 and [one.dest for one in lists if not isinstance(one, argparse._ExtendAction)] == []
 
 
+def test_every_option_is_explained():
+    assert [(name, one.dest) for name, one in options(command_line()) if not (one.help or one.nargs == "A...")] == []
+
+
+def test_a_path_is_no_model(folder):
+    data = world("forest", 3).data
+    with pytest.raises(xlogic.ModelError, match=r"xlogic\.load_model"):
+        xlogic.Explainer(folder / "model.skops", data)
+    assert xlogic.Explainer(xlogic.load_model(folder / "model.skops"), data).abductive(data.iloc[0]).proved
+
+
 def test_fairness_is_about_all_that_is_protected(run):
     out = run("fairness model.skops data.csv --protected age --protected flag --json")[1]
     assert set(json.loads(out)["protected"]) == {"age", "flag"}
@@ -155,6 +166,8 @@ def bad_files(folder):
         ("model.skops data.csv --row 999", "999"),
         ("model.skops data.csv --row 0 --schema orphan.yaml", "Thing"),
         ("model.skops data.csv --row 0 --level street", "street"),
+        ("model.skops data.csv --row 0 --diagram why.pdf", ".svg"),
+        ("model.skops data.csv --row 0 --graph why.rdf", ".ttl"),
     ],
 )
 def test_bad_input_gets_one_error_and_status_2(run, bad_files, line, cause):

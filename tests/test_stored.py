@@ -20,7 +20,7 @@ def test_a_schema_of_version_1():
 def test_a_certificate_of_version_1():
     text = "\n".join(checker.check(checker.read((STORED / "certificate-1.json").read_bytes())))
     assert all(
-        claim in text for claim in ("Sufficient:", "Minimal:", "True:", "No row of another class", "Responsibility")
+        claim in text for claim in ("Sufficient:", "Minimal:", "Holds:", "No row of another class", "Responsibility")
     )
 
 

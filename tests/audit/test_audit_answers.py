@@ -146,13 +146,13 @@ def test_recourse_and_fairness_by_group():
     assert table["impossible"].to_dict() == stuck.groupby([model.predict(rows), rows["branch"]]).sum().to_dict()
     assert set(table["median"].dropna()) == {1}
     assert f"{stuck.sum()} decisions with no recourse" in str(audit)
-    assert f"sex, and nothing else, can overturn {40 - stuck.sum()} of the 40" in str(audit)
+    assert f"sex, and nothing else, can flip {40 - stuck.sum()} of the 40" in str(audit)
     assert f"For {40 - stuck.sum()} decisions the cheapest way changes sex, which is protected" in str(audit)
     with pytest.raises(xlogic.QueryError, match="did not ask for responsibility"):
         audit.scores()
 
 
-def test_rows_that_already_have_the_target_do_not_count_as_overturned():
+def test_rows_that_already_have_the_target_do_not_count_as_flipped():
     data = pd.DataFrame({"x": [0, 1, 2, 3]})
     explainer = xlogic.Explainer(DecisionTreeClassifier().fit(data, list("abcc")), data)
     text = str(explainer.audit(data, 1, queries="counterfactual", counterfactual={"target": "c"}))

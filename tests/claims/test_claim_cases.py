@@ -177,6 +177,7 @@ def test_verdicts_are_certified(plays, tmp_path):
         ("verify_responsibility", (SUNNY, "Wind", "half"), "the score"),
         ("verify_rule", ('Wind == "weak"', "yess"), "did you mean 'Yes'"),
         ("verify_rule", ('Wind == "week"', "Yes"), "in the condition .* did you mean 'weak'"),
+        ("verify_rule", ('Wind == "weak"',), "names no class.*'Yes'"),
         ("verify_rule", ("Gust > 1", "Yes"), "'Gust'"),
         ("verify_rule", ("print(1)", "Yes"), "cannot read"),
         ("fairness", (), "no feature is protected"),

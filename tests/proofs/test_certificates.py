@@ -36,7 +36,7 @@ def test_every_certificate_is_accepted(kind, seed, level, tmp_path):
     row = explainer.data.iloc[seed]
     assert "Minimal" in checked(explainer.abductive(row, inflate=kind != "linear", level=level), path)
     if (contrast := explainer.contrastive(row, level=level)).features:
-        assert checked(contrast, path).count("True:") == len(contrast.features)
+        assert checked(contrast, path).count("Holds:") == len(contrast.features)
     requests = [{"cost": "l0"}, {"cost": "l0", "immutable": ["colour", "count", "age"]}]
     trees_only = [{}, {"target": 0, "weights": {"colour": 0.1}}, {"limits": {"age": {"direction": "up"}}}]
     for options in requests + trees_only * (kind != "linear"):

@@ -78,7 +78,7 @@ def test_a_claim_cannot_move_to_a_namesake(forged):
 
 
 def test_the_model_is_not_confirmed_with_a_feature_that_it_lacks(forged):
-    assert "True: " in checker.check(with_idle_feature(forged, "Sex"))[0]
+    assert "Holds: " in checker.check(with_idle_feature(forged, "Sex"))[0]
     with pytest.raises(checker.Invalid, match="not the model's columns"):
         confirm(unfair().model, forged)
 

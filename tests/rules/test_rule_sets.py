@@ -173,7 +173,7 @@ def test_certificates(kind, tmp_path, capsys):
     rules = explainer_of(kind)[1].rules(max_rules=4)
     rules.certificate(path := tmp_path / "rules.json")
     assert main(["check", str(path)]) == 0
-    assert capsys.readouterr().out.count("True: every row where") == len(rules)
+    assert capsys.readouterr().out.count("Holds: every row where") == len(rules)
     forged = json.loads(path.read_text())
     forged["claims"][-1]["class"] ^= 1
     path.write_text(json.dumps(forged))

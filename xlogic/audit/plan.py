@@ -84,7 +84,7 @@ def chosen_levels(mapping: schema.Mapping, level: str, given: str | Iterable[str
     levels: list[str] = []
     for name in [level, *(over_features if given is None else listed(given))]:
         if name in mapping.value_levels:
-            raise QueryError(f"{name!r} is a level of values, at which an audit is not solved; choose another")
+            raise QueryError(f"{name!r} is a level of value_groups, at which an audit is not solved; choose another")
         if mapping.groups(name) not in map(mapping.groups, levels):
             levels.append(name)
     return tuple(levels)

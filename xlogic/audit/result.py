@@ -18,7 +18,7 @@ from xlogic.audit.sheet import Sheet
 from xlogic.audit.tally import MEASURES, Tally, ranked
 from xlogic.errors import QueryError, suggestion
 from xlogic.files.content import parsing
-from xlogic.results.base import as_json, printable
+from xlogic.results.base import as_json, assumed, counted, printable
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -65,7 +65,7 @@ class Audit:
     @property
     @_reading
     def fairness(self) -> dict[str, bool | None]:
-        """For each protected name, whether no change of it alone alters any prediction of the model."""
+        """For each protected name, whether changing it alone never flips a prediction of the model."""
         return {verdict["id"]: verdict["holds"] for verdict in self._tally.verdicts if verdict["type"] == "fairness"}
 
     @property
@@ -139,11 +139,11 @@ class Audit:
 
     @_reading
     def __repr__(self) -> str:
-        lines = [f"Audit of {len(self):,} rows", ""]
+        lines = [f"Audit of {counted(len(self), 'decision')}", ""]
         for finding in self.findings:
             lines += [finding.headline, *(f"  {line}" for line in finding.details)]
-        assumed = [*self.manifest["remarks"], *self.manifest["assumptions"]]
-        return "\n".join(map(printable, [*lines, "", "Assumed:", *(f"  {one}" for one in assumed)]))
+        assumptions = [*self.manifest["remarks"], *self.manifest["assumptions"]]
+        return "\n".join([*map(printable, lines), "", *assumed(assumptions)])
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(str(self))}</pre>"

@@ -120,7 +120,7 @@ class Solver:
         if not case.sure:
             return NEAR_TIE
         names = ", ".join(dict.fromkeys(unproved))
-        return f"not settled within {self.plan.time_limit:g} s: {names}" if unproved else None
+        return f"not proved within {self.plan.time_limit:g} s: {names}" if unproved else None
 
     def _verdict(self, number: int, claim: Claim, row: Any, name: str, certificates: dict[str, bytes]) -> Record:
         try:
@@ -190,4 +190,4 @@ def trials_in(record: Record) -> list[tuple[str, Record]]:
 
 
 def _unjudged(number: int, claim: Claim, cause: str) -> Record:
-    return {"number": number, "id": claim.name, "holds": None, "text": [f"Not judged: {cause}"]}
+    return {"number": number, "id": claim.name, "holds": None, "text": [f"Undecided: {cause}"]}

@@ -18,7 +18,7 @@ def shading_layer(binding: Binding, shading: Any) -> Layer:
         return weights_layer(binding.mapping, _by_input(binding, np.asarray(shading)))
     if shading == "importances":
         weights = _by_input(binding, binding.source.importances())
-        return weights_layer(binding.mapping, weights, "The model's own weights", "importance")
+        return weights_layer(binding.mapping, weights, "The model's own importances", "importance")
     if shading == "missing":
         return missing_layer(binding.mapping, binding.layout.frame(binding.reference.rows).rename(columns=str))
     raise QueryError(f"unknown shading {shading!r}; {suggestion(shading, ['importances', 'missing'])}")

@@ -1,4 +1,4 @@
-"""How one decision depends on protected attributes: through every sufficient reason, some, or none."""
+"""How one decision depends on protected features: through every sufficient reason, some, or none."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -14,6 +14,8 @@ from xlogic.queries.case import Case, place_of
 
 def class_named(case: Case, target: Any) -> int:
     labels = case.reference.labels
+    if target is None and None not in labels:
+        raise QueryError(f"the claim names no class; give one as its target: {', '.join(map(repr, labels))}")
     if np.ndim(target) or (label := spelt(target, labels)) not in labels:
         raise QueryError(f"{target!r} is not one of the model's classes; {suggestion(target, labels)}")
     return labels.index(label)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load
+from xlogic.cli.options import COST, FEATURES, JSON, KEY, SEVERAL, add_command
 from xlogic.cli.outcomes import exit_status
 from xlogic.errors import DataError
 
@@ -15,25 +16,26 @@ QUERIES = ["abductive", "counterfactual", "responsibility"]
 
 def register(commands: Any) -> None:
     summary = "explain every row and write one report; the same command goes on after a stop"
-    parser = commands.add_parser("audit", help=summary, description=summary)
-    parser.set_defaults(run=_audit)
+    parser = add_command(commands, "audit MODEL DATA --out DIR", summary, _audit)
     add_model_arguments(parser)
-    add, several = parser.add_argument, dict[str, Any](nargs="+", action="extend")
+    add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results and the report")
-    add("--queries", choices=QUERIES, **several, help="what each row gets (default: all three)")
-    add("--score-levels", metavar="LEVEL", **several, help="for responsibility, besides --level (default: all)")
-    add("--by", metavar="COLUMN", **several, help="group the report's rows (default: by protected features)")
-    add("--key", metavar="COLUMN", help="the column that identifies rows")
-    add("--protected", metavar="COLUMN", **several, help="to judge fairness for (default: those the schema protects)")
-    add("--immutable", metavar="COLUMN", **several, help="what a counterfactual may not change, besides the schema's")
-    add("--cost", choices=["l1", "l0"], default="l1", help="of a counterfactual")
-    add("--claims", type=Path, metavar="FILE", help="also judge a CSV, JSON or YAML file of claims")
-    add("--certificates", action="store_true", help="also save each row's proof")
+    queries = f"what each row gets, of {', '.join(QUERIES)} (default: all)"
+    add("--queries", choices=QUERIES, **SEVERAL, metavar="QUERY", help=queries)
+    add("--score-levels", metavar="LEVEL", **SEVERAL, help="for responsibility, besides --level (default: all)")
+    add("--by", metavar="COLUMN", **SEVERAL, help="group the report's rows (default: by protected features)")
+    add("--key", **KEY)
+    add("--protected", **FEATURES, help="to verify fairness for (default: those the schema protects)")
+    add("--immutable", **FEATURES, help="what a counterfactual may not change, besides the schema's")
+    add("--cost", **COST)
+    add("--claims", type=Path, metavar="FILE", help="also verify a file of claims")
     where = parser.add_mutually_exclusive_group().add_argument
-    where("--jobs", type=int, metavar="N", help="the number of worker processes (default: one for each core)")
+    where("--jobs", type=int, metavar="N", help="the number of workers (default: one for each core)")
     where("--scheduler", metavar="ADDRESS", help="run on the Dask cluster of this scheduler")
-    add("--json", action="store_true", help="print JSON and nothing else")
-    add("--quiet", action="store_true", help="show no progress bar")
+    add = parser.add_argument_group("output").add_argument
+    add("--json", **JSON)
+    add("--certificates", action="store_true", help="also save a certificate for each row and each verdict")
+    add("--no-progress", dest="progress", action="store_false", help="show no progress bar")
 
 
 def _audit(args: Namespace) -> int:
@@ -45,7 +47,7 @@ def _audit(args: Namespace) -> int:
             args.jobs,
             queries=args.queries or QUERIES,
             counterfactual={"cost": args.cost, "immutable": args.immutable},
-            progress=not args.quiet,
+            progress=args.progress,
             **{name: getattr(args, name) for name in names},
         )
     except KeyboardInterrupt:

@@ -1,19 +1,19 @@
-"""`xlogic check`: confirm certificates, with no solver and no search."""
+"""`xlogic check`: check certificates, with no solver and no search."""
 
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from xlogic.cli.options import TRUST_PICKLE, add_command
 from xlogic.proofs import checker  # It needs only the standard library.
 
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser("check", help="confirm certificates, and say what they prove")
-    parser.set_defaults(run=_check)
+    parser = add_command(commands, "check CERTIFICATE...", "check certificates, and say what they prove", _check)
     checker.add_arguments(parser)
-    parser.add_argument("--model", type=Path, help="also confirm that they are about this model")
-    parser.add_argument("--trust-pickle", action="store_true", help="load a pickle, which runs its code")
+    parser.add_argument("--model", type=Path, help="also check that they are about this model")
+    parser.add_argument("--trust-pickle", **TRUST_PICKLE)
 
 
 def _check(args: Namespace) -> int:

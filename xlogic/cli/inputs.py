@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from xlogic.cli.options import KEY, TRUST_PICKLE
 from xlogic.errors import XlogicError
 
 if TYPE_CHECKING:
@@ -23,22 +24,26 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", type=Path, help="a skops, XGBoost, LightGBM, CatBoost or DMN file")
     add("data", metavar="DATA", type=Path, help="a CSV, TSV, xlsx, Parquet or JSON Lines file of raw rows")
-    add("--schema", type=Path, help="the EER schema, with any constraints")
-    add("--level", default="feature", help="feature, attribute, entity, or a level of the schema")
-    add("--reference", type=Path, help="the rows that set the domain (default: DATA)")
-    add("--engine", choices=["auto", "search", "sat", "smt"], default="auto")
-    add("--time-limit", type=float, default=10.0, metavar="SECONDS", help="for each answer (default: 10)")
-    add("--threshold", type=float, help="the probability from which a binary model predicts its second class")
+
+    add = parser.add_argument_group("the model and its domain").add_argument
+    add("--schema", type=Path, metavar="FILE", help="the EER schema, with any constraints")
+    add("--reference", type=Path, metavar="FILE", help="the rows that set the domain (default: DATA)")
+    add("--threshold", type=float, metavar="P", help="the probability at which a binary model's second class begins")
     kinds: Any = {"nargs": "?", "const": "boosted", "choices": ["boosted", "tree"]}
-    add("--surrogate", **kinds, help="explain a transparent stand-in for a MODEL that is not supported")
+    add("--surrogate", **kinds, help="fit a surrogate to a MODEL that is not supported, and explain that")
     add("--save-surrogate", type=Path, metavar="FILE", help="also save the surrogate, as a skops file")
-    add("--trust-pickle", action="store_true", help="load a pickle or joblib MODEL, which runs its code")
+    add("--trust-pickle", **TRUST_PICKLE)
+
+    add = parser.add_argument_group("solving").add_argument
+    add("--level", default="feature", help="feature (default), attribute, entity, or a level of the schema")
+    add("--engine", choices=["auto", "search", "sat", "smt"], default="auto", help="the default, auto, is search")
+    add("--time-limit", type=float, default=10.0, metavar="SECONDS", help="for each answer (default: 10)")
 
 
 def add_row_arguments(parser: ArgumentParser) -> None:
     add_model_arguments(parser)
-    parser.add_argument("--row", required=True, help="the row's number, from 0; with --key, its key")
-    parser.add_argument("--key", metavar="COLUMN", help="the column that identifies rows")
+    parser.add_argument("--row", required=True, metavar="N", help="the row's number, from 0; with --key, its key")
+    parser.add_argument("--key", **KEY)
 
 
 def load(args: Namespace, keep_bad_rows: bool = False) -> tuple["Explainer", "pd.DataFrame"]:

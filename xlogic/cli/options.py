@@ -8,11 +8,12 @@ SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}  # A repeated optio
 FEATURES: dict[str, Any] = SEVERAL | {"metavar": "FEATURE"}
 JSON: dict[str, Any] = {"action": "store_true", "help": "print JSON and nothing else"}
 KEY: dict[str, Any] = {"metavar": "COLUMN", "help": "the column whose values name the rows"}
+TRUST_PICKLE: dict[str, Any] = {"action": "store_true", "help": "load a pickle or joblib MODEL, which runs its code"}
 DIAGRAM_HELP = "also draw it on the schema: .svg, .png, .mmd or .dot"
 COST: dict[str, Any] = {
     "choices": ["l1", "l0"],
     "default": "l1",
-    "help": "l1 (default): a number's change over its range, and 1 for a category; l0: 1 for each change",
+    "help": "of a counterfactual. l1 (default): a number's change over its range, 1 for a category; l0: 1 for each",
 }
 
 

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from xlogic.errors import XlogicError
 from xlogic.files.decisions import located
+from xlogic.render.diagram import Diagram
+from xlogic.render.rdf import schema_graph, serialised
+from xlogic.schema import Schema
 
 INPUTS = "model", "data", "schema", "reference", "claims", "held_out"
 OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate"
@@ -18,6 +21,11 @@ def require_safe_outputs(args: Namespace) -> None:
     for path in (given[name] for name in OUTPUTS if name in given):
         _require_writable(path, taken)
         taken.append(path)
+    # Trying an empty schema shows up a wrong suffix or a missing extra.
+    if "diagram" in given:
+        Diagram(Schema()).content_for(given["diagram"])
+    if "graph" in given:
+        serialised(schema_graph(Schema()), given["graph"])
 
 
 def _require_writable(path: Path, taken: list[Path]) -> None:

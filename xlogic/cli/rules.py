@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load_with_reader
+from xlogic.cli.options import JSON, add_command
 from xlogic.cli.outcomes import FORMS, UNDECIDED, add_proof_arguments, certify
 
 
 def register(commands: Any) -> None:
     summary = "a short set of proved rules that covers most of the data"
-    parser = commands.add_parser("rules", help=summary, description=summary)
-    parser.set_defaults(run=_rules)
+    parser = add_command(commands, "rules MODEL DATA", summary, _rules)
     add_model_arguments(parser)
     add = parser.add_argument
     add("--coverage", type=float, default=0.95, metavar="SHARE", help="of the rows to cover (default: 0.95)")
@@ -21,9 +21,10 @@ def register(commands: Any) -> None:
     add("--complete", action="store_true", help="cover the whole domain, and prove that")
     add("--held-out", metavar="FILE|SHARE", help="other rows to measure coverage on, or a share of DATA to set aside")
     add("--total-time", type=float, default=300.0, metavar="SECONDS", help="then keep the rules found (default: 300)")
-    add("--dmn", type=Path, metavar="FILE", help="also save the rules as DMN 1.3")
-    add("--json", action="store_true", help="print JSON and nothing else")
-    add_proof_arguments(parser)
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", **JSON)
+    output.add_argument("--dmn", type=Path, metavar="FILE", help="also save the rules as DMN 1.3")
+    add_proof_arguments(output)
 
 
 def _rules(args: Namespace) -> int:

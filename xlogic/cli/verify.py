@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xlogic.cli.inputs import add_model_arguments, load
+from xlogic.cli.options import JSON, KEY, add_command
 from xlogic.cli.outcomes import FORMS, certify_verdict, exit_status
 from xlogic.errors import Disagreement, QueryError, XlogicError
 
@@ -18,25 +19,25 @@ PROOF_STARTS = (b'{"format":"xlogic certificate"', b"; Written by xlogic")
 
 
 def register(commands: Any) -> None:
-    summary = "whether each claim in a file holds"
-    parser = commands.add_parser("verify", help=summary, description=summary)
-    parser.set_defaults(run=_verify)
+    parser = add_command(commands, "verify MODEL DATA CLAIMS", "whether each claim in a file holds", _verify)
     add_model_arguments(parser)
-    add = parser.add_argument
-    add("claims", metavar="CLAIMS", type=Path, help="a CSV, JSON or YAML file of claims, or a DMN table")
-    add("--key", metavar="COLUMN", help="the column whose values the claims name rows by")
-    add("--json", action="store_true", help="print JSON and nothing else")
-    add("--certificates", type=Path, metavar="DIR", help="also save each verdict's proof, as 1.json, 2.json, ...")
-    add("--smtlib", type=Path, metavar="DIR", help="also save each for an SMT solver, as 1.smt2, 2.smt2, ...")
+    parser.add_argument(
+        "claims", metavar="CLAIMS", type=Path, help="a CSV, JSON or YAML file of claims, or a DMN table"
+    )
+    parser.add_argument("--key", **KEY)
+    add = parser.add_argument_group("output").add_argument
+    add("--json", **JSON)
+    add("--certificates", type=Path, metavar="DIR", help="also save each verdict's certificate, as 1.json, 2.json, ...")
+    add("--smtlib", type=Path, metavar="DIR", help="also save each claim for an SMT solver, as 1.smt2, 2.smt2, ...")
 
 
 def _verify(args: Namespace) -> int:
     from xlogic.files.claims import read_claims
-    from xlogic.results.base import printable, shown
+    from xlogic.results.base import assumed, printable, shown
 
     counts: Counter[bool | None] = Counter()
     records = []
-    assumed: dict[str, None] = {}
+    assumptions: dict[str, None] = {}
     folders = {form: folder for form, folder in (("certificate", args.certificates), ("smtlib", args.smtlib)) if folder}
     for form, folder in folders.items():
         _require_only_proofs(folder, FORMS[form])
@@ -54,7 +55,7 @@ def _verify(args: Namespace) -> int:
         elif is_judged:
             about = "" if row is None else f", row {row}, predicted {shown(verdict.prediction)}"
             print(*map(printable, [f"Claim {claim.name}{about}", *verdict.told(), ""]), sep="\n")
-            assumed |= dict.fromkeys([*verdict.domain.assumptions, *verdict.subject.remarks()])
+            assumptions |= dict.fromkeys(verdict.subject.assumptions())
         else:
             print(*map(printable, [f"Claim {claim.name}, row {row}", f"Undecided: {verdict}.", ""]), sep="\n")
     for form, folder in folders.items():
@@ -65,7 +66,7 @@ def _verify(args: Namespace) -> int:
     if args.json:
         print(json.dumps({"verdicts": records, **totals}))
     else:
-        print("Assumed:", *(f"  {printable(one)}" for one in assumed), "", sep="\n")
+        print(*assumed(assumptions), "", sep="\n")
         print("Holds: {holds}. Refuted: {refuted}. Undecided: {undecided}.".format(**totals))
     return exit_status(counts)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from importlib import import_module
+from os import PathLike
 from typing import Any
 
 from xlogic.errors import ModelError
@@ -54,6 +55,8 @@ def names_of(estimator: Any) -> tuple[str, ...] | None:
 
 
 def _refusal(estimator: Any) -> ModelError:
+    if isinstance(estimator, str | PathLike):
+        return ModelError(f"the model is the path {str(estimator)!r}; read that file with xlogic.load_model")
     name = type(estimator).__name__
     kinds = {base.__name__ for base in type(estimator).__mro__}
     if "RegressorMixin" in kinds or name.endswith(("Regressor", "Ranker")):

@@ -28,7 +28,7 @@ from xlogic.model.classifier import Classifier
 from xlogic.model.features import Layout
 
 Levels = tuple[Any, ...]
-SURROGATE = "Or explain a transparent stand-in for it, with xlogic.Surrogate or --surrogate"
+SURROGATE = "Or explain a surrogate of it, with xlogic.Surrogate or --surrogate"
 
 
 class Need(NamedTuple):

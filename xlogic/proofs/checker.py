@@ -26,7 +26,7 @@ from typing import Any, NamedTuple, TypeVar
 VERSION = 1
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
 OFF, ON = 0b01, 0b10  # The cells of a switch, which says whether a group of features changes.
-TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` confirms."
+TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` checks."
 USUAL_TYPES = "float64", "int64", "bool", "object", "str", "category"
 SECONDS = 600.0
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
@@ -595,10 +595,10 @@ def check_forces(world: World, claim: Json) -> Iterator[str]:
     statement = f"every row where {world.described(box)} is predicted {_class(world, label)}"
     if (point := claim["counterexample"]) is None:
         Question(world, box).refute_leaving(label, claim["proofs"])
-        yield f"True: {statement}."
+        yield f"Holds: {statement}."
     else:
         require(meets(box, world.locate(point)) and world.leaves_class(point, label), "the counterexample is none")
-        yield f"False: {statement}. This one is not: {world.values(point, range(world.count))}."
+        yield f"Refuted: {statement}. This one is not: {world.values(point, range(world.count))}."
 
 
 def check_nearest(world: World, claim: Json) -> Iterator[str]:
@@ -689,14 +689,14 @@ def check_ignores(world: World, claim: Json) -> Iterator[str]:
             question = Question(world, box)
             question.add_twin(features, {})
             question.refute_pairs(label, proofs)
-        yield f"True: {statement}. This does not exclude that other features stand in for them."
+        yield f"Holds: {statement}. That does not exclude proxies."
     else:
         one, other = claim["pair"]
         is_inside = meets(box, world.locate(one)) and meets(box, world.locate(other))
         differ = any(world.has_class(one, k) and world.leaves_class(other, k) for k in range(len(world.classes)))
         require(is_inside and differ and set(_changed(one, other)) <= set(features), "the pair is no counterexample")
         changed = world.values(other, _changed(one, other))
-        yield f"False: {statement}. The class of {world.values(one, range(world.count))} changes with {changed}."
+        yield f"Refuted: {statement}. The class of {world.values(one, range(world.count))} changes with {changed}."
 
 
 CLAIMS = {
@@ -790,7 +790,7 @@ def check(certificate: Json, seconds: float = SECONDS) -> list[str]:
         for domain, some in _by_domain(domains, claims):
             world = World(model, outline, domain, deadline)
             lines += [line for claim in world.timed(some) for line in CLAIMS[claim["kind"]](world, claim)]
-            lines += ["Assuming that:", *(f"  {assumption}" for assumption in world.assumptions())]
+            lines += ["Assumed:", *(f"  {assumption}" for assumption in world.assumptions())]
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError, ValueError) as error:
         raise Invalid(f"it is malformed ({error!r})") from None
     return list(map(_printable, lines))
@@ -823,7 +823,7 @@ def main(paths: Sequence[str], confirm: Callable[[Json], str] = lambda _: TRUSTE
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("certificates", nargs="+", metavar="CERTIFICATE")
+    parser.add_argument("certificates", nargs="+", metavar="CERTIFICATE", help="a file that xlogic wrote")
     each = f"for each certificate (default: {SECONDS:g})"
     parser.add_argument("--time-limit", type=float, default=SECONDS, metavar="SECONDS", help=each)
 

@@ -66,7 +66,7 @@ class Export:
         return rows
 
     def document(self, rules: Sequence[Rule], notes: Sequence[str], summary: str) -> str:
-        assumed = "; ".join([*self.subject.domain.assumptions, *self.subject.remarks()])
+        assumed = "; ".join(self.subject.assumptions())
         gate = Node(
             GATE, "boolean", f"Whether the proofs cover the row. Assumed: {assumed}", self.inputs, role="domain"
         )

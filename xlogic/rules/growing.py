@@ -1,4 +1,4 @@
-"""A rule grown from one row: an inflated explanation that widens first towards the rows still to be covered.
+"""A rule grown from one row: an inflated reason that widens first towards the rows still to be covered.
 
 Widening one feature at a time as far as it goes leaves no room for the others. Taking in nearby rows first
 balances the features, and the same coverage then takes about half as many rules.

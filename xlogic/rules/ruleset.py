@@ -21,7 +21,7 @@ from xlogic.rules.rule import Rule, meeting
 COMPLETENESS = {
     True: "They are complete (proved): some rule fires on every row of the domain.",
     False: "Where no rule fires, they abstain.",
-    None: "Where no rule fires, they abstain. Whether that can happen was not settled in time.",
+    None: "Where no rule fires, they abstain. Whether that can happen is undecided.",
 }
 
 

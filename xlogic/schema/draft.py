@@ -1,4 +1,4 @@
-"""A first schema proposed from data: types, levels, and the rules that hold without exception."""
+"""A first schema proposed from data: types, levels, and the constraints that hold without exception."""
 
 from collections.abc import Iterator
 from itertools import permutations
@@ -17,7 +17,7 @@ MAX_CHANCE = 1e-6  # That independent columns would obey a rule on so many rows.
 REVIEW_NOTE = """\
 # A draft for review: it describes the rows that were seen, not all that are possible.
 # Check the types and levels, and move the attributes under `entities`.
-# Nothing obeys a rule in `proposed_constraints` until you move it to `constraints`.
+# Nothing obeys a line of `proposed_constraints` until you move it to `constraints`.
 """
 
 

@@ -218,7 +218,7 @@ def _rule(written: Cursor) -> Rule:
         return Rule(written.value.strip(), condition, written.value)
     fields = written.fields(("if", "iff", "then", "else"))
     if (form := next((form for form in _RULE_FORMS if set(form) == set(fields)), None)) is None:
-        raise written.error("a rule has `if` and `then`, perhaps with `else`; or `iff` and `then`")
+        raise written.error("a constraint has `if` and `then`, perhaps with `else`; or `iff` and `then`")
     premise, consequence, *otherwise = (_condition(fields[key]) for key in form)
     words = {key: fields[key].value.strip() for key in form}
     label = " ".join(f"{key} {words[key]}" for key in form)

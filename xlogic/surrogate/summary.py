@@ -28,4 +28,4 @@ class SurrogateSummary(Summary):
 
     def __repr__(self) -> str:
         note = f"Rows left out, where the two models disagree: {self.left_out:,}."
-        return f"{str(self._as_solved).replace('(proved)', '(proved for the surrogate)', 1)}\n{note}"
+        return f"{note}\n{str(self._as_solved).replace('(proved)', '(proved for the surrogate)', 1)}"

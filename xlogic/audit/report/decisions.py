@@ -11,10 +11,12 @@ from xlogic.audit.solver import Record, trials_in
 from xlogic.audit.tally import Tally
 from xlogic.results.base import shown
 
-ANSWERS = {"abductive": "reason", "counterfactual": "recourse"}  # As the report calls them.
+ANSWERS = {
+    "abductive": "reason",
+}  # Where the report has another word.
 FLAGS = {
     "impossible": "No recourse",
-    "sensitive": "Turns on a protected attribute",
+    "sensitive": "A protected feature can flip it",
     "refuted": "Refutes a claim",
     "unproved": "Not fully proved",
     "surrogate": "Proved only for the surrogate",

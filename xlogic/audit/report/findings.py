@@ -12,7 +12,7 @@ from xlogic.audit.report.decisions import ANSWERS
 from xlogic.audit.report.digest import Digest
 from xlogic.audit.solver import Record
 from xlogic.audit.tally import Tally, is_bounded
-from xlogic.results.base import shown
+from xlogic.results.base import counted, shown
 
 MOST_LISTED = 5
 
@@ -37,8 +37,8 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def counted(count: int, noun: str = "decision") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def decisions(count: int) -> str:
+    return counted(count, "decision")
 
 
 def span(line: Any, measure: str = "responsibility") -> str:
@@ -59,7 +59,7 @@ def _doubt(scores: pd.DataFrame) -> list[str]:
 def _drivers(digest: Digest) -> Iterator[Finding]:
     for label, count in digest.class_sizes.items():
         outcome = f"{target} = {label}" if (target := digest.tally.mapping.schema.target) else label
-        about = f"{counted(count)}, {percent(count / sum(digest.class_sizes.values()))}"
+        about = f"{decisions(count)}, {percent(count / sum(digest.class_sizes.values()))}"
         doubt, drivers = _doubt(digest.scores(digest.tally.settings["level"], label)), digest.drivers(label)
         if drivers.empty:
             details = (doubt or ["Nothing is responsible for it."]) if digest.tally.levels else []
@@ -67,7 +67,7 @@ def _drivers(digest: Digest) -> Iterator[Finding]:
             continue
         details = [
             f"{line.name}{_typical(digest, line.name, label)}: responsibility {span(line)}; "
-            f"changing it alone can overturn {span(line, 'necessary')} of them."
+            f"changing it alone can flip {span(line, 'necessary')} of them."
             for line in drivers.itertuples()
         ]
         # Names that tie with the last one shown are no weaker, and only the order of columns left them out.
@@ -104,7 +104,7 @@ def _entities(digest: Digest) -> Iterator[Finding]:
         leaders = scores["name"][np.isclose(scores["responsibility"], scores["responsibility"].max(), rtol=1e-9)]
         details = [
             f"{line.name}: responsibility {span(line)}; "
-            f"changes to it alone can overturn {span(line, 'necessary')} of decisions."
+            f"changes to it alone can flip {span(line, 'necessary')} of decisions."
             for line in scores.head(MOST_LISTED).itertuples()
         ]
         headline = f"Of the entities, {_joined(leaders)} matter{'s' * (len(leaders) == 1)} most."
@@ -114,18 +114,20 @@ def _entities(digest: Digest) -> Iterator[Finding]:
 def _proof(tally: Tally) -> Finding:
     counts, surrogate = tally.counts, tally.manifest["surrogate"]
     settled = counts.statuses["surrogate" if surrogate else "proved"]
-    headline = f"{settled:,} of {counted(len(tally))} ({percent(settled / len(tally))}) fully proved."
-    details = [f"Nothing is proved about the real model: {surrogate}."] if surrogate else []
+    headline = f"{settled:,} of {decisions(len(tally))} ({percent(settled / len(tally))}) fully proved."
+    details = [f"Nothing is proved about the opaque model: {surrogate}."] if surrogate else []
     for name, count in counts.unconfirmed.items():
-        details.append(f"The real model did not bear out the {ANSWERS.get(name, name)} of {counted(count)}.")
+        details.append(f"The opaque model did not confirm the {ANSWERS.get(name, name)} of {decisions(count)}.")
     meanings = {"unproved": "Not proved to be the best or exact", "failed": "Not audited, and in no other figure"}
     for status, meaning in meanings.items():
         details += _causes(meaning, Counter({cause: n for (own, cause), n in counts.problems.items() if own == status}))
     if counts.certified:
-        details.append(f"{counted(counts.certified)} with a certificate that can be checked independently.")
+        details.append(f"{decisions(counts.certified)} with a certificate that can be checked independently.")
     details += _causes("With an answer that no certificate covers", counts.uncertified)
     tone = "good" if counts.statuses["proved"] == len(tally) else "doubt"
-    details = details or ["Each answer holds for every case within the assumptions below, not just for a sample."]
+    details = details or [
+        "Each answer holds for every possible row within the assumptions below, not just for a sample."
+    ]
     return Finding("proof", tone, headline, details)
 
 
@@ -139,13 +141,13 @@ def _fairness(tally: Tally, verdict: Record) -> Finding:
     counts, names = tally.counts.sensitive[verdict["id"]], tally.settings["protected"][verdict["id"]]
     # Of several that are judged together, a dependence may be on just one.
     name = names[0] if len(names) == 1 else f"one or more of {_joined(names)}"
-    here = f"Changing {name}, and nothing else, can overturn {counts[True]:,} of the {counted(counts.total())} audited."
-    here += f" For {counts[None]:,} more that is not settled." * bool(counts[None])
+    here = f"Changing {name}, and nothing else, can flip {counts[True]:,} of the {decisions(counts.total())} audited."
+    here += f" For {counts[None]:,} more that is undecided." * bool(counts[None])
     if verdict["holds"] is False or counts[True]:
-        pair = "Two cases that differ in nothing else can get different predictions."
+        pair = "Two rows that differ in nothing else can get different predictions."
         return Finding("fairness", "bad", f"The model depends directly on {name}.", [pair, here])
     if verdict["holds"]:
-        details = [f"Changing {name}, and nothing else, alters no prediction.", "Other features could still stand in."]
+        details = [f"Changing {name}, and nothing else, flips no prediction.", "Other features could still be proxies."]
         return Finding("fairness", "good", f"The model does not depend directly on {name}.", details)
     blocked = [f"A constraint blocks some such changes: {label}." for label in verdict.get("blocked_by", ())]
     return Finding("fairness", "doubt", f"Fairness towards {name} is undecided.", [here, *blocked])
@@ -175,23 +177,23 @@ def _recourse(digest: Digest) -> Iterator[Finding]:
     impossible, found = int(table["impossible"].sum()), tally.with_recourse
     unknown = int(table["rows"].sum()) - impossible - found - tally.counts.at_target
     target = tally.settings["counterfactual"]["target"]
-    aim = "overturns it" if target is None else f"makes it “{shown(target)}”"
+    aim = "flips it" if target is None else f"makes it “{shown(target)}”"
     details = [
-        f"For {line.impossible:,} of the {counted(line.rows)} of “{line.Index}”, no allowed change {aim}."
+        f"For {line.impossible:,} of the {decisions(line.rows)} of “{line.Index}”, no allowed change {aim}."
         for line in table.itertuples()
         if line.impossible
     ]
     if at_target := tally.counts.at_target:
-        details.append(f"Already “{shown(target)}”, and so left out here: {counted(at_target)}.")
-    details += [f"For {counted(unknown)} it is not settled whether there is any."] * bool(unknown)
+        details.append(f"Already “{shown(target)}”, and so left out here: {decisions(at_target)}.")
+    details += [f"For {decisions(unknown)} it is undecided whether there is any."] * bool(unknown)
     if changed := [
         f"{name} ({percent(count / found)})" for name, count in tally.counts.changed.most_common(3) if found
     ]:
-        details.append(f"The cheapest changes that were found most often involve {_joined(changed)}.")
+        details.append(f"The counterfactuals that were found most often change {_joined(changed)}.")
     details += [f"Given that: {'; '.join(tally.counts.restrictions)}."] * bool(tally.counts.restrictions)
     details += (unfair := _through_protected(tally))
     if impossible:
-        yield Finding("recourse", "bad", f"{counted(impossible)} with no recourse.", details)
+        yield Finding("recourse", "bad", f"{decisions(impossible)} with no recourse.", details)
     elif unknown:
         yield Finding("recourse", "doubt", "No decision is proved to be without recourse.", details)
     else:
@@ -203,7 +205,7 @@ def _through_protected(tally: Tally) -> list[str]:
     attributes = tally.mapping.groups("attribute")
     protected = {feature for name in tally.settings["protected"] for feature in attributes.get(name, [name])}
     return [
-        f"For {counted(count)} the cheapest way changes {feature}, which is protected but was not made immutable."
+        f"For {decisions(count)} the counterfactual changes {feature}, which is protected but was not made immutable."
         for feature, count in tally.counts.changed.most_common()
         if feature in protected
     ]

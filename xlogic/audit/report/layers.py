@@ -61,14 +61,14 @@ def _layers(digest: Digest) -> Iterator[Layer]:
         yield _scored(digest, digest.overall.scores, "responsibility", "All decisions", mean)
         for label, scores in digest.by_class.scores.groupby("group", sort=False):
             yield _scored(digest, scores, "responsibility", f"Predicted “{label}”", mean)
-        legend = f"share of decisions that it can overturn alone{bound}"
-        yield _scored(digest, digest.overall.scores, "necessary", "Decisive alone", legend)
+        legend = f"share of decisions that it can flip alone{bound}"
+        yield _scored(digest, digest.overall.scores, "necessary", "Necessary", legend)
     if found := tally.with_recourse:
         shares = {feature: tally.counts.changed[feature] / found for feature in tally.mapping.features}
-        yield Layer("Changed for recourse", "share of the cheapest changes found that involve it", shares)
+        yield Layer("Changed for recourse", "share of the counterfactuals found that change it", shares)
     if weights := tally.manifest["model"]["importances"]:
         sizes: Mapping[str, float] = {name: abs(weight or 0) for name, weight in weights.items()}
-        yield weights_layer(tally.mapping, sizes, "The model's own weights", "importance (an estimate, not proved)")
+        yield weights_layer(tally.mapping, sizes, "The model's own importances", "importance (an estimate, not proved)")
 
 
 def _scored(digest: Digest, scores: pd.DataFrame, measure: str, title: str, legend: str) -> Layer:

@@ -72,7 +72,7 @@ function draw({ title, legend, values, totals, marked = [], notes = [], extent }
   const joining = [...involved].flatMap((from) => [...involved].flatMap((to) => diagram.paths[from][to]));
   for (const line of byId("picture").querySelectorAll('[class*="link-"]'))
     line.classList.toggle("joined", joining.some((link) => line.classList.contains(`link-${link}`)));
-  const keys = [marked.length && "● in the sufficient reason", notes.length && "old → new: the cheapest recourse"];
+  const keys = [marked.length && "● in the sufficient reason", notes.length && "old → new: the counterfactual"];
   byId("caption").replaceChildren(`${title}: ${legend}`, ...keys.filter(Boolean).map((key) => make("span", "", key)));
 }
 
@@ -102,7 +102,7 @@ function recourseOf(details) {
 
 function reasonOf(details) {
   if (!details.reason) return [];
-  return details.reason.length ? details.reason.map(([, text]) => text) : ["No reason is needed: every case gets this prediction"];
+  return details.reason.length ? details.reason.map(([, text]) => text) : ["No reason is needed: every row gets this prediction"];
 }
 
 function strongest({ scores = [], upper }) {
@@ -118,11 +118,11 @@ function choose(decision) {
   const parts = [
     ["Note", details.problem ? [details.problem] : []],
     ["Because, whatever the other values", reasonOf(details)],
-    [details.changes?.length ? `It becomes “${details.becomes}” with` : "It would change with", recourseOf(details)],
-    ["These answers are the surrogate's. Tried on the real model", details.trials],
+    [details.changes?.length ? `It becomes “${details.becomes}” with` : "It flips with", recourseOf(details)],
+    ["These answers are the surrogate's. Tried on the opaque model", details.trials],
     ["Most responsible", strongest(details)],
     ["These cannot change alone, so they score 0", details.tied?.length ? [details.tied.join(", ")] : []],
-    ["A protected attribute alone can overturn it", details.sensitive],
+    ["A protected feature alone can flip it", details.sensitive],
     ...details.claims.map(([name, ...lines]) => [name, lines]),
     ["Its values", details.values.map((value, f) => `${features[f]} = ${value}`), "whole"],
   ].filter(([, lines]) => lines.length);

@@ -11,10 +11,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from xlogic.audit.folder import replacing
 from xlogic.audit.report.decisions import FLAGS, packed_decisions
 from xlogic.audit.report.digest import Digest, Grouping
-from xlogic.audit.report.findings import counted, findings, percent, span
+from xlogic.audit.report.findings import findings, percent, span
 from xlogic.audit.report.layers import diagram_of
 from xlogic.audit.tally import is_bounded
-from xlogic.results.base import shown
+from xlogic.results.base import counted, shown
 
 HERE = Path(__file__).parent
 MOST_REASONS, MOST_CLAIMS = 5, 100

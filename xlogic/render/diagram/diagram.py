@@ -32,15 +32,18 @@ class Diagram:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the format that the suffix names."""
-        path = Path(path)
+        content = self.content_for(path := Path(path))
+        try:
+            path.write_bytes(content)
+        except OSError as error:
+            raise XlogicError(f"cannot write {path}: {error.strerror}") from None
+
+    def content_for(self, path: Path) -> bytes:
         formats = {".svg": self.svg, ".png": self.png, ".mmd": self.mermaid, ".dot": self.dot}
         if (render := formats.get(path.suffix.lower())) is None:
             raise XlogicError(f"cannot draw to {path}; end its name in one of {', '.join(formats)}")
         content = render()
-        try:
-            path.write_bytes(content if isinstance(content, bytes) else str(content).encode())
-        except OSError as error:
-            raise XlogicError(f"cannot write {path}: {error.strerror}") from None
+        return content if isinstance(content, bytes) else str(content).encode()
 
     def _repr_svg_(self) -> str:
         return self.svg()
