@@ -147,7 +147,7 @@ def test_recourse_and_fairness_by_group():
     assert set(table["median"].dropna()) == {1}
     assert f"{stuck.sum()} decisions with no recourse" in str(audit)
     assert f"sex, and nothing else, can flip {40 - stuck.sum()} of the 40" in str(audit)
-    assert f"For {40 - stuck.sum()} decisions the cheapest way changes sex, which is protected" in str(audit)
+    assert f"For {40 - stuck.sum()} decisions the counterfactual changes sex, which is protected" in str(audit)
     with pytest.raises(xlogic.QueryError, match="did not ask for responsibility"):
         audit.scores()
 
@@ -156,7 +156,7 @@ def test_rows_that_already_have_the_target_do_not_count_as_flipped():
     data = pd.DataFrame({"x": [0, 1, 2, 3]})
     explainer = xlogic.Explainer(DecisionTreeClassifier().fit(data, list("abcc")), data)
     text = str(explainer.audit(data, 1, queries="counterfactual", counterfactual={"target": "c"}))
-    assert "makes it “c”" in text and "left out here: 2 decisions" in text and "involve x (100%)" in text
+    assert "makes it “c”" in text and "left out here: 2 decisions" in text and "change x (100%)" in text
 
 
 def test_findings_neither_blame_an_idle_feature_nor_drop_one_of_equals():
