@@ -189,7 +189,7 @@ def _recourse(digest: Digest) -> Iterator[Finding]:
     if changed := [
         f"{name} ({percent(count / found)})" for name, count in tally.counts.changed.most_common(3) if found
     ]:
-        details.append(f"The counterfactuals that were found most often change {_joined(changed)}.")
+        details.append(f"Most often, the counterfactuals change {_joined(changed)}.")
     details += [f"Given that: {'; '.join(tally.counts.restrictions)}."] * bool(tally.counts.restrictions)
     details += (unfair := _through_protected(tally))
     if impossible:
