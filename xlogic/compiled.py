@@ -15,7 +15,7 @@ from numba import njit, types
 from numba.core import event
 from numba.experimental import structref
 
-SLOW = ("xlogic.model", "xlogic.engines")  # The rest compiles in a moment.
+SLOW = "xlogic.engines.search.sweep"  # Most of the wait is for this module.
 # numba makes a float of a variable that is both signed and unsigned, so kernels say which they mean.
 signed: Any = np.int64
 unsigned: Any = np.uint32
@@ -68,7 +68,7 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: event.Event) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith(SLOW):
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__ == SLOW:
             self.announced = True
             logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 30 s.")
 
