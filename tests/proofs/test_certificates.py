@@ -6,10 +6,12 @@ import subprocess
 import sys
 from functools import cache
 
+import pandas as pd
 import pytest
 import skops.io
 from examples import SUNNY, tennis
 from small_models import CONSTRAINTS, MODELS, schema, world
+from xgboost import XGBClassifier
 
 import xlogic
 from xlogic.cli import main
@@ -52,6 +54,18 @@ def test_an_impossible_counterfactual_is_certified_without_a_budget(tmp_path):
     explainer = explainer_of("tree", 1)
     found = explainer.counterfactual(explainer.data.iloc[0], immutable=list(explainer.data))
     assert " exists." in checked(found, tmp_path / "proof.json")
+
+
+def test_a_slight_lead_under_softmax_holds_for_the_earlier_class(tmp_path):
+    data = pd.DataFrame({"a": [0, 1, 2] * 10})
+    model = XGBClassifier(n_estimators=1, max_depth=1, base_score=0.0, min_child_weight=0).fit(data, data["a"])
+    document = json.loads(model.get_booster().save_raw("json"))
+    trees = document["learner"]["gradient_booster"]["model"]["trees"]
+    for tree, leaves in zip(trees, [(5e-8, 0.0), (0.0, 1.0), (-1.0, -1.0)], strict=True):
+        tree["split_conditions"] = [1.0, *leaves]
+    model.load_model(bytearray(json.dumps(document).encode()))
+    found = xlogic.Explainer(model, data).counterfactual({"a": 0})
+    assert found.proved and '"a" = 1' in checked(found, tmp_path / "proof.json")
 
 
 def test_an_unproved_reason_is_certified_as_sufficient_only(tmp_path):

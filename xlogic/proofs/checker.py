@@ -274,7 +274,8 @@ class World:
         for leaf in leaves:
             scores = [score + leaf.get(k, 0.0) for k, score in zip(lead, scores, strict=True)]
             scores = list(map(float32, scores)) if model["bits"] == 32 else scores
-        if self.linear or not model["repeatable"] or 0 < abs(scores[0] - scores[1]) <= model["blur"]:
+        earlier, later = scores if lead[0] < lead[1] else scores[::-1]  # A tie goes to the earlier class anyway.
+        if self.linear or not model["repeatable"] or 0 < later - earlier <= model["blur"]:
             return None
         ahead, behind = (score / model["divisor"] for score in scores)
         return bool(ahead > behind or (ahead == behind and lead[0] < lead[1]))
