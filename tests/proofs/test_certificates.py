@@ -68,6 +68,14 @@ def test_a_slight_lead_under_softmax_holds_for_the_earlier_class(tmp_path):
     assert found.proved and '"a" = 1' in checked(found, tmp_path / "proof.json")
 
 
+def test_a_proof_may_split_off_the_last_cell_of_a_switch(tmp_path):
+    data = pd.DataFrame({"a": [0, 1, 2] * 4, "b": [0, 1, 2] * 4})
+    tied = XGBClassifier(n_estimators=1, gamma=1e6, base_score=0.1).fit(data, data["a"])
+    entities = {"E": {"attributes": {name: {"type": "category"} for name in data}}}
+    found = xlogic.Explainer(tied, data, {"entities": entities}).counterfactual(data[:1], cost="l0", level="entity")
+    assert " exists." in checked(found, tmp_path / "proof.json")
+
+
 def test_an_unproved_reason_is_certified_as_sufficient_only(tmp_path):
     text = checked(xlogic.Explainer(*tennis()).abductive(SUNNY, time_limit=0), tmp_path / "proof.json")
     assert "Sufficient" in text and "Minimal" not in text

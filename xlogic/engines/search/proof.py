@@ -27,10 +27,12 @@ def step_of(s: State, problem: Problem, tables: range, outcome: int) -> Step:
 
 def _split(s: State, view: Record, starts: Ints) -> Step:
     variable, first, end = s.variables[view["branch"]], view["split_first"], view["split_end"]
-    own, after = starts[variable["id"]], starts[variable["id"] + 1]
+    own, order = starts[variable["id"]], 1 if first <= variable["pick"] < end else -1
     low = own if first == variable["first_cell"] else s.cells["first_id"][first]
-    high = after if end == variable["end_cell"] else s.cells["first_id"][end]
-    order = 1 if first <= variable["pick"] < end else -1
+    if end < variable["end_cell"]:
+        high = s.cells["first_id"][end]
+    else:  # Name the other side, since the checker's switches have no last cell for missing.
+        low, high, order = own, low, -order
     return {"split": int(variable["id"]), "cells": [int(low - own), int(high - own)], "order": order}
 
 
