@@ -11,12 +11,15 @@ import pytest
 import skops.io
 from sklearn import ensemble, neighbors
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.covariance import OAS
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -47,6 +50,19 @@ def reloaded(model):
 )
 def test_opaque_models_load_and_predict_the_same(model):
     assert np.array_equal(reloaded(model.fit(X, Y)).predict(OTHERS), model.predict(OTHERS))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(OneHotEncoder(), SVC(kernel="linear")),
+        make_pipeline(OneHotEncoder(), neighbors.KNeighborsClassifier()),
+        GridSearchCV(DecisionTreeClassifier(), {"max_depth": range(1, 3)}, cv=2),
+        LinearDiscriminantAnalysis(solver="lsqr", covariance_estimator=OAS()),
+    ],
+)
+def test_a_model_may_hold_sparse_rows_a_range_or_a_covariance(model):
+    assert np.array_equal(reloaded(model.fit(X, Y)).predict(X), model.predict(X))
 
 
 def test_a_search_tree_is_built_again_and_a_cache_is_dropped():
@@ -98,6 +114,11 @@ def damaged_boosting():
     return changed(model, estimators_=np.tile(model.estimators_, 2))
 
 
+def damaged_sparse_vectors():
+    model = SVC().fit(OneHotEncoder().fit_transform(X), Y)
+    return changed(model, _dual_coef_=type(model._dual_coef_)(model._dual_coef_.shape))
+
+
 def damaged_histograms():
     model = ensemble.HistGradientBoostingClassifier(max_iter=1).fit(X, Y)
     model._predictors[0][0].nodes["right"][0] = 999
@@ -112,6 +133,7 @@ def damaged_histograms():
         partial(damaged_tree, "children_right", 999),
         damaged_boosting,
         damaged_histograms,
+        damaged_sparse_vectors,
         lambda: changed(SVC().fit(X, Y), _intercept_=np.zeros(1)),
         lambda: changed(neighbors.KNeighborsClassifier().fit(X, Y), _y=np.full(len(X), 9)),
     ],

@@ -97,6 +97,7 @@ def _check_vectors(model: Any, count: int, width: int) -> None:
         and model._n_support.min() >= 0
         and sum(model._n_support.tolist()) == count == len(model.support_)
         and model._dual_coef_.shape == (classes - 1, count)
+        and model._dual_coef_.size == (classes - 1) * count  # A sparse one's entries are read as if it were dense.
         and len(model._intercept_) == pairs
         and len(model._probA) == len(model._probB) == pairs * (len(model._probA) > 0),
         "its arrays differ in length",

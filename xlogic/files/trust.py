@@ -31,9 +31,11 @@ def _within(module: str, names: str) -> list[str]:
 
 
 _TRUSTED_AS = {
+    "ConstructorFromReduceNode": ["builtins.range"],
     "DTypeNode": ["numpy.dtype"],
     "DictNode": ["sklearn.utils._bunch.Bunch"],
     "PartialNode": ["functools.partial"],
+    "SparseMatrixNode": _within("scipy.sparse._csr", "csr_array csr_matrix"),
     "TreeNode": ["sklearn.tree._tree.Tree"],
     "TypeNode": ["builtins.object", "collections.OrderedDict", *_within("numpy", "floating integer number")],
     "FunctionNode": [
@@ -75,9 +77,9 @@ for _splitter in _within("sklearn.model_selection._split", "KFold StratifiedKFol
 
 # The modules whose estimators compute in NumPy, or in native code whose input `make_sound` checks.
 _ESTIMATORS = re.compile(
-    r"sklearn\.(_loss|calibration|compose|discriminant_analysis|dummy|ensemble|feature_selection|frozen|impute|isotonic"
-    r"|kernel_approximation|linear_model|model_selection|multiclass|naive_bayes|neural_network|pipeline|preprocessing"
-    r"|random_projection|tree|decomposition\._(pca|incremental_pca|truncated_svd|fastica|factor_analysis)"
+    r"sklearn\.(_loss|calibration|compose|covariance|discriminant_analysis|dummy|ensemble|feature_selection|frozen"
+    r"|impute|isotonic|kernel_approximation|linear_model|model_selection|multiclass|naive_bayes|neural_network|pipeline"
+    r"|preprocessing|random_projection|tree|decomposition\._(pca|incremental_pca|truncated_svd|fastica|factor_analysis)"
     r"|neighbors\._(classification|nca|nearest_centroid))\..*|sklearn\.svm\._classes\.(LinearSV[CR]|NuSVC|SVC)"
 )
 _REBUILT = ("sklearn.metrics._dist_metrics", "sklearn.neighbors._ball_tree", "sklearn.neighbors._kd_tree")
