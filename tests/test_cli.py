@@ -7,10 +7,13 @@ import subprocess
 import sys
 from importlib.metadata import version
 
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from small_models import ENTITIES, world
 
 import xlogic
@@ -218,3 +221,14 @@ def test_several_counterfactuals_as_json_still_save_the_first(run, tmp_path):
     status, out, _ = run(f"counterfactual model.skops data.csv --row 0 --count 2 --json {files}")
     assert status == 0 and len(json.loads(out)["counterfactuals"]) == 2
     assert picture.exists() and run(f"check {proof}")[0] == 0
+
+
+@pytest.mark.parametrize("option", ["", "--surrogate tree"])
+@pytest.mark.parametrize("named", [True, False])
+def test_whole_numbers_suit_an_imputer_that_was_fitted_on_floats(run, tmp_path, named, option):
+    data = pd.DataFrame({"x0": [1.0, 2.0, 3.0, 4.0] * 10})
+    model = make_pipeline(SimpleImputer(strategy="constant"), RandomForestClassifier(3, random_state=0))
+    skops.io.dump(model.fit(data if named else data.to_numpy(), data["x0"] > 2), tmp_path / "m.skops")
+    data.to_csv(tmp_path / "d.csv", index=False)
+    status, out, _ = run(f"counterfactual {tmp_path}/m.skops {tmp_path}/d.csv --row 0 --json {option}")
+    assert status == 0 and json.loads(out)["cost"] == pytest.approx(2 / 3)

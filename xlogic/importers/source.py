@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
@@ -127,14 +127,24 @@ class Source:
 
     def traced_back(self, weights: Array) -> Array:
         """Weights of the estimator's columns, summed onto the input columns. A blend's is shared by its parts."""
-        columns, trace = [_root(place, np.dtype(float)) for place in range(self.width)], Trace()
-        for step in self.steps:
-            columns = trace.through(step, columns)
+        columns, _ = self._from_floats
         if np.shape(weights) != (len(columns),):
             raise QueryError(f"give weights by name, or one for each of the estimator's {len(columns)} columns")
         parts, mix = unblended(columns)[:2]
         shares = (weights / abs(mix).sum(axis=1)) @ abs(mix)
         return np.bincount([part.source for part in parts], shares, self.width)
+
+    @cached_property
+    def _from_floats(self) -> tuple[Columns, Trace]:
+        columns, trace = [_root(place, np.dtype(float)) for place in range(self.width)], Trace()
+        for step in self.steps:
+            columns = trace.through(step, columns)
+        return columns, trace
+
+    def floated(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The same rows, with floats where a step takes no integers. A file does not tell the two apart."""
+        names, places = self.names or table.columns, self._from_floats[1].floats_only
+        return table.astype({names[j]: float for j in places if table[names[j]].dtype == np.int64}) if places else table
 
     @_offering_a_surrogate()
     def _traced(self, columns: Columns) -> tuple[Columns, list[Column]]:
@@ -153,7 +163,7 @@ class Source:
 
     def predict(self, table: pd.DataFrame) -> Array:
         """The truth: the model's own answer."""
-        model = self.reading.native or self.model
+        model, table = self.reading.native or self.model, self.floated(table)
         try:
             with warnings.catch_warnings(action="ignore"):
                 if self.threshold is None:

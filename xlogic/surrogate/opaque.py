@@ -1,7 +1,7 @@
 """A model of which only `predict` is known."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -41,10 +41,11 @@ class Opaque:
         self._nullable: dict[Hashable, Any] = {}
         self.dropped: set[int] = set()
         self._levels: dict[int, Levels | None] = {}
+        self._floated: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame
         if steps and (width := getattr(estimator, "n_features_in_", 0)):
             with suppress(ModelError):  # Any estimator that xlogic reads will do to trace the steps.
                 source = Source(make_pipeline(*steps, RidgeClassifier().fit(np.eye(2, width), [0, 1])))
-                self.dropped, self._levels = source.dropped, source.known_levels()
+                self.dropped, self._levels, self._floated = source.dropped, source.known_levels(), source.floated
 
     def _require_cut(self) -> None:
         if not hasattr(self.model, "predict_proba") or len(getattr(self.model, "classes_", ())) != 2:
@@ -87,7 +88,7 @@ class Opaque:
 
     def predict(self, table: pd.DataFrame) -> Array:
         try:
-            rows = table.astype(self._nullable)
+            rows = self._floated(table.astype(self._nullable))
             rows = rows.to_numpy() if self.takes_arrays else rows
             with warnings.catch_warnings(action="ignore"):
                 if self.threshold is None:

@@ -23,6 +23,7 @@ def is_dropped(step: Any) -> bool:
 class Trace:
     def __init__(self) -> None:
         self.left_out: list[Column] = []  # Dropped by a selector, but their steps can still reject a value.
+        self.floats_only: set[int] = set()  # The raw columns that a step rejects if their type is an integer.
 
     def through(self, step: Any, columns: Columns) -> Columns:
         """The columns that a fitted step makes of these."""
@@ -51,6 +52,8 @@ class Trace:
             case _:
                 raise step_refusal(step, "xlogic cannot follow it back to single raw columns")
         require_fitted(step)
+        if name == "SimpleImputer" and step.strategy == "constant" and step._fit_dtype.kind == "f":
+            self.floats_only |= {column.source for column in columns if column.raw}
         return _as_output(step, transform(step, columns))
 
     def _selector(self, step: Any, columns: Columns) -> Columns:
