@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import skops.io
 from examples import SUNNY, tennis
+from lightgbm import LGBMClassifier
 from small_models import CONSTRAINTS, MODELS, schema, world
 from xgboost import XGBClassifier
 
@@ -74,6 +75,13 @@ def test_a_proof_may_split_off_the_last_cell_of_a_switch(tmp_path):
     entities = {"E": {"attributes": {name: {"type": "category"} for name in data}}}
     found = xlogic.Explainer(tied, data, {"entities": entities}).counterfactual(data[:1], cost="l0", level="entity")
     assert " exists." in checked(found, tmp_path / "proof.json")
+
+
+@pytest.mark.parametrize("model", [LGBMClassifier(n_estimators=9, verbose=-1), XGBClassifier(n_estimators=2)])
+def test_a_counterfactual_that_only_leaves_zero_is_certified(model, tmp_path):
+    data = pd.DataFrame({"a": [-0.5, 0.0, 0.5] * 30})
+    found = xlogic.Explainer(model.fit(data, data["a"] < 0), data).counterfactual({"a": 0.0})
+    assert found.proved and "gives a row of another class" in checked(found, tmp_path / "proof.json")
 
 
 def test_an_unproved_reason_is_certified_as_sufficient_only(tmp_path):

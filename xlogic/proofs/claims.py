@@ -15,7 +15,7 @@ from xlogic.engines.walk import Witness
 from xlogic.model.problem import Problem, Sum
 from xlogic.model.scope import Scope
 from xlogic.model.twins import twin_problem
-from xlogic.proofs.checker import Json
+from xlogic.proofs.checker import ONE, Json
 from xlogic.proofs.form import box_of
 from xlogic.proofs.prover import Prover, Sought
 from xlogic.proofs.refusal import NEAR_TIE, refuse
@@ -131,7 +131,8 @@ def _nearest(case: Case, result: Counterfactual, request: Request, prover: Prove
         words = f"{wanted} that the allowed changes reach" + f" at a cost of {budget} or less" * bool(budget < np.inf)
         return Sought(words, case.scope, question.box, Limit(cost, budget), _counted(question.board, case.level.names))
 
-    budget = least - 1 if cost.whole or least in (0, np.inf) else float(np.nextafter(least, -1))
+    is_nil = least * ONE < 2**20  # The checker rounds such a cost to nothing, or nearly.
+    budget = least - 1 if cost.whole or is_nil or least == np.inf else float(np.nextafter(least, -1))
     paid = result.row_cost * (1 if cost.whole else 1 + 1e-9)  # It was added up in floating point.
     claim = _about("nearest", case, prover) | {
         "target": target,
