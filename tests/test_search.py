@@ -85,3 +85,11 @@ def test_hundreds_of_reasons_are_each_found_once():
     explainer = xlogic.Explainer(model, data, {"attributes": {name: {"min": 0, "max": 1} for name in data}})
     found = [frozenset(reason.features) for reason in explainer.all_abductive(row)]
     assert len(found) == len(truth.reasons) > 200 and set(found) == truth.reasons
+
+
+def test_a_preferred_feature_is_kept_though_its_witness_is_a_tie():
+    data = pd.DataFrame([(0, 0), (1, 0), (1, 1), (0, 1)] * 3, columns=["a", "b"])
+    target = [label for tied in range(3) for label in (1, 0, 0, tied)]
+    explainer = xlogic.Explainer(RandomForestClassifier(2, bootstrap=False, max_features=None).fit(data, target), data)
+    for name in data:
+        assert explainer.contrastive({"a": 0, "b": 0}, prefer=[name]).features == (name,)

@@ -67,7 +67,8 @@ class Engine(ABC):
 
     def walk(self, walk: Walk, deadline: Deadline) -> None:
         """Try each step once. That is enough: a step refused now would be refused after any others too."""
-        self.sweep(walk, deadline)
+        if not walk.keeps_order:
+            self.sweep(walk, deadline)
         # At first, no one step may use up the time of all the others.
         for patience in () if walk.is_settled else (0.25, 1.0):
             for place in np.flatnonzero(walk.fates == UNDECIDED).tolist():

@@ -81,6 +81,7 @@ class Walk:
     evidence: Witness | Refuted
     obstacles: Obstacles | None = None
     preference: Cost | None = None  # Among witnesses, which is best to have.
+    keeps_order: bool = False  # The order is the user's, so a step that is hard or near a tie must not wait.
     fates: Ints = field(init=False)
 
     def __post_init__(self) -> None:

@@ -29,7 +29,7 @@ def abductive(
             return Abductive(*case.answered(True), None, smallest)
     except Unsettled:
         return Abductive(*case.answered(False), None, smallest)
-    reason = shrink_reason(case.board, allowed, deadline)
+    reason = shrink_reason(case.board, allowed, deadline, keeps_order=bool(preferred))
     return as_abductive(case, lightest_reason(case, reason, allowed, costs, deadline) if smallest else reason, smallest)
 
 

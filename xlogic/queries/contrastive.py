@@ -28,7 +28,7 @@ def contrastive(
     if isinstance(answer, Refuted):
         return Contrastive(*case.answered(True), None, smallest, None)
     free = sorted(case.in_order(set(case.order) - set(excluded)), key=lambda group: group in preferred)
-    return as_contrastive(case, shrink_flip(case.board, box, free, answer, deadline))
+    return as_contrastive(case, shrink_flip(case.board, box, free, answer, deadline, keeps_order=bool(preferred)))
 
 
 def as_contrastive(case: Case, flip: Flip, smallest: bool = False) -> Contrastive:
