@@ -59,3 +59,14 @@ def test_rounding_does_not_let_a_total_change_alone():
     verdict = explainer.fairness(["c"])
     assert verdict.holds is None and verdict.blocked_by == ("a + b == c",)
     assert explainer.verify_rule("a + b > c", True).vacuous
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32])
+@pytest.mark.parametrize("constraint", ["a + b == c", "c <= a + b", "c - a >= b"])
+def test_the_rounding_of_a_large_row_is_not_lent_to_its_counterfactual(constraint, dtype):
+    explainer = explainer_of("> 20.9", constraint, dtype)
+    for a, b in ("1000000.1", "0.2"), ("1000000.3", "0.3"), ("28.1", "0.8"):
+        row = sums_of(a, b, dtype)[:1]
+        nearest, contrastive = explainer.counterfactual(row, immutable="b"), explainer.contrastive(row)
+        for other in nearest.row, contrastive.witness:
+            assert explainer.abductive(other).prediction is False  # It would refuse a row that breaks the constraint.

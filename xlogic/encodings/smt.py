@@ -36,7 +36,7 @@ class Arithmetic:
         self.numbers = {int(v): self._number(int(v)) for v in np.flatnonzero(problem.continuous)}
         # While it is true, strict comparisons hold by more than rounding can undo.
         self.clear = self.skeleton.new() if any(c.strict for c in problem.comparisons) else TRUE
-        # While it is true, no comparison is met only within rounding.
+        # While it is true, no comparison is met only within rounding, unless by the row's own values.
         self.exact = self.skeleton.new() if any(c.form for c in problem.comparisons) else TRUE
         self._errors: dict[Hashable, Formula] = {}
         for comparison in problem.comparisons:
@@ -118,11 +118,20 @@ class Arithmetic:
         if comparison.form:
             rounded = make.Plus(*parts, self._error(comparison))
             self.require(relation(rounded, self.real(-comparison.constant)), switch, *present)
+            exactly = relation(make.Plus(parts), self.real(-comparison.constant))
+            self.require(make.Or(exactly, self._keeps_the_row(comparison)), self.exact, switch, *present)
         if comparison.strict:
             origin = np.nan_to_num(np.zeros(len(self.space)) if self.problem.origin is None else self.problem.origin)
             sizes = (abs(float(factor) * origin[v]) + 1 for v, factor in comparison.terms)
             room = Fraction(max(1e-9, 8 * max(comparison.epsilons)) * sum(sizes))
             self.require(make.GE(make.Plus(parts), self.real(room - comparison.constant)), self.clear, switch, *present)
+
+    def _keeps_the_row(self, comparison: Comparison) -> Formula:
+        """Whether the operands are those of the row, if that meets the comparison only within rounding."""
+        make, origin = self.make, self.problem.origin
+        if origin is None or not comparison.shortfall(origin):
+            return make.FALSE()
+        return make.And(make.Equals(self.numbers[v], self.real(origin[v])) for v, _ in comparison.terms)
 
     def _error(self, comparison: Comparison) -> Formula:
         """What rounding adds to a sum. Both sides of an equation share it, so it frees no column to change alone."""
@@ -131,7 +140,6 @@ class Arithmetic:
             self._errors[comparison.form] = error = self._new_real()
             self.require(make.LE(self.real(-comparison.hair), error))
             self.require(make.LE(error, self.real(comparison.hair)))
-            self.require(make.Equals(error, self.real(0)), self.exact)
         return make.Times(self.real(1 if comparison.terms[0][1] > 0 else -1), self._errors[comparison.form])
 
     def _at_most(self, term: Term) -> Formula:

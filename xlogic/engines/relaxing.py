@@ -45,10 +45,12 @@ class Relaxing(Engine):
         yield from self.smt.candidates(box, limit, deadline)
 
     def _realised(self, rough: Floats, box: Bools, limit: Limit) -> Floats | None:
-        problem = self.problem
+        problem, origin = self.problem, self.problem.origin
+        assert origin is not None
         for values in self._proposals(rough, box, limit.cost):
             is_affordable = not limit.cost or limit.cost.of(values, problem.space) <= limit.budget * (1 + 1e-13)
-            is_exact = not any(values[c.switch] and c.shortfall(values) for c in problem.comparisons)
+            moved = (c for c in problem.comparisons if any(values[v] != origin[v] for v, _ in c.terms))
+            is_exact = not any(values[c.switch] and c.shortfall(values) for c in moved)
             if is_affordable and is_exact and problem.verdict(values):
                 return values
         return None

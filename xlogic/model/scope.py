@@ -38,7 +38,7 @@ class Scope:
         lowering = Lowering(layout, self._space())
         self.trees_of_rules = [lowering.boxes(constraint) for constraint in domain.constraints]
         self.space = lowering.space.with_switches(len(lowering.comparisons))
-        self.comparisons = tuple(c if row is None else c.forgiving(row) for c in lowering.comparisons)
+        self.comparisons = tuple(lowering.comparisons)
         stairs = [staircase(comparison, self.space) for comparison in self.comparisons if len(comparison.terms) == 2]
         self.rules = Leaves.from_boxes(self.trees_of_rules + stairs, self.space.grid)
 
