@@ -27,9 +27,12 @@ def main() -> None:
 def _explain(churn: Churn) -> None:
     print_header("`explain`, 100 test rows", "Fully proved", "Median ms", "Slowest s")
     for name, schema in ("No schema", None), ("The demo's schema", SCHEMA):
-        explainer = xlogic.Explainer(churn.model, churn.train, schema)
-        results, times = zip(*(timed(explainer.explain, churn.test.iloc[k]) for k in range(100)), strict=True)
-        print_row(name, sum(result.proved for result in results), milliseconds(median(times)), f"{max(times):.1f}")
+        print_row(name, *_explained(xlogic.Explainer(churn.model, churn.train, schema), churn.test[:100]))
+
+
+def _explained(explainer: xlogic.Explainer, rows: pd.DataFrame) -> tuple[object, ...]:
+    results, times = zip(*(timed(explainer.explain, row) for _, row in rows.iterrows()), strict=True)
+    return sum(result.proved for result in results), milliseconds(median(times)), f"{max(times):.1f}"
 
 
 def _counterfactuals(churn: Churn) -> None:

@@ -11,11 +11,11 @@ Flat = tuple[Ints, Ints, Array, Bools]  # The arrays of some Leaves, and the ope
 
 @compiled
 def fill_blocks(
-    leaves: Flat, owners: Ints, variables: Array, blocks: Array, edges: Array, runs: Array
+    leaves: Flat, owners: Ints, variables: Array, blocks: Array, edges: Array, runs: Array, run_leaves: Array
 ) -> tuple[int, int, int]:
     """Returns the numbers of blocks, edges and runs. `variables` must know their cells."""
     last_tree = np.full(len(variables), -1)
-    _deal(leaves, owners, variables, blocks, runs, last_tree, False)
+    _deal(leaves, owners, variables, blocks, runs, run_leaves, last_tree, False)
     run_count = block_count = 0
     for variable in variables:
         sizes = signed(variable.end_run), signed(variable.end_block)
@@ -23,7 +23,7 @@ def fill_blocks(
         variable.first_block = variable.end_block = block_count
         run_count, block_count = run_count + sizes[0], block_count + sizes[1]
     last_tree[:] = -1
-    _deal(leaves, owners, variables, blocks, runs, last_tree, True)
+    _deal(leaves, owners, variables, blocks, runs, run_leaves, last_tree, True)
     places, edge_count = np.full(len(owners) + 1, -1), 0
     for variable in variables:
         for block in blocks[variable.first_block : variable.end_block]:
@@ -49,6 +49,7 @@ def _deal(
     variables: Array,
     blocks: Array,
     runs: Array,
+    run_leaves: Array,
     last_tree: Ints,
     fills: bool,
 ) -> None:
@@ -63,7 +64,7 @@ def _deal(
                 variable, is_new = variables[v], last_tree[v] != tree
                 if fills:
                     run, block = runs[variable.end_run], blocks[signed(variable.end_block) - 1 + is_new]
-                    run.leaf, run.low, run.high = leaf, spans[r, 0], spans[r, 1]
+                    run_leaves[variable.end_run], run.low, run.high = leaf, spans[r, 0], spans[r, 1]
                     run.block = signed(variable.end_block) - 1 + is_new
                     block.tree, block.end_run = tree, variable.end_run + 1
                     block.first_run = variable.end_run if is_new else block.first_run

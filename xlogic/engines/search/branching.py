@@ -47,7 +47,7 @@ def _tally(s: State, variable: Record) -> float:
         block = s.blocks[b]
         tree, cut = s.trees[block.tree], unsigned(NONE)
         for r in range(block.first_run, block.end_run):
-            if s.runs[r].leaf == tree.top:
+            if s.run_leaves[r] == tree.top:
                 low, high = s.edges[s.runs[r].low], s.edges[s.runs[r].high]
                 if low <= pick < high:
                     cut = unsigned(NONE)

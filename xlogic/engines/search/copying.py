@@ -24,7 +24,7 @@ def keep_blocks(s: State, variable: Record, below: Record, count: int) -> None:
         _mark_edges(runs, blocks, s.used, first_edge)
         below.end_edge = _copy_edges(s, variable.first_cell, first_edge, blocks[-1].last_edge, below.end_edge)
         _renumber_edges(runs, blocks, s.places, first_edge)
-        _rejoin_leaves(runs, s.leaves)
+        _rejoin_leaves(s, first_run, below.end_run)
 
 
 @step
@@ -39,14 +39,17 @@ def _list_live_runs(s: State, variable: Record, end: int) -> int:
 def _copy_runs(s: State, first: int, count: int, first_run: int, end_run: int) -> int:
     """Copy the listed runs. Join those that only closed cells part, and drop those that allow no open cell, or all."""
     runs, edges, rank, end = s.runs, s.edges, s.marks[0], first_run
+    has_messages = s.progress[0].depth > 0
     for place in range(first_run, end_run):
-        run, before = runs[s.run_leaves[place]], runs[unsigned(end - 1)]
-        leaf, low = s.slots[run.leaf], run.low
-        if (end > first_run) & (before.leaf == leaf) and rank[edges[before.high] - first] == rank[edges[low] - first]:
-            end, low = unsigned(end - 1), before.low
-        copy, width = runs[end], rank[edges[run.high] - first] - rank[edges[low] - first]
-        copy.leaf, copy.low, copy.high, copy.message, copy.block = leaf, low, run.high, run.message, run.block
-        s.run_leaves[end], end = leaf, unsigned(end + ((width > 0) & (width < count)))
+        r, last = s.run_leaves[place], unsigned(end - 1)
+        leaf, low, high = s.slots[s.run_leaves[r]], runs[r].low, runs[r].high
+        follows = (end > first_run) & (s.run_leaves[last] == leaf)
+        if follows and rank[edges[runs[last].high] - first] == rank[edges[low] - first]:
+            end, low = last, runs[last].low
+        runs[end].low, runs[end].high, runs[end].block = low, high, runs[r].block
+        s.run_leaves[end], s.messages[end] = leaf, s.messages[r] if has_messages else 0.0
+        width = rank[edges[high] - first] - rank[edges[low] - first]
+        end = unsigned(end + ((width > 0) & (width < count)))
     return end
 
 
@@ -104,10 +107,11 @@ def _renumber_edges(runs: Array, blocks: Array, places: Array, first: int) -> No
 
 
 @step
-def _rejoin_leaves(runs: Array, leaves: Array) -> None:
+def _rejoin_leaves(s: State, first_run: int, end_run: int) -> None:
     """Give each leaf its message, once however many runs it has."""
     previous = unsigned(NONE)
-    for run in runs:
-        leaves[run.leaf].adjusted += run.message * (run.leaf != previous)
-        leaves[run.leaf].tests += run.leaf != previous
-        previous = run.leaf
+    for r in range(first_run, end_run):
+        leaf = s.run_leaves[r]
+        s.leaves[leaf].adjusted += s.messages[r] * (leaf != previous)
+        s.leaves[leaf].tests += leaf != previous
+        previous = leaf

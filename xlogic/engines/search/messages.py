@@ -63,7 +63,7 @@ def _gather(s: State, variable: Record) -> float:
     clear(changes[: variable.end_cell - first + 1])
     for edge in range(blocks[0].first_edge, blocks[-1].last_edge):
         segments[edge] = -np.inf
-    _best_in_segments(s.runs[variable.first_run : variable.end_run], s.leaves, segments)
+    _best_in_segments(s, variable)
     for block in blocks:
         tree = s.trees[block.tree]
         contribution += tree.best
@@ -80,13 +80,13 @@ def _gather(s: State, variable: Record) -> float:
 
 
 @step
-def _best_in_segments(runs: Array, leaves: Array, segments: Floats) -> None:
-    """Until `_scatter`, each run holds its leaf's weight without its message, and the leaf is set aside."""
-    previous, rest = unsigned(NONE), 0.0
-    for run in runs:
-        leaf = leaves[run.leaf]
-        rest = rest if run.leaf == previous else leaf.adjusted - run.message
-        previous, run.message, leaf.adjusted = run.leaf, rest, -np.inf
+def _best_in_segments(s: State, variable: Record) -> None:
+    """Until `_scatter`, a run's message is replaced by its leaf's weight without it, and the leaf is set aside."""
+    segments, previous, rest = s.segments, unsigned(NONE), 0.0
+    for r in range(variable.first_run, variable.end_run):
+        run, leaf = s.runs[r], s.run_leaves[r]
+        rest = rest if leaf == previous else s.leaves[leaf].adjusted - s.messages[r]
+        previous, s.messages[r], s.leaves[leaf].adjusted = leaf, rest, -np.inf
         # Most runs span one or two segments, and a loop over so few would be mispredicted.
         last = unsigned(run.high - 1)
         segments[run.low], segments[last] = larger(segments[run.low], rest), larger(segments[last], rest)
@@ -114,7 +114,7 @@ def _score_cells(s: State, variable: Record, price: float, funds: float, floor: 
 @step
 def _scatter(s: State, variable: Record, top: float) -> None:
     """Give each tree an equal part of each segment's shortfall from `top`. Messages are at most 0."""
-    runs, leaves, edges, segments = s.runs[variable.first_run : variable.end_run], s.leaves, s.edges, s.segments
+    edges, segments = s.edges, s.segments
     first, share = variable.first_cell, top
     part = 1.0 / (variable.end_block - variable.first_block)
     index_scores(s.scratch, variable.end_cell - first)
@@ -126,12 +126,13 @@ def _scatter(s: State, variable: Record, top: float) -> None:
             highest = larger(highest, segments[edge])
         block.highest, s.trees[block.tree].best, share = highest, -highest, share + highest
     variable.share = share
-    for run in runs:
+    for r in range(variable.first_run, variable.end_run):
+        run, leaf = s.runs[r], s.leaves[s.run_leaves[r]]
         message = _best_of(segments, run.low, run.high) - s.blocks[run.block].highest
-        leaves[run.leaf].adjusted = larger(leaves[run.leaf].adjusted, run.message + message)
-    for run in runs:
-        adjusted = leaves[run.leaf].adjusted
-        run.message = adjusted - run.message if adjusted > -np.inf else 0.0
+        leaf.adjusted = larger(leaf.adjusted, s.messages[r] + message)
+    for r in range(variable.first_run, variable.end_run):
+        adjusted = s.leaves[s.run_leaves[r]].adjusted
+        s.messages[r] = adjusted - s.messages[r] if adjusted > -np.inf else 0.0
 
 
 @step

@@ -41,7 +41,7 @@ def _find_allowed(s: State, variable: Record, allowed: Array) -> None:
     copy(s.allowed[-2], allowed)
     run = signed(variable.first_run)
     while run < variable.end_run and count < variable.widest:
-        leaf = np.uint64(s.runs[run].leaf)
+        leaf = np.uint64(s.run_leaves[run])
         shut, run = is_shut(s, variable, run)
         allowed[leaf >> np.uint64(6)] &= ~(np.uint64(shut) << (leaf & np.uint64(63)))
 

@@ -45,7 +45,7 @@ def enter_top_leaf(s: State, view: Record) -> None:
     for v in range(view.first_variable, view.end_variable):
         variable, cheapest = s.variables[v], np.inf
         for r in range(variable.first_run, variable.end_run):
-            if s.runs[r].leaf == s.trees[view.first_tree].top:
+            if s.run_leaves[r] == s.trees[view.first_tree].top:
                 for c in range(s.edges[s.runs[r].low], s.edges[s.runs[r].high]):
                     if s.cells[c].open and s.cells[c].cost < cheapest:
                         cheapest, variable.pick = s.cells[c].cost, c
@@ -65,7 +65,7 @@ def _count_pick(s: State, variable: Record, change: int) -> None:
     pick = variable.pick
     for r in range(variable.first_run, variable.end_run):
         run = s.runs[r]
-        s.leaves[run.leaf].misses += change * ((s.edges[run.low] <= pick) & (pick < s.edges[run.high]))
+        s.leaves[s.run_leaves[r]].misses += change * ((s.edges[run.low] <= pick) & (pick < s.edges[run.high]))
 
 
 @step
@@ -126,9 +126,9 @@ def _values_along(s: State, variable: Record, j: int, bonus: float) -> None:
         values[spot] = 0.0
     for r in range(variable.first_run, variable.end_run):
         run = s.runs[r]
-        if s.leaves[run.leaf].misses == 1:
-            values[s.edges[run.low] - first] += s.weights[j, run.leaf] + bonus
-            values[s.edges[run.high] - first] -= s.weights[j, run.leaf] + bonus
+        if s.leaves[s.run_leaves[r]].misses == 1:
+            values[s.edges[run.low] - first] += s.weights[j, s.run_leaves[r]] + bonus
+            values[s.edges[run.high] - first] -= s.weights[j, s.run_leaves[r]] + bonus
     for spot in range(1, count):
         values[spot] += values[spot - 1]
     shift = s.surplus[j] - values[variable.pick - first]

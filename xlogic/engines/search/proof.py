@@ -87,9 +87,9 @@ def _by_segment(s: State, above: Record, view: Record) -> float:
     least = 0.0
     for edge in range(above.end_edge, view.end_edge):
         s.segments[edge] = 0.0
-    for run in s.runs[above.end_run : view.end_run]:
-        if s.leaves[run.leaf].adjusted > -np.inf:
-            least = min(least, run.message)
-            for edge in range(run.low, run.high):
-                s.segments[edge] = min(s.segments[edge], run.message)
+    for r in range(above.end_run, view.end_run):
+        if s.leaves[s.run_leaves[r]].adjusted > -np.inf:
+            least = min(least, s.messages[r])
+            for edge in range(s.runs[r].low, s.runs[r].high):
+                s.segments[edge] = min(s.segments[edge], s.messages[r])
     return least

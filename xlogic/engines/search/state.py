@@ -40,7 +40,7 @@ VARIABLE = _record(
 )
 CELL = _record("cost gain", "id first_id side", "open")
 BLOCK = _record("highest", "tree first_run end_run first_edge last_edge")
-RUN = _record("message", "leaf low high block")
+RUN = _record("", "low high block")
 WAY = _record("scale", "first_term end_term sums")
 TERM = np.dtype([("tree", "u4"), ("shift", "i8")], align=True)  # Leaf + shift is the leaf's place in `way_weights`.
 SUM = _record("constant margin scale", "", "strict implied")
@@ -62,7 +62,8 @@ class State(NamedTuple):
     edges: Array  # The first cell of each segment, and the end of a block's last.
     segments: Floats  # A number for each segment, while its variable is being updated.
     runs: Array  # `low` and `high` are edges.
-    run_leaves: Array  # Each run's leaf again.
+    run_leaves: Array
+    messages: Floats  # Each run's. Those of view 0 are never touched, and so take no memory.
     ways: Array
     terms: Array
     sums: Array  # (ways, sums)
@@ -99,7 +100,12 @@ STACKS = {
     "runs": "end_run",
 }
 # Tables of the same length.
-COMPANIONS = {"views": ["mix"], "leaves": ["weights", "slots"], "edges": ["segments"], "runs": ["run_leaves"]}
+COMPANIONS = {
+    "views": ["mix"],
+    "leaves": ["weights", "slots"],
+    "edges": ["segments"],
+    "runs": ["run_leaves", "messages"],
+}
 
 
 def state_for(problem: Problem, ways: Ways) -> State:
@@ -119,17 +125,17 @@ def state_for(problem: Problem, ways: Ways) -> State:
     _set(variables, id=np.arange(len(grid)), first_cell=grid.starts[:-1], end_cell=grid.starts[1:])
     widths = np.add.reduceat(problem.space.open, grid.starts[:-1])
     _set(variables, only=np.full(len(grid), NONE), ordered=problem.space.ordered, widest=widths)
-    flat = leaves.starts, leaves.run_starts, leaves.runs, problem.space.open
-    counts = fill_blocks(flat, grid.owners, variables[: len(grid)], blocks, edges, runs)
-    views[list(STACKS.values())][0] = *sizes[1:5], *counts
     slots, run_leaves = np.zeros(len(leaf_table), np.uint32), np.zeros(len(runs), np.uint32)
-    slots[: len(leaves)], run_leaves[: counts[2]] = NONE, runs["leaf"][: counts[2]]
+    slots[: len(leaves)] = NONE
+    flat = leaves.starts, leaves.run_starts, leaves.runs, problem.space.open
+    counts = fill_blocks(flat, grid.owners, variables[: len(grid)], blocks, edges, runs, run_leaves)
+    views[list(STACKS.values())][0] = *sizes[1:5], *counts
     sums = ways.sums
     widest = int(np.diff(grid.starts).max()) + 2
     mix = np.zeros((sums.shape[1], len(views)))
     return State(
         *(views, mix, trees, leaf_table, np.zeros((sums.shape[1], len(leaf_table))), slots, variables, cells, blocks),
-        *(edges, np.zeros(len(edges)), runs, run_leaves, *ways),
+        *(edges, np.zeros(len(edges)), runs, run_leaves, np.zeros(len(runs)), *ways),
         progress=np.zeros(1, PROGRESS),
         box=problem.space.open.copy(),
         allowed=np.tile(packed(leaves.meeting(problem.space.open, grid)), (len(grid) + 2, 1)),

@@ -15,7 +15,7 @@ def refresh(s: State, variable: Record) -> None:
     note_open_cells(s, variable)
     run = signed(variable.first_run)
     while run < variable.end_run:
-        leaf = s.leaves[s.runs[run].leaf]
+        leaf = s.leaves[s.run_leaves[run]]
         leaf.blocked, run = is_shut(s, variable, run)
 
 
@@ -32,8 +32,8 @@ def note_open_cells(s: State, variable: Record) -> int:
 @step
 def is_shut(s: State, variable: Record, run: int) -> tuple[bool, int]:
     """Whether a leaf's runs, which begin here, hold none of the ranked cells; and where they end."""
-    rank, first, leaf, shut = s.marks[0], variable.first_cell, s.runs[run].leaf, True
-    while run < variable.end_run and s.runs[run].leaf == leaf:
+    rank, first, leaf, shut = s.marks[0], variable.first_cell, s.run_leaves[run], True
+    while run < variable.end_run and s.run_leaves[run] == leaf:
         shut &= rank[s.edges[s.runs[run].low] - first] == rank[s.edges[s.runs[run].high] - first]
         run += 1
     return shut, run
@@ -75,8 +75,8 @@ def charge_tolls(s: State, view: Record) -> float:
 def _charge_runs(s: State, variable: Record, least: float) -> None:
     first, run = variable.first_cell, signed(variable.first_run)
     while run < variable.end_run:
-        leaf, saving = s.runs[run].leaf, -np.inf
-        while run < variable.end_run and s.runs[run].leaf == leaf:
+        leaf, saving = s.run_leaves[run], -np.inf
+        while run < variable.end_run and s.run_leaves[run] == leaf:
             low, high = s.edges[s.runs[run].low] - first, s.edges[s.runs[run].high] - first
             saving = max(saving, best_between(s.scratch, low, high))
             run += 1
