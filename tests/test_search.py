@@ -70,7 +70,7 @@ def test_rows_that_differ_in_one_of_many_columns_are_predicted_afresh(kind):
     """Only the trees that a row's changes touch are walked again, and columns 64 apart count as one."""
     random = np.random.default_rng(0)
     data = random.normal(size=(400, 150))
-    model = kind(n_estimators=20, max_depth=4, random_state=0).fit(data, random.integers(3, size=len(data)))
+    model = kind(n_estimators=70, max_depth=4, random_state=0).fit(data, random.integers(3, size=len(data)))
     rows = np.tile(data[0], (3000, 1))
     for k in range(1, len(rows)):
         rows[k:, random.integers(150)] = random.normal()

@@ -13,6 +13,7 @@ from xlogic.arrays import Array, Floats, Ints, owners_of
 from xlogic.compiled import compiled, step, unsigned
 
 LEAF = -1
+TOGETHER = 64  # Trees that stay in the cache while all the rows go down them.
 EVERY = ~np.uint64(0)
 Tests = tuple[Ints, Ints, Ints, Ints]
 
@@ -69,16 +70,24 @@ class Trees:
 def _add_leaves(
     totals: Floats, cells: Ints, roots: Ints, tests: Tests, values: Floats, first_score: Ints, in_float32: bool
 ) -> None:
-    trees = len(first_score)
-    nodes, waiting, paths = np.empty(trees, np.uint32), np.empty(trees, np.uint32), np.full(trees, EVERY)
-    for row, total in enumerate(totals):
-        changed = _differing(cells[row - 1], cells[row]) if row else EVERY
-        _find_leaves(tests, roots, cells[row], changed, nodes, paths, waiting)
-        for tree, leaf in enumerate(nodes):
-            for place in range(values.shape[1]):
-                score = unsigned(first_score[tree] + place)
-                added = total[score] + values[leaf, place]
-                total[score] = np.float32(added) if in_float32 else added
+    changes = np.full(len(cells), EVERY)
+    for row in range(1, len(cells)):
+        changes[row] = _differing(cells[row - 1], cells[row])
+    for first in range(0, len(first_score), TOGETHER):
+        count = min(TOGETHER, len(first_score) - first)
+        nodes, waiting, paths = np.empty(count, np.uint32), np.empty(count, np.uint32), np.full(count, EVERY)
+        for row, total in enumerate(totals):
+            _find_leaves(tests, roots[first:], cells[row], changes[row], nodes, paths, waiting)
+            _add_values(total, values, nodes, first_score[first:], in_float32)
+
+
+@step
+def _add_values(total: Floats, values: Floats, leaves: Array, first_score: Ints, in_float32: bool) -> None:
+    for tree, leaf in enumerate(leaves):
+        for place in range(values.shape[1]):
+            score = unsigned(first_score[tree] + place)
+            added = total[score] + values[leaf, place]
+            total[score] = np.float32(added) if in_float32 else added
 
 
 @step
