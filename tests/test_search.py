@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
 import xlogic
+from xlogic.engines.search.state import bytes_below
 
 NAMES = list("abcdefgh")
 CONSTRAINTS = [{"iff": "a == 0", "then": "b == 1"}, "c > 0 or d < 2"]
@@ -93,3 +94,14 @@ def test_a_preferred_feature_is_kept_though_its_witness_is_a_tie():
     explainer = xlogic.Explainer(RandomForestClassifier(2, bootstrap=False, max_features=None).fit(data, target), data)
     for name in data:
         assert explainer.contrastive({"a": 0, "b": 0}, prefer=[name]).features == (name,)
+
+
+def test_the_limit_on_memory_counts_every_table_of_a_view():
+    """A run's leaf and message stand outside its record, and once went uncounted."""
+    data = np.random.default_rng(0).normal(size=(100, 4))
+    explainer = xlogic.Explainer(RandomForestClassifier(5, random_state=0).fit(data, data[:, 0] > 0), data)
+    state = explainer._binding.case(data[0], "feature", "auto").flips.state
+    state.views[1] = state.views[0]
+    without_runs = bytes_below(state, 1)
+    state.views["end_run"][1] += 10
+    assert bytes_below(state, 1) - without_runs == 10 * (12 + 4 + 8)

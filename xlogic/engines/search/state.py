@@ -161,6 +161,13 @@ def ends_at(state: State, depth: int) -> dict[str, int]:
     return {"views": depth + 1, **{name: int(view[end]) for name, end in STACKS.items()}}
 
 
+def bytes_below(state: State, depth: int) -> int:
+    """The memory of the views down to one, without view 0."""
+    used, whole = ends_at(state, depth), ends_at(state, 0)
+    parts = ((name, getattr(state, table)) for name in used for table in (name, *COMPANIONS.get(name, ())))
+    return sum(table[..., whole[name] : used[name]].nbytes for name, table in parts)
+
+
 def enlarged(state: State, depth: int) -> State:
     """The same state with room on every stack for a few more views as large as this one."""
     used, above = ends_at(state, depth), ends_at(state, depth - 1) if depth else {}

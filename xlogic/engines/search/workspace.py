@@ -7,7 +7,7 @@ import numpy as np
 
 from xlogic.compiled import hold
 from xlogic.engines.search.index import Index, index_for
-from xlogic.engines.search.state import State, Ways, ends_at, enlarged, state_for
+from xlogic.engines.search.state import State, Ways, bytes_below, enlarged, state_for
 from xlogic.model.problem import Cost, Problem
 
 MOST_BYTES = 400 * 2**20  # Of the views below the whole problem's.
@@ -64,8 +64,7 @@ class Workspace:
     def enlarge(self) -> bool:
         """Make room below the deepest view, unless the views take too much already."""
         depth = int(self.state.progress["depth"][0])
-        used, whole = ends_at(self.state, depth), ends_at(self.state, 0)
-        if sum((used[name] - whole[name]) * getattr(self.state, name).itemsize for name in used) > MOST_BYTES:
+        if bytes_below(self.state, depth) > MOST_BYTES:
             return False
         self._become(enlarged(self.state, depth))
         return True
