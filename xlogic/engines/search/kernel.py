@@ -5,6 +5,7 @@ import numpy as np
 from xlogic.compiled import signed, step, unsigned
 from xlogic.engines.search.branching import choose_split
 from xlogic.engines.search.messages import LARGEST, pass_messages, recount_bound, remix, reprice
+from xlogic.engines.search.opening import clear_slots
 from xlogic.engines.search.points import climb, enter_top_leaf, is_sure, measure, mixed_floor, place, write_point
 from xlogic.engines.search.segments import larger
 from xlogic.engines.search.state import NONE, Record, State
@@ -96,8 +97,7 @@ def _weigh_next_way(s: State, root: Record) -> None:
     lead = (signed(way.sums) - 1) * progress.from_last
     for j in range(len(s.mix)):
         s.mix[j, 0] = j == lead
-    for leaf in s.open_leaves[: s.trees[root.end_tree - 1].end_open if root.end_tree else unsigned(0)]:
-        s.slots[leaf] = NONE
+    clear_slots(s)
     for k in range(way.first_term, way.end_term):
         tree, weights, best = s.trees[s.terms[k].tree], s.way_weights[lead], -np.inf
         for leaf in s.open_leaves[tree.first_open : tree.end_open]:

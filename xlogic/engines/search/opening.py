@@ -47,10 +47,17 @@ def _find_allowed(s: State, variable: Record, allowed: Array) -> None:
 
 
 @step
-def _list_open_leaves(s: State, bits: Array) -> None:
-    trees, count = s.views[0].end_tree, unsigned(0)
+def clear_slots(s: State) -> None:
+    """Of view 0's leaves, only the open ones can have had a place in the view below."""
+    trees = s.views[0].end_tree
     for k in range(s.trees[trees - 1].end_open if trees else unsigned(0)):
         s.slots[s.open_leaves[k]] = NONE
+
+
+@step
+def _list_open_leaves(s: State, bits: Array) -> None:
+    trees, count = s.views[0].end_tree, unsigned(0)
+    clear_slots(s)
     for word in range(len(bits)):
         left = bits[word]
         while left:
