@@ -106,9 +106,23 @@ class Subject(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Answer:
+class Solved:
+    """What was solved, and by which engine."""
+
     subject: Subject
     engine: str
+
+    @property
+    def level(self) -> str:
+        return self.subject.level
+
+    @property
+    def domain(self) -> Domain:
+        return self.subject.domain
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answer(Solved):
     proved: bool
     surrogate: Trial | None = field(default=None, kw_only=True)  # If a surrogate was solved in the model's place.
 
@@ -119,14 +133,6 @@ class Answer:
     def settled(self) -> bool:
         """Whether all is proved of the model that was solved, even if that is only a surrogate."""
         return self.surrogate.proved if self.surrogate else self.proved
-
-    @property
-    def level(self) -> str:
-        return self.subject.level
-
-    @property
-    def domain(self) -> Domain:
-        return self.subject.domain
 
     def to_dict(self) -> dict[str, Any]:
         names = (*self.leading, *self.reported, "proved", "engine", "level", "domain")

@@ -7,31 +7,23 @@ from typing import Any
 import pandas as pd
 
 from xlogic.errors import QueryError, suggestion
-from xlogic.model.domain import Domain
 from xlogic.render.diagram.diagram import Diagram
 from xlogic.render.diagram.layer import Layer, overlaid
-from xlogic.results.base import Subject, as_json, assumed, counted, printable
+from xlogic.results.base import Solved, as_json, assumed, counted, printable
 
 MEASURES = {"responsibility": "mean responsibility", "necessary": "share necessary", "relevant": "share relevant"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary:
-    """Each measure is a proved lower bound, and its `_upper` column differs only where time ran out."""
+class Summary(Solved):
+    """Each measure is a proved lower bound, and its `_upper` column differs only where time ran out.
 
-    subject: Subject  # Its row and prediction mean nothing.
-    engine: str
+    The subject's row and prediction mean nothing.
+    """
+
     count: int
     proved: bool
     _means: pd.DataFrame
-
-    @property
-    def level(self) -> str:
-        return self.subject.level
-
-    @property
-    def domain(self) -> Domain:
-        return self.subject.domain
 
     def to_frame(self) -> pd.DataFrame:
         return self._means.copy()
