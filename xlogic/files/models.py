@@ -74,11 +74,19 @@ def _xgboost(content: bytes, document: dict[str, Any]) -> object:
     with parsing("an XGBoost model"):
         check_xgboost(document)
         booster = xgboost.Booster(model_file=bytearray(content))
-        objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
-        if not objective.startswith(("binary:", "multi:")):
+        learner = json.loads(booster.save_config())["learner"]
+        objective, classes = learner["objective"]["name"], int(learner["learner_model_param"]["num_class"])
+        # Only the scikit-learn wrappers write this attribute. Without it, a bare Booster was saved.
+        wrapper = booster.attr("scikit_learn")
+        if wrapper and json.loads(wrapper).get("_estimator_type", "classifier") != "classifier":
+            raise ModelError("it is a regressor or a ranker; xlogic explains classifiers, so fit one on the classes")
+        needs_booster = objective == "multi:softprob" and classes == 2  # The wrapper gives no classes for it.
+        if needs_booster or not (wrapper or objective.startswith(("binary:", "multi:"))):
             return booster
         classifier = xgboost.XGBClassifier()
         classifier.load_model(bytearray(content))
+        if not wrapper:  # The wrapper would stop at the best round, whereas a Booster uses all its trees.
+            classifier.get_booster().set_attr(best_iteration=None, best_score=None)
         return classifier
 
 

@@ -22,6 +22,7 @@ class Blend:
     coarse: bool = False  # Some step has computed it in float32.
     framed: bool = False
     zeros = None
+    is_guard = False
 
     def scaled(self, factor: float, shift: float) -> "Blend":
         sizes = self.sizes * abs(factor)

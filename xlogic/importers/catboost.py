@@ -47,7 +47,7 @@ def read_classifier(model: Any) -> Reading:
         takes_missing=True,
         takes_infinite=True,
         repeatable=scale == 1,
-        prepare=partial(_prepared, model.get_cat_feature_indices()),
+        prepare=partial(_prepared, _categories(document)),
     )
     if len(bias) > 1:
         return reading
@@ -183,8 +183,32 @@ def _text(level: Any) -> str | None:
     return level if isinstance(level, str) else None
 
 
-def _prepared(coded: list[int], columns: Columns) -> Columns:
-    return [c.looked_up((), _hashes) if j in coded else c for j, c in enumerate(cast_by_column(columns))]
+def _categories(document: Json) -> dict[int, tuple[set[int], bool]]:
+    """For each categorical column: the hashes that splits test, and whether training may have had other levels.
+
+    An oblivious tree's leaf weights tell what share of the training rows passes each of its tests. If the shares
+    of a column's tested levels add up to 1, there was no other level.
+    """
+    shares: dict[tuple[int, int], float] = {}
+    for tree in document.get("oblivious_trees", ()):
+        weights = np.array(tree.get("leaf_weights", ()), float)
+        for bit, split in enumerate(tree["splits"] or ()):
+            if split["split_type"] == "OneHotFeature" and weights.sum() > 0:
+                passing = weights[np.arange(len(weights)) >> bit & 1 == 1]
+                shares[split["cat_feature_index"], split["value"]] = passing.sum() / weights.sum()
+    found = {}
+    for feature in document["features_info"].get("categorical_features", ()):
+        values = feature.get("values") or ()
+        share = sum(shares.get((feature["feature_index"], value), 0.0) for value in values)
+        found[feature["flat_feature_index"]] = {value % 2**32 for value in values}, bool(values) and share < 1 - 1e-10
+    return found
+
+
+def _prepared(categories: dict[int, tuple[set[int], bool]], columns: Columns) -> Columns:
+    return [
+        column.looked_up((), _hashes).keyed(*categories[place]) if place in categories else column
+        for place, column in enumerate(cast_by_column(columns))
+    ]
 
 
 READERS = {"CatBoostClassifier": read_classifier, "CatBoost": read_base}

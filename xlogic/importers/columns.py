@@ -7,11 +7,11 @@ returns an infinity, as the logarithm of 0 does, gives the largest float instead
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Array, Floats, above, below, ranges
+from xlogic.arrays import Array, Bools, Floats, above, below, ranges
 from xlogic.importers.floats import Function, last_where, with_wobbles
 from xlogic.model.features import is_missing
 from xlogic.model.grid import LARGEST
@@ -21,6 +21,22 @@ Columns = list[Any]  # Of Column, or of Blend where a step allows it.
 
 def flat(values: Array) -> Floats:
     return np.zeros(len(values))
+
+
+class Keys(NamedTuple):
+    """What a model stores in place of a category's levels: hashes, codes, or values that an earlier step made.
+
+    A key cannot be turned back into its level, so the data or the schema has to name the levels.
+    """
+
+    of: Function  # From raw levels to their keys.
+    tested: frozenset[Any]  # The keys that the model tells apart. It treats all others alike.
+    others: bool = False  # Training may have had levels whose keys are not tested.
+    positional: bool = False  # A key is a position among the categories of training, whose order must be given.
+
+    def recognises(self, levels: Sequence[Any]) -> Bools:
+        """For each level, whether the model tests for it."""
+        return np.array([key in self.tested for key in self.of(np.array(levels, object)).tolist()], bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +52,12 @@ class Column:
     raw: bool = True  # It equals its source, but for values that are or become missing.
     fill: Any = None  # What an imputer writes for missing, which is then no level of its own.
     coarse: bool = False  # Some step has computed it in float32.
+    marks: tuple[Any, ...] = ()  # Raw values other than numbers that an imputer reads as missing.
     curved_by: str = ""
     cast_once: bool = False  # The estimator casts these integers straight to float32.
     categories: Any = None  # If the estimator takes its source only as a pandas category: their Index.
+    keys: Keys | None = None  # If the source is read as a category whose levels the model cannot all name.
+    is_guard: bool = False  # It is no output of its step, and only records which values the step rejects.
 
     def numbers(self, values: Array) -> Floats:
         with np.errstate(all="ignore"):
@@ -86,6 +105,20 @@ class Column:
 
         return replace(self, apply=apply)
 
+    def guard(self, rejects: Function | None = None) -> "Column":
+        """A guard that rejects what earlier steps reject in this column, and the values that `rejects` marks."""
+
+        def apply(values: Array) -> Array:
+            given = self.apply(values)
+            rejected = (given == np.inf) | (given == -np.inf)
+            return np.where(rejected if rejects is None else rejected | rejects(given), np.inf, 0.0)
+
+        return replace(self, apply=apply, slope=flat, raw=False, is_guard=True)
+
+    def keyed(self, tested: Iterable[Any], others: bool = False, positional: bool = False) -> "Column":
+        """This column, with a note that its values are the only trace that the model keeps of its levels."""
+        return replace(self, keys=self.keys or Keys(self.apply, frozenset(tested), others, positional))
+
     def blanked(self, tested: "Column", low: float, high: float) -> "Column":
         """This column, but missing wherever another of the same source lies from `low` to `high`."""
 
@@ -117,7 +150,9 @@ class Column:
             return _NAN if value is not None and is_missing(value) else value
 
         places = {key(value): place for place, value in enumerate(known)}
-        return self.looked_up(
+        is_altered = not self.raw and not self.levels and self.slope is not flat
+        column = self.keyed(v for v in known if not is_missing(v)) if is_altered else self
+        return column.looked_up(
             known, lambda values: np.array([places.get(key(v), unknown) for v in values.tolist()], float)
         )
 

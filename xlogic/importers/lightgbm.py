@@ -12,7 +12,7 @@ from xlogic.importers import libm
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
 from xlogic.importers.reading import Native, Reading, no_classifier, probability
-from xlogic.importers.storage import as_category, cast_by_column, is_category
+from xlogic.importers.storage import as_category, by_position, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
 
@@ -149,6 +149,8 @@ def _prepared(columns: Columns, coded: dict[int, list[int]], stored: list[list[A
     levels = _pandas_levels(columns, set(coded), stored)
 
     def prepared(place: int, column: Column) -> Column:
+        if stored is None and is_category(column):
+            return by_position(column, coded.get(place, ()), np.nan)
         if place in levels:
             return as_category(column, levels[place], np.nan)
         if place in coded:
@@ -166,9 +168,9 @@ def _in_float32(column: Column) -> Column:
 
 def _pandas_levels(columns: Columns, coded: set[int], stored: list[list[Any]] | None) -> dict[int, Any]:
     """LightGBM stores the levels of each pandas category in order, but not which columns those were."""
-    categories = {place for place, column in enumerate(columns) if is_category(column)}
     if not stored:
-        return dict.fromkeys(categories if stored is None else ())
+        return {}
+    categories = {place for place, column in enumerate(columns) if is_category(column)}
     texts = {place for place, column in enumerate(columns) if column.dtype.kind == "O"}
     for places in categories, coded | texts, texts, coded:
         if len(places) == len(stored):

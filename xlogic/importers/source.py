@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import isfinite
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,11 @@ import pandas as pd
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError, QueryError
 from xlogic.importers.blends import refuse_blends, unblended
-from xlogic.importers.columns import Column, Columns
+from xlogic.importers.columns import Column, Columns, Keys
 from xlogic.importers.estimators import names_of, read
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.pullback import pull_back
-from xlogic.importers.reading import library_name
-from xlogic.importers.steps.trace import Trace, is_dropped
+from xlogic.importers.steps.trace import Trace, dropped_by
 from xlogic.importers.storage import stored
 from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import unwrapped
@@ -31,11 +30,17 @@ Levels = tuple[Any, ...]
 SURROGATE = "Or explain a surrogate of it, with xlogic.Surrogate or --surrogate"
 
 
-class Need(NamedTuple):
+@dataclass(frozen=True)
+class Need:
     """How the model reads one of its input columns."""
 
     levels: Levels | None = None  # Those that it knows, or None for a number.
     categories: pd.Index | None = None  # If it takes the column only as a pandas category.
+    keys: Keys | None = None  # If it stores something else in place of the levels.
+    marks: tuple[Any, ...] = ()  # What an imputer reads as missing, if that is not a number, such as "?".
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.levels, self.categories))
 
 
 @contextmanager
@@ -70,7 +75,7 @@ class Source:
         first = next((step for step in self.steps if hasattr(step, "n_features_in_")), None)
         self.names = self.reading.names if first is None else names_of(first)
         self.width: int = self.reading.width if first is None else first.n_features_in_
-        self.dropped = _dropped(first) if self.names and self.steps and first is self.steps[0] else set()
+        self.dropped = dropped_by(first) if self.names and self.steps and first is self.steps[0] else set()
         self.spelled = self.reading.spelled if first is None else str
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -78,8 +83,12 @@ class Source:
 
     def known_levels(self) -> dict[int, Levels | None]:
         """For each input column known to be read: the levels that the model knows, or None for a number."""
+        return {place: need.levels for place, need in self.known_needs().items()}
+
+    def known_needs(self) -> dict[int, Need]:
+        """What the model needs of each input column that it is known to read, before any data is seen."""
         try:
-            return {place: need.levels for place, need in self.needs([np.dtype(float)] * self.width).items()}
+            return self.needs([np.dtype(float)] * self.width)
         except DataError:  # Only the data can tell.
             return {}
 
@@ -88,10 +97,12 @@ class Source:
         columns, left_out = self._traced([_root(place, dtype) for place, dtype in enumerate(dtypes)])
         needs: dict[int, Need] = {}
         for column in (*unblended(columns)[0], *(c for c in left_out if c.levels is not None)):
-            levels, categories = needs.get(column.source, Need())
+            need = needs.get(column.source, Need())
+            levels = need.levels
             if column.levels is not None and column.levels is not levels:
                 levels = column.levels if levels is None else tuple(dict.fromkeys(levels + column.levels))
-            needs[column.source] = Need(levels, column.categories if categories is None else categories)
+            categories = column.categories if need.categories is None else need.categories
+            needs[column.source] = Need(levels, categories, need.keys or column.keys, need.marks or column.marks)
         return needs
 
     def cast_once(self, dtypes: Sequence[Any], framed: bool) -> set[int]:
@@ -108,14 +119,21 @@ class Source:
     @_offering_a_surrogate()
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
+        return pull_back(self.reading, *self._over_features(layout, inputs), layout.features)
+
+    def keys(self, layout: Layout, inputs: Sequence[Hashable]) -> list[tuple[int, Keys]]:
+        """The features of which the model stores keys in place of levels, by their places in the layout."""
+        columns = unblended(self._over_features(layout, inputs)[0])[0]
+        return list(dict.fromkeys((column.source, column.keys) for column in columns if column.keys))
+
+    def _over_features(self, layout: Layout, inputs: Sequence[Hashable]) -> tuple[Columns, list[Column]]:
         roots = {}
         for place, feature in enumerate(layout.features):
             roots[feature.name] = root = _root(place, feature.dtype, None if feature.levels is None else ())
             for level, name in zip(feature.levels or (), feature.dummies or (), strict=False):
                 if name is not None:
                     roots[name] = root.looked_up((), partial(_is_level, level), root.dtype)
-        columns, left_out = self._traced([roots.get(str(name)) for name in inputs])
-        return pull_back(self.reading, columns, left_out, layout.features)
+        return self._traced([roots.get(str(name)) for name in inputs])
 
     def importances(self) -> Array:
         """The estimator's own importances, or the size of its coefficients, for each of its columns."""
@@ -182,11 +200,3 @@ def _root(place: int, dtype: Any, levels: Levels | None = None) -> Column:
 
 def _is_level(level: Any, values: Array) -> Array:
     return values == level
-
-
-def _dropped(first: Any) -> set[int]:
-    """The columns that the model does not even ask for."""
-    if library_name(first, "sklearn") != "ColumnTransformer":
-        return set()
-    kept = (name for name, inner, _ in first.transformers_ if not is_dropped(inner))
-    return set(range(first.n_features_in_)).difference(*map(first._transformer_to_input_indices.get, kept))

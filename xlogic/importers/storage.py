@@ -1,5 +1,6 @@
 """How columns are held between steps: in a DataFrame, an array or a sparse matrix, and in which type."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -48,10 +49,16 @@ def cast_by_sklearn(columns: Columns) -> Columns:
 
 
 def as_category(column: Column, known: Any, unknown: float) -> Column:
-    """A pandas category as its codes. A booster that stores no levels goes by those of the column's type."""
-    known = pd.Index(getattr(column.dtype, "categories", ()) if known is None else known)
+    """A pandas category as the position of each value among the levels that a booster stores."""
+    known = pd.Index(known)
     codes = column.numbered([*known, np.nan], unknown)
     return replace(codes.blanked(codes, len(known), len(known)), categories=known)
+
+
+def by_position(column: Column, used: Sequence[int], unknown: float) -> Column:
+    """A pandas category as its own codes, for a booster that stores no levels and whose splits use these codes."""
+    least = max(2, max(used) + 1) if used else 0  # A column that is split had two levels or more.
+    return as_category(column, column.dtype.categories, unknown).keyed(range(least))
 
 
 def is_category(column: Column) -> bool:

@@ -15,7 +15,7 @@ from xlogic.importers.columns import Column, Columns
 from xlogic.importers.floats import at_most
 from xlogic.importers.nodes import Nodes, require_sound, sending
 from xlogic.importers.reading import Native, Reading, no_classifier, probability, several_targets
-from xlogic.importers.storage import as_category, cast_by_column, is_category
+from xlogic.importers.storage import as_category, by_position, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
 
@@ -83,7 +83,7 @@ def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -
         takes_infinite=True,
         absent=np.nan,
         repeatable=not margin,
-        prepare=lambda columns: _prepared(columns, learner["feature_types"], forest, marker),
+        prepare=lambda columns: _prepared(columns, learner, forest, marker),
     )
     return _deciding(reading, objective)
 
@@ -143,16 +143,22 @@ def nodes_of(trees: list[Json], scores: Array) -> Nodes:
     return Nodes.of(sizes, left, right, columns, thresholds, missing_left, conditions, scores, sets)
 
 
-def _prepared(columns: Columns, kinds: list[str], forest: Json, marker: float | None) -> Columns:
-    stored = forest.get("cats", {}).get("enc", [])
+def _prepared(columns: Columns, learner: Json, forest: Json, marker: float | None) -> Columns:
+    stored, kinds = forest.get("cats", {}).get("enc", []), learner["feature_types"]
+    # Before 3.1, XGBoost kept only the positions of a DataFrame's categories. It infers the types "int" and "float"
+    # from a DataFrame, so a "q" shows that the user listed the types and supplied the codes.
+    positional = bool(learner["feature_names"]) and "q" not in kinds
 
     def prepared(place: int, column: Column) -> Column:
         if stored and len(stored[place]["values"]):
             return _with_gaps(as_category(column, _levels(stored[place], column), np.inf), marker)
         if is_category(column):
-            return _with_gaps(as_category(column, None, np.inf), marker)
+            return _with_gaps(by_position(column, _codes_used(forest, place), np.inf), marker)
         column = _with_gaps(column, marker)
-        return column.looked_up(_codes_used(forest, place), _code) if kinds and kinds[place] == "c" else column
+        if not kinds or kinds[place] != "c":
+            return column
+        used = _codes_used(forest, place)
+        return column.looked_up(used, _code).keyed(used, bool(used), positional and bool(used) and column.raw)
 
     return [prepared(place, column) for place, column in enumerate(cast_by_column(columns))]
 

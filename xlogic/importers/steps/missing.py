@@ -21,6 +21,8 @@ def _with_gaps(column: Column, marker: Any) -> tuple[Column, Function]:
     if isinstance(marker, int | float | np.number):
         marker = float(working_type([column]).type(marker))
         column = replace(column.checked(False), turns=column.cuts(np.array([below(marker), marker])))
+    elif column.raw:
+        column = replace(column, marks=(*column.marks, marker))
     return column, lambda values: np.equal(values.astype(object), marker)
 
 
@@ -49,8 +51,13 @@ def _imputer(step: Any, columns: Columns) -> Columns:
             fill=statistic if step.strategy == "constant" else None,
         )
 
-    pairs = zip(columns, step.statistics_, strict=True)
-    made = [imputed(column, value) for column, value in pairs if step.keep_empty_features or value == value]
+    # A column that was empty in training is dropped, but only after it has been validated.
+    made = [
+        imputed(column, value)
+        if step.keep_empty_features or value == value
+        else _with_gaps(column, step.missing_values)[0].guard()
+        for column, value in zip(columns, step.statistics_, strict=True)
+    ]
     return made + (_indicator(step.indicator_, columns) if step.add_indicator else [])
 
 
@@ -67,7 +74,11 @@ def _indicator(step: Any, columns: Columns) -> Columns:
         )
         return stored(made, bool(given.zeros) if step.sparse == "auto" else step.sparse)
 
-    return [flag(columns[j]) for j in step.features_]
+    def guard(place: int) -> Column:
+        column, is_gap = _with_gaps(columns[place], step.missing_values)
+        return column.guard(is_gap if step.error_on_new and place not in step.features_ else None)
+
+    return [*(flag(columns[j]) for j in step.features_), *map(guard, range(len(columns)))]
 
 
 STEPS = {"SimpleImputer": _imputer, "MissingIndicator": _indicator}

@@ -20,9 +20,17 @@ def is_dropped(step: Any) -> bool:
     return isinstance(step, str) and step == "drop"
 
 
+def dropped_by(step: Any) -> set[int]:
+    """The input columns that a step does not even ask for."""
+    if library_name(step, "sklearn") != "ColumnTransformer":
+        return set()
+    kept = (name for name, inner, _ in step.transformers_ if not is_dropped(inner))
+    return set(range(step.n_features_in_)).difference(*map(step._transformer_to_input_indices.get, kept))
+
+
 class Trace:
     def __init__(self) -> None:
-        self.left_out: list[Column] = []  # Dropped by a selector, but their steps can still reject a value.
+        self.left_out: list[Column] = []  # The estimator never sees them, but their steps can still reject a value.
         self.floats_only: set[int] = set()  # The raw columns that a step rejects if their type is an integer.
 
     def through(self, step: Any, columns: Columns) -> Columns:
@@ -54,7 +62,9 @@ class Trace:
         require_fitted(step)
         if name == "SimpleImputer" and step.strategy == "constant" and step._fit_dtype.kind == "f":
             self.floats_only |= {column.source for column in columns if column.raw}
-        return _as_output(step, transform(step, columns))
+        made = transform(step, columns)
+        self.left_out += [column for column in made if column.is_guard]
+        return _as_output(step, [column for column in made if not column.is_guard])
 
     def _selector(self, step: Any, columns: Columns) -> Columns:
         if not (_gives_frames(step) and all(column.framed for column in columns)):
@@ -67,6 +77,8 @@ class Trace:
 
     def _column_transformer(self, step: Any, columns: Columns) -> Columns:
         chosen = step._transformer_to_input_indices
+        unused = [columns[j] for j in sorted(dropped_by(step))]
+        self.left_out += [column.guard() for column in unblended(unused)[0] if not column.raw] if unused else []
         parts = [(name, inner, [columns[j] for j in chosen[name]]) for name, inner, _ in step.transformers_]
         return [stored(column, step.sparse_output_) for column in self._side_by_side(step, parts)]
 
