@@ -106,9 +106,16 @@ class Explainer:
         with self._lock:
             return self._binding.predict(rows)
 
-    def explain(self, row: Any, *, level: str = "feature", time_limit: float | None = None) -> Explanation:
+    def explain(
+        self,
+        row: Any,
+        *,
+        allow_protected: bool | Iterable[str] = False,
+        level: str = "feature",
+        time_limit: float | None = None,
+    ) -> Explanation:
         """A sufficient reason, the nearest counterfactual and responsibility, within one time limit."""
-        return self._ask(row, level, time_limit, explain)
+        return self._ask(row, level, time_limit, explain, Request(allow_protected=allow_protected))
 
     def abductive(
         self,
@@ -184,11 +191,16 @@ class Explainer:
         max_changes: int | None = None,
         limits: Mapping[str, Mapping[str, Any]] | None = None,
         region: bool = False,
+        allow_protected: bool | Iterable[str] = False,
         level: str = "feature",
         time_limit: float | None = None,
     ) -> Counterfactual:
-        """The nearest row of another class. `limits` gives features a direction, min, max or step."""
-        request = Request(target, cost, weights, immutable, max_changes, limits, region)
+        """The nearest row of another class. `limits` gives features a direction, min, max or step.
+
+        Derived features and their sources never change. Protected ones change only if `allow_protected` is True
+        or names them.
+        """
+        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
         return self._ask(row, level, time_limit, counterfactuals, request, 1)[0]
 
     def counterfactuals(

@@ -138,6 +138,22 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
         assert list(audit.result(240).records()) == expected()
 
 
+def test_a_dask_worker_that_lacks_xlogic_ends_the_audit(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with ThreadPoolExecutor() as threads, distributed.LocalCluster(n_workers=0, processes=False, **local) as cluster:
+        hidden = "import sys; sys.modules['xlogic'] = None; from dask.__main__ import main; main()"
+        options = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--no-nanny"
+        command = [sys.executable, "-c", hidden, "worker", cluster.scheduler_address, *options]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, cwd=tmp_path) as worker:
+            audit = threads.submit(lender().audit, loans()[1][:8], scheduler=cluster.scheduler_address)
+            try:
+                with pytest.raises(xlogic.XlogicError, match=r"a Dask worker lacks a library \(.*xlogic"):
+                    audit.result(120)
+            finally:
+                worker.kill()
+
+
 def test_a_row_that_keeps_killing_dask_workers_fails_alone(monkeypatch):
     distributed, real = pytest.importorskip("distributed"), workers.solve
 

@@ -79,7 +79,7 @@ def test_what_is_derived_from_a_protected_attribute_is_protected():
     decision = explainer.decision_fairness(row, level="attribute")
     assert (decision.protected, decision.uses) == (("sex",), "every")
     assert explainer.verify(row, ["sex"], level="attribute").add == ("rich",)
-    assert explainer.verify_counterfactual(row, {"title": "Dr"}, cost="l0", level="attribute").cost == 1
+    assert explainer.verify_counterfactual(row, {"title": "Dr"}, cost="l0", level="attribute").feasible is False
 
 
 @pytest.mark.parametrize("engine", ["search", "sat", "smt"])

@@ -24,6 +24,7 @@ from xlogic.errors import XlogicError
 from xlogic.files.content import parsing
 from xlogic.model.features import is_missing, plain
 from xlogic.proofs.identity import fingerprint
+from xlogic.queries.moves import IMMUTABLE
 from xlogic.results.base import as_json
 from xlogic.schema import Mapping, Schema, yaml_text
 
@@ -65,7 +66,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
             "engine": explainer.engine,
             "time_limit": plan.time_limit,
             "threshold": threshold,
-            "counterfactual": asdict(plan.request),
+            "counterfactual": _counterfactual_settings(binding, plan),
             "protected": plan.protected,
             "certificates": plan.certificates,
         },
@@ -80,6 +81,14 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
         "schema": schema.to_yaml(),  # type: ignore[attr-defined]
     }
     return dict(as_json(manifest))
+
+
+def _counterfactual_settings(binding: Binding, plan: Plan) -> dict[str, Any]:
+    """`allow_protected` is stored by its effect, so two audits have equal settings if they allow the same changes."""
+    settings = {name: value for name, value in asdict(plan.request).items() if name != "allow_protected"}
+    reasons = plan.request.moves(whole_case(binding, plan.level, "search")).held
+    held = [binding.layout.names[v] for v in sorted(reasons) if reasons[v] != IMMUTABLE]
+    return settings | ({"held": held} if held and "counterfactual" in plan.queries else {})
 
 
 def now() -> str:

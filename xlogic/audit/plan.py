@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ from xlogic.files.claims import Claim
 from xlogic.proofs.writing import Certifier
 from xlogic.queries.case import listed
 from xlogic.queries.counterfactual import Request, question_of
+from xlogic.queries.moves import unless_allowed
 
 QUERIES = ("abductive", "counterfactual", "responsibility")
 MOST_TRIED = 200
@@ -90,9 +91,13 @@ def chosen_levels(mapping: schema.Mapping, level: str, given: str | Iterable[str
     return tuple(levels)
 
 
-def checked_request(binding: Binding, level: str, options: Mapping[str, Any]) -> Request:
-    request = Request.of({**options, "immutable": sorted(listed(options.get("immutable")), key=str)})
-    question_of(whole_case(binding, level, "search"), request)
+def checked_request(binding: Binding, level: str, options: Mapping[str, Any], protected: Iterable[str]) -> Request:
+    """What is protected only for this audit is made immutable, since the schema does not hold it."""
+    case, request = whole_case(binding, level, "search"), Request.of(options)
+    features = protected_features(whole_case(binding, "feature", "search"), protected).tolist() if protected else []
+    names = {binding.layout.names[v] for v in unless_allowed(case, features, request.allow_protected)}
+    request = replace(request, immutable=sorted({*request.immutable, *names - {*binding.mapping.protected}}, key=str))
+    question_of(case, request)
     return request
 
 

@@ -59,13 +59,16 @@ def audit(
     if certificates and out is None:
         raise QueryError("certificates need a folder to be saved in; give out")
     key_column = None if key is None else column_named(table, key, "key")
+    protected_sets = planning.protected_sets(binding, protected)
     plan = planning.Plan(
         planning.chosen_queries(queries),
         level,
         planning.chosen_levels(binding.mapping, level, score_levels),
         seconds_of(explainer.time_limit if time_limit is None else time_limit),
-        planning.checked_request(binding, level, counterfactual or {}),
-        planning.protected_sets(binding, protected),
+        planning.checked_request(
+            binding, level, counterfactual or {}, {name for names in protected_sets.values() for name in names}
+        ),
+        protected_sets,
         tuple(planning.placed(read_claims(claims) if claims else (), explainer, level, RowFinder(table, key))),
         bool(certificates),
     )

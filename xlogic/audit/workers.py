@@ -51,7 +51,7 @@ _built: dict[str, Solver] = {}  # In a worker: the solver of the latest audit.
 _turn = Lock()  # The SMT solver is not safe in threads, which a Dask worker may have.
 
 
-def _work(name: str, parcel: Array, batch: Batch) -> Solved:
+def _work(name: str, parcel: Array | bytes, batch: Batch) -> Solved:
     with _turn:
         if name not in _built:
             _built.clear()
@@ -59,8 +59,8 @@ def _work(name: str, parcel: Array, batch: Batch) -> Solved:
         return solve(_built[name], batch)
 
 
-def _unpacked(parcel: Array) -> Solver:
-    needed, model, packed = pickle.loads(parcel.tobytes())
+def _unpacked(parcel: Array | bytes) -> Solver:
+    needed, model, packed = pickle.loads(bytes(parcel))
     for library, own in versions().items():
         if needed.get(library, own) != own:
             raise XlogicError(f"a worker has {library} {own}, not {needed[library]}; install the same everywhere")
@@ -162,11 +162,18 @@ class Crew:
         def workers() -> int:
             return max(1, len(client.nthreads()))
 
+        def task(call: bytes, parcel: bytes) -> Any:
+            """Dask never reports a task that a worker cannot unpickle, so the audit would wait for ever.
+
+            This function is sent by value and takes only bytes. What a worker lacks then raises inside the task.
+            """
+            return pickle.loads(call)(parcel)
+
         def run(batches: Iterable[Batch]) -> Iterator[Solved]:
             waiting, running = iter(batches), dask.as_completed(loop=client.loop)
             while True:
                 for batch in islice(waiting, max(0, 2 * workers() - running.count())):
-                    running.add(client.submit(_work, name, sent, batch, pure=False))
+                    running.add(client.submit(task, pickle.dumps(partial(_work, name, batch=batch)), sent, pure=False))
                 if running.is_empty():
                     return
                 try:
@@ -174,6 +181,8 @@ class Crew:
                 except dask.KilledWorker:
                     client.cancel(list(running.futures))  # They must not kill the worker of a row that is tried alone.
                     raise
+                except ImportError as error:
+                    raise XlogicError(f"a Dask worker lacks a library ({error}); install the same everywhere") from None
 
         try:
             dask.comm.get_address_host_port(address)  # A Client takes long to give up on a malformed one.
@@ -183,7 +192,7 @@ class Crew:
                 name, parcel = self._parcel
                 with warnings.catch_warnings(action="ignore"):  # On its size.
                     # A task, unlike scattered data, is made again when the workers that hold it die.
-                    sent = client.submit(np.asarray, parcel, key=f"xlogic-{name}")
+                    sent = client.submit(bytes, parcel.tobytes(), key=f"xlogic-{name}")
                 yield lambda pending: self._outliving(run, dask.KilledWorker, pending, workers())
         except (OSError, ValueError, CancelledError) as error:
             raise XlogicError(f"the Dask cluster at {address} failed: {error}") from error

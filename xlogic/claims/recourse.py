@@ -1,8 +1,7 @@
 """The claim that a proposed row is a counterfactual: it flips the class, is feasible, and perhaps is nearest."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from xlogic.arrays import Floats, same
 from xlogic.binding.spelling import spelt
 from xlogic.claims.names import at_least_zero, class_named
-from xlogic.claims.rows import fitting, located, moved_to
+from xlogic.claims.rows import allowed, fitting, located, moved_to
 from xlogic.clock import Deadline
 from xlogic.model.classifier import UNSURE
 from xlogic.model.features import NEW_LEVEL, Row, plain
@@ -19,7 +18,7 @@ from xlogic.model.problem import PRECISION
 from xlogic.model.twins import all_of
 from xlogic.queries.case import Case, place_of, weights_of
 from xlogic.queries.counterfactual import Question, Request, counterfactuals, question_of
-from xlogic.queries.moves import Moves
+from xlogic.queries.moves import IMMUTABLE, Moves
 from xlogic.results.base import shown
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.grounds import Forces, Uncertifiable
@@ -96,35 +95,33 @@ def _class_of(case: Case, point: Floats) -> int:
 def _violations(case: Case, moves: Moves, other: Row, changed: list[int], request: Request) -> tuple[str, ...]:
     point = other.values[None]
     in_extent = fitting(case.scope.space, point)[0]
-    is_allowed = fitting(moves.space, point)[0] & moves.box[located(moves.space, point)[0]]
-    found = [
-        f"{case.scope.layout.names[v]} = {shown(_value(case, other, v))} is "
-        + ("not an allowed change" if in_extent[v] else "outside the domain")
-        for v in changed
-        if not (in_extent[v] and is_allowed[v])
-    ]
+    is_allowed, found = allowed(moves, point)[0], []
+    for v in changed:
+        change = f"{case.scope.layout.names[v]} = {shown(_value(case, other, v))}"
+        if not in_extent[v]:
+            found.append(f"{change} is outside the domain")
+        elif not is_allowed[v]:
+            reason = moves.held.get(v, IMMUTABLE)
+            found.append(f"{change} is not an allowed change{'' if reason == IMMUTABLE else f' ({reason})'}")
     if in_extent.all():
         found += [f"it breaks `{label}`" for label in case.scope.broken(case.scope.completed(other.values))]
-    if request.max_changes is not None and _cover(case, changed, np.ones(len(case.level))) > request.max_changes:
+    underived = (v for v in changed if not case.subject.mapping.attribute(case.scope.layout.names[v]).derived_from)
+    if request.max_changes is not None and len(_groups_changed(case, underived)) > request.max_changes:
         found.append(f"it makes more than {request.max_changes} changes")
     return tuple(found)
 
 
 def _cost(case: Case, question: Question, point: Floats, changed: list[int], request: Request) -> float:
     if request.cost == "l0":
-        return _cover(case, changed, weights_of(request.weights, case.level.names))
+        return float(weights_of(request.weights, case.level.names)[_groups_changed(case, changed)].sum())
     board = question.board
     values = np.append(point, board.values[len(point) :])
     return question.distance.of(values, board.engine.problem.space)
 
 
-def _cover(case: Case, changed: Collection[int], weights: Floats) -> float:
-    """The least weight of groups that hold all the changed features. Only a derived feature leaves a choice."""
-    homes = [{group for group, members in enumerate(case.level.members) if v in members} for v in changed]
-    needed = {group for home in homes if len(home) == 1 for group in home}
-    left = [home for home in homes if not home & needed]
-    choices = (some for size in range(len(left) + 1) for some in combinations(set().union(*left), size))
-    return float(min(weights[[*needed, *some]].sum() for some in choices if all(home & set(some) for home in left)))
+def _groups_changed(case: Case, changed: Iterable[int]) -> list[int]:
+    """Derived features, which alone can be in several groups, must not be among those changed."""
+    return sorted({group for v in changed for group, members in enumerate(case.level.members) if v in members})
 
 
 def _is_nearest(cost: float, best: Counterfactual, slack: float) -> bool | None:

@@ -10,6 +10,7 @@ from xlogic.model.features import NEW_LEVEL
 from xlogic.model.scope import Scope
 from xlogic.model.space import Space
 from xlogic.queries.case import Case
+from xlogic.queries.moves import Moves
 from xlogic.queries.writing import nearest, readable
 
 
@@ -25,6 +26,12 @@ def fitting(space: Space, rows: Floats) -> Bools:
     snapped = space.snapped(np.pad(rows, ((0, 0), (0, len(space) - count))))[:, :count]
     is_within = (space.low[cells] <= rows) & (rows <= space.high[cells]) & (snapped == rows)
     return space.open[cells] & (is_within | np.isnan(rows)) & (space.ordered[:count] | (rows != NEW_LEVEL))
+
+
+def allowed(moves: Moves, rows: Floats) -> Bools:
+    """For each value of each row, whether a counterfactual may have it."""
+    is_beyond = (rows < moves.low) | (rows > moves.high)
+    return fitting(moves.space, rows) & moves.box[located(moves.space, rows)] & ~is_beyond
 
 
 def in_domain(scope: Scope, rows: Floats) -> Bools:

@@ -1,40 +1,23 @@
 """The command line. Heavy libraries load only inside a command, so that `--help` is instant."""
 
-import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from contextlib import redirect_stderr, redirect_stdout
-from typing import Any, TextIO
+from contextlib import redirect_stdout
+from traceback import format_tb
 
 from xlogic import __version__
 from xlogic.cli import audit, check, demo, fairness, queries, rules, schema, summary, verify
+from xlogic.cli.options import Parser
 from xlogic.cli.outcomes import UNDECIDED
+from xlogic.cli.streams import Output, reserved_stdout
 from xlogic.errors import Disagreement, XlogicError
 
-BAD_INPUT, INTERRUPTED = 2, 130
-
-
-class Output:
-    """A stream whose reader, such as `head`, may leave. Files are still written, and the exit status stays true."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
-
-    def write(self, text: str) -> int:
-        try:
-            self.stream.write(text)
-            self.stream.flush()
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
-        return len(text)
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 4, 130
 
 
 def command_line() -> ArgumentParser:
-    parser = ArgumentParser(prog="xlogic", description="Proved explanations of a classifier's decisions.")
+    parser = Parser(prog="xlogic", description="Proved explanations of a classifier's decisions.")
     parser.add_argument("--version", action="version", version=f"xlogic {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
     for module in demo, queries, summary, audit, verify, fairness, rules, check, schema:
@@ -43,16 +26,27 @@ def command_line() -> ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status. A command prints its answer to `args.stdout`."""
     parser = command_line()
     args = parser.parse_args(arguments)
     if args.command is None:
         parser.exit(BAD_INPUT, parser.format_help())
-    with redirect_stdout(Output(sys.stdout)), redirect_stderr(Output(sys.stderr)):
-        try:
+    try:
+        with (
+            reserved_stdout(restore=arguments is not None) as args.stdout,
+            # The checker also runs by itself, so it prints to `sys.stdout`.
+            redirect_stdout(args.stdout if args.command == "check" else sys.stdout),
+        ):
             return int(args.run(args))
-        except (XlogicError, OSError) as error:
-            print(f"xlogic: error: {error}", file=sys.stderr)
-            return UNDECIDED if isinstance(error, Disagreement) else BAD_INPUT
-        except KeyboardInterrupt:
-            print("xlogic: interrupted", file=sys.stderr)
-            return INTERRUPTED
+    except (XlogicError, OSError) as error:
+        return _failed(UNDECIDED if isinstance(error, Disagreement) else BAD_INPUT, f"error: {error}")
+    except KeyboardInterrupt:
+        return _failed(INTERRUPTED, "interrupted")
+    except BaseException as error:  # Python would exit with 1, which means refuted. So might a library's own exit.
+        frames = "".join(format_tb(error.__traceback__)).rstrip()
+        return _failed(INTERNAL_ERROR, f"internal error, so there is no answer: {error!r}\n{frames}")
+
+
+def _failed(status: int, message: str) -> int:
+    print(f"xlogic: {message}", file=Output(sys.stderr))
+    return status

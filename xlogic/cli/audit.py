@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load
-from xlogic.cli.options import COST, FEATURES, JSON, KEY, SEVERAL, add_command
+from xlogic.cli.options import ALLOW_PROTECTED, COST, FEATURES, JSON, KEY, SEVERAL, add_command, allowed_protected
 from xlogic.cli.outcomes import exit_status
 from xlogic.errors import DataError
 
@@ -27,6 +27,7 @@ def register(commands: Any) -> None:
     add("--key", **KEY)
     add("--protected", **FEATURES, help="to verify fairness for (default: those the schema protects)")
     add("--immutable", **FEATURES, help="what a counterfactual may not change, besides the schema's")
+    add("--allow-protected", **ALLOW_PROTECTED)
     add("--cost", **COST)
     add("--claims", type=Path, metavar="FILE", help="also verify a file of claims")
     where = parser.add_mutually_exclusive_group().add_argument
@@ -46,14 +47,17 @@ def _audit(args: Namespace) -> int:
             data,
             args.jobs,
             queries=args.queries or QUERIES,
-            counterfactual={"cost": args.cost, "immutable": args.immutable},
+            counterfactual={"cost": args.cost, "immutable": args.immutable, "allow_protected": allowed_protected(args)},
             progress=args.progress,
             **{name: getattr(args, name) for name in names},
         )
     except KeyboardInterrupt:
         print(f"xlogic: what is solved is kept in {args.out}; run the same command to go on", file=sys.stderr)
         raise
-    print(json.dumps(audit.to_dict()) if args.json else f"{audit}\n\nThe report is {args.out / 'report.html'}")
+    print(
+        json.dumps(audit.to_dict()) if args.json else f"{audit}\n\nThe report is {args.out / 'report.html'}",
+        file=args.stdout,
+    )
     if audit.statuses.keys() == {"failed"}:
         raise DataError(f"no row could be audited; the first: {next(audit.records())['problem']}")
     return exit_status(holds for holds, word in ((False, "refuted"), (None, "undecided")) if audit.claims[word])

@@ -17,5 +17,5 @@ def _demo(args: Namespace) -> int:
     from xlogic.demo.tour import tour
 
     for paragraph in tour(args.out):
-        print(paragraph, end="\n\n", flush=True)
+        print(paragraph, end="\n\n", file=args.stdout)
     return 0

@@ -15,8 +15,9 @@ def register(commands: Any) -> None:
     add_model_arguments(parser)
     add = parser.add_argument
     add("--protected", **FEATURES, help="features, attributes or entities (default: those the schema protects)")
+    where = "only among the rows that meet it, as in 'tenure > 12'; if it is repeated, they meet each"
     part = parser.add_mutually_exclusive_group().add_argument
-    part("--where", metavar="CONDITION", help="only among the rows that meet it, as in 'tenure > 12'")
+    part("--where", action="append", metavar="CONDITION", help=where)
     part("--row", metavar="N", help="only for this decision: the row's number, from 0; with --key, its key")
     add("--key", **KEY)
     output = parser.add_argument_group("output")
@@ -24,14 +25,18 @@ def register(commands: Any) -> None:
     add_proof_arguments(output)
 
 
+def _all_of(conditions: list[str]) -> str | None:
+    return " and ".join(f"({one})" for one in conditions) if len(conditions) > 1 else next(iter(conditions), None)
+
+
 def _fairness(args: Namespace) -> int:
     verdict: Any
     if args.row is None:
-        verdict = load(args)[0].fairness(args.protected, args.where, level=args.level)
+        verdict = load(args)[0].fairness(args.protected, _all_of(args.where or []), level=args.level)
     else:
         explainer, row = load_row(args)
         verdict = explainer.decision_fairness(row, args.protected, level=args.level)
-    print(json.dumps(verdict.to_dict()) if args.json else verdict)
+    print(json.dumps(verdict.to_dict()) if args.json else verdict, file=args.stdout)
     for form in FORMS:
         certify_verdict(verdict, getattr(args, form), args.time_limit, form)
     return exit_status([verdict.holds])

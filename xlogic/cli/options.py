@@ -1,6 +1,6 @@
 """How every command is declared, so that all read alike."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +15,33 @@ COST: dict[str, Any] = {
     "default": "l1",
     "help": "of a counterfactual. l1 (default): a number's change over its range, 1 for a category; l0: 1 for each",
 }
+ALLOW_PROTECTED: dict[str, Any] = FEATURES | {
+    "nargs": "*",
+    "help": "let a counterfactual change these protected features or, if none is named, all of them",
+}
+
+
+class StoreOnce(Action):
+    """Stores one value, and refuses a second, different one. argparse would drop the first in silence."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: Any, option: str | None = None) -> None:
+        first = vars(namespace).setdefault("first_values", {}).setdefault(self.dest, value)
+        if str(first) != str(value):
+            raise ArgumentError(self, f"takes one value, but was given both {str(first)!r} and {str(value)!r}")
+        setattr(namespace, self.dest, value)
+
+
+class Parser(ArgumentParser):
+    """A parser whose default action is `StoreOnce`. Its subcommands' parsers are of the same class."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, StoreOnce)
+
+
+def allowed_protected(args: Namespace) -> bool | list[str]:
+    """`--allow-protected` as Python takes it."""
+    return args.allow_protected is not None and (args.allow_protected or True)
 
 
 def add_command(commands: Any, usage: str, summary: str, run: Callable[[Namespace], int]) -> ArgumentParser:

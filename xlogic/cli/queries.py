@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_row_arguments, load_row
-from xlogic.cli.options import COST, DIAGRAM_HELP, FEATURES, JSON, SEVERAL, add_command
+from xlogic.cli.options import (
+    ALLOW_PROTECTED,
+    COST,
+    DIAGRAM_HELP,
+    FEATURES,
+    JSON,
+    SEVERAL,
+    add_command,
+    allowed_protected,
+)
 from xlogic.cli.outcomes import FORMS, add_proof_arguments, certify, certify_verdict, exit_status
 from xlogic.errors import QueryError
 
@@ -29,7 +38,8 @@ def register(commands: Any) -> None:
             add_proof_arguments(output)
         return parser
 
-    command("explain", "a sufficient reason, the nearest counterfactual and responsibility", _asking())
+    summary = "a sufficient reason, the nearest counterfactual and responsibility"
+    command("explain", summary, _asking("allow_protected")).add_argument("--allow-protected", **ALLOW_PROTECTED)
 
     weights: dict[str, Any] = SEVERAL | {"type": _weight, "metavar": "FEATURE=W"}
     summary = "a sufficient reason: features whose values force the prediction"
@@ -44,6 +54,7 @@ def register(commands: Any) -> None:
     add("--cost", **COST)
     add("--weights", **weights, help="the cost of a unit, or of changing a category")
     add("--immutable", **FEATURES, help="what may not change, besides the schema's")
+    add("--allow-protected", **ALLOW_PROTECTED)
     add("--max-changes", type=int, metavar="N", help="change at most N features")
     limits = "a direction (up or down), min, max or step, as in tenure:step=6"
     add("--limits", **SEVERAL, type=_limit, metavar="FEATURE:KEY=VALUE", help=limits)
@@ -92,7 +103,20 @@ def _limit(text: str) -> tuple[str, str, str | float]:
 
 def _options(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-    return options | ({"weights": dict(args.weights)} if options.get("weights") else {}) | {"level": args.level}
+    if "weights" in options:
+        options["weights"] = _one_each(args.weights, "--weights")
+    if "allow_protected" in options:
+        options["allow_protected"] = allowed_protected(args)
+    return options | {"level": args.level}
+
+
+def _one_each(pairs: Iterable[tuple[str, Any]], option: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in values and values[name] != value:
+            raise QueryError(f"{option} gives {name} both {values[name]} and {value}; keep one")
+        values[name] = value
+    return values
 
 
 def _asking(*names: str) -> Callable[[Namespace], int]:
@@ -137,14 +161,15 @@ def _list(args: Namespace) -> int:
 
 def _counterfactual(args: Namespace) -> int:
     explainer, row = load_row(args)
-    options = _options(args, ("cost", "weights", "immutable", "max_changes", "region"))
+    options = _options(args, ("cost", "weights", "immutable", "allow_protected", "max_changes", "region"))
     options["target"] = {str(label): label for label in explainer.classes}.get(args.target, args.target)
-    limits = options["limits"] = {}
-    for name, key, value in args.limits or ():
-        limits.setdefault(name, {})[key] = value
+    options["limits"] = {
+        name: _one_each(((key, value) for own, key, value in args.limits if own == name), f"--limits for {name}")
+        for name, _, _ in args.limits or ()
+    }
     first, *others = explainer.counterfactuals(row, 1 if args.count is None else args.count, **options)
     if args.json and args.count:
-        print(json.dumps({"counterfactuals": [one.to_dict() for one in (first, *others)]}))
+        print(json.dumps({"counterfactuals": [one.to_dict() for one in (first, *others)]}), file=args.stdout)
     else:
         _show(args, first, *others)
     _save(args, first)
@@ -153,12 +178,12 @@ def _counterfactual(args: Namespace) -> int:
 
 def _encode(args: Namespace) -> int:
     explainer, row = load_row(args)
-    print(explainer.encode(row, **_options(args, ("format", "features"))), end="")
+    print(explainer.encode(row, **_options(args, ("format", "features"))), end="", file=args.stdout)
     return 0
 
 
 def _show(args: Namespace, result: Any, *others: Any) -> None:
-    print(json.dumps(result.to_dict()) if args.json else result.text(*others))
+    print(json.dumps(result.to_dict()) if args.json else result.text(*others), file=args.stdout)
 
 
 def _save(args: Namespace, result: Any) -> None:

@@ -31,7 +31,7 @@ def _rules(args: Namespace) -> int:
     explainer, data, read = load_with_reader(args)
     options = {"complete": args.complete, "held_out": _held_out(args.held_out, read), "level": args.level}
     rules = explainer.rules(data, args.coverage, args.max_rules, total_time=args.total_time, **options)
-    print(json.dumps(rules.to_dict()) if args.json else rules)
+    print(json.dumps(rules.to_dict()) if args.json else rules, file=args.stdout)
     if args.dmn:
         rules.to_dmn(args.dmn)
     for form in FORMS:

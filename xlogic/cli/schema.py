@@ -69,13 +69,13 @@ def _draw(args: Namespace) -> int:
     if args.out:
         diagram.save(args.out)
     else:
-        print(diagram.svg(), end="")
+        print(diagram.svg(), end="", file=args.stdout)
     return 0
 
 
 def _write(text: str, args: Namespace) -> int:
     if args.out is None:
-        print(text, end="")
+        print(text, end="", file=args.stdout)
         return 0
     try:
         # Schemas are edited by hand, so one is never replaced unasked.

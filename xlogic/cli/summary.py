@@ -27,7 +27,7 @@ def _summary(args: Namespace) -> int:
     explainer, data = load(args)
     rows = data[: args.first]
     summary = explainer.summary(rows, level=args.level)
-    print(json.dumps(summary.to_dict()) if args.json else summary)
+    print(json.dumps(summary.to_dict()) if args.json else summary, file=args.stdout)
     if args.diagram:
         entities = [explainer.summary(rows, level="entity")] if args.level != "entity" else []
         summary.diagram(*entities, measure=args.measure).save(args.diagram)

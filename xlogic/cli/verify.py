@@ -54,20 +54,24 @@ def _verify(args: Namespace) -> int:
             records.append({"id": claim.name, "row": row, **told})
         elif is_judged:
             about = "" if row is None else f", row {row}, predicted {shown(verdict.prediction)}"
-            print(*map(printable, [f"Claim {claim.name}{about}", *verdict.told(), ""]), sep="\n")
+            print(*map(printable, [f"Claim {claim.name}{about}", *verdict.told(), ""]), sep="\n", file=args.stdout)
             assumptions |= dict.fromkeys(verdict.subject.assumptions())
         else:
-            print(*map(printable, [f"Claim {claim.name}, row {row}", f"Undecided: {verdict}.", ""]), sep="\n")
+            print(
+                *map(printable, [f"Claim {claim.name}, row {row}", f"Undecided: {verdict}.", ""]),
+                sep="\n",
+                file=args.stdout,
+            )
     for form, folder in folders.items():
         for path in _numbered(folder, FORMS[form]):
             if int(path.stem) > counts.total():  # An earlier run had more claims.
                 path.unlink()
     totals = {"holds": counts[True], "refuted": counts[False], "undecided": counts[None]}
     if args.json:
-        print(json.dumps({"verdicts": records, **totals}))
+        print(json.dumps({"verdicts": records, **totals}), file=args.stdout)
     else:
-        print(*assumed(assumptions), "", sep="\n")
-        print("Holds: {holds}. Refuted: {refuted}. Undecided: {undecided}.".format(**totals))
+        print(*assumed(assumptions), "", sep="\n", file=args.stdout)
+        print("Holds: {holds}. Refuted: {refuted}. Undecided: {undecided}.".format(**totals), file=args.stdout)
     return exit_status(counts)
 
 

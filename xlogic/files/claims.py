@@ -25,7 +25,7 @@ class Kind(NamedTuple):
     implies: Mapping[str, Any] = {}
 
 
-_RECOURSE = ("class", "cost", "immutable", "level")
+_RECOURSE = ("class", "cost", "immutable", "allow_protected", "level")
 KINDS = {
     "sufficient": Kind("verify", ("row", "features"), ("level",)),
     "minimal": Kind("verify", ("row", "features"), ("level",), {"minimal": True}),
@@ -160,7 +160,7 @@ def _number(value: Any, field: str) -> float:
 
 _FIELDS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("claim", "id", "note", "feature", "rule", "where", "kind", "cost", "direction", "level"), _text),
-    **dict.fromkeys(("features", "protected", "immutable"), _names),
+    **dict.fromkeys(("features", "protected", "immutable", "allow_protected"), _names),
     **dict.fromkeys(("score", "tolerance"), _number),
     "row": _rows,
     "class": _scalar,

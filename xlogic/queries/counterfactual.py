@@ -16,7 +16,7 @@ from xlogic.errors import QueryError, suggestion
 from xlogic.model.leaves import CellSets
 from xlogic.model.problem import Cost, Problem, Sum
 from xlogic.model.rules import cell_box, either
-from xlogic.queries.case import Board, Case, weights_of
+from xlogic.queries.case import Board, Case, listed, weights_of
 from xlogic.queries.inflation import region_around
 from xlogic.queries.moves import Moves, moves_allowed
 from xlogic.queries.writing import readable
@@ -26,6 +26,8 @@ from xlogic.results.counterfactual import Counterfactual
 
 @dataclass(frozen=True)
 class Request:
+    """The options of a counterfactual, as `Explainer.counterfactual` takes them."""
+
     target: Any = None
     cost: str = "l1"
     weights: Mapping[str, float] | None = None
@@ -33,6 +35,7 @@ class Request:
     max_changes: int | None = None
     limits: Mapping[str, Mapping[str, Any]] | None = None
     region: bool = False
+    allow_protected: bool | Iterable[str] = False
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Request":
@@ -42,7 +45,16 @@ class Request:
             )
         return cls(**options)
 
+    def moves(self, case: Case) -> Moves:
+        return moves_allowed(case, self.immutable, self.allow_protected, self.limits or {})
+
     def __post_init__(self) -> None:
+        if not isinstance(self.allow_protected, bool | Iterable | None):
+            raise QueryError(f"allow_protected is {self.allow_protected!r}; give True, False or a list of names")
+        # The names are read again for a repair or a certificate, so they cannot stay an iterator.
+        object.__setattr__(self, "immutable", listed(self.immutable))
+        if not isinstance(self.allow_protected, bool):
+            object.__setattr__(self, "allow_protected", listed(self.allow_protected))
         if self.cost not in ("l1", "l0"):
             raise QueryError(f"the cost {self.cost!r} is unknown; choose 'l1' or 'l0'")
         if self.max_changes is not None and not (
@@ -68,7 +80,7 @@ class Question(NamedTuple):
 
 
 def question_of(case: Case, request: Request) -> Question:
-    moves, labels = moves_allowed(case, request.immutable, request.limits or {}), case.reference.labels
+    moves, labels = request.moves(case), case.reference.labels
     case, target = moves.case, request.target
     if target is not None and target not in labels:
         raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")

@@ -9,9 +9,9 @@ from xlogic.queries.responsibility import responsibility
 from xlogic.results.explanation import Explanation
 
 
-def explain(case: Case, deadline: Deadline) -> Explanation:
+def explain(case: Case, deadline: Deadline, request: Request) -> Explanation:
     reason = abductive(case, deadline.share(0.4))
-    (counterfactual,) = counterfactuals(case, deadline.share(0.5), Request(), 1)
+    (counterfactual,) = counterfactuals(case, deadline.share(0.5), request, 1)
     scores = responsibility(case, deadline.share(0.95))
     if reason.proved and (wider := inflated(case, reason, deadline)).proved:
         reason = wider

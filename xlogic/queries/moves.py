@@ -1,6 +1,6 @@
 """What a counterfactual may do to each feature: the schema's limits, and the caller's on top of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,16 +14,30 @@ from xlogic.queries.case import Case, listed, place_of
 from xlogic.schema import Attribute
 
 LIMITS = ("direction", "min", "max", "step")
+# Why a feature is held.
+IMMUTABLE, PROTECTED = "immutable", "protected"
+DERIVED, SOURCE = "derived, with no formula to recompute it by", "a derived feature depends on it"
 
 
 class Moves(NamedTuple):
+    """The changes that a counterfactual of one row may make.
+
+    `box` holds the cells that are allowed, and is all that a solver needs, since a value that stays in its cell is
+    left as it is. A row from elsewhere may move within a cell, so it must also lie between `low` and `high`.
+    """
+
     case: Case
     space: Space
     box: Bools
+    low: Floats
+    high: Floats
+    held: Mapping[int, str]  # The features that may not change, each with the reason.
     restrictions: tuple[str, ...]  # In words.
 
 
-def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapping[str, Any]]) -> Moves:
+def moves_allowed(
+    case: Case, immutable: Iterable[str], allow_protected: bool | Iterable[str], given: Mapping[str, Mapping[str, Any]]
+) -> Moves:
     layout = case.scope.layout
     attributes = [case.subject.mapping.attribute(name) for name in layout.names]
     limits = {place_of(name, layout.names, "limits"): _checked(case, name, own) for name, own in given.items()}
@@ -34,23 +48,70 @@ def moves_allowed(case: Case, immutable: Iterable[str], given: Mapping[str, Mapp
     if bounded:
         case = case.finer({v: around([case.values[v]]) for v in bounded})
     space = _limited(case, bounded) if bounded else case.scope.space
-    fixed = _fixed(case, immutable)
-    said = [f"no change to {', '.join(layout.names[v] for v in sorted(fixed))}"] * bool(fixed)
-    box = space.fixing(case.cells[sorted(fixed)], space.open & ~space.grid.missing)
+    held = _held(case, attributes, immutable, allow_protected)
+    said = [
+        f"no change to {', '.join(names)}{'' if reason == IMMUTABLE else f' ({reason})'}"
+        for reason in (IMMUTABLE, PROTECTED, DERIVED, SOURCE)
+        if (names := [layout.names[v] for v in sorted(held) if held[v] == reason])
+    ]
+    box, missing = space.fixing(case.cells[list(held)]), space.grid.missing.copy()
+    low, high = np.full((2, len(attributes)), [[-np.inf], [np.inf]])
+    low[list(held)] = high[list(held)] = case.values[list(held)]
     for v, feature in enumerate(layout.features):
-        cells = box[space.grid.cells(v)]
         if None in feature.codes:
-            cells[int(feature.codes[None])] = False
+            missing[space.grid.starts[v] + int(feature.codes[None])] = True
         for direction in filter(None, [attributes[v].direction, limits.get(v, {}).get("direction")]):
-            cells[_behind(case, v, direction)] = False
+            box[space.grid.cells(v)][_behind(case, v, direction)] = False
+            if feature.levels is None:
+                (low if direction == "up" else high)[v] = case.values[v]
             said.append(f"{feature.name} only goes {direction}")
         said += [
             f"a new {feature.name} has {key} {value:.15g}"
             for key, value in limits.get(v, {}).items()
             if key != "direction"
         ]
-    box[case.cells] = True
-    return Moves(case, space, box, tuple(said))
+    box[case.cells], missing[case.cells] = True, False
+    if (box & missing).any():  # Otherwise the domain's own assumptions say so.
+        said.append("no value is made missing")
+    return Moves(case, space, box & ~missing, low, high, held, tuple(said))
+
+
+def features_named(case: Case, names: Iterable[str], argument: str) -> set[int]:
+    """Each name is a group of the level or, failing that, a feature."""
+    groups: dict[str, tuple[int, ...]] = {}
+    if names := listed(names):
+        groups = {name: (v,) for name, v in case.scope.layout.index.items()}
+        groups |= zip(case.level.names, case.level.members, strict=True)
+    known = list(groups)
+    return {v for name in names for v in groups[known[place_of(name, known, argument)]]}
+
+
+def unless_allowed(case: Case, protected: Iterable[int], allow_protected: bool | Iterable[str]) -> set[int]:
+    """Those of some protected features that a counterfactual was not asked to change."""
+    if isinstance(allow_protected, bool):
+        return set() if allow_protected else set(protected)
+    return set(protected) - features_named(case, allow_protected, "allow_protected")
+
+
+def _held(
+    case: Case, attributes: Sequence[Attribute], immutable: Iterable[str], allow_protected: bool | Iterable[str]
+) -> dict[int, str]:
+    """The features that may not change. Of several reasons, the one that is hardest to lift is given.
+
+    The schema has no formula for a derived feature, so a change of it or of any source would give a row that
+    cannot exist. `ancestry` also reaches sources by way of attributes that the model does not read.
+    """
+    mapping, index = case.subject.mapping, case.scope.layout.index
+    protected = unless_allowed(case, (index[name] for name in mapping.protected), allow_protected)
+    derived = [v for v, attribute in enumerate(attributes) if attribute.derived_from]
+    ancestors = (mapping.feature(step) for v in derived for step in mapping.schema.ancestry(attributes[v]))
+    declared = {v for v, attribute in enumerate(attributes) if attribute.immutable}
+    return (
+        dict.fromkeys(protected, PROTECTED)
+        | {index[name]: SOURCE for name in ancestors if name is not None}
+        | dict.fromkeys(derived, DERIVED)
+        | dict.fromkeys(declared | features_named(case, immutable, "immutable"), IMMUTABLE)
+    )
 
 
 def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -72,23 +133,6 @@ def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, A
     if limits.get("min", -np.inf) > limits.get("max", np.inf):
         raise QueryError(f"the min of {name!r} is above its max")
     return limits
-
-
-def _fixed(case: Case, names: Iterable[str]) -> set[int]:
-    """The immutable features. A derived one is immutable if it is named itself, or all its sources are."""
-    layout, mapping, level = case.scope.layout, case.subject.mapping, case.level
-    named = listed(names)
-    for name in named:
-        place_of(name, list(dict.fromkeys((*level.names, *layout.names))), "immutable")
-    free = {v for name, members in zip(level.names, level.members, strict=True) if name not in named for v in members}
-    fixed = {v for v, name in enumerate(layout.names) if v not in free or mapping.attribute(name).immutable}
-    fixed |= {layout.index[name] for name in named if name not in level.names}
-
-    def is_fixed(source: Attribute) -> bool:
-        return source.immutable or layout.index.get(mapping.feature(source) or "") in fixed
-
-    derived = (name for name in layout.names if mapping.attribute(name).derived_from)
-    return fixed | {layout.index[name] for name in derived if all(map(is_fixed, mapping.sources(name)))}
 
 
 def _limited(case: Case, limits: Mapping[int, Mapping[str, Any]]) -> Space:

@@ -40,7 +40,11 @@ class Counterfactual(Changed):
         return self.subject.mapping.entities_of(list(self.changes))
 
     def lines(self) -> list[str]:
-        return [*self._answer(), *([f"  Given that: {'; '.join(self.restrictions)}."] if self.restrictions else [])]
+        return [*self._answer(), *self.given()]
+
+    def given(self) -> list[str]:
+        """The line that says which changes were not considered."""
+        return [f"  Given that: {'; '.join(self.restrictions)}."] if self.restrictions else []
 
     def _answer(self) -> list[str]:
         bound = f"; none costs less than {self.lower_bound:.4g}" if self.lower_bound and not self.settled else ""

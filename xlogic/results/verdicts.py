@@ -157,7 +157,7 @@ class Recourse(Verdict):
         return [
             f"{flips[self.flips]} the class sought{'' if self.cost is None else f', and costs {self.cost:.4g}'}.",
             *(f"Not feasible: {violation}." for violation in self.violations),
-            *(self.repair.told() if self.repair and not self.holds else []),
+            *([] if self.repair is None else self.repair.given() if self.holds else self.repair.told()),
         ]
 
 

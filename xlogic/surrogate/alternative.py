@@ -4,24 +4,22 @@ The surrogate's nearest seldom does: it tends to lie just where the surrogate's 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, same
-from xlogic.claims.rows import fitting, in_domain
+from xlogic.claims.rows import allowed, in_domain
 from xlogic.queries.case import Case
 from xlogic.queries.counterfactual import Request, distance_factors
-from xlogic.queries.moves import moves_allowed
 
 MOST_TRIED, MOST_ROUNDS, VALUES_TRIED = 500, 60, 8  # Rows in a round; rounds; values of a feature in a round.
 
 
 def alternative(case: Case, request: Request, point: Floats, flips: Callable[[Floats], Bools]) -> Floats | None:
     """Starts from the data's rows and from the neighbours of a point, then takes changes back while it can."""
-    moves = moves_allowed(case, request.immutable, request.limits or {})
-    own, data, allowed = case.subject.row.values, case.reference.rows, replace(moves.space, open=moves.box)
-    data = np.where(fitting(allowed, data), data, own)
+    moves = request.moves(case)
+    own, data = case.subject.row.values, case.reference.rows
+    data = np.where(allowed(moves, data), data, own)
     seen = [np.unique(column) for column in data.T]
     fees, rates = distance_factors(case, request.weights if request.cost == "l1" else None)
     most = np.inf if request.max_changes is None else request.max_changes
@@ -41,7 +39,7 @@ def alternative(case: Case, request: Request, point: Floats, flips: Callable[[Fl
 
     def nearer(base: Floats, v: int) -> Floats:
         low, high = sorted([own[v], base[v]])
-        between = seen[v][(low < seen[v]) & (seen[v] < high) & allowed.ordered[v]]
+        between = seen[v][(low < seen[v]) & (seen[v] < high) & moves.space.ordered[v]]
         return varied(base, v, np.append(own[v], _spread(between, VALUES_TRIED)))
 
     neighbours = [varied(point[: len(own)], v, _spread(values, VALUES_TRIED)) for v, values in enumerate(seen)]

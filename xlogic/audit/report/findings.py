@@ -205,7 +205,7 @@ def _through_protected(tally: Tally) -> list[str]:
     attributes = tally.mapping.groups("attribute")
     protected = {feature for name in tally.settings["protected"] for feature in attributes.get(name, [name])}
     return [
-        f"For {decisions(count)} the counterfactual changes {feature}, which is protected but was not made immutable."
+        f"For {decisions(count)} the counterfactual changes {feature}, which is protected but was allowed to change."
         for feature, count in tally.counts.changed.most_common()
         if feature in protected
     ]

@@ -1,0 +1,57 @@
+"""Standard output is kept for a command's answer. Whatever libraries print goes to standard error."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
+
+STDOUT, STDERR = 1, 2
+
+
+class Output:
+    """A stream whose reader, such as `head`, may leave. Files are still written, and the exit status stays true."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+        return len(text)
+
+
+@contextmanager
+def reserved_stdout(restore: bool) -> Iterator[Output]:
+    """The only stream that still leads to standard output.
+
+    The file descriptor is redirected as well as `sys.stdout`, which covers compiled code and worker processes.
+    Without `restore` it stays redirected, which also covers what is printed while the process exits.
+    """
+    stream, errors = sys.stdout, Output(sys.stderr)
+    stream.flush()
+    with ExitStack() as stack:
+        original = os.dup(STDOUT)
+        stack.callback(os.close, original)
+        if stream is sys.__stdout__:
+            stream = stack.enter_context(
+                open(original, "w", encoding=stream.encoding, errors=stream.errors, closefd=False)
+            )
+        os.dup2(STDERR, STDOUT)
+        if restore:
+            stack.callback(_restore, original)
+        with redirect_stdout(errors), redirect_stderr(errors):
+            yield Output(stream)
+
+
+def _restore(original: int) -> None:
+    """C buffers its output, which would otherwise come out after the descriptor is back."""
+    ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush(None)
+    os.dup2(original, STDOUT)
