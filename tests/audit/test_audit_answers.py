@@ -138,7 +138,8 @@ def test_out_of_time_gives_bounds_and_is_never_no_recourse():
 def test_recourse_and_fairness_by_group():
     model, data = loans()
     rows = data[:40]
-    audit = lender().audit(rows, 1, queries="counterfactual", counterfactual={"immutable": ["age", "income", "sector"]})
+    only_sex = {"immutable": ["age", "income", "sector"], "allow_protected": True}
+    audit = lender().audit(rows, 1, queries="counterfactual", counterfactual=only_sex)
     other_sex = rows.assign(sex=rows["sex"].map({"male": "female", "female": "male"}))
     stuck = pd.Series(model.predict(rows) == model.predict(other_sex))
     assert 0 < stuck.sum() < 40 and audit.fairness == {"sex": False}
