@@ -26,7 +26,10 @@ def require_accepted(source: Source, classifier: Classifier, layout: Layout, row
     except DataError as error:
         culprits, reason = culprits if culprits.any() else ~usual(classifier, rows), str(error)
     for row, v in np.argwhere(culprits)[:1]:
-        raise DataError(f"{layout.names[v]} = {layout.features[v].decode(rows[row, v])!r}: {reason}")
+        feature = layout.features[v]
+        if feature.is_unknown(value := feature.decode(rows[row, v])):
+            reason = f"the model rejects levels that it does not know; {feature.hint(value)}"
+        raise DataError(f"{feature.name} = {value!r}: {reason}")
 
 
 def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:

@@ -12,6 +12,8 @@ from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.binding.agreement import HUGE, require_accepted, require_agreement, sample_of, usual
 from xlogic.binding.extents import domain_of, require_satisfiable
 from xlogic.binding.layout import as_table, input_columns, layout_of, rows_to_predict
+from xlogic.binding.reference import reference_of, rows_at_once
+from xlogic.binding.unknown import UnknownLevels
 from xlogic.compiled import compiled
 from xlogic.errors import DataError
 from xlogic.importers.source import Source
@@ -19,7 +21,7 @@ from xlogic.model.classifier import UNSURE, Classifier
 from xlogic.model.domain import Domain
 from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
 from xlogic.model.scope import Scope
-from xlogic.queries.case import Case, Level, Reference
+from xlogic.queries.case import Case, Level
 from xlogic.results.base import Certifier, Subject
 from xlogic.results.trial import StandIn
 from xlogic.schema import Mapping, Schema
@@ -36,17 +38,19 @@ class Binding:
         self.mapping = schema.mapping([str(label) for label in self.inputs if label in table.columns])
         self.layout = layout_of(data, table, self.inputs, source, self.mapping)
         self.classifier = source.classifier(self.layout, self.inputs)
-        rows = self.layout.encode(self.layout.collapsed(table))
-        self.reference = _reference(rows, tuple(map(plain, source.reading.labels)))
+        labels = tuple(map(plain, source.reading.labels))
+        self.reference, rows = reference_of(self.layout, self.layout.collapsed(table), labels)
+        self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
         domain = domain_of(self.classifier, self.layout, self.mapping, rows, source.reading.limits)
         self.scope = Scope(self.classifier, self.layout, domain)
         require_satisfiable(self.scope, seconds)
-        sample = sample_of(self.classifier, self.scope.space, rows)
+        sample = sample_of(self.classifier, self.scope.space, self.reference.rows)
         require_agreement(source, self.classifier, self.layout, sample)
         self.is_continuous = bool(self.scope.continuous.any())
         # Nothing here may lead back to the Binding, or its memory would outlast its last user.
         self.certifier: Callable[[], Certifier | None] = lambda: None
         self.stand_in: StandIn | None = None
+        self.unknown_levels = UnknownLevels()
         self.kept: dict[Any, Any] = {}
         self.level = cache(partial(_level, self.layout, self.mapping))
         self._with_levels = lru_cache(maxsize=8)(partial(_with_levels, self.layout, source, self.inputs))
@@ -60,11 +64,16 @@ class Binding:
 
     def predict(self, rows: Any) -> Array:
         table = rows_to_predict(rows, self.layout, self.inputs, self.source)
+        count = rows_at_once(table)
+        return np.concatenate([self._predict(table.iloc[k : k + count]) for k in range(0, len(table) or 1, count)])
+
+    def _predict(self, table: pd.DataFrame) -> Array:
         values = self.layout.encode(table)
         layout, classifier = self._covering(values, lambda v: table.iloc[:, v].to_numpy(object))
         values = values if layout is self.layout else layout.encode(table)
         if not (accepted := usual(classifier, values)).all():
             require_accepted(self.source, classifier, layout, values[~accepted.all(axis=1)])
+        self.unknown_levels.warn(layout, values)
         if any(self.source.reading.limits):  # The form knows nothing of rows beyond them.
             return np.asarray(self.source.model.predict(layout.frame(values)))
         classes = classifier.classify(values)
@@ -81,6 +90,8 @@ class Binding:
         ):
             row, scope = self._scope_around(row)
             kept, cells = {}, scope.space.locate(scope.completed(row.values))
+        if scope.layout.with_unknown_levels:
+            self.unknown_levels.warn(scope.layout, row.values[None])
         values = scope.completed(row.values)
         scope.require_obedient(values)
         label = int(scope.classifier.classify(row.values[None], cells[None, : len(row.values)])[0])
@@ -90,7 +101,7 @@ class Binding:
         return Case(subject, self.reference, self.level(level), scope, values, cells, label, sure, engine, kept)
 
     def subject(self, scope: Scope, row: Row, prediction: Any, level: str) -> Subject:
-        about_the_model = self.certifier(), self.source.threshold, self.stand_in
+        about_the_model = self.certifier(), self.source.threshold, self.stand_in, self.counted_on
         return Subject(scope.layout, self.mapping, scope.domain, row, prediction, level, *about_the_model)
 
     def _scope_around(self, row: Row) -> tuple[Row, Scope]:
@@ -117,12 +128,6 @@ def _with_levels(layout: Layout, source: Source, inputs: list[Hashable], new: Ne
         features[v] = replace(features[v], dtype=dtype, levels=(*(features[v].levels or ()), *levels))
     layout = replace(layout, features=tuple(features))
     return layout, source.classifier(layout, inputs)
-
-
-def _reference(rows: Floats, labels: tuple[Any, ...]) -> Reference:
-    finite = pd.DataFrame(np.where(np.isfinite(rows), rows, np.nan))
-    spreads = (finite.max() - finite.min()).to_numpy()
-    return Reference(rows, np.where(spreads > 0, spreads, 1.0), finite.median().to_numpy(), labels)
 
 
 @compiled

@@ -25,6 +25,9 @@ FEWEST_ROWS = 20  # Fewer say too little about a number's range.
 def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Floats, limits: Limits) -> Domain:
     def extents() -> Iterator[Extent]:
         for v, feature in enumerate(layout.features):
+            if feature.unread:
+                yield Extent(missing=True, levels=())
+                continue
             attribute, accepted = mapping.attribute(feature.name), classifier.accepted[classifier.grid.cells(v)]
             attribute = _settled(attribute, feature, rows[:, v])
             attribute = replace(attribute, type="integer") if feature.name in limits.wholes else attribute

@@ -11,14 +11,18 @@ from scipy import sparse
 
 from xlogic.arrays import Array
 from xlogic.binding.spelling import spelt
+from xlogic.conditions import names_in
 from xlogic.errors import DataError, SchemaError
 from xlogic.importers.source import Need, Source
-from xlogic.model.features import Feature, Layout, densified, plain, require_columns
+from xlogic.importers.unread import computed_columns, unread_columns
+from xlogic.model.features import Feature, Layout, is_missing, plain, require_columns
+from xlogic.model.frames import by_name, occurring, sparse_table
 from xlogic.schema import Attribute, Mapping
 
 
 def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> pd.DataFrame:
     """Rows as a DataFrame that the model reads the same. An array takes these column names, or x0, x1, ..."""
+    rows = by_name(rows, bool(source.steps))
     if isinstance(rows, pd.DataFrame):
         return rows
     if isinstance(rows, pd.Series | dict):
@@ -26,22 +30,26 @@ def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> p
     if isinstance(rows, list) and rows and isinstance(rows[0], dict):
         return pd.DataFrame(rows)
     is_sparse = sparse.issparse(rows)
-    given = densified(rows, _absent(source)) if is_sparse else rows
-    array = np.atleast_2d(np.asarray(given, None if isinstance(given, np.ndarray) else object))
+    if is_sparse:
+        array = rows.reshape(1, -1) if rows.ndim == 1 else rows
+    else:
+        array = np.atleast_2d(np.asarray(rows, None if isinstance(rows, np.ndarray) else object))
     width = source.width if columns is None else len(columns)
     if array.ndim != 2 or array.shape[1] != width:
         raise DataError(
             f"expected a DataFrame, or an array with {width} columns, but got one of shape {np.shape(rows)}"
         )
-    if places := sorted(_narrowed(array, source)):
-        array = array.copy()
-        array[:, places] = array[:, places].astype(np.float32)
-    table = pd.DataFrame(array, columns=columns or [f"x{j}" for j in range(width)]).infer_objects()
-    if not (is_sparse and source.steps):
-        return table
-    if np.isnan(source.reading.absent) and rows.nnz > rows.count_nonzero():
+    if is_sparse and source.steps and np.isnan(source.reading.absent) and rows.nnz > rows.count_nonzero():
         raise DataError("XGBoost tells this matrix's stored zeros from absent ones; call eliminate_zeros()")
-    return table.astype(pd.SparseDtype(array.dtype, 0))  # Steps read such a table as a sparse matrix.
+    table = sparse_table(array, _absent(source)) if is_sparse else pd.DataFrame(array).infer_objects()
+    for place in _narrowed(array, source):
+        table[place] = _in_float32(table[place])
+    return table.set_axis(list(columns or (f"x{j}" for j in range(width))), axis=1)
+
+
+def _in_float32(column: pd.Series) -> pd.Series:
+    """The column in its own type, with each value rounded to a float32."""
+    return pd.Series(column.to_numpy().astype(np.float32)).astype(column.dtype)
 
 
 def _absent(source: Source) -> float:
@@ -68,7 +76,7 @@ def rows_to_predict(rows: Any, layout: Layout, inputs: Sequence[Hashable], sourc
     is_unnamed = source.names is None and not set(map(str, table.columns)) & {*layout.names, *map(str, inputs)}
     if is_unnamed and table.shape[1] == source.width:
         table = table.set_axis(list(inputs), axis=1)
-    dropped = {str(inputs[place]) for place in source.dropped} & set(layout.names)
+    dropped = {str(inputs[place]) for place in source.dropped} & set(layout.names) - layout.unread
     return layout.collapsed(table.assign(**dict.fromkeys(dropped, np.nan)))
 
 
@@ -94,29 +102,50 @@ def input_columns(table: pd.DataFrame, source: Source) -> list[Hashable]:
 def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping) -> Layout:
     """`table` is `data` as a DataFrame."""
     places, given = {str(label): j for j, label in enumerate(inputs)}, table.dtypes.to_dict()
+    if sparse.issparse(data) and not source.steps:  # Only steps tell sparse columns from dense ones.
+        given = {label: dtype.subtype for label, dtype in given.items()}
     dtypes = [given.get(label, np.dtype(float)) for label in inputs]
     needs, narrowed = source.needs(dtypes), _narrowed(data, source)
     if _is_matrix(data) and data.dtype.kind in "biuf" and any(n.categories is not None for n in needs.values()):
         raise DataError("the model was fitted on pandas categories; give the data as a DataFrame of their levels")
     cast_once = source.cast_once(dtypes, framed=True) | narrowed
+    unread = {str(inputs[place]) for place in unread_columns(source.steps, source.width)}
+    computed = computed_columns(source.steps, source.width)
+    constrained = set().union(*(names_in(constraint.condition) for constraint in mapping.constraints))
 
     def feature_named(name: str) -> Feature:
         attribute = mapping.attribute(name)
+        columns = [column for column in (attribute.dummies or {name: name}).values() if column is not None]
+        # Through a constraint, a column that the model drops still limits those that it reads.
+        is_unread = unread.issuperset(columns) and name not in constrained
         if attribute.dummies:
-            columns = [column for column in attribute.dummies.values() if column is not None]
             require_columns(columns, list(given))
             dtype = dtypes[places[columns[0]]]
-            return Feature(name, dtype, tuple(attribute.dummies), tuple(attribute.dummies.values()))
+            return Feature(name, dtype, tuple(attribute.dummies), tuple(attribute.dummies.values()), unread=is_unread)
+        if is_unread:
+            return Feature(name, np.dtype(float), (), unread=True)
         place = places[name]
-        feature = _feature(table[inputs[place]], attribute, needs.get(place))
+        feature = _feature(name, dtypes[place], occurring(table[inputs[place]]), attribute, needs.get(place))
+        if feature.dtype == np.float16:
+            feature = _widened(feature, place in computed)
         return replace(feature, cast_once=place in cast_once, narrowed=place in narrowed)
 
     columns = tuple(label for label in inputs if label in given)
-    return Layout(columns, tuple(map(feature_named, mapping.features)), _absent(source))
+    return Layout(columns, tuple(map(feature_named, mapping.features)), _absent(source), bool(source.steps))
 
 
-def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feature:
-    name, dtype, (known, categories) = str(column.name), column.dtype, need or Need()
+def _widened(feature: Feature, is_computed_with: bool) -> Feature:
+    """A float16 column as float32, which holds all its values. Steps would give other results in that type."""
+    if feature.levels is None and is_computed_with:
+        raise DataError(
+            f"the column {feature.name!r} is float16, in which a step would compute too coarsely to be followed; "
+            "convert it to float32, for the model too"
+        )
+    return replace(feature, dtype=np.dtype(np.float32))
+
+
+def _feature(name: str, dtype: Any, column: pd.Series, attribute: Attribute, need: Need | None) -> Feature:
+    known, categories = (None, None) if need is None else (need.levels, need.categories)
     is_boolean = is_bool_dtype(dtype) or infer_dtype(column) == "boolean"
     is_declared = attribute.levels is not None or attribute.type in ("category", "boolean")
     is_category = is_boolean or is_declared or known is not None or isinstance(dtype, pd.CategoricalDtype)
@@ -129,7 +158,10 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
         values = np.append(number.encode_all(column), np.array([attribute.min, attribute.max], float))
         values = values[abs(values) < 1e30]
         return replace(number, span=(float(values.min()), float(values.max()))) if len(values) else number
-    seen = list(dtype.categories if isinstance(dtype, pd.CategoricalDtype) else column.dropna().unique())
+    try:
+        seen = list(dtype.categories if isinstance(dtype, pd.CategoricalDtype) else column.dropna().unique())
+    except TypeError:
+        raise DataError(f"column {name!r} holds lists or objects; give one value a cell") from None
     if categories is not None:  # Just those that the model knows: XGBoost rejects a type with any other.
         dtype = column.astype("category").dtype
         dtype = pd.CategoricalDtype(categories, dtype.ordered) if len(categories) else dtype
@@ -143,7 +175,13 @@ def _feature(column: pd.Series, attribute: Attribute, need: Need | None) -> Feat
     }
     spelling.update({level: level for level in seen})
     levels = tuple(_exact(spelling[level]) for level in dict.fromkeys((*both, *spelling)))
-    return Feature(name, np.dtype(object) if None in levels else dtype, levels)
+    return Feature(name, np.dtype(object) if None in levels else dtype, levels, known=_familiar(need, levels))
+
+
+def _familiar(need: Need | None, levels: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The levels that are no surprise. Where the model names none, they are those of the data and the schema."""
+    known = (need and need.levels) or levels
+    return tuple(_exact(level) for level in known if not is_missing(level))
 
 
 def _require_known_spelling(name: str, declared: Sequence[Any], known: set[Any]) -> None:

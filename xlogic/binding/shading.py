@@ -20,7 +20,10 @@ def shading_layer(binding: Binding, shading: Any) -> Layer:
         weights = _by_input(binding, binding.source.importances())
         return weights_layer(binding.mapping, weights, "The model's own importances", "importance")
     if shading == "missing":
-        return missing_layer(binding.mapping, binding.layout.frame(binding.reference.rows).rename(columns=str))
+        table = binding.layout.frame(binding.reference.rows)
+        table = table.set_axis(list(map(str, table.columns)), axis=1)
+        # What the model does not read is held as missing, but is no gap in its input.
+        return missing_layer(binding.mapping, table.assign(**dict.fromkeys(binding.layout.unread, 0)))
     raise QueryError(f"unknown shading {shading!r}; {suggestion(shading, ['importances', 'missing'])}")
 
 

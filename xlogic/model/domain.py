@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from xlogic.arrays import Floats
-from xlogic.conditions import Constraint
-from xlogic.errors import DataError
+from xlogic.conditions import Constraint, names_in
+from xlogic.errors import DataError, SchemaError
 from xlogic.model.features import Feature, plain
 
 
@@ -57,6 +57,15 @@ class Domain:
     extents: tuple[Extent, ...]
     constraints: tuple[Constraint, ...] = ()
 
+    def __post_init__(self) -> None:
+        named = set().union(*(names_in(constraint.condition) for constraint in self.constraints))
+        for feature in self.features if named else ():
+            if feature.unread and feature.name in named:
+                raise SchemaError(
+                    f"the model does not read {feature.name!r}, so none of its values is kept; leave it out of the "
+                    "condition, which then covers every value of it"
+                )
+
     def including(self, values: Floats) -> "Domain":
         """The row being explained always belongs to its own domain."""
         triples = zip(self.extents, self.features, values.tolist(), strict=True)
@@ -70,12 +79,14 @@ class Domain:
     def assumptions(self) -> tuple[str, ...]:
         """In plain words, what a proof over this domain takes for granted."""
         pairs = list(zip(self.features, self.extents, strict=True))
-        gaps = [feature.name for feature, extent in pairs if extent.missing]
+        gaps = [feature.name for feature, extent in pairs if extent.missing and not feature.unread]
+        unread = [feature.name for feature in self.features if feature.unread]
         wholes = [feature.name for feature, extent in pairs if extent.whole]
         return (
             f"no value is missing{', except in ' + ', '.join(gaps) if gaps else ''}",
             *([f"whole numbers only in {', '.join(wholes)}"] if wholes else []),
             *(["categories take only their known levels"] if any(e.levels for e in self.extents) else []),
+            *([f"the model does not read {', '.join(unread)}, whose values are left out"] if unread else []),
             *(_range(feature, extent) for feature, extent in pairs if np.isfinite([extent.low, extent.high]).any()),
             *(constraint.label for constraint in self.constraints),
         )

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from xlogic.arrays import Array, Floats
 from xlogic.errors import DataError, suggestion
+from xlogic.model.frames import by_name, densified
 
 NEW_LEVEL = -1.0  # The code of a value that is not yet among a category's levels.
 
@@ -23,11 +24,15 @@ def plain(value: Any) -> Any:
     """A Python value in place of a numpy scalar. A float32 keeps the short spelling that it was given."""
     if isinstance(value, np.float32):
         return float(str(value))
+    if isinstance(value, np.datetime64 | np.timedelta64):  # Its `item` may be a bare count of nanoseconds.
+        return pd.Timestamp(value) if isinstance(value, np.datetime64) else pd.Timedelta(value)
     return value.item() if isinstance(value, np.generic) else value
 
 
 @dataclass(frozen=True, eq=False)
 class Feature:
+    """One thing that a reason can name: a column, or the 0/1 columns of one category."""
+
     name: str
     dtype: Any  # Of its column, as the model is given it.
     levels: tuple[Any, ...] | None = None  # None for a number. Encoders count None as a level, unlike NaN.
@@ -35,6 +40,8 @@ class Feature:
     cast_once: bool = False  # The model casts its integers straight to float32, not by way of float64.
     narrowed: bool = False  # And only in an array. So values are kept to float32, and a DataFrame reads the same.
     span: tuple[float, float] = (0.0, 0.0)  # Of a number, in the data and the schema.
+    known: tuple[Any, ...] | None = None  # The levels that the model was fitted on, if it tells.
+    unread: bool = False  # The model never reads it. Each value is held as missing, so that none can be shown.
 
     @cached_property
     def codes(self) -> dict[Any, float]:
@@ -45,7 +52,24 @@ class Feature:
         stored = getattr(self.dtype, "numpy_dtype", getattr(self.dtype, "subtype", self.dtype))
         return self.levels is None and (self.narrowed or stored == np.float32)
 
+    @cached_property
+    def _known(self) -> frozenset[Any]:
+        return frozenset(self.known or ())
+
+    def is_unknown(self, level: Any) -> bool:
+        return bool(self.known) and level not in self._known and not is_missing(level)
+
+    def hint(self, level: Any) -> str:
+        """The known level that is nearest to an unknown one, as the end of a message."""
+        return suggestion(level, self.known or ())
+
+    @property
+    def _none_is_level(self) -> bool:
+        return not (self.levels is None or self.dummies or isinstance(self.dtype, pd.CategoricalDtype))
+
     def encode(self, value: Any) -> float:
+        if self.unread:
+            return np.nan
         try:
             if self.levels is not None:
                 code = self.codes.get(value)
@@ -59,22 +83,26 @@ class Feature:
 
     def _unknown(self, level: Any) -> float:
         if is_missing(level):
-            return np.nan
+            return NEW_LEVEL if level is None and self._none_is_level and self.dtype.kind == "O" else np.nan
         if self.dummies:
             raise DataError(f"{self.name!r} has no column for {level!r}; {suggestion(level, self.codes)}")
         return NEW_LEVEL
 
     def encode_all(self, column: pd.Series) -> Floats:
+        if self.unread:
+            return np.full(len(column), np.nan)
         if self.levels is None and pd.api.types.is_numeric_dtype(column):
             values = column.to_numpy(np.float64, na_value=np.nan)
             if self.cast_once and column.dtype.kind in "iu":
                 values = np.where(column.isna(), np.nan, _rounding_once(column.fillna(0).to_numpy()))
             with np.errstate(over="ignore"):
                 return values.astype(np.float32).astype(np.float64) if self.single else values
-        places, distinct = pd.factorize(column)
+        try:
+            places, distinct = pd.factorize(column)
+        except TypeError:
+            raise DataError(f"column {self.name!r} holds lists or objects; give one value a cell") from None
         codes = np.array([*map(self.encode, distinct), np.nan])[places]
-        none_is_level = not (self.levels is None or self.dummies or isinstance(self.dtype, pd.CategoricalDtype))
-        if none_is_level and column.dtype == object:
+        if self._none_is_level and column.dtype == object:
             codes[[place for place in np.flatnonzero(places < 0) if column.iat[place] is None]] = self.codes.get(
                 None, NEW_LEVEL
             )
@@ -121,15 +149,9 @@ def _rounding_once(integers: Array) -> Floats:
     return np.where(near.astype(np.float32) == narrow, near, np.nextafter(near, narrow))
 
 
-def densified(matrix: Any, absent: float) -> Array:
-    entries = matrix.tocoo(copy=True)
-    entries.sum_duplicates()
-    dense = np.full(matrix.shape, absent, np.result_type(matrix.dtype, absent))
-    dense[entries.coords] = entries.data
-    return dense
-
-
 class Row(NamedTuple):
+    """A row as it was given, and as floats."""
+
     raw: list[Any]  # Each feature's value as the user gave it.
     values: Floats
 
@@ -141,6 +163,7 @@ class Layout:
     columns: tuple[Hashable, ...]
     features: tuple[Feature, ...]
     absent: float = 0  # What the model reads where a sparse row has no entry.
+    has_steps: bool = False  # Whether scikit-learn's steps read the rows first.
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -149,6 +172,19 @@ class Layout:
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def unread(self) -> frozenset[str]:
+        return frozenset(feature.name for feature in self.features if feature.unread)
+
+    @cached_property
+    def with_unknown_levels(self) -> tuple[int, ...]:
+        """The features that have a level which the model does not know."""
+        return tuple(v for v, f in enumerate(self.features) if any(map(f.is_unknown, f.levels or ())))
+
+    @cached_property
+    def _needed(self) -> tuple[str, ...]:
+        return tuple(name for name in self.names if name not in self.unread)
 
     @cached_property
     def _labels(self) -> dict[str, Hashable]:
@@ -162,7 +198,8 @@ class Layout:
         return Row([feature.decode(value) for feature, value in zip(self.features, point, strict=True)], point)
 
     def row(self, row: Any) -> Row:
-        """Read a Series, a one-row DataFrame, a dict or a 1-D array."""
+        """Read a Series, a one-row frame of any library, a dict, a named tuple or a 1-D array."""
+        row = by_name(row, self.has_steps)
         if isinstance(row, pd.Series):
             raw = self._pick(self._labels_of(row.index), row.tolist())
         elif isinstance(row, Mapping):
@@ -194,13 +231,15 @@ class Layout:
         if any(feature.dummies for feature in self.features):
             return list(self.collapsed(pd.DataFrame([values], columns=labels, dtype=object)).iloc[0])
         given = dict(zip(map(str, labels), values, strict=True))
-        require_columns(self.names, labels)
-        return [given[name] for name in self.names]
+        require_columns(self._needed, labels)
+        return [given.get(name) for name in self.names]
 
     def collapsed(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table with one column for each feature."""
-        table = table.rename(columns=str)
-        packed = {f.name: _pack(f, table) for f in self.features if f.dummies and f.name not in table}
+        """A table with one column for each feature. Those that the model does not read need not be given."""
+        table = table.set_axis(list(map(str, table.columns)), axis=1)
+        table = table.drop(columns=list(self.unread), errors="ignore")
+        packed: dict[str, Any] = dict.fromkeys(self.unread, np.nan)
+        packed |= {f.name: _pack(f, table) for f in self.features if f.dummies and not (f.unread or f.name in table)}
         require_columns([name for name in self.names if name not in packed], table.columns.tolist())
         return table.assign(**packed)[list(self.names)]
 

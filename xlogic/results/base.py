@@ -47,6 +47,7 @@ class Subject(NamedTuple):
     certifier: Certifier | None = None
     threshold: float | None = None
     stand_in: StandIn | None = None
+    counted_on: tuple[int, int] | None = None  # If not all of the data is kept: how many rows are, and of how many.
 
     def value(self, feature: int) -> Any:
         given, encoded = self.row.raw[feature], self.row.values[feature]
@@ -75,7 +76,9 @@ class Subject(NamedTuple):
     def remarks(self) -> list[str]:
         """What of the schema and of the model the other does not cover."""
         unmapped = self.mapping.unmapped if self.mapping.schema.entities else ()
+        partly = "what is counted on the data is counted on its first {:,} rows, of {:,}"
         return [
+            *([] if self.counted_on is None else [partly.format(*self.counted_on)]),
             *([] if self.stand_in is None else [str(self.stand_in)]),
             *([] if self.threshold is None else [f"the model decides at the threshold {self.threshold}"]),
             *([f"unmapped, so each a group of its own: {', '.join(unmapped)}"] if unmapped else []),

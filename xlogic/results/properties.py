@@ -24,7 +24,8 @@ class Property(Judgement):
             return []
         features, first = self.subject.layout.features, self.points[0]
         row = self.subject.layout.row_at(first)
-        values = listed(f"{feature.name} = {shown(value)}" for feature, value in zip(features, row.raw, strict=True))
+        pairs = zip(features, row.raw, strict=True)
+        values = listed(f"{feature.name} = {shown(value)}" for feature, value in pairs if not feature.unread)
         lines = [f"This row is predicted {shown(self.predictions[0])}: {values}."]
         for point, prediction in zip(self.points[1:], self.predictions[1:], strict=True):
             changes = self.subject._replace(row=row).changes(point)

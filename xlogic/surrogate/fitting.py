@@ -71,8 +71,8 @@ def _encoder(opaque: Opaque, table: pd.DataFrame) -> ColumnTransformer:
     for j, (label, column) in enumerate(table.items()):
         place = opaque.place_of(label, table)
         is_number = is_numeric_dtype(column) and not is_bool_dtype(column) and not opaque.known_levels().get(place)
-        if place not in opaque.dropped and column.notna().any():
-            (numbers if is_number else categories).append(j)
+        if place not in opaque.unread:
+            (numbers if is_number and column.notna().any() else categories).append(j)
     levels = OneHotEncoder(max_categories=MOST_LEVELS, handle_unknown="infrequent_if_exist", sparse_output=False)
     floats = StandardScaler(with_mean=False, with_std=False)  # Unlike "passthrough", it reads pandas' NA.
     return ColumnTransformer([("numbers", floats, numbers), ("categories", levels, categories)])

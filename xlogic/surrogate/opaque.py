@@ -19,8 +19,10 @@ from xlogic.errors import DataError, ModelError
 from xlogic.importers.estimators import names_of
 from xlogic.importers.reading import no_classifier, unfitted
 from xlogic.importers.source import Levels, Source
+from xlogic.importers.unread import unread_columns
 from xlogic.importers.wrappers import unwrapped
 from xlogic.model.features import require_columns
+from xlogic.model.frames import by_name
 
 
 class Opaque:
@@ -40,6 +42,7 @@ class Opaque:
         self.takes_arrays = bool(self.width) and self.names is None
         self._nullable: dict[Hashable, Any] = {}
         self.dropped: set[int] = set()
+        self.unread, self._has_steps = unread_columns(steps, self.width), bool(steps)
         self._levels: dict[int, Levels | None] = {}
         self._floated: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame
         if steps and (width := getattr(estimator, "n_features_in_", 0)):
@@ -58,7 +61,7 @@ class Opaque:
 
     def table_of(self, data: Any) -> pd.DataFrame:
         """The model's columns of some reference data. Later tables go to it in the form that this had."""
-        table = self._columns_of(data)
+        table = self._columns_of(by_name(data, self._has_steps))
         # Encoders cannot read pandas' NA among levels.
         self._nullable = {
             label: dtype

@@ -61,17 +61,24 @@ def encoded(step: Any, columns: Columns) -> Columns:
 
     made = []
     for j, (column, known) in enumerate(zip(columns, step.categories_, strict=True)):
-        places = column.numbered(known.tolist(), len(known) if takes_unknown else np.inf)
+        places = column.numbered(_listed(known), len(known) if takes_unknown else np.inf)
         outputs = (places.then(partial(read, k), answers.dtype) for k in range(starts[j], starts[j + 1]))
         made += [_afresh(output, sparse.issparse(answers)) for output in outputs]
     return made
 
 
 def _probe_type(probe: Array) -> Any:
-    return probe.dtype if probe.dtype.kind in "biuf" else object
+    return probe.dtype if probe.dtype.kind in "biufmM" else object
+
+
+def _listed(known: Array) -> list[Any]:
+    """numpy lists dates in nanoseconds as integers, and pandas as dates."""
+    return pd.Index(known).tolist() if known.dtype.kind in "mM" else known.tolist()
 
 
 def _with_unseen(known: Array) -> Array:
+    if known.dtype.kind in "mM":
+        return np.append(known, known[~np.isnat(known)].max() + 1)
     levels = set(known.tolist())
     spelled = str if any(isinstance(level, str) for level in levels) else int
     unseen = next(value for value in map(spelled, count(2)) if value not in levels)
