@@ -46,7 +46,7 @@ def test_columns_go_by_name(form):
 def test_an_audit_and_a_surrogate_go_by_name():
     table = pl.from_pandas(ROWS[["debt", "age"]])
     audit = xlogic.Explainer(Tree().fit(ROWS, CLASSES), table).audit(table[:4], n_jobs=1)
-    assert audit.rows["prediction"].tolist() == CLASSES[:4]
+    assert audit.to_frame()["prediction"].tolist() == CLASSES[:4]
     surrogate = xlogic.Surrogate(KNeighborsClassifier(1).fit(ROWS, CLASSES), table, kind="tree", samples=10)
     assert surrogate.abductive(table[:1]).prediction == 1 and surrogate.agrees(table).all()
 
@@ -76,7 +76,7 @@ def test_unusual_pandas_frames(form):
     found = explainer.counterfactual(rows.iloc[0])
     assert (found.prediction, model.predict(found.row)[0]) == (1, 0)
     assert explainer.predict(rows).tolist() == CLASSES
-    assert explainer.audit(rows[:2], n_jobs=1).rows["prediction"].tolist() == [1, 0]
+    assert explainer.audit(rows[:2], n_jobs=1).to_frame()["prediction"].tolist() == [1, 0]
     assert explainer.diagram("missing")
 
 
@@ -92,7 +92,15 @@ DAYS = pd.to_datetime(["2021-01-01", "2021-02-01"] * 5)
 @pytest.mark.parametrize("unknown", ["error", "ignore"])
 @pytest.mark.parametrize(
     "column",
-    [DAYS, DAYS.as_unit("ns"), DAYS.tz_localize("UTC"), DAYS.date, DAYS - DAYS[0], DAYS.to_period("M"), pd.cut([1, 7] * 5, [0, 5, 10])],
+    [
+        DAYS,
+        DAYS.as_unit("ns"),
+        DAYS.tz_localize("UTC"),
+        DAYS.date,
+        DAYS - DAYS[0],
+        DAYS.to_period("M"),
+        pd.cut([1, 7] * 5, [0, 5, 10]),
+    ],
 )
 def test_dates_and_intervals_are_levels(column, unknown):
     rows = pd.DataFrame({"k": column})

@@ -180,7 +180,7 @@ def _feature(name: str, dtype: Any, column: pd.Series, attribute: Attribute, nee
 
 def _familiar(need: Need | None, levels: tuple[Any, ...]) -> tuple[Any, ...]:
     """The levels that are no surprise. Where the model names none, they are those of the data and the schema."""
-    known = (need and need.levels) or levels
+    known = (*need.levels, *need.marks) if need and need.levels else levels
     return tuple(_exact(level) for level in known if not is_missing(level))
 
 
