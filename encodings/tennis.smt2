@@ -23,5 +23,5 @@
 (assert (or b5 b4))
 (assert (or (not b7) b6))
 (assert b7)
-(assert (or (not b6) (<= 0.0 (+ (/ 1 2) (- 1.0)))))
+(assert (or (not b6) (<= 0.0 (+ (/ 1.0 2.0) (- 1.0)))))
 (check-sat)

@@ -100,6 +100,14 @@ def test_names_stay_text(format):
     assert is_satisfiable(explainer.encode(data.iloc[0], format, ["|b|"]), format)
 
 
+def test_whole_numbers_beside_fractions_are_well_sorted():
+    data = pd.DataFrame({"count": range(20), "rate": np.linspace(0, 1, 20)})
+    explainer = xlogic.Explainer(linear([0.1, -0.7], -0.3, data), data)
+    for fixed, flips in (["count"], False), (["rate"], True):
+        text = explainer.encode({"count": 19, "rate": 0.3}, "smtlib", fixed)
+        assert "(set-logic QF_LIRA)" in text and is_satisfiable(text, "smtlib") == flips
+
+
 def loan():
     data = pd.DataFrame({"income": np.linspace(0, 4, 20), "owner": [False, True] * 10})
     return xlogic.Explainer(linear([0.5, 1.25], -1.125, data), data), {"income": 1.0, "owner": True}

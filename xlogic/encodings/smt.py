@@ -67,7 +67,7 @@ class Arithmetic:
 
     def require(self, formula: Formula, *conditions: int) -> None:
         if FALSE not in conditions:
-            SmtPrinter(text := StringIO()).printer(formula)
+            _Printer(text := StringIO()).printer(formula)
             self._assertions.append(_clause([-c for c in conditions if c != TRUE], text.getvalue()))
 
     def at_least(self, value: Formula, bound: float) -> int:
@@ -186,6 +186,13 @@ class Arithmetic:
         return make.Plus(parts)
 
 
+class _Printer(SmtPrinter):
+    """pysmt's printer, with real constants written as `_numeral` writes them."""
+
+    def walk_real_constant(self, formula: Formula) -> None:
+        self.write(_numeral(formula.constant_value()))
+
+
 def _drained(pending: list[Any], write: Callable[[Any], str], deadline: Deadline) -> Iterator[str]:
     while pending:
         deadline.check()
@@ -199,7 +206,8 @@ def _clause(literals: list[int], *atoms: str) -> str:
     return f"(assert {parts[0]})" if len(parts) == 1 else f"(assert (or {' '.join(parts)}))"
 
 
-def _numeral(value: float) -> str:
+def _numeral(value: float | Fraction) -> str:
+    """An exact real constant. In QF_LIRA `1` is an Int and `/` takes only Reals, so every part is a decimal."""
     top, bottom = abs(value).as_integer_ratio()
-    size = f"{top}.0" if bottom == 1 else f"(/ {top} {bottom})"
+    size = f"{top}.0" if bottom == 1 else f"(/ {top}.0 {bottom}.0)"
     return f"(- {size})" if value < 0 else size
