@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from xlogic.errors import DataError, Disagreement, ModelError, QueryError, SchemaError, XlogicError
+from xlogic.errors import DataError, DecisionDiffers, Disagreement, ModelError, QueryError, SchemaError, XlogicError
 
 if TYPE_CHECKING:
     from xlogic.audit import Audit
@@ -17,6 +17,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Audit",
     "DataError",
+    "DecisionDiffers",
     "Disagreement",
     "Explainer",
     "ModelError",

@@ -37,6 +37,14 @@ class Disagreement(DataError):
     """An opaque model and its surrogate give a row different classes, so it has no explanation."""
 
 
+class DecisionDiffers(DataError):
+    """The model's `prediction` for a row is not the `decision` that was recorded, so it has no explanation."""
+
+    def __init__(self, message: str, decision: object = None, prediction: object = None) -> None:
+        super().__init__(message)
+        self.decision, self.prediction = decision, prediction
+
+
 class SchemaError(XlogicError):
     """The schema is malformed, contradicts itself, or does not fit the model."""
 

@@ -1,6 +1,6 @@
 """The entry point: one model, and every question about its decisions."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from threading import RLock
@@ -9,6 +9,7 @@ from weakref import ref
 
 from xlogic.arrays import Array
 from xlogic.binding.binding import Binding
+from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
 from xlogic.binding.layout import as_table
 from xlogic.binding.shading import shading_layer
 from xlogic.claims.decision import decision_fairness
@@ -68,6 +69,8 @@ class Explainer:
     call. Every query takes a `row` (a Series, a one-row DataFrame, a dict or a 1-D array), a `level` to be
     solved at, and a `time_limit` of its own. Out of time, it returns its best valid answer with `proved` false.
     With a `threshold`, a binary model decides as it would inside scikit-learn's FixedThresholdClassifier.
+    `decisions` are those that were really made: a column of `data`, or a class for each of its rows. A row on which
+    the model differs raises `DecisionDiffers`.
     """
 
     def __init__(
@@ -78,20 +81,28 @@ class Explainer:
         engine: str = "auto",
         time_limit: float = 10.0,
         threshold: float | None = None,
+        *,
+        decisions: Any = None,
     ) -> None:
         _require_choice("engine", engine, ["auto", *ENGINES])
         self.data, self.engine, self.time_limit = data, engine, seconds_of(time_limit)
         self.schema = _as_schema(schema)
         source = model if isinstance(model, Source) else Source(model, threshold)  # A command has read it already.
         self.model, self.threshold = source.model, source.threshold
-        self._binding = Binding(source, data, self.schema, max(self.time_limit, 10.0))
+        rows = data if source.names else without_decisions(data, decisions)
+        self._binding = Binding(source, rows, self.schema, max(self.time_limit, 10.0))
+        self._decisions: Decisions | None = decisions
+        if not isinstance(decisions, Decisions | None):  # A copy of an Explainer has read them already.
+            self._decisions = Decisions(decisions, data, self._binding)
+            self._decisions.warn_of_differences(self._binding)
         self._lock = RLock()
         self._certifier = Certifier(self._binding, self._lock)
         self._binding.certifier = ref(self._certifier)
         warm_up(engine, self._binding.scope)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Explainer, (self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold)
+        arguments = self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold
+        return partial(Explainer, decisions=self._decisions), arguments
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -395,8 +406,27 @@ class Explainer:
         with self._lock:
             deadline = Deadline.after(self.time_limit if time_limit is None else seconds_of(time_limit))
             binding, engine = self._binding, self.engine
-            case = whole_case(binding, level, engine) if row is _NO_ROW else binding.case(row, level, engine)
+            if row is _NO_ROW:
+                case = whole_case(binding, level, engine)
+            else:
+                case = binding.case(row.row if isinstance(row, Decided) else row, level, engine)
+                if made := self._decisions_on(row, case):
+                    require_reproduced(made, self._own_prediction(case), self.classes)
             return _guarded(case, query, case, deadline, *arguments)
+
+    def _decisions_on(self, row: Any, case: Case) -> Sequence[int]:
+        """The positions of the classes that are recorded as decisions on a row."""
+        if isinstance(row, Decided):
+            made: Sequence[int] = [row.decision]
+        elif self._decisions is None:
+            return ()
+        else:
+            made = self._decisions.about(row, case.subject.row.values, self._binding)
+        return [decision for decision in made if decision != UNKNOWN]
+
+    def _own_prediction(self, case: Case) -> Any:
+        """The class that the user's model gives the row."""
+        return case.subject.prediction
 
     def _enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Enumeration[Any]:
         case = self._ask(row, level, time_limit, lambda case, _: case)

@@ -41,6 +41,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
     claims = [
         (c.name, c.method, c.arguments, list(rows) if isinstance(rows, list) else "all") for c, rows in plan.claims
     ]
+    made = explainer._decisions.made if plan.decisions is None and explainer._decisions else plan.decisions
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -58,6 +59,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
             "reference data": _digest([binding.reference.rows.tobytes(), json.dumps(as_json(binding.scope.domain))]),
             "schema": _digest([json.dumps(as_json(schema.to_dict()))]),  # type: ignore[attr-defined]
             "claims": _digest([json.dumps(as_json(claims))]) if claims else None,
+            "decisions": None if made is None else _digest([made.astype(np.int64).tobytes()]),
         },
         "settings": {
             "queries": plan.queries,
@@ -141,7 +143,9 @@ def mapping_in(manifest: Manifest, file: str) -> Mapping:
 def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     """Why the results of one audit cannot count towards another."""
     found = [
-        f"the {name} differs" for name, own in wanted["fingerprints"].items() if stored["fingerprints"][name] != own
+        f"the {'record of decisions' if name == 'decisions' else name} differs"
+        for name, own in wanted["fingerprints"].items()
+        if stored["fingerprints"].get(name) != own
     ]
     for part in ["settings"] if stored["finished"] else ["settings", "versions"]:
         for name in (wanted[part].keys() & stored[part].keys()) - {"python"}:

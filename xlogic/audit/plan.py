@@ -7,15 +7,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+import pandas as pd
+
 from xlogic import schema
+from xlogic.arrays import Ints
 from xlogic.audit.claims import RowFinder, verdict_on
 from xlogic.binding.binding import Binding
+from xlogic.binding.decisions import Decisions
 from xlogic.claims.names import protected_features
 from xlogic.claims.whole import whole_case
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.files.claims import Claim
 from xlogic.proofs.writing import Certifier
-from xlogic.queries.case import listed
+from xlogic.queries.case import Case, listed
 from xlogic.queries.counterfactual import Request, question_of
 from xlogic.queries.moves import unless_allowed
 
@@ -30,6 +34,10 @@ class Auditable(Protocol):
     time_limit: float
     _binding: Binding
     _certifier: Certifier
+    _decisions: Decisions | None
+    data: Any
+
+    def _decisions_on(self, row: Any, case: Case) -> Sequence[int]: ...
 
     def _ask(self, row: Any, level: str, time_limit: float | None, query: Callable[..., Any], *more: Any) -> Any: ...
 
@@ -49,6 +57,7 @@ class Plan:
     protected: Mapping[str, tuple[str, ...]]  # By its title, each set of names that is judged for fairness.
     claims: tuple[Placed, ...]
     certificates: bool
+    decisions: Ints | None = None  # For each row, the position of the class that is recorded as its decision.
 
     def claims_about(self, position: int) -> list[tuple[int, Claim]]:
         """Each with its number in the file, from 1."""
@@ -99,6 +108,15 @@ def checked_request(binding: Binding, level: str, options: Mapping[str, Any], pr
     request = replace(request, immutable=sorted({*request.immutable, *names - {*binding.mapping.protected}}, key=str))
     question_of(case, request)
     return request
+
+
+def recorded_decisions(explainer: Auditable, rows: Any, table: pd.DataFrame, given: Any) -> Ints | None:
+    """By default the explainer's own. With None, it finds any that it has by the values of each row."""
+    if given is None and (own := explainer._decisions) is not None:
+        if rows is explainer.data:
+            return own.made
+        given = own.column if own.column in table else None
+    return None if given is None else Decisions(given, table, explainer._binding).made
 
 
 def protected_sets(binding: Binding, given: str | Iterable[str] | None) -> dict[str, tuple[str, ...]]:

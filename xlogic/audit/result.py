@@ -15,7 +15,7 @@ from xlogic.audit.report.digest import Digest
 from xlogic.audit.report.findings import Finding, findings
 from xlogic.audit.report.page import write_report
 from xlogic.audit.sheet import Sheet
-from xlogic.audit.tally import MEASURES, Tally, ranked
+from xlogic.audit.tally import DIFFERING, MEASURES, Tally, ranked
 from xlogic.errors import QueryError, suggestion
 from xlogic.files.content import parsing
 from xlogic.results.base import as_json, assumed, counted, printable
@@ -82,6 +82,12 @@ class Audit:
 
     @property
     @_reading
+    def differing(self) -> pd.DataFrame:
+        """The rows whose recorded `decision` is not the model's `prediction`, by their position `row` and `key`."""
+        return pd.DataFrame(self._tally.counts.differing, columns=DIFFERING)
+
+    @property
+    @_reading
     def findings(self) -> list[Finding]:
         """What the report starts with, in plain words."""
         return findings(self._digest)
@@ -135,7 +141,7 @@ class Audit:
             for level in self._tally.levels
         }
         told = {"findings": [one._asdict() for one in self.findings], "scores": scores, "manifest": self.manifest}
-        return dict(as_json({"rows": len(self), **own, **told}))
+        return dict(as_json({"rows": len(self), "differing": self.differing, **own, **told}))
 
     @_reading
     def __repr__(self) -> str:

@@ -46,6 +46,7 @@ def audit(
     counterfactual: Mapping[str, Any] | None = None,
     protected: Names | None = None,
     claims: str | PathLike[str] | None = None,
+    decisions: Any = None,
     certificates: bool = False,
     by: Names | None = None,
     key: str | None = None,
@@ -71,6 +72,7 @@ def audit(
         protected_sets,
         tuple(planning.placed(read_claims(claims) if claims else (), explainer, level, RowFinder(table, key))),
         bool(certificates),
+        planning.recorded_decisions(explainer, rows, table, decisions),
     )
     default = [name for name in plan.protected if name in binding.layout.names]
     groups = _group_columns(table, binding, default if by is None else listed(by))

@@ -52,6 +52,7 @@ class Sheet:
         }
         self.columns = [
             *("row", *["key"] * has_keys, *(f"by: {name}" for name in self.by)),
+            *["decision"] * bool(manifest["fingerprints"].get("decisions")),
             *("prediction", "status", "proved", "problem"),
             *("features", "conditions", "entities") * ("abductive" in self.queries),
             *("recourse", "changes", "new_prediction", "cost", "lower_bound") * ("counterfactual" in self.queries),
@@ -62,7 +63,7 @@ class Sheet:
         ]
 
     def line(self, record: Record) -> list[Any]:
-        cells = record | {"proved": record["status"] == "proved"}
+        cells = {"prediction": record.get("model_prediction")} | record | {"proved": record["status"] == "proved"}
         cells |= {f"by: {name}": group_of(record, name) for name in self.by}
         cells |= {f"sensitive: {title}": flips for title, flips in record.get("sensitive", {}).items()}
         cells["refuted"] = ", ".join(claim["id"] for claim in record["claims"] if claim["holds"] is False)

@@ -11,10 +11,11 @@ from xlogic.audit.claims import verdict_on
 from xlogic.audit.limits import within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.audit.sharing import Shared
+from xlogic.binding.decisions import Decided
 from xlogic.claims.names import protected_features
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.walk import Witness
-from xlogic.errors import QueryError, XlogicError
+from xlogic.errors import DecisionDiffers, QueryError, XlogicError
 from xlogic.files.claims import Claim
 from xlogic.proofs.form import compact
 from xlogic.proofs.refusal import NEAR_TIE
@@ -23,7 +24,7 @@ from xlogic.queries.case import Case
 from xlogic.queries.counterfactual import counterfactuals
 from xlogic.queries.inflation import inflated
 from xlogic.queries.responsibility import responsibility
-from xlogic.results.base import Result, as_json
+from xlogic.results.base import Result, as_json, shown
 
 Record = dict[str, Any]
 
@@ -45,26 +46,31 @@ class Solver:
 
     def row(self, position: int, row: Mapping[Any, Any]) -> Outcome:
         certificates: dict[str, bytes] = {}
+        given = row if self.plan.decisions is None else Decided(row, int(self.plan.decisions[position]))
         try:
-            line = line_of({"row": position, **self._record(position, row, certificates)})
+            line = line_of({"row": position, **self._record(position, given, certificates)})
+        except DecisionDiffers as error:
+            classes = {"decision": as_json(error.decision), "model_prediction": as_json(error.prediction)}
+            cause = f"the recorded decision is {shown(error.decision)}, but the model gives {shown(error.prediction)}"
+            return self.failed(position, cause, retry=False, status="differs", **classes)
         except XlogicError as error:
             return self.failed(position, str(error), retry=False)
         except Exception as error:  # Whatever one row does, the rest go on.
             return self.failed(position, f"xlogic failed on this row: {error!r}", retry=True)
         return Outcome(position, line, certificates)
 
-    def failed(self, position: int, cause: str, retry: bool) -> Outcome:
+    def failed(self, position: int, cause: str, retry: bool, **fields: Any) -> Outcome:
         """With `retry` the row is not at fault, so the next run tries it again."""
         claims = [_unjudged(number, claim, cause) for number, claim in self.plan.claims_about(position)]
         record = {"row": position, "status": "failed", "problem": cause, "retry": retry, "claims": claims}
-        return Outcome(position, line_of(record), {})
+        return Outcome(position, line_of(record | fields), {})
 
     def about_the_model(self, position: int, kind: str, number: int, claim: Claim) -> Outcome:
         certificates: dict[str, bytes] = {}
         record = self._verdict(number, claim, None, f"{kind}-{number}", certificates)
         return Outcome(position, line_of({"position": position, "type": kind, **record}), certificates)
 
-    def _record(self, position: int, row: Mapping[Any, Any], certificates: dict[str, bytes]) -> Record:
+    def _record(self, position: int, row: Any, certificates: dict[str, bytes]) -> Record:
         plan = self.plan
         case = self.explainer._ask(row, "feature", None, lambda case, _: case)
         answers = {
@@ -84,6 +90,8 @@ class Solver:
             "prediction": as_json(case.subject.prediction),
             "values": {name: as_json(case.subject.value(v)) for v, name in enumerate(case.subject.layout.names)},
         }
+        if self.explainer._decisions_on(row, case):
+            record["decision"] = record["prediction"]
         for (query, level), answer in answers.items():
             place = record.setdefault(query, {})
             (place.setdefault(level, {}) if query == "responsibility" else place).update(_told(query, answer, case))

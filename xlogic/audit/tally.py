@@ -23,6 +23,7 @@ from xlogic.errors import QueryError, XlogicError, suggestion
 from xlogic.results.base import shown
 
 MEASURES = ["responsibility", "responsibility_upper", "necessary", "necessary_upper"]
+DIFFERING = ["row", "key", "decision", "prediction"]
 CHUNK, EXAMPLES = 500, 3
 TOLD = "type", "number", "id", "holds", "proved", "text", "blocked_by"  # Of a verdict. The rest can be large.
 
@@ -48,12 +49,17 @@ class Counts:
     tied: set[tuple[str, str]] = field(default_factory=set)  # By level, what in some row cannot change alone.
     unconfirmed: Counter[str] = field(default_factory=Counter)  # By answer: the rows where an opaque model differs.
     uncertified: Counter[str] = field(default_factory=Counter)  # By cause.
+    differing: list[tuple[Any, ...]] = field(default_factory=list)  # Each as DIFFERING names its parts.
+    decided: int = 0  # Rows whose recorded decision was compared with the model's prediction.
     certified: int = 0
     unproved_verdicts: int = 0
     at_target: int = 0  # Rows that need no recourse, since they have the class that is asked for.
 
     def add_row(self, record: Record) -> None:
         self.statuses[record["status"]] += 1
+        self.decided += "decision" in record
+        if record["status"] == "differs":
+            self.differing.append((record["row"], record["key"], record["decision"], record["model_prediction"]))
         if record["problem"]:
             self.problems[record["status"], record["problem"]] += 1
         if reason := record.get("abductive"):

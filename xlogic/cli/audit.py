@@ -60,4 +60,5 @@ def _audit(args: Namespace) -> int:
     )
     if audit.statuses.keys() == {"failed"}:
         raise DataError(f"no row could be audited; the first: {next(audit.records())['problem']}")
-    return exit_status(holds for holds, word in ((False, "refuted"), (None, "undecided")) if audit.claims[word])
+    verdicts = [holds for holds, word in ((False, "refuted"), (None, "undecided")) if audit.claims[word]]
+    return exit_status([*verdicts, "differs" not in audit.statuses])

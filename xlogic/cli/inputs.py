@@ -29,6 +29,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add("--schema", type=Path, metavar="FILE", help="the EER schema, with any constraints")
     add("--reference", type=Path, metavar="FILE", help="the rows that set the domain (default: DATA)")
     add("--threshold", type=float, metavar="P", help="the probability at which a binary model's second class begins")
+    add("--decisions", metavar="COLUMN", help="the decisions really made; a row on which the model differs is refused")
     kinds: Any = {"nargs": "?", "const": "boosted", "choices": ["boosted", "tree"]}
     add("--surrogate", **kinds, help="fit a surrogate to a MODEL that is not supported, and explain that")
     add("--save-surrogate", type=Path, metavar="FILE", help="also save the surrogate, as a skops file")
@@ -72,7 +73,13 @@ def load_with_reader(
         data, sound = read_with_strays(args.data, expected, unnamed)
     else:
         data = sound = read(args.data)
-    explainer = build(read(args.reference) if args.reference else sound, schema, args.engine, args.time_limit)
+    reference, made = read(args.reference) if args.reference else sound, None
+    if args.decisions is not None:
+        from xlogic.binding.decisions import decision_column
+
+        made = decision_column(args.decisions, data)
+        reference = reference if made in reference else reference.assign(**{str(made): None})
+    explainer = build(reference, schema, args.engine, args.time_limit, decisions=made)
     if args.save_surrogate:
         import skops.io
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from xlogic.arrays import Bools
+from xlogic.binding.decisions import Decisions, without_decisions
 from xlogic.binding.layout import as_table
 from xlogic.clock import Deadline
 from xlogic.errors import Disagreement, QueryError
@@ -49,26 +50,29 @@ class Surrogate(Explainer):
         kind: Any = "boosted",
         samples: int = 1000,
         confidence: float = 0.95,
+        decisions: Any = None,
     ) -> None:
         if not isinstance(samples, Integral) or samples < 1:
             raise QueryError(f"samples is {samples!r}; it must be a whole number, at least 1")
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
             raise QueryError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does")
         opaque, known = Opaque(model, threshold), _as_schema(schema)
-        table = opaque.table_of(data)
+        table = opaque.table_of(without_decisions(data, decisions))
         fit = fitted(opaque, table, known, kind)
-        self.__setstate__((opaque, fit, int(samples), float(confidence), table, known, engine, time_limit))
+        self.__setstate__((opaque, fit, int(samples), float(confidence), None, table, known, engine, time_limit))
+        if decisions is not None:
+            self._decisions = Decisions(decisions, data, self._binding)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._fit: Fit
-        self._opaque, self._fit, self.samples, self.confidence, *others = state
-        super().__init__(self._fit.model, *others)
+        self._opaque, self._fit, self.samples, self.confidence, decisions, *others = state
+        super().__init__(self._fit.model, *others, decisions=decisions)
         self._binding.stand_in = self._fit.stand_in
         self.opaque, self.fidelity, self.held_out = self._opaque.model, self._fit.stand_in.fidelity, self._fit.held_out
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the same surrogate, and is not fitted again."""
-        own = self._opaque, self._fit, self.samples, self.confidence
+        own = self._opaque, self._fit, self.samples, self.confidence, self._decisions
         return object.__new__, (type(self),), (*own, self.data, self.schema, self.engine, self.time_limit)
 
     def agrees(self, rows: Any) -> Bools:
@@ -126,9 +130,11 @@ class Surrogate(Explainer):
     def _trier(self, case: Case) -> Trier:
         return Trier(self._opaque, self.samples, self.confidence, case, case.reference.rows[self.held_out])
 
+    def _own_prediction(self, case: Case) -> Any:
+        return self._opaque.predict(case.subject.frame(case.subject.row.values)).item()
+
     def _require_agreement(self, case: Case) -> None:
-        subject = case.subject
-        (theirs,) = self._opaque.predict(subject.frame(subject.row.values)).tolist()
+        subject, theirs = case.subject, self._own_prediction(case)
         if theirs != subject.prediction:
             raise Disagreement(
                 f"the {self._opaque.name} predicts {shown(theirs)} for this row but its surrogate "

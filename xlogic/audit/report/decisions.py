@@ -21,6 +21,7 @@ FLAGS = {
     "unproved": "Not fully proved",
     "surrogate": "Proved only for the surrogate",
     "failed": "Could not be audited",
+    "differs": "The model differs from the decision",
 }
 
 

@@ -29,7 +29,26 @@ def findings(digest: Digest) -> list[Finding]:
     fairness = [_fairness(tally, verdict) for verdict in tally.verdicts if verdict["type"] == "fairness"]
     whose = "For the surrogate: " if tally.manifest["surrogate"] else ""
     found = [*_drivers(digest), *_entities(digest), _proof(tally), *fairness, *_claims(tally), *_recourse(digest)]
-    return [finding._replace(headline=whose + finding.headline) for finding in found]
+    return [*_reproduced(tally), *(finding._replace(headline=whose + finding.headline) for finding in found)]
+
+
+def _reproduced(tally: Tally) -> Iterator[Finding]:
+    """Whether the model gives the decisions that were really made. It comes first, since all else rests on it."""
+    differing, recorded = tally.counts.differing, counted(tally.counts.decided, "recorded decision")
+    if differing:
+        details = [
+            f"Row {row}{'' if key is None else f' ({shown(key)})'}: the decision was “{shown(decision)}”, "
+            f"but the model predicts “{shown(prediction)}”."
+            for row, key, decision, prediction in differing[:MOST_LISTED]
+        ]
+        details += [f"And {more:,} more, with the status “differs”."] if (more := len(differing[MOST_LISTED:])) else []
+        details.append(
+            "Such rows are not explained. Unless their decisions were overridden, this is not quite the model that "
+            "made them, and the findings below may not hold for that one."
+        )
+        yield Finding("decisions", "bad", f"The model differs from {len(differing):,} of the {recorded}.", details)
+    elif tally.counts.decided:
+        yield Finding("decisions", "good", f"The model gives all {recorded}.", ["This is counted on the audited rows."])
 
 
 def percent(share: float) -> str:

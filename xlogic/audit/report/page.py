@@ -17,7 +17,7 @@ from xlogic.audit.tally import is_bounded
 from xlogic.results.base import counted, shown
 
 HERE = Path(__file__).parent
-MOST_REASONS, MOST_CLAIMS = 5, 100
+MOST_REASONS, MOST_CLAIMS, MOST_DIFFERING = 5, 100, 20
 
 
 def write_report(digest: Digest, path: Path) -> None:
@@ -30,6 +30,8 @@ def write_report(digest: Digest, path: Path) -> None:
         "manifest": tally.manifest,
         "target": tally.mapping.schema.target,
         "counts": tally.counts,
+        "differing": [list(map(shown, row)) for row in tally.counts.differing[:MOST_DIFFERING]],
+        "has_keys": any(key is not None for _, key, *_ in tally.counts.differing[:MOST_DIFFERING]),
         "class_sizes": digest.class_sizes,
         "classes": list(map(shown, tally.classes)),
         "findings": findings(digest),
