@@ -11,9 +11,10 @@ import pandas as pd
 from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.binding.agreement import HUGE, require_accepted, require_agreement, sample_of, usual
 from xlogic.binding.extents import domain_of, require_satisfiable
-from xlogic.binding.layout import as_table, input_columns, layout_of, rows_to_predict
+from xlogic.binding.layout import as_table, input_columns, rows_to_predict
 from xlogic.binding.reference import reference_of, rows_at_once
 from xlogic.binding.unknown import UnknownLevels
+from xlogic.binding.unnamed import complete_layout
 from xlogic.compiled import compiled
 from xlogic.errors import DataError
 from xlogic.importers.source import Source
@@ -36,13 +37,16 @@ class Binding:
             raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
         self.source, self.inputs = source, input_columns(table, source)
         self.mapping = schema.mapping([str(label) for label in self.inputs if label in table.columns])
-        self.layout = layout_of(data, table, self.inputs, source, self.mapping)
+        self.layout, others = complete_layout(data, table, self.inputs, source, self.mapping)
         self.classifier = source.classifier(self.layout, self.inputs)
         labels = tuple(map(plain, source.reading.labels))
         self.reference, rows = reference_of(self.layout, self.layout.collapsed(table), labels)
         self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
         domain = domain_of(self.classifier, self.layout, self.mapping, rows, source.reading.limits)
-        self.scope = Scope(self.classifier, self.layout, domain)
+        extents = (
+            replace(extent, other=others[v]) if v in others else extent for v, extent in enumerate(domain.extents)
+        )
+        self.scope = Scope(self.classifier, self.layout, replace(domain, extents=tuple(extents)))
         require_satisfiable(self.scope, seconds)
         sample = sample_of(self.classifier, self.scope.space, self.reference.rows)
         require_agreement(source, self.classifier, self.layout, sample)
@@ -113,7 +117,10 @@ class Binding:
             raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
         domain = self.scope.domain
         domain = domain if layout is self.layout else Domain(layout.features, domain.extents, domain.constraints)
-        return row, Scope(classifier, layout, domain.including(row.values), row.values)
+        if (wider := domain.including(row.values)) is not domain:
+            # The form was compared with the model only inside the domain, so the model must accept this row itself.
+            self.source.predict(layout.frame(row.values[None], row))
+        return row, Scope(classifier, layout, wider, row.values)
 
 
 def _level(layout: Layout, mapping: Mapping, name: str) -> Level:

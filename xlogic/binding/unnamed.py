@@ -5,12 +5,14 @@ enter the domain as one more level. One that it tells apart cannot be put to the
 """
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from xlogic.binding.layout import layout_of
 from xlogic.errors import DataError
 from xlogic.importers.columns import Keys
 from xlogic.importers.source import Source
@@ -20,39 +22,40 @@ from xlogic.schema import Mapping
 ANY_OTHER = "any other level"
 
 
-def with_declared_order(
-    table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping
-) -> pd.DataFrame:
-    """The table with the schema's levels as pandas categories, wherever the model reads a level by its position."""
-    dtypes = table.dtypes.to_dict()
-    for place, need in source.needs([dtypes.get(label, np.dtype(float)) for label in inputs]).items():
-        if need.keys is None or not need.keys.positional:
-            continue
-        label = inputs[place]
-        if (levels := mapping.attribute(str(label)).levels) is None:
-            raise DataError(
-                f"the model was fitted on {label!r} as a pandas category, and stores only the positions of its levels. "
-                "List them as `levels` in the schema, in the order of training (pandas sorts them by default), or give "
-                "that column the category type of training"
-            )
-        if strays := list(set(table[label].dropna()).difference(levels)):
-            raise DataError(f"the data has {label} = {strays[0]!r}, but the schema declares the levels {list(levels)}")
-        table = table.astype({label: pd.CategoricalDtype(list(levels))})
-    return table
+def _with_declared_order(table: pd.DataFrame, label: Hashable, mapping: Mapping) -> pd.DataFrame:
+    """The table with the schema's levels as the categories of a column, whose levels the model reads by position."""
+    if (levels := mapping.attribute(str(label)).levels) is None:
+        raise DataError(
+            f"the model was fitted on {label!r} as a pandas category, and stores only the positions of its levels. "
+            "List them as `levels` in the schema, in the order of training (pandas sorts them by default), or give "
+            "that column the category type of training"
+        )
+    if strays := list(set(table[label].dropna().tolist()).difference(levels)):
+        raise DataError(f"the data has {label} = {strays[0]!r}, but the schema declares the levels {list(levels)}")
+    return table.astype({label: pd.CategoricalDtype(list(levels))})
 
 
-def other_levels(source: Source, layout: Layout, inputs: Sequence[Hashable], mapping: Mapping) -> dict[int, Any]:
-    """For each feature that needs one, by its place, a level that stands for all the unnamed ones."""
-    found = {}
-    for place, keys in source.keys(layout, inputs):
-        feature = layout.features[place]
+def complete_layout(
+    data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping
+) -> tuple[Layout, dict[int, Any]]:
+    """The layout, and for each feature that needs one, by its place, the level that stands for all unnamed ones."""
+    layout = layout_of(data, table, inputs, source, mapping)
+    keyed = source.keys(layout, inputs) if any(feature.levels for feature in layout.features) else []
+    if positional := {layout.names[place] for place, keys in keyed if keys.positional}:
+        for label in (label for label in inputs if str(label) in positional):
+            table = _with_declared_order(table, label, mapping)
+        return complete_layout(data, table, inputs, source, mapping)
+    features, others = list(layout.features), {}
+    for place, keys in keyed:
+        feature = features[place]
         # Levels that the schema declares are the user's own choice of domain.
         if feature.levels is None or feature.dummies or mapping.attribute(feature.name).levels is not None:
             continue
         _require_named(feature, keys)
         if keys.others and keys.recognises(feature.levels).all():
-            found[place] = _unused_level(feature.levels)
-    return found
+            others[place] = _unused_level(feature.levels)
+            features[place] = replace(feature, levels=(*feature.levels, others[place]))
+    return replace(layout, features=tuple(features)), others
 
 
 def _require_named(feature: Feature, keys: Keys) -> None:

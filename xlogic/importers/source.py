@@ -39,9 +39,6 @@ class Need:
     keys: Keys | None = None  # If it stores something else in place of the levels.
     marks: tuple[Any, ...] = ()  # What an imputer reads as missing, if that is not a number, such as "?".
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.levels, self.categories))
-
 
 @contextmanager
 def _offering_a_surrogate() -> Iterator[None]:
@@ -101,6 +98,8 @@ class Source:
             levels = need.levels
             if column.levels is not None and column.levels is not levels:
                 levels = column.levels if levels is None else tuple(dict.fromkeys(levels + column.levels))
+            if column.keys and column.keys.positional:  # Its codes are not levels that the data could hold.
+                levels = ()
             categories = column.categories if need.categories is None else need.categories
             needs[column.source] = Need(levels, categories, need.keys or column.keys, need.marks or column.marks)
         return needs
@@ -129,7 +128,10 @@ class Source:
     def _over_features(self, layout: Layout, inputs: Sequence[Hashable]) -> tuple[Columns, list[Column]]:
         roots = {}
         for place, feature in enumerate(layout.features):
-            roots[feature.name] = root = _root(place, feature.dtype, None if feature.levels is None else ())
+            dtype = feature.dtype
+            if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is None:  # As a certificate states it.
+                dtype = pd.CategoricalDtype([level for level in feature.levels or () if level is not None])
+            roots[feature.name] = root = _root(place, dtype, None if feature.levels is None else ())
             for level, name in zip(feature.levels or (), feature.dummies or (), strict=False):
                 if name is not None:
                     roots[name] = root.looked_up((), partial(_is_level, level), root.dtype)

@@ -21,6 +21,7 @@ class Extent:
     missing: bool = False
     levels: tuple[object, ...] | None = None
     declared: frozenset[str] = frozenset()  # Which of those the schema set. The rest come from data or model.
+    other: object = None  # The level, if any, that stands for all those that neither model nor data names.
 
     def including(self, feature: Feature, value: float) -> "Extent":
         """The extent widened to hold a value. What the schema declared does not give way."""
@@ -82,10 +83,15 @@ class Domain:
         gaps = [feature.name for feature, extent in pairs if extent.missing and not feature.unread]
         unread = [feature.name for feature in self.features if feature.unread]
         wholes = [feature.name for feature, extent in pairs if extent.whole]
+        others = "".join(
+            f", and {feature.name} = {extent.other!r} stands for every level that the data does not name"
+            for feature, extent in pairs
+            if extent.other is not None
+        )
         return (
             f"no value is missing{', except in ' + ', '.join(gaps) if gaps else ''}",
             *([f"whole numbers only in {', '.join(wholes)}"] if wholes else []),
-            *(["categories take only their known levels"] if any(e.levels for e in self.extents) else []),
+            *([f"categories take only their known levels{others}"] if any(e.levels for e in self.extents) else []),
             *([f"the model does not read {', '.join(unread)}, whose values are left out"] if unread else []),
             *(_range(feature, extent) for feature, extent in pairs if np.isfinite([extent.low, extent.high]).any()),
             *(constraint.label for constraint in self.constraints),

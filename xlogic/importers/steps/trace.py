@@ -77,7 +77,7 @@ class Trace:
 
     def _column_transformer(self, step: Any, columns: Columns) -> Columns:
         chosen = step._transformer_to_input_indices
-        unused = [columns[j] for j in sorted(dropped_by(step))]
+        unused = [columns[j] for j in sorted(dropped_by(step)) if columns[j] is not None]
         self.left_out += [column.guard() for column in unblended(unused)[0] if not column.raw] if unused else []
         parts = [(name, inner, [columns[j] for j in chosen[name]]) for name, inner, _ in step.transformers_]
         return [stored(column, step.sparse_output_) for column in self._side_by_side(step, parts)]
