@@ -29,34 +29,48 @@ def fairness(whole: Case, deadline: Deadline, protected: Iterable[str] | None, w
     features, case = protected_features(whole, protected), among(whole, conjuncts(where))
     scope, affected = case.scope, Affected(case, features)
     names = tuple(scope.layout.names[v] for v in features)
+    # A pair from the data is the most telling one, but most of the time is kept for the proof.
     affected.try_each_value(deadline.share(0.3))
-    holds: bool | None = None
-    pair, blocking, vacuous = None, [], False
+    pair, has_no_pair = None, False
     with suppress(Unsettled):
         pair = _pair_in_data(affected) or _any_pair(case, features, deadline.share(0.9))
-        holds = pair is None
-        affected.cleared |= holds
-    try:
+        has_no_pair = pair is None
+    blocking, vacuous, is_fair = [], False, False
+    with suppress(Unsettled):
         blocking = list(_blocking(case, features, len(whole.scope.domain.constraints), deadline))
-        vacuous = holds is True and not any(_can_differ(case, features, v, deadline) for v in features)
-        holds = None if holds and (blocking or vacuous) else holds
-    except Unsettled:
-        holds = None if holds else holds
-    affected.search_the_rest(deadline)
-    if pair_in_data := _pair_in_data(affected):
-        holds, pair = False, pair_in_data
+        vacuous = has_no_pair and not any(_can_differ(case, features, v, deadline) for v in features)
+        is_fair = has_no_pair and not blocking and not vacuous
+    affected.cleared |= has_no_pair
+    last = deadline.share(0.9)  # Listing the rows that are found takes time too.
+    affected.try_each_value(last)
+    affected.search_the_rest(last)
+    pair = _pair_in_data(affected) or pair
 
+    holds = False if pair else True if is_fair else None
+    return Fairness(
+        *case.answered(holds is not None and affected.is_complete),
+        holds=holds,
+        grounds=() if holds is None else (Ignores(scope, scope.space.open, tuple(features.tolist()), pair),),
+        points=pair or (),
+        predictions=tuple(case.reference.labels[case.class_of(point)] for point in pair or ()),
+        protected=names,
+        where=where,
+        affected=affected.found,
+        all_affected=affected.is_complete,
+        blocked_by=tuple(constraint.label for constraint in blocking),
+        stand_ins=_stand_ins(names, blocking),
+        vacuous=vacuous,
+    )
+
+
+def _stand_ins(protected: tuple[str, ...], blocking: list[Constraint]) -> dict[str, tuple[str, ...]]:
+    """For each protected feature in a blocking constraint, the unprotected features in those constraints."""
     tied = [names_in(constraint.condition) for constraint in blocking]
-    stand_ins = {
-        name: tuple(sorted(set().union(*(some for some in tied if name in some)) - set(names)))
-        for name in names
-        if any(name in some for some in tied)
+    return {
+        name: tuple(sorted(set().union(*own) - set(protected)))
+        for name in protected
+        if (own := [some for some in tied if name in some])
     }
-    grounds = () if holds is None else (Ignores(scope, scope.space.open, tuple(features.tolist()), pair),)
-    predictions = tuple(case.reference.labels[case.class_of(point)] for point in pair or ())
-    verdict = (*case.answered(holds is not None and affected.is_complete), holds, grounds, pair or (), predictions)
-    blocked_by = tuple(constraint.label for constraint in blocking)
-    return Fairness(*verdict, names, where, affected.found, affected.is_complete, blocked_by, stand_ins, vacuous)
 
 
 def _disagree(case: Case, first: Floats, second: Floats) -> bool:
@@ -65,10 +79,7 @@ def _disagree(case: Case, first: Floats, second: Floats) -> bool:
 
 def _pair_in_data(affected: Affected) -> tuple[Floats, Floats] | None:
     case = affected.case
-    for k in sorted(affected.partners):
-        row = affected.rows[k]
-        partner = row.copy()
-        partner[affected.features] = affected.partners[k][affected.features]
+    for row, partner in affected.pairs():
         if _disagree(case, row, partner):
             return row, lifelike(case, partner, partial(_disagree, case, row), like=row)
     return None

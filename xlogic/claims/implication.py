@@ -6,7 +6,7 @@ from typing import Any
 
 from xlogic.arrays import Floats
 from xlogic.claims.names import class_named
-from xlogic.claims.rows import classified, lifelike, moved_to
+from xlogic.claims.rows import census, lifelike, moved_to
 from xlogic.claims.whole import among, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import And, Condition, text
@@ -18,27 +18,25 @@ from xlogic.queries.inflation import inflated
 from xlogic.results import condition
 from xlogic.results.grounds import Forces
 from xlogic.results.properties import Implication
-from xlogic.results.verdicts import Tally
 
 
 def implication(whole: Case, deadline: Deadline, parts: Sequence[Condition], target: Any) -> Implication:
     label, case = class_named(whole, target), among(whole, parts)
     scope, labels = case.scope, case.reference.labels
-    _, rows, classes = classified(case)
-    failures = rows[(classes != label) & (classes != UNSURE)]
+    tally, failures, agreeing = census(case, label, deadline.share(0.5))  # The other half is for the proof.
     holds, point, vacuous, add, redundant = None, None, False, None, []
     with suppress(Unsettled):
         point = _example(case, failures, scope.leaving(label), deadline)
         holds = point is None
         if not holds:
-            add = _narrowing(case, rows[classes == label], label, deadline)
-        elif not (vacuous := not len(rows) and witness(case, scope.anything(), deadline) is None):
+            add = _narrowing(case, agreeing, label, deadline)
+        elif not (vacuous := not tally.covered and witness(case, scope.anything(), deadline) is None):
             redundant = _redundant(whole, parts, label, deadline)
     points = () if point is None else (point,)
     predictions = tuple(labels[k] if (k := case.class_of(one)) != UNSURE else None for one in points)
     grounds = () if holds is None else (Forces(scope, scope.space.open, label, point),)
     verdict = (*case.answered(holds is not None), holds, grounds, points, predictions)
-    tally, rule = Tally(len(rows), len(failures)), text(parts[0] if len(parts) == 1 else And(tuple(parts)))
+    rule = text(parts[0] if len(parts) == 1 else And(tuple(parts)))
     return Implication(*verdict, rule, labels[label], tally, vacuous, add, tuple(map(text, redundant)))
 
 

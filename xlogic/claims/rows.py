@@ -2,16 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, same
+from xlogic.clock import Deadline
+from xlogic.engines.walk import Witness
+from xlogic.model.classifier import UNSURE
 from xlogic.model.features import NEW_LEVEL
 from xlogic.model.scope import Scope
 from xlogic.model.space import Space
 from xlogic.queries.case import Case
 from xlogic.queries.moves import Moves
 from xlogic.queries.writing import nearest, readable
+from xlogic.results.verdicts import PartialTally, Tally
+
+BLOCK_ROWS = 4096  # Enough for numpy to pay, and few enough that a deadline is missed by hundredths of a second.
+MOST_COMPARED = 20_000  # A lifelike row is only a nicety, so it must not take time that grows with the data.
+NO_FEATURES = np.zeros(0, np.int64)
 
 
 def located(space: Space, rows: Floats) -> Ints:
@@ -47,13 +56,40 @@ def in_domain(scope: Scope, rows: Floats) -> Bools:
     return inside
 
 
-def classified(case: Case, among: Bools | np.bool | bool = True) -> tuple[Ints, Floats, Ints]:
-    """Those of some rows of the data that lie in the domain: their positions, values and classes, or UNSURE."""
-    rows = case.reference.rows
-    positions = np.flatnonzero(np.broadcast_to(among, len(rows)))
-    positions = positions[in_domain(case.scope, rows[positions])]
-    classes = case.scope.classifier.classify(rows[positions]) if len(positions) else positions
-    return positions, rows[positions], classes
+class Census(NamedTuple):
+    """How a claim that some rows have a class fares on the data."""
+
+    tally: Tally
+    failures: Floats  # The rows that surely have another class.
+    agreeing: Floats
+
+
+def census(case: Case, label: int, deadline: Deadline, held: Ints = NO_FEATURES) -> Census:
+    """Of the data's rows that lie in the domain and have the case's values of `held`, as many as time allows.
+
+    The first block is always counted, so small data gets exact figures under any limit.
+    """
+    data, own = case.reference.rows, case.subject.row.values[held]
+    covered, failures, agreeing = 0, [], []
+    for start in range(0, len(data), BLOCK_ROWS):
+        rows = data[start : start + BLOCK_ROWS]
+        rows = rows[same(rows[:, held], own).all(axis=1)]
+        rows = rows[in_domain(case.scope, rows)]
+        classes = case.scope.classifier.classify(rows) if len(rows) else np.zeros(0, np.int64)
+        covered += len(rows)
+        failures.append(rows[(classes != label) & (classes != UNSURE)])
+        agreeing.append(rows[classes == label])
+        if not deadline.remaining:
+            break
+    kind = Tally if start + BLOCK_ROWS >= len(data) else PartialTally
+    return Census(kind(covered, sum(map(len, failures))), np.vstack(failures), np.vstack(agreeing))
+
+
+def flip_by(case: Case, features: Ints, deadline: Deadline) -> Floats | None:
+    """A point of another class that differs from the row only in these features, or None. Raises Unsettled."""
+    held = np.delete(case.cells[: len(case.subject.row.values)], features)
+    answer = case.flips.find(case.scope.space.fixing(held), deadline)
+    return answer.values if isinstance(answer, Witness) else None
 
 
 def moved_to(case: Case, point: Floats, label: int) -> Case:
@@ -71,8 +107,8 @@ def _seen_from(case: Case, point: Floats) -> Case:
 
 
 def lifelike(case: Case, point: Floats, accepts: Callable[[Floats], object], like: Floats | None = None) -> Floats:
-    """An accepted point, brought as near as it can be to `like`: by default, the most similar row of the data."""
-    space, rows = case.scope.space, case.reference.rows
+    """An accepted point, brought near to `like`: by default, the most similar of a sample of the data."""
+    space, rows = case.scope.space, case.reference.rows[:: 1 + len(case.reference.rows) // MOST_COMPARED]
     if like is None:
         rows = np.vstack([rows[fitting(space, rows).all(axis=1)], case.subject.row.values])
         like = rows[(located(space, rows) != located(space, point[None, : rows.shape[1]])).sum(axis=1).argmin()]

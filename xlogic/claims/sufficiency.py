@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from xlogic.arrays import Floats, same
-from xlogic.claims.rows import classified
+from xlogic.claims.rows import census
 from xlogic.clock import Deadline, Unsettled
 from xlogic.engines.walk import Refuted
-from xlogic.model.classifier import UNSURE
 from xlogic.model.twins import all_of
 from xlogic.queries.abductive import as_abductive
 from xlogic.queries.case import Case
@@ -45,10 +44,8 @@ def sufficiency(case: Case, deadline: Deadline, names: Iterable[str], claims_min
 
 def suffices(case: Case, fixed: Collection[int], deadline: Deadline) -> tuple[Finding, Tally]:
     """A counterexample is the data's most similar one or, if it has none, one with a minimal set of changes."""
-    row, held = case.subject.row.values, case.held(fixed)
-    _, rows, classes = classified(case, same(case.reference.rows[:, held], row[held]).all(axis=1))
-    failures = rows[(classes != case.label) & (classes != UNSURE)]
-    tally = Tally(len(rows), len(failures))
+    row = case.subject.row.values
+    tally, failures, _ = census(case, case.label, deadline.share(0.5), case.held(fixed))  # Half is for the proof.
     if not case.sure:
         return UNDECIDED, tally
     try:

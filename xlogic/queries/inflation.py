@@ -29,11 +29,19 @@ def inflated(case: Case, reason: Abductive, deadline: Deadline) -> Abductive:
     region = Region(case, fixed)
     region.box = reason.region.box.copy() if reason.region else region.box
     region.widened(fixed, deadline)
-    cells = region.case.scope.classifier.grid.locate(case.reference.rows)
-    coverage = float(region.box[cells[:, fixed]].all(axis=1).mean())
+    coverage = _coverage(region, fixed, case.reference.rows)
     _, engine, proved = case.answered(reason.proved and region.is_widest)
     conditions, ground = region.conditions(fixed), Forces(region.case.scope, region.box, case.label)
     return replace(reason, engine=engine, proved=proved, inflated=conditions, coverage=coverage, region=ground)
+
+
+def _coverage(region: "Region", fixed: Sequence[int], rows: Floats) -> float:
+    """The share of the rows in a region. Each condition reads only its own column of the rows that are left."""
+    grid, inside = region.case.scope.space.grid, np.arange(len(rows))
+    for v in fixed:
+        cells = grid.cells(v)
+        inside = inside[region.box[cells][np.searchsorted(grid.tops[cells], rows[inside, v])]]
+    return len(inside) / len(rows)
 
 
 def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:

@@ -23,16 +23,32 @@ class Tally(NamedTuple):
     failures: int
 
     @property
+    def complete(self) -> bool:
+        return True
+
+    @property
     def rate(self) -> float | None:
         return self.failures / self.covered if self.covered else None
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), "rate": self.rate}
+        return {**self._asdict(), "rate": self.rate, "complete": self.complete}
 
     def __str__(self) -> str:
         if not self.covered:
             return "It covers no row of the data."
         return f"It fails on {self.failures:,} of the {self.covered:,} rows of the data that it covers."
+
+
+class PartialTally(Tally):
+    """The same, of only the data's first rows, since time ran out."""
+
+    @property
+    def complete(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        counts = f"it covers {self.covered:,} and fails on {self.failures:,}"
+        return f"Time ran out while counting. Of the data's first rows, {counts}."
 
 
 def listed(names: Iterable[object]) -> str:
