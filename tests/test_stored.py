@@ -17,8 +17,9 @@ def test_a_schema_of_version_1():
     assert (len(schema.entities), len(schema.relationships), len(schema.constraints)) == (6, 2, 7)
 
 
-def test_a_certificate_of_version_1():
-    text = "\n".join(checker.check(checker.read((STORED / "certificate-1.json").read_bytes())))
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_certificate(version):
+    text = "\n".join(checker.check(checker.read((STORED / f"certificate-{version}.json").read_bytes())))
     assert all(
         claim in text for claim in ("Sufficient:", "Minimal:", "Holds:", "No row of another class", "Responsibility")
     )

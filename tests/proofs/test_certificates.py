@@ -6,17 +6,22 @@ import subprocess
 import sys
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 import skops.io
 from examples import SUNNY, tennis
 from lightgbm import LGBMClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KBinsDiscretizer
 from small_models import CONSTRAINTS, MODELS, schema, world
 from xgboost import XGBClassifier
 
 import xlogic
 from xlogic.cli import main
 from xlogic.proofs import checker
+from xlogic.proofs.prover import Recorder
 
 
 @cache
@@ -44,10 +49,14 @@ def test_every_certificate_is_accepted(kind, seed, level, tmp_path):
     trees_only = [{}, {"target": 0, "weights": {"colour": 0.1}}, {"limits": {"age": {"direction": "up"}}}]
     for options in requests + trees_only * (kind != "linear"):
         found = explainer.counterfactual(row, level=level, **options)
-        assert ("exists" in checked(found, path)) == (found.row is None)
+        text = checked(found, path)
+        assert ("exists" in text) == (found.row is None)
+        if found.row is not None:
+            cost = text.partition("That costs ")[2].partition(". No row")[0]
+            assert float(cost) == pytest.approx(found.row_cost)
     if kind != "linear":
         scores = explainer.responsibility(row, level=level)
-        lines = checked(scores, path).splitlines()[1 : 1 + len(scores.scores)]
+        lines = checked(scores, path).splitlines()[-len(scores.scores) :]
         assert [eval(line.rpartition(": ")[2]) for line in lines] == pytest.approx(scores.scores.tolist())
 
 
@@ -82,6 +91,30 @@ def test_a_counterfactual_that_only_leaves_zero_is_certified(model, tmp_path):
     data = pd.DataFrame({"a": [-0.5, 0.0, 0.5] * 30})
     found = xlogic.Explainer(model.fit(data, data["a"] < 0), data).counterfactual({"a": 0.0})
     assert found.proved and "gives a row of another class" in checked(found, tmp_path / "proof.json")
+
+
+@pytest.mark.parametrize("steps", [[], [KBinsDiscretizer(3, encode="ordinal", strategy="uniform")]])
+def test_a_number_that_moves_no_linear_score_within_its_cell_is_certified(steps, tmp_path):
+    """Its weight is zero, or it is binned."""
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)).round(2), columns=list("abc"))
+    model = make_pipeline(*steps, LogisticRegression()).fit(rows, rows.a + rows.b > 0)
+    model[-1].coef_[0, 2] = 0
+    explainer = xlogic.Explainer(model, rows)
+    for place in range(5):
+        assert checked(explainer.responsibility(rows.iloc[place]), tmp_path / "proof.json").endswith('"c": 0')
+
+
+def test_a_proof_that_the_checker_rejects_is_not_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(Recorder, "none", lambda *_: [{"steps": [], "bonus": 0.0}])
+    with pytest.raises(xlogic.QueryError, match=r"no certificate was written.*a branch of a proof is missing"):
+        xlogic.Explainer(*tennis()).abductive(SUNNY).certificate(tmp_path / "proof.json")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_rule_that_no_row_meets_is_not_certified(tmp_path):
+    verdict = xlogic.Explainer(*tennis()).verify_rule("Outlook == 'sunny' and Outlook == 'rain'", "yes")
+    with pytest.raises(xlogic.QueryError, match="no certificate was written"):
+        verdict.certificate(tmp_path / "proof.json")
 
 
 def test_an_unproved_reason_is_certified_as_sufficient_only(tmp_path):

@@ -163,7 +163,7 @@ def test_a_narrowed_domain_is_rejected_or_said_aloud():
 
 def test_a_truncated_or_newer_file_is_never_passed(tmp_path, capsys):
     text = json.dumps(certificate("abductive", 0))
-    for content in "", text[:100], text[:-1], "[]", text.replace('"version": 1', '"version": 2'):
+    for content in "", text[:100], text[:-1], "[]", text.replace('"version": 2', '"version": 3'):
         (tmp_path / "proof.json").write_text(content)
         assert checker.main([str(tmp_path / "proof.json")]) == 2
     assert "valid" not in capsys.readouterr().out

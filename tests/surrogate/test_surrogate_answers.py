@@ -13,7 +13,8 @@ from scipy.stats import binom
 from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
-from xlogic.proofs import checker, identity
+from xlogic.proofs import checker
+from xlogic.proofs.confirming import ModelJudge
 
 QUERIES = {
     "explain": lambda s, row: s.explain(row),
@@ -85,9 +86,9 @@ def test_certificates_formulas_and_diagrams_say_it_too(tmp_path):
     words = checker.check(certificate)
     assert "surrogate" in words[0] and "Lender" in words[0] and str(surrogate.fidelity) in words[0]
     assert any(line.startswith("Minimal") for line in words)
-    assert "the given one" in identity.confirm(surrogate.model, certificate)
+    assert "the given one" in checker.check(certificate, judge=ModelJudge(surrogate.model))[1]
     with pytest.raises(checker.Invalid, match="another model"):
-        identity.confirm(surrogate.opaque, certificate)
+        checker.check(certificate, judge=ModelJudge(surrogate.opaque))
     surrogate.abductive(row).smtlib(path)
     drawn = surrogate.diagram().dot(), surrogate.diagram("importances").dot()
     assert all("about a surrogate" in text for text in (path.read_text(), surrogate.encode(row), *drawn))

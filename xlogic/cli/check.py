@@ -1,25 +1,25 @@
-"""`xlogic check`: check certificates, with no solver and no search."""
+"""`xlogic check`: check certificates, with no solver."""
 
 from argparse import Namespace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from xlogic.cli.options import TRUST_PICKLE, add_command
 from xlogic.proofs import checker  # It needs only the standard library.
+from xlogic.proofs.searching import SearchingJudge
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "check CERTIFICATE...", "check certificates, and say what they prove", _check)
     checker.add_arguments(parser)
-    parser.add_argument("--model", type=Path, help="also check that they are about this model")
+    parser.add_argument("--model", type=Path, help="also hold them against this model, and replay their rows on it")
     parser.add_argument("--trust-pickle", **TRUST_PICKLE)
 
 
 def _check(args: Namespace) -> int:
     if args.model is None:
-        return checker.main(args.certificates, seconds=args.time_limit)
+        return checker.main(args.certificates, SearchingJudge(), args.time_limit)
     from xlogic.files.models import load_model
-    from xlogic.proofs.identity import confirm
+    from xlogic.proofs.confirming import ModelJudge
 
-    return checker.main(args.certificates, partial(confirm, load_model(args.model, args.trust_pickle)), args.time_limit)
+    return checker.main(args.certificates, ModelJudge(load_model(args.model, args.trust_pickle)), args.time_limit)

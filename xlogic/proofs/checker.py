@@ -4,6 +4,7 @@ A certificate holds a model and claims about it. For each claim the checker work
 shown. That a row exists is shown by the row. That none exists is shown by a tree of splits that ends, in every
 branch, in a bound: with the certificate's *messages* added to the leaves and taken off the features, which
 changes no row's total, even the best leaves fall short. There is no search, and bounds are exact integers.
+Anything is true of no rows, so each claim also shows a row that it is about.
 
 Cuts divide each feature into cells, the last of which is missing. A set of cells is a bit mask, and a *box* has
 one for each variable. docs/certificates.md describes the format.
@@ -16,18 +17,18 @@ import sys
 from argparse import ArgumentParser
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate, groupby, pairwise
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
-VERSION = 1
+VERSION = 2
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
 OFF, ON = 0b01, 0b10  # The cells of a switch, which says whether a group of features changes.
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` checks."
-USUAL_TYPES = "float64", "int64", "bool", "object", "str", "category"
+NUMBER_TYPES, LEVEL_TYPES = ("float64", "int64"), ("bool", "object", "str", "category")  # They go without saying.
 SECONDS = 600.0
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
     "bytes": 500_000_000,
@@ -55,8 +56,12 @@ class Unreadable(Exception):
     """The file is not a certificate that this checker knows, or is too large."""
 
 
-class OutOfTime(Exception):
+class Undecided(Exception):
     """The certificate may be valid or not."""
+
+
+class OutOfTime(Undecided):
+    """Checking reached its time limit."""
 
 
 def require(condition: object, complaint: str) -> None:
@@ -143,6 +148,13 @@ class Leaf(NamedTuple):
     values: tuple[dict[int, float], ...]  # What it adds to each score: for the row and, in a pair, for its twin.
 
 
+class Shown(NamedTuple):
+    """A row that a claim rests on, and the classes that it may have if the claim is true."""
+
+    row: Point
+    labels: Container[int]
+
+
 class World:
     """A model over a domain."""
 
@@ -150,6 +162,7 @@ class World:
         self.model, self.features, self.classes = model, model["features"], model["classes"]
         self.start, self.linear, self.count = model["start"], model["linear"], len(model["features"])
         self.deadline = deadline
+        self.shown: list[Shown] = []  # What the claims rest on, for a judge that has the real model.
         require(len(self.start) == len(self.classes) and model["margin"] >= 0 < model["divisor"], "the model is odd")
         require(len(set(map(self.name, range(self.count)))) == self.count, "two features have the same name")
         self.cuts = [sorted({*own, *more["cuts"]}) for own, more in zip(outline.cuts, domain["features"], strict=True)]
@@ -174,6 +187,7 @@ class World:
         """The least and the greatest value in each cell."""
         if (levels := feature["levels"]) is not None:  # Or else the levels that are printed are not those checked.
             require(extent["whole"] and extent["min"] >= 0 and extent["max"] < len(levels), "a category's range is odd")
+            require(type(levels) is list and len(set(levels)) == len(levels), "a category has a level twice")
 
         def raised(value: float) -> float:
             value = float(math.ceil(value)) if extent["whole"] else value
@@ -251,6 +265,10 @@ class World:
         ahead, behind = (exact(offsets[k]) + exact(slopes[k]) * Fraction(value) for k in lead)
         return ahead - behind
 
+    def is_sloped(self, f: int) -> bool:
+        """Whether a feature's value can move a score within one cell."""
+        return bool(self.linear) and any(map(any, self.linear[f]["slopes"]))
+
     def hope(self, f: int, cell: int, lead: Lead) -> Fraction:
         return max(self.line(f, cell, lead, end) for end in self.ends[f][cell])
 
@@ -258,8 +276,7 @@ class World:
         """A total of terms below which a lead surely fails, if only these leaves can be reached."""
         needed = Fraction(self.start[lead[1]]) - Fraction(self.start[lead[0]])
         if self.linear:
-            sloped = [f for f, terms in enumerate(self.linear) if any(map(any, terms["slopes"]))]
-            grain = exact(self.model["grain"]) * all(self.whole[f] for f in sloped)
+            grain = exact(self.model["grain"]) * all(self.whole[f] for f in filter(self.is_sloped, self.open))
         else:
             added = [k for k in lead if self.model["margin"] or any(k in leaf for leaf in leaves)]
             grain = grain_of([*(leaf.get(k, 0.0) for leaf in leaves for k in lead), *(self.start[k] for k in added)])
@@ -303,10 +320,22 @@ class World:
         return -total < self.floor((lead[1], lead[0]), leaves)
 
     def has_class(self, point: Point, label: int) -> bool:
-        return all(self.holds((label, other), point) for other in self.timed(self.others(label)))
+        has_it = all(self.holds((label, other), point) for other in self.timed(self.others(label)))
+        self.shown += [Shown(point, [label])] * has_it
+        return has_it
 
     def leaves_class(self, point: Point, label: int) -> bool:
-        return any(self.holds((rival, label), point) for rival in self.timed(self.others(label)))
+        leaves_it = any(self.holds((rival, label), point) for rival in self.timed(self.others(label)))
+        self.shown += [Shown(point, self.others(label))] * leaves_it
+        return leaves_it
+
+    def row_at(self, box: Box) -> Point:
+        """The row of a box whose values are nearest to 0, and so least likely to overflow."""
+        choices = (
+            [min(max(0.0, low), high) for cell, (low, high) in enumerate(ends[:-1]) if box[f] >> cell & 1]
+            for f, ends in enumerate(self.ends)
+        )
+        return [min(values, key=abs, default=None) for values in choices]
 
     def others(self, label: int) -> list[int]:
         return [other for other in range(len(self.classes)) if other != index(label, len(self.classes))]
@@ -343,13 +372,29 @@ class World:
         for f, cells in self.open.items():
             feature = self.features[f]
             dtype = "float32" if feature["float32"] else feature["dtype"]  # The model's steps compute in that type.
-            kinds = {", whole": self.whole[f] and feature["levels"] is None, f", as {dtype}": dtype not in USUAL_TYPES}
-            yield self.allowing(f, cells) + "".join(kind for kind, applies in kinds.items() if applies)
+            is_number, is_usual = feature["levels"] is None, dtype in NUMBER_TYPES + LEVEL_TYPES
+            require(not is_number or feature["dtype"] not in LEVEL_TYPES, f"the number {self.name(f)} has a wrong type")
+            remarks = [", whole"] * (is_number and bool(self.whole[f])) + [f", as {dtype}"] * (not is_usual)
+            if not is_number and (others := sorted(set(range(len(feature["levels"]))) - set(self.codes(f)))):
+                remarks.append(f", and never {' or '.join(self.value(f, code) for code in others)}")
+            yield self.allowing(f, cells) + "".join(remarks)
             if feature["dummies"] is not None:  # Its name is then only a label.
                 pairs = json.dumps(list(zip(feature["levels"], feature["dummies"], strict=True)), ensure_ascii=False)
                 yield f"the levels of {self.name(f)} stand for the model's 0/1 columns: {pairs}"
         for rule in self.rules:
             yield " OR ".join(f"({self.described(box)})" for box in rule)
+        yield "no value is missing, unless that is listed above"
+
+    def ranges(self, f: int) -> list[tuple[float, float]]:
+        """The least and the greatest value of each cell in the domain, other than missing."""
+        return [self.ends[f][cell] for cell in self.cells(self.open[f]) if cell <= len(self.cuts[f])]
+
+    def may_be_missing(self, f: int) -> bool:
+        return bool(self.open[f] >> len(self.cuts[f]) + 1)
+
+    def codes(self, f: int) -> list[int]:
+        """A category's levels that are in the domain."""
+        return [code for low, high in self.ranges(f) for code in range(int(low), int(high) + 1)]
 
 
 def meets(box: Box, other: Box) -> bool:
@@ -474,13 +519,17 @@ class Question:
         bonuses = zip(others, (proof["bonus"] for proof in proofs), strict=True)
         self.refute([[self.lead((r, label)), *stays, self.swing(r, label, bonus)] for r, bonus in bonuses], proofs)
 
+    def constraints(self) -> list[list[Leaf]]:
+        """Each as a tree that has leaves only where it holds."""
+        return [[Leaf(box, ()) for box in rule] for rule in self.rules]
+
     def refute(self, ways: list[list[Sum]], proofs: Json) -> None:
         require(len(ways) == len(proofs), "a class has no proof")
         for sums, proof in zip(ways, proofs, strict=True):
-            pending = [(self.box, [*self.trees, *([Leaf(box, ()) for box in rule] for rule in self.rules)])]
+            pending = [(self.box, [*self.trees, *self.constraints()])]
             for step in self.world.timed(proof["steps"]):
                 require(pending, "a proof goes on after its end")
-                box, trees = self._propagated(*pending.pop())
+                box, trees = self.propagated(*pending.pop())
                 if "split" in step:
                     v, (first, end) = index(step["split"], len(box)), step["cells"]
                     inside = span(first, end, self.sizes[v])
@@ -491,7 +540,7 @@ class Question:
                     require(fails, "a branch of a proof does not rule out its rows")
             require(not pending, "a branch of a proof is missing")
 
-    def _propagated(self, box: Box, trees: list[list[Leaf]]) -> tuple[Box, list[list[Leaf]]]:
+    def propagated(self, box: Box, trees: list[list[Leaf]]) -> tuple[Box, list[list[Leaf]]]:
         """Drop the leaves and cells that no affordable row of the box can be in, until there are none."""
         cheapest = cache(lambda v, mask: min(min(self.costs[v][first:end]) for first, end in runs(mask)))
         before: Box = {}
@@ -555,6 +604,50 @@ class Question:
         return bool(bound < ONE * sum(share * total.floor(leaves) for share, total in mix))
 
 
+class Judge:
+    """What a certificate cannot settle by itself. `xlogic check` has judges that search, and that know the model."""
+
+    def of_model(self, certificate: Json) -> list[str]:
+        """Remarks on the model. It is asked first."""
+        return [TRUSTED]
+
+    def of_domain(self, world: World) -> list[str]:
+        """Remarks on a domain. It is asked after the claims over that domain are checked."""
+        return []
+
+    def row_in(self, world: World, box: Box) -> Point | None:
+        """A row of the domain in a box, or None if there is none. A choice that has been made is never taken back."""
+        question = Question(world, box)
+        box, rules = question.propagated(question.box, question.constraints())
+        if not all(box.values()):
+            return None
+        for place in range(len(rules)):
+            if (chosen := next(choices(question, box, rules, place), None)) is None:
+                raise Undecided("since it shows no row of its domain; `xlogic check` can search for one")
+            box, rules = chosen
+        return world.row_at(box)
+
+
+def choices(question: Question, box: Box, rules: list[list[Leaf]], place: int) -> Iterator[tuple[Box, Any]]:
+    """What is left of a box and the constraints after each way of meeting one of them, unless nothing is."""
+    for leaf in rules[place]:
+        inside, left = question.propagated(box | {f: box[f] & cells for f, cells in leaf.box.items()}, rules)
+        if all(inside.values()):
+            yield inside, left
+
+
+def lacks_example(claim: Json) -> bool:
+    """Other claims show a row anyway: the one explained, or a counterexample."""
+    against = {"forces": "counterexample", "ignores": "pair"}.get(claim["kind"])
+    return against is not None and claim[against] is None and "example" not in claim
+
+
+def _example(world: World, box: Box, claim: Json) -> Point:
+    require(claim["example"] is not None, "no row meets its assumptions and conditions, so it proves nothing")
+    require(meets(box, world.locate(claim["example"])), "the example is outside the claim's conditions")
+    return list(claim["example"])
+
+
 def _groups(world: World, claim: Json) -> dict[str, list[int]]:
     groups = {name: sorted({index(f, world.count) for f in members}) for name, members in claim["groups"].items()}
     require({f for members in groups.values() for f in members} == set(range(world.count)), "a feature has no group")
@@ -580,6 +673,7 @@ def check_reason(world: World, claim: Json) -> Iterator[str]:
     cells, fixed = world.locate(row), {name: groups[name] for name in claim["fixed"]}
     free = {f for name, members in groups.items() if name not in fixed for f in members}
     Question(world, {f: cells[f] for f in cells if f not in free}).refute_leaving(label, claim["proofs"])
+    world.shown.append(Shown(row, [label]))
     kept = world.values(row, [f for f in cells if f not in free])
     yield f"Sufficient: every row with {kept} is predicted {_class(world, label)}."
     if claim["needed"] is not None:
@@ -595,6 +689,7 @@ def check_forces(world: World, claim: Json) -> Iterator[str]:
     box, label = world.box(claim["box"]), claim["class"]
     statement = f"every row where {world.described(box)} is predicted {_class(world, label)}"
     if (point := claim["counterexample"]) is None:
+        world.shown.append(Shown(_example(world, box, claim), [label]))
         Question(world, box).refute_leaving(label, claim["proofs"])
         yield f"Holds: {statement}."
     else:
@@ -606,6 +701,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
     row, label, target, point = claim["row"], claim["class"], claim["target"], claim["point"]
     question, cells = Question(world, moves := world.box(claim["moves"])), world.locate(row)
     require(world.has_class(row, label), "the row has another class")
+    require(meets(moves, cells), "the allowed changes leave out the row itself")
     if "groups" in claim:
         groups = _groups(world, claim)
         question.charge_groups(list(groups.values()), claim["weights"], cells)
@@ -621,10 +717,12 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
             prices.append(f"{world.name(f)} {fee}" + f" + {rate} a unit" * bool(rate))
     wanted = "of another class" if target is None else f"predicted {_class(world, target)}"
     yield f"From the row with {world.values(row, list(cells))}, predicted {_class(world, label)}:"
+    paid = ""
     if point is not None:
         flips = world.leaves_class(point, label) if target is None else world.has_class(point, target)
         require(flips and meets(moves, world.locate(point)), "the counterfactual is none")
         yield f"  Changing to {world.values(point, _changed(row, point))} gives a row {wanted}."
+        paid = f"That costs {_cost(world, claim)}. "
     if (budget := claim["budget"]) is None:
         question.costs = {}
         verdict = "exists"
@@ -634,7 +732,26 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
         question.refute_leaving(label, claim["proofs"])
     else:
         question.refute([[question.lead((target, other)) for other in world.others(target)]], claim["proofs"])
-    yield f"  No row {wanted} where {world.described(moves)} {verdict}."
+    yield f"  {paid}No row {wanted} where {world.described(moves)} {verdict}."
+
+
+def _cost(world: World, claim: Json) -> str:
+    """What a counterfactual costs. Where groups overlap, another choice of them may be cheaper."""
+    row, point, weights = claim["row"], claim["point"], claim["weights"]
+    changed, total, is_exact = _changed(row, point), Fraction(0), True
+    if "groups" in claim:
+        groups, paid = list(_groups(world, claim).values()), set[int]()
+        owners = ([g for g, members in enumerate(groups) if f in members] for f in world.timed(changed))
+        for some in sorted(owners, key=len):
+            if paid.isdisjoint(some):
+                paid.add(min(some, key=weights.__getitem__))
+                is_exact &= len(some) == 1
+        total += sum(exact(weights[g]) for g in paid)
+    else:
+        for f in changed:
+            distance = 0 if None in (row[f], point[f]) else abs(exact(point[f]) - exact(row[f]))
+            total += exact(weights[f][0]) + exact(weights[f][1]) * distance
+    return "at most " * (not is_exact) + repr(float(total) if total <= sys.float_info.max else math.inf)
 
 
 def check_responsibility(world: World, claim: Json) -> Iterator[str]:
@@ -673,7 +790,7 @@ def _refute_contingencies(
         require(not shared & set(own), "a group that shares features needs a proof about pairs")
     if len(own) == 1 and own[0] not in shared:
         low, high = world.ends[own[0]][row[own[0]].bit_length() - 1]
-        question.box[own[0]] &= ~row[own[0]] if low == high or not world.linear else -1  # It has to change.
+        question.box[own[0]] &= ~row[own[0]] if low == high or not world.is_sloped(own[0]) else -1  # It has to change.
     twin_row = {question.twin[f]: cells for f, cells in row.items()}
     question.charge_groups([[question.twin[f] for f in members] for members in others], [1.0] * len(others), twin_row)
     question.budget = ONE * (len(others) if cause["fewest"] is None else cause["fewest"] - 1)
@@ -685,12 +802,14 @@ def check_ignores(world: World, claim: Json) -> Iterator[str]:
     names = ", ".join(map(world.name, features))
     statement = f"rows where {world.described(box)} that differ only in {names} have the same class"
     if claim["pair"] is None:
+        world.shown.append(Shown(_example(world, box, claim), range(len(world.classes))))
         # Of two different classes, one is not the last.
         for label, proofs in zip(range(len(world.classes) - 1), claim["proofs"], strict=True):
             question = Question(world, box)
             question.add_twin(features, {})
             question.refute_pairs(label, proofs)
         yield f"Holds: {statement}. That does not exclude proxies."
+        yield from _hindrances(world, box, features)
     else:
         one, other = claim["pair"]
         is_inside = meets(box, world.locate(one)) and meets(box, world.locate(other))
@@ -698,6 +817,16 @@ def check_ignores(world: World, claim: Json) -> Iterator[str]:
         require(is_inside and differ and set(_changed(one, other)) <= set(features), "the pair is no counterexample")
         changed = world.values(other, _changed(one, other))
         yield f"Refuted: {statement}. The class of {world.values(one, range(world.count))} changes with {changed}."
+
+
+def _hindrances(world: World, box: Box, features: list[int]) -> Iterator[str]:
+    """Whatever keeps a feature from differing makes a claim about two rows say less."""
+    inside, constrained = world.within(box), {f for rule in world.rules for some in rule for f in some}
+    for f in features:
+        if len({(cell, end) for cell in world.cells(inside[f]) for end in world.ends[f][cell]}) < 2:
+            yield f"  But {world.name(f)} has only one value there, so this says nothing about it."
+        elif f in constrained:
+            yield f"  But the constraints limit {world.name(f)}, and this says nothing of changes that break them."
 
 
 CLAIMS = {
@@ -771,14 +900,25 @@ def read(content: bytes) -> Json:
         is_known, version = certificate["format"] == "xlogic certificate", certificate["version"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise Unreadable(f"it is not a whole xlogic certificate ({error})") from None
-    if not is_known or version != VERSION:
-        raise Unreadable(f"it is not an xlogic certificate of version {VERSION}; a newer xlogic may read it")
+    if not is_known or version not in range(1, VERSION + 1):
+        raise Unreadable(f"it is not an xlogic certificate of version 1 to {VERSION}; a newer xlogic may read it")
     return certificate
 
 
-def check(certificate: Json, seconds: float = SECONDS) -> list[str]:
-    """What the certificate proves, in plain words. Raises Invalid, Unreadable or OutOfTime otherwise."""
-    lines, deadline = [], monotonic() + seconds
+def check_claims(world: World, claims: Json, judge: Judge) -> list[str]:
+    """What is assumed, then what is proved."""
+    world.shown.clear()
+    proved = [line for claim in world.timed(claims) for line in CLAIMS[claim["kind"]](world, claim)]
+    return ["Assumed:", *(f"  {line}" for line in [*world.assumptions(), *judge.of_domain(world)]), *proved]
+
+
+def with_example(world: World, claim: Json, judge: Judge) -> Json:
+    return claim | {"example": judge.row_in(world, world.box(claim["box"]))} if lacks_example(claim) else claim
+
+
+def check(certificate: Json, seconds: float = SECONDS, judge: Judge | None = None) -> list[str]:
+    """What the certificate proves, in plain words. Raises Invalid, Unreadable or Undecided otherwise."""
+    lines, deadline, judge = [], monotonic() + seconds, judge or Judge()
     try:
         model, domains, claims = (certificate[part] for part in ("model", "domains", "claims"))
         require(claims, "it claims nothing")
@@ -788,10 +928,16 @@ def check(certificate: Json, seconds: float = SECONDS) -> list[str]:
             lines.append(
                 f"This is about a surrogate, not about {opaque}. Its held-out fidelity, unchecked: {fidelity}."
             )
+        lines += judge.of_model(certificate)
+        if (threshold := certificate.get("threshold")) is not None:
+            cut = json.dumps(threshold)
+            lines.append(f"Assumed: the model's score is cut at {cut}, in place of the decision that it makes itself.")
         for domain, some in _by_domain(domains, claims):
             world = World(model, outline, domain, deadline)
-            lines += [line for claim in world.timed(some) for line in CLAIMS[claim["kind"]](world, claim)]
-            lines += ["Assumed:", *(f"  {assumption}" for assumption in world.assumptions())]
+            if certificate["version"] == 1:  # It holds no examples.
+                some = [with_example(world, claim, judge) for claim in some]
+            require(not any(map(lacks_example, some)), "a claim shows no row that it is about")
+            lines += check_claims(world, some, judge)
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError, ValueError) as error:
         raise Invalid(f"it is malformed ({error!r})") from None
     return list(map(_printable, lines))
@@ -802,20 +948,20 @@ def _printable(line: str) -> str:
     return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
-def main(paths: Sequence[str], confirm: Callable[[Json], str] = lambda _: TRUSTED, seconds: float = SECONDS) -> int:
-    """The exit status: 2 if one cannot be read, else 1 if one is invalid, else 3 if time ran out, else 0."""
+def main(paths: Sequence[str], judge: Judge | None = None, seconds: float = SECONDS) -> int:
+    """The exit status: 2 if one cannot be read, else 1 if one is invalid, else 3 if one is undecided, else 0."""
     statuses = {0 if paths else 2}
     for path in paths:
         name = _printable(path)
         try:
             with open(path, "rb") as file:
                 certificate = read(file.read(LIMITS["bytes"] + 1))
-            print(f"{name}: valid", *check(certificate, seconds), _printable(confirm(certificate)), sep="\n  ")
+            print(f"{name}: valid", *check(certificate, seconds, judge), sep="\n  ")
         except Invalid as error:
             print(f"{name}: INVALID: {_printable(str(error))}")
             statuses.add(1)
-        except OutOfTime:
-            print(f"{name}: undecided after {seconds:g} s; raise --time-limit")
+        except Undecided as error:
+            print(f"{name}: undecided", str(error) or f"after {seconds:g} s; raise --time-limit")
             statuses.add(3)
         except (OSError, MemoryError, Unreadable) as error:
             print(f"{name}: cannot be checked: {str(error) or 'memory ran out'}", file=sys.stderr)

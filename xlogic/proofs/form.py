@@ -25,7 +25,10 @@ def compact(value: Json) -> str:
 
 
 class Form(NamedTuple):
+    """A model as a certificate holds it: as text, as JSON values, and in outline."""
+
     text: str
+    model: Json
     outline: Outline
 
 
@@ -56,7 +59,7 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             "linear": linear,
             "trees": trees,
         }
-        _FORMS[model] = Form(compact(form), Outline.of(form))
+        _FORMS[model] = Form(compact(form), form, Outline.of(form))
     return _FORMS[model]
 
 

@@ -1,19 +1,24 @@
 """Writing a certificate, or the same claims as SMT-LIB."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
+from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from xlogic.binding.binding import Binding
 from xlogic.clock import Deadline, Unsettled, seconds_of
 from xlogic.errors import QueryError, XlogicError
+from xlogic.model.classifier import Classifier
 from xlogic.model.scope import Scope
-from xlogic.proofs.checker import VERSION, Json, Unreadable, limit_claims, limit_text
+from xlogic.proofs import checker
+from xlogic.proofs.checker import VERSION, Json, limit_claims, limit_text
 from xlogic.proofs.claims import Claim, claims_of, forces, ignores
+from xlogic.proofs.confirming import ModelJudge
 from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
@@ -30,6 +35,8 @@ class Certifier:
         self._kept: dict[Any, Any] = {}  # Its own engines, since the Explainer's need not be the search.
         self._domains: WeakKeyDictionary[Scope, tuple[str, Json]] = WeakKeyDictionary()
         self._identity = ""
+        self._judges: WeakKeyDictionary[Classifier, ModelJudge] = WeakKeyDictionary()
+        self._world: tuple[Form, str, checker.World] | None = None  # The next certificate mostly has the same.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
@@ -40,7 +47,7 @@ class Certifier:
     def certificate(self, grounds: Iterable[Any], seconds: float) -> bytes:
         with self.lock, _refusing("certificate", seconds):
             prover = Recorder(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
-            limit_text(content := self._text(self._all_claims(grounds, prover)).encode("ascii"))
+            limit_text(content := self._text(self._all_claims(grounds, prover), prover.deadline).encode("ascii"))
         return content
 
     def smtlib(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
@@ -84,13 +91,15 @@ class Certifier:
     def _form(self, scope: Scope) -> Form:
         return form_of(scope.coarse, scope.layout, self.binding.reference.labels, self.binding.inputs)
 
-    def _text(self, claims: list[Claim]) -> str:
+    def _text(self, claims: list[Claim], deadline: Deadline) -> str:
         """The model is most of the file and the same in each, so its text is made once and pasted in."""
         for scope, _ in claims:
             self._require_checkable(scope)
         form, domains = self._form(claims[0][0]), dict(self._domains[scope] for scope, _ in claims)
         placed = [claim | {"domain": list(domains).index(self._domains[scope][0])} for scope, claim in claims]
         limit_claims(form.outline, list(domains.values()), placed)
+        for place, domain in enumerate(domains):
+            self._check(claims[0][0], domain, [claim for claim in placed if claim["domain"] == place], deadline)
         source = self.binding.source
         self._identity = self._identity or fingerprint(source)
         head = {
@@ -103,14 +112,33 @@ class Certifier:
         }
         return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":{form.text}}}\n'
 
+    def _check(self, scope: Scope, domain: str, claims: list[Json], deadline: Deadline) -> None:
+        """Give the claims their examples, and check them as `xlogic check --model` will."""
+        form, source = self._form(scope), self.binding.source
+        if (judge := self._judges.get(scope.coarse)) is None:
+            (judge := ModelJudge(source.model)).declare(source, form.model)
+            self._judges[scope.coarse] = judge
+        if self._world is None or self._world[0] is not form or self._world[1] != domain:
+            world = checker.World(form.model, form.outline, json.loads(domain), monotonic() + deadline.remaining)
+            self._world = form, domain, world
+        world = self._world[2]
+        world.deadline = monotonic() + deadline.remaining
+        for claim in claims:
+            claim |= checker.with_example(world, claim, judge)
+            if claim.get("example", ()) is None:
+                refuse("no row meets its conditions, so it would prove nothing")
+        checker.check_claims(world, claims, judge)
+
 
 @contextmanager
 def _refusing(product: str, seconds: float) -> Iterator[None]:
     try:
         yield
-    except (Refusal, Unreadable) as reason:
+    except (Refusal, checker.Unreadable) as reason:
         raise QueryError(f"no {product} was written: {reason}") from None
-    except Unsettled:
+    except checker.Invalid as reason:
+        raise QueryError(f"no {product} was written: the checker would not accept it, because {reason}") from None
+    except (Unsettled, checker.OutOfTime):
         raise QueryError(f"no {product} was written: it was not ready in {seconds} s; raise time_limit") from None
 
 

@@ -1,0 +1,85 @@
+"""Checking a certificate with the real model as judge."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from xlogic.arrays import Floats, Ints
+from xlogic.binding.agreement import HUGE, SAMPLE
+from xlogic.errors import DataError, XlogicError
+from xlogic.importers.source import Source
+from xlogic.model.classifier import UNSURE
+from xlogic.proofs.checker import Invalid, Json, World, require
+from xlogic.proofs.declarations import ANOTHER_MODEL, Declarations, range_of
+from xlogic.proofs.identity import fingerprint
+from xlogic.proofs.searching import SearchingJudge
+
+
+class ModelJudge(SearchingJudge):
+    """Holds a certificate's declarations against a model, and replays its rows through the model's own `predict`."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def of_model(self, certificate: Json) -> list[str]:
+        with _invalid_on_error():
+            source = Source(self.model, certificate["threshold"])
+        require(certificate["fingerprint"] == fingerprint(source), ANOTHER_MODEL)
+        return ["The model in the certificate is the given one.", *self.declare(source, certificate["model"])]
+
+    def declare(self, source: Source, form: Json) -> list[str]:
+        """Take the form that later domains are about."""
+        with _invalid_on_error():
+            self.declared = Declarations(source, form)
+        return self.declared.remarks
+
+    def of_domain(self, world: World) -> list[str]:
+        remarks = list(self.declared.about(world))
+        shown = np.array([row for row, _ in world.shown], float)
+        rows = np.vstack([shown, self._probes(world)])
+        theirs, ours = self._predict(rows), self.declared.classifier.classify(rows)
+        wrong = (ours != UNSURE) & (ours != theirs)
+        wrong[: len(shown)] |= [label not in labels for (_, labels), label in zip(world.shown, theirs, strict=False)]
+        for place in np.flatnonzero(wrong)[:1]:
+            row = world.values([None if np.isnan(v) else v for v in rows[place].tolist()], range(world.count))
+            raise Invalid(f"the model's own predict contradicts it on the row with {row}")
+        return remarks
+
+    def _probes(self, world: World) -> Floats:
+        """Rows at the edges of cells, where a type that the importer follows wrongly would show first."""
+        random, columns = np.random.default_rng(0), []
+        for f, feature in enumerate(self.declared.layout.features):
+            low, high = (-np.inf, np.inf) if feature.levels else np.clip(range_of(feature.dtype), -HUGE, HUGE)
+            edges = [end for ends in world.ranges(f) for end in ends if low <= end <= high]
+            if feature.levels is None and feature.dtype.kind in "iu":
+                edges = [end for end in edges if end % 1 == 0 and abs(end) <= 2**53]
+            edges += [np.nan] * world.may_be_missing(f)
+            columns.append(random.choice(np.array(edges or world.shown[0].row[f : f + 1], float), SAMPLE))
+        return np.stack(columns, axis=1)
+
+    def _predict(self, rows: Floats) -> Ints:
+        """Each row's class. A value that its type cannot hold widens its whole column, so such rows go apart."""
+        source, layout = self.declared.source, self.declared.layout
+        misfits = np.zeros(rows.shape, bool)
+        for f, feature in enumerate(layout.features):
+            if feature.levels is None and feature.dtype.kind in "iu":
+                misfits[:, f] = rows[:, f] != np.clip(np.round(rows[:, f]), *range_of(feature.dtype))
+        batches = np.unique(misfits, axis=0, return_inverse=True)[1].ravel()
+        labels, classes = source.reading.labels.tolist(), np.empty(len(rows), np.int64)
+        for batch in np.unique(batches):
+            try:
+                answers = source.predict(layout.frame(rows[batches == batch]))
+            except DataError as error:
+                raise Invalid(f"a row of its domain cannot be replayed: {error}") from None
+            classes[batches == batch] = list(map(labels.index, answers.tolist()))
+        return classes
+
+
+@contextmanager
+def _invalid_on_error() -> Iterator[None]:
+    try:
+        yield
+    except XlogicError as error:
+        raise Invalid(f"{ANOTHER_MODEL} ({error})") from None

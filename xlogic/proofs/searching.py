@@ -1,0 +1,27 @@
+"""Finding a row of a domain. The checker checks the row, so nothing here needs to be trusted."""
+
+from xlogic.proofs.checker import Box, Judge, Point, Question, World, choices
+
+
+class SearchingJudge(Judge):
+    """A judge that always decides whether a domain is empty, given time."""
+
+    def row_in(self, world: World, box: Box) -> Point | None:
+        """Backtracking, with propagation, over the ways of meeting each constraint."""
+        question = Question(world, box)
+        start = question.propagated(question.box, question.constraints())
+        trail = [iter([start] if all(start[0].values()) else [])]
+        while trail:
+            if (chosen := next(trail[-1], None)) is None:
+                trail.pop()
+                continue
+            box, rules = chosen
+            unmet = [k for k, rule in enumerate(rules) if not any(_holds(leaf.box, box) for leaf in rule)]
+            if not unmet:
+                return world.row_at(box)
+            trail.append(choices(question, box, rules, min(unmet, key=lambda k: len(rules[k]))))
+        return None
+
+
+def _holds(outer: Box, inner: Box) -> bool:
+    return not any(inner[f] & ~cells for f, cells in outer.items())
