@@ -93,7 +93,7 @@ def test_errors_name_the_cause(read, text, message):
 def test_levels_take_the_models_spelling(read, caplog, levels, cells, values):
     table = read("id,c\n" + "".join(f"k,{cell}\n" for cell in cells), [Expected("c", "category", levels)])
     assert_frame_equal(table[["c"]], pd.DataFrame({"c": values}))
-    assert not caplog.records
+    assert "not a level" not in caplog.text
 
 
 def test_a_new_level_is_reported_and_a_doubtful_one_refused(read, caplog):

@@ -121,7 +121,7 @@ def test_pandas_categories_given_as_such_or_as_text(library, classes):
     conforms(
         model, data, data.assign(colour=data["colour"].cat.reorder_categories(data["colour"].cat.categories[::-1]))
     )
-    assert Source(model).known_levels()[4] == tuple(data["colour"].cat.categories)
+    assert Source(model).known_needs()[4].levels == tuple(data["colour"].cat.categories)
     for given in text, text.astype({"colour": object, "count": float}):
         explainer = xlogic.Explainer(model, given[given["colour"] != "pink"])
         np.testing.assert_array_equal(explainer.predict(given), model.predict(data))
@@ -149,7 +149,7 @@ def test_lightgbm_ordered_categories():
     model = lgbm().fit(data, target)
     conforms(model, data)
     flips_by_colour(xlogic.Explainer(model, text), model, text)
-    assert 4 not in Source(model).known_levels()
+    assert 4 not in Source(model).known_needs()
 
 
 def test_xgboost_levels_beyond_ascii():

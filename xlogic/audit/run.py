@@ -74,7 +74,8 @@ def audit(
         bool(certificates),
         planning.recorded_decisions(explainer, rows, table, decisions),
     )
-    default = [name for name in plan.protected if name in binding.layout.names]
+    absent = binding.layout.unread.difference(map(str, table.columns))
+    default = [name for name in plan.protected if name in binding.layout.names and name not in absent]
     groups = _group_columns(table, binding, default if by is None else listed(by))
     wanted, labels = manifest_of(explainer, plan, inputs), {"key": key_column, "by": list(groups)}
     mapping_in(wanted | labels, "the schema")  # An audit that could not be opened is refused before it is solved.
@@ -100,11 +101,15 @@ def audit(
 
 
 def _inputs(table: pd.DataFrame, binding: Binding) -> pd.DataFrame:
-    """The model's columns."""
+    """The columns that the model reads."""
     if not len(table):
         raise DataError("there are no rows to audit")
     labels, layout = list(map(str, table.columns)), binding.layout
-    needed = layout.names if set(layout.names) <= set(labels) else list(map(str, layout.columns))
+    read = [feature for feature in layout.features if not feature.unread]
+    needed = [feature.name for feature in read]
+    if not set(needed) <= set(labels):
+        wanted = {column for feature in read for column in feature.dummies or [feature.name]}
+        needed = [name for name in map(str, layout.columns) if name in wanted]
     require_columns(needed, labels)
     return table.iloc[:, [labels.index(name) for name in needed]]
 
@@ -117,11 +122,12 @@ def _workers(n_jobs: Any) -> int:
 
 
 def _group_columns(table: pd.DataFrame, binding: Binding, names: list[str]) -> dict[str, pd.Series | None]:
-    """None for a feature, whose value each record holds already."""
-    known = [*binding.layout.names, *(label for label in table.columns if str(label) not in binding.layout.names)]
+    """None for a feature that the model reads, whose value each record holds already."""
+    read = [name for name in binding.layout.names if name not in binding.layout.unread]
+    known = [*read, *(label for label in table.columns if str(label) not in read)]
     names = [name for name in names if name != "prediction" or name in known]  # Every report groups by that.
     labels = [column_named(pd.DataFrame(columns=known), name, "by") for name in names]
-    return {str(label): None if label in binding.layout.names else table[label] for label in labels}
+    return {str(label): None if label in read else table[label] for label in labels}
 
 
 def _labeller(table: pd.DataFrame, key: Any, groups: Mapping[str, pd.Series | None]) -> Callable[[Record], Record]:

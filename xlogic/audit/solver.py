@@ -88,7 +88,11 @@ class Solver:
             "status": "unproved" if problem else "proved" if case.subject.stand_in is None else "surrogate",
             "problem": problem,
             "prediction": as_json(case.subject.prediction),
-            "values": {name: as_json(case.subject.value(v)) for v, name in enumerate(case.subject.layout.names)},
+            "values": {
+                f.name: as_json(case.subject.value(v))
+                for v, f in enumerate(case.subject.layout.features)
+                if not f.unread
+            },
         }
         if self.explainer._decisions_on(row, case):
             record["decision"] = record["prediction"]

@@ -124,6 +124,8 @@ def _blocking(case: Case, features: Ints, declared: int, deadline: Deadline) -> 
 
 
 def _can_differ(case: Case, features: Ints, v: int, deadline: Deadline) -> bool:
+    if case.scope.layout.features[v].unread:  # It can in any row, though its values are not kept.
+        return witness(case, case.scope.anything(), deadline) is not None
     problem, twin = twin_domain(case.scope, features, NO_CELLS)
     space, cells = case.scope.space, case.scope.space.grid.cells(v)
     is_wide = space.low[cells] < space.high[cells]

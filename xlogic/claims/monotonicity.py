@@ -48,7 +48,9 @@ def monotonicity(
     holds, vacuous = None, False
     pair: tuple[Floats, ...] = ()
     with suppress(Unsettled):
-        vacuous = witness(case, move.required(*twin_domain(scope, differing, NO_CELLS), within=True), deadline) is None
+        pairs = move.required(*twin_domain(scope, differing, NO_CELLS), within=True)
+        # A column that the model does not read can move, though its values are not kept.
+        vacuous = witness(case, scope.anything() if scope.layout.features[move.v].unread else pairs, deadline) is None
         problem, twin = twin_problem(scope, label, differing, NO_CELLS)
         is_read = not vacuous and scope.leaving(label).reads[move.v]
         if not is_read or (found := witness(case, move.required(problem, twin), deadline)) is None:

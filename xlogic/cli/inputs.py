@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from xlogic.explainer import Explainer
-    from xlogic.files.tables import Expected
     from xlogic.importers.source import Source
     from xlogic.surrogate.opaque import Opaque
 
@@ -59,6 +58,7 @@ def load_with_reader(
         raise XlogicError("--save-surrogate needs --surrogate")
     with _lasting():
         from xlogic.cli.overwriting import require_safe_outputs
+        from xlogic.files.expecting import expected_by
         from xlogic.files.models import load_model
         from xlogic.files.strays import read_with_strays
         from xlogic.files.tables import read_table
@@ -67,7 +67,7 @@ def load_with_reader(
         require_safe_outputs(args)
         schema = args.schema and Schema.load(args.schema)
         source, build = _opened(load_model(args.model, args.trust_pickle), args.threshold, args.surrogate)
-    expected, unnamed = _expected(source), source.names is None
+    expected, unnamed = expected_by(source), source.names is None
     read = partial(read_table, expected=expected, by_position=unnamed)
     if keep_bad_rows:
         data, sound = read_with_strays(args.data, expected, unnamed)
@@ -117,20 +117,3 @@ def load_row(args: Namespace) -> tuple["Explainer", "pd.DataFrame"]:
     from xlogic.files.tables import pick_row  # Only now, since `load` imports it more quickly.
 
     return explainer, data.iloc[[pick_row(data, args.row, args.key)]]
-
-
-def _expected(source: "Source | Opaque") -> list["Expected"]:
-    from xlogic.files.tables import Expected
-    from xlogic.model.features import is_missing
-
-    known = source.known_levels()
-
-    def column(place: int, name: str) -> Expected:
-        if place not in known:
-            return Expected(name, required=place not in source.dropped)
-        if (levels := known[place]) is None:
-            return Expected(name, "number")
-        levels = tuple(level for level in levels if not is_missing(level))
-        return Expected(name, "category", levels) if levels else Expected(name)
-
-    return [column(*pair) for pair in enumerate(source.names or [f"x{j}" for j in range(source.width)])]

@@ -1,33 +1,73 @@
 """Turn a file's cells into the values that the model expects."""
 
+import logging
 import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xlogic.files.columns import Column, Expected
+from xlogic.errors import DataError
+from xlogic.files.columns import Column, Expected, is_number
+from xlogic.files.hashed import read_hashed
 from xlogic.files.levels import read_levels
 from xlogic.files.numerals import TRUTHS, Numerals, decimal_mark
 from xlogic.files.spelling import is_missing, tidy
 
+_log = logging.getLogger("xlogic")
+MOST_SHOWN = 3  # Respellings of one column; the rest are counted.
 _PADDED_CODE = re.compile(r"\s*0\d")
 
 
-def cast(columns: dict[Expected, pd.Series], default_mark: str | None) -> dict[str, pd.Series]:
+def cast(columns: dict[Expected, pd.Series], default_mark: str | None, typed: bool) -> dict[str, pd.Series]:
     """The values of each column. Numbers come last, since one column can settle another's decimal mark."""
-    read = {expected.name: _read(expected, cells) for expected, cells in columns.items()}
+    respelled: dict[str, dict[str, str]] = {}
+    read: dict[Expected, pd.Series | Numerals] = {}
+    for expected, cells in columns.items():
+        read[expected] = _unless_dropped(expected, cells, partial(_read, expected, cells, typed, respelled))
+    if told := [f"in {name!r}, {_listed(changes)}" for name, changes in respelled.items() if changes]:
+        _log.warning("values are read in the model's spelling: %s", "; ".join(told))
     mark = decimal_mark([column for column in read.values() if isinstance(column, Numerals)], default_mark)
-    return {name: column.read(mark) if isinstance(column, Numerals) else column for name, column in read.items()}
+    for expected, column in read.items():
+        if isinstance(column, Numerals):
+            read[expected] = _unless_dropped(expected, columns[expected], partial(column.read, mark))
+    return {expected.name: column for expected, column in read.items()}
 
 
-def _read(expected: Expected, cells: pd.Series) -> pd.Series | Numerals:
+def as_read(cells: pd.Series) -> pd.Series:
+    return cells.reset_index(drop=True).infer_objects()
+
+
+def _unless_dropped(expected: Expected, cells: pd.Series, read: Callable[[], Any]) -> Any:
+    """A column that the model drops is cast for the schema's sake, but nothing in it stops a file from being read."""
+    try:
+        return read()
+    except DataError:
+        if expected.required or expected.kind != "unknown":
+            raise
+        return as_read(cells)
+
+
+def _listed(changes: dict[str, str]) -> str:
+    shown = ", ".join(f"{text!r} as {level!r}" for text, level in list(changes.items())[:MOST_SHOWN])
+    return f"{shown} and {len(changes) - MOST_SHOWN:,} more" if len(changes) > MOST_SHOWN else shown
+
+
+def _read(
+    expected: Expected, cells: pd.Series, typed: bool, respelled: dict[str, dict[str, str]]
+) -> pd.Series | Numerals:
     if expected.kind in ("number", "unknown") and (stored := _stored_numbers(cells)) is not None:
         return stored
     if expected.kind == "unknown" and cells.dtype.kind in "mM":
         return cells.reset_index(drop=True)
-    column = Column(expected.name, cells)
+    column = Column(expected.name, cells, typed)
     if expected.kind == "category":
-        return _categories(column, expected.levels)
+        respelled[expected.name] = column.respelled
+        return read_hashed(column, expected.hashes) if expected.hashes else _categories(column, expected.levels)
+    if expected.kind == "unknown" and typed and not all(map(is_number, column.values)):
+        return column.fill(column.values)
     if _spells_truths(column):
         return _booleans(column)
     numerals = Numerals(column)

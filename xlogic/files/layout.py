@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,7 @@ def find_table(sheets: list[Sheet], expected: Sequence[Expected], by_position: b
     sheet, counts = best[0]
     levels = Spellings(str(level) for column in expected for level in column.levels)
     if most:
-        return _below_header(sheet, counts.index(most), levels)
+        return _below_header(sheet, counts.index(most), levels, {column.name for column in expected})
     return _by_shape(sheet, levels, by_position)
 
 
@@ -84,11 +85,23 @@ def _require_numbering(first: list[str], below: list[list[str]]) -> None:
         raise DataError(f"the first row, {','.join(first)}, could be a header or data; use the header {names}")
 
 
-def _below_header(sheet: Sheet, header: int, levels: Spellings) -> Sheet:
+def _below_header(sheet: Sheet, header: int, levels: Spellings, wanted: Collection[str] = ()) -> Sheet:
     names = _top(sheet)[header]
+    names = [alias if alias in wanted else name for name, alias in zip(names, _named_by_pandas(names), strict=True)]
     while not names[-1].strip():
         names.pop()
     return _body(sheet, sheet.cells.iloc[header + 1 :], names, levels)
+
+
+def _named_by_pandas(names: list[str]) -> Iterator[str]:
+    """A model that was fitted on this file knows an unnamed or a repeated column by the name that pandas gave it."""
+    earlier: Counter[str] = Counter()
+    for position, name in enumerate(names):
+        if not name:
+            yield f"Unnamed: {position}"
+        else:
+            yield f"{name}.{earlier[name]}" if earlier[name] and f"{name}.{earlier[name]}" not in names else name
+        earlier[name] += 1
 
 
 def _body(sheet: Sheet, cells: pd.DataFrame, names: list[str], levels: Spellings) -> Sheet:

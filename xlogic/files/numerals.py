@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.errors import DataError
-from xlogic.files.columns import Column
+from xlogic.files.columns import Column, is_number
 from xlogic.files.spelling import is_missing, tidy
 
 TRUTHS = {"true": True, "false": False}
@@ -42,7 +42,10 @@ class Numerals:
 
     def __init__(self, column: Column) -> None:
         self.column = column
+        self._stored = {at: v for at, v in enumerate(column.values) if not isinstance(v, str) and is_number(v)}
         self._texts = [text if _PLAIN.fullmatch(text) else _normal(text) for text in column.texts]
+        for position in self._stored:  # It shows no decimal mark, and none applies to it.
+            self._texts[position] = "0"
         if len(set(_CURRENCY.findall("".join(self._texts)))) == 1:
             self._texts = [_CURRENCY.sub("", text, count=1) for text in self._texts]
         self.marks = [mark for mark, grammar in _GRAMMARS.items() if all(map(grammar.fullmatch, self._texts))]
@@ -53,6 +56,8 @@ class Numerals:
             raise self._unreadable()
         mark = self.marks[0] if len(self.marks) == 1 else file_mark or self._needless_mark()
         texts = "\n".join(self._texts).translate(_TO_PYTHON[mark]).split()
+        for position, number in self._stored.items():
+            texts[position] = str(number + 0)
         try:
             return self.column.fill(np.array(list(map(int, texts)), dtype=np.int64))
         except (ValueError, OverflowError):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.errors import DataError, suggestion
-from xlogic.files.casting import cast
+from xlogic.files.casting import as_read, cast
 from xlogic.files.columns import Expected
 from xlogic.files.content import reading
 from xlogic.files.layout import find_table
@@ -34,7 +34,7 @@ def read_table(
     names but has as many columns gives them in order. `patched` sees each column's cells before they are cast.
     """
     with reading(Path(path), DataError) as content:
-        table = find_table(read_sheets(content), expected, by_position)
+        table = find_table(read_sheets(content, [column.name for column in expected]), expected, by_position)
         if table.cells.empty or table.names is None:
             raise DataError("it has no data rows")
         positions = _positions(table.names, expected, by_position)
@@ -42,8 +42,8 @@ def read_table(
         if not expected:
             positions, others = {Expected(name): at for name, at in others.items()}, {}
         cells = {column: patched(column, table.cells[at]) for column, at in positions.items()}
-        columns = cast(cells, table.decimal_mark)
-    kept = {name: table.cells[at].reset_index(drop=True).infer_objects() for name, at in others.items()}
+        columns = cast(cells, table.decimal_mark, table.typed)
+    kept = {name: as_read(table.cells[at]) for name, at in others.items()}
     return pd.DataFrame(columns | kept, copy=False)
 
 

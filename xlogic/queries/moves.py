@@ -40,9 +40,10 @@ def moves_allowed(
 ) -> Moves:
     layout = case.scope.layout
     attributes = [case.subject.mapping.attribute(name) for name in layout.names]
+    given = {name: own for name, own in given.items() if name not in layout.unread}  # Those never change.
     limits = {place_of(name, layout.names, "limits"): _checked(case, name, own) for name, own in given.items()}
     for v, attribute in enumerate(attributes):
-        if attribute.step and "step" not in limits.get(v, {}):
+        if attribute.step and "step" not in limits.get(v, {}) and not layout.features[v].unread:
             limits[v] = _checked(case, layout.names[v], {**limits.get(v, {}), "step": attribute.step})
     bounded = {v: own for v, own in limits.items() if own.keys() - {"direction"}}
     if bounded:
@@ -164,6 +165,8 @@ def ranks_of(case: Case, v: int) -> Floats:
     feature, grid = case.scope.layout.features[v], case.scope.space.grid
     if feature.levels is None:
         return grid.tops[grid.cells(v)]
+    if feature.unread:
+        return np.full(len(grid.tops[grid.cells(v)]), np.nan)
     order, present = case.subject.mapping.attribute(feature.name).levels, set(feature.levels) - {None}
     if order is None and not all(isinstance(level, int | float) for level in present):
         raise QueryError(f"{feature.name!r} is a category with no order; list its levels in order in the schema")

@@ -70,7 +70,8 @@ def _encoder(opaque: Opaque, table: pd.DataFrame) -> ColumnTransformer:
     categories: list[int] = []
     for j, (label, column) in enumerate(table.items()):
         place = opaque.place_of(label, table)
-        is_number = is_numeric_dtype(column) and not is_bool_dtype(column) and not opaque.known_levels().get(place)
+        need = opaque.known_needs().get(place)
+        is_number = is_numeric_dtype(column) and not is_bool_dtype(column) and not (need and need.levels)
         if place not in opaque.unread:
             (numbers if is_number and column.notna().any() else categories).append(j)
     levels = OneHotEncoder(max_categories=MOST_LEVELS, handle_unknown="infrequent_if_exist", sparse_output=False)

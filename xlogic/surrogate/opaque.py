@@ -18,7 +18,7 @@ from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError
 from xlogic.importers.estimators import names_of
 from xlogic.importers.reading import no_classifier, unfitted
-from xlogic.importers.source import Levels, Source
+from xlogic.importers.source import Need, Source
 from xlogic.importers.unread import unread_columns
 from xlogic.importers.wrappers import unwrapped
 from xlogic.model.features import require_columns
@@ -43,12 +43,12 @@ class Opaque:
         self._nullable: dict[Hashable, Any] = {}
         self.dropped: set[int] = set()
         self.unread, self._has_steps = unread_columns(steps, self.width), bool(steps)
-        self._levels: dict[int, Levels | None] = {}
+        self._needs: dict[int, Need] = {}
         self._floated: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame
         if steps and (width := getattr(estimator, "n_features_in_", 0)):
             with suppress(ModelError):  # Any estimator that xlogic reads will do to trace the steps.
                 source = Source(make_pipeline(*steps, RidgeClassifier().fit(np.eye(2, width), [0, 1])))
-                self.dropped, self._levels, self._floated = source.dropped, source.known_levels(), source.floated
+                self.dropped, self._needs, self._floated = source.dropped, source.known_needs(), source.floated
 
     def _require_cut(self) -> None:
         if not hasattr(self.model, "predict_proba") or len(getattr(self.model, "classes_", ())) != 2:
@@ -56,8 +56,8 @@ class Opaque:
         if not (isinstance(self.threshold, Real) and 0 <= float(self.threshold) <= 1):
             raise ModelError(f"the threshold {self.threshold!r} is not a probability; give a number from 0 to 1")
 
-    def known_levels(self) -> dict[int, Levels | None]:
-        return self._levels
+    def known_needs(self) -> dict[int, Need]:
+        return self._needs
 
     def table_of(self, data: Any) -> pd.DataFrame:
         """The model's columns of some reference data. Later tables go to it in the form that this had."""

@@ -46,7 +46,7 @@ def _decision(tally: Tally, record: Record, places: dict[str, int]) -> tuple[lis
         "key": None if record["key"] is None else shown(record["key"]),
         "problem": record["problem"],
         "groups": [f"{name} = {shown(group_of(record, name))}" for name in tally.manifest["by"] if "values" in record],
-        "values": [shown(record["values"][feature]) for feature in places if "values" in record],
+        "values": [shown(record["values"].get(feature, "(not read)")) for feature in places if "values" in record],
         "reason": reason and [[places[c["feature"]], c["text"]] for c in reason["conditions"]],
         "claims": [[f"Claim {verdict['id']}", *verdict["text"]] for verdict in record["claims"]],
         "sensitive": sensitive,

@@ -1,0 +1,45 @@
+"""What a model expects of each column of a file."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from xlogic.files.columns import Expected
+from xlogic.importers.columns import Keys
+from xlogic.importers.source import Need
+from xlogic.model.features import is_missing
+
+
+class Model(Protocol):
+    """A model as far as it tells of its columns."""
+
+    @property
+    def names(self) -> Sequence[str] | None: ...
+
+    width: int
+    dropped: set[int]
+
+    def known_needs(self) -> Mapping[int, Need]: ...
+
+
+def expected_by(model: Model) -> list[Expected]:
+    needs = model.known_needs()
+
+    def column(place: int, name: str) -> Expected:
+        if (need := needs.get(place)) is None:
+            return Expected(name, required=place not in model.dropped)
+        if need.levels is None:
+            return Expected(name, "number")
+        if levels := tuple(level for level in need.levels if level is None or not is_missing(level)):
+            return Expected(name, "category", tuple(dict.fromkeys((*levels, *need.marks))))
+        return Expected(name, "category", hashes=need.keys) if need.keys and _hashes_text(need.keys) else Expected(name)
+
+    return [column(*pair) for pair in enumerate(model.names or [f"x{j}" for j in range(model.width)])]
+
+
+def _hashes_text(keys: Keys) -> bool:
+    """False for codes, and for keys that a step computes from numbers."""
+    try:
+        keys.recognises(["text"])
+    except (TypeError, ValueError):
+        return False
+    return not keys.positional
