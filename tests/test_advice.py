@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
@@ -60,6 +62,14 @@ def test_a_linear_model_holds_them_too(loans):
 def test_a_derived_attribute_that_the_model_does_not_read_holds_nothing(loans):
     schema = {"attributes": {"age": {}, "band": {"derived_from": ["age"]}}}
     assert list(xlogic.Explainer(loans[2], loans[0], schema).counterfactual(ROW).changes) == ["age"]
+
+
+def test_nor_does_a_derived_column_that_the_pipeline_drops(loans):
+    data = loans[0]
+    model = make_pipeline(
+        make_column_transformer(("drop", ["ratio"]), remainder="passthrough"), DecisionTreeClassifier()
+    )
+    assert list(xlogic.Explainer(model.fit(data, data.debt < 3), data, SCHEMA).counterfactual(ROW).changes) == ["debt"]
 
 
 @pytest.mark.parametrize("allowed", [True, "age", ["age"]])

@@ -10,7 +10,7 @@ import keyword
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal
@@ -69,6 +69,7 @@ class Constraint:
 
     label: str
     condition: Condition
+    noun: str = field(default="constraint", kw_only=True)  # Messages call one from a query a "condition".
 
 
 def parse_condition(text: str) -> Condition:

@@ -276,7 +276,8 @@ def test_the_command_with_claims_certificates_and_a_word_among_the_numbers(tmp_p
     assert checker.main([str(path) for path in (out / "certificates").iterdir()]) == 0
 
     (tmp_path / "claims.json").write_text(json.dumps([{"row": "all", "features": ["wage"]}]))
-    assert main([*words, "--out", str(tmp_path / "other")]) == 2 and not (tmp_path / "other").exists()
+    words[words.index("--out") + 1] = str(tmp_path / "other")
+    assert main(words) == 2 and not (tmp_path / "other").exists()
 
 
 def test_a_lost_certificate_is_made_again_and_a_refused_one_is_explained(tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from xlogic.files.tables import pick_row
 
 
 class RowFinder:
+    """Finds the rows that a claim names, by their key or, if there is no key column, by their number."""
+
     def __init__(self, table: pd.DataFrame, key: str | None) -> None:
         self.table, self.key = table, key
 
@@ -19,7 +21,7 @@ class RowFinder:
         """The positions of the rows that a claim is about; none, if it is about the whole model."""
         if [row.casefold() for row in claim.rows] == ["all"]:
             return range(len(self.table))
-        named = claim.rows if self.key else [row.removesuffix(".0") for row in claim.rows]  # As pandas writes them.
+        named = claim.rows if self.key else [row.removesuffix(".0") for row in claim.rows]  # pandas writes 3.0.
         return [self._unique[row] if row in self._unique else pick_row(self.table, row, self.key) for row in named]
 
     @cached_property

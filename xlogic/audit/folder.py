@@ -26,7 +26,7 @@ def replacing(path: Path, mode: str = "xb", **options: Any) -> Iterator[IO[Any]]
     """A file that takes the place of `path` only once it is whole."""
     draft = path.with_name(f".{path.name}.part")
     try:
-        draft.unlink(missing_ok=True)  # One that is left there may be a link.
+        draft.unlink(missing_ok=True)  # A leftover draft may be a link, which must not be written through.
         with draft.open(mode, **options) as file:
             yield file
             file.flush()
@@ -77,7 +77,7 @@ class Journal:
     def __init__(self, path: Path, field: str, count: int) -> None:
         self.path, self.field = path, field
         self.offsets = np.full(count, -1, np.int64)
-        self.end = 0  # Of the last whole line. Anything beyond it was cut short by a kill or a full disk.
+        self.end = 0  # The last whole line ends here. Anything beyond was cut short by a kill or a full disk.
         with self._opened("ab+") as file:
             file.seek(0)
             for line in _lines(file):
@@ -128,7 +128,7 @@ class Journal:
 
 
 def records_in(path: Path, field: str, count: int | None) -> Iterator[Record]:
-    """Those of a journal that is in order. A line that is lost must not pass for a verdict that was never given."""
+    """The records of a journal that was put in order. A lost line is an error, since it may have held a verdict."""
     found = 0
     try:
         with path.open("rb") as file:

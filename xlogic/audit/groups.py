@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from xlogic.errors import QueryError, suggestion
-from xlogic.files.spelling import Spellings
 from xlogic.results.base import shown
+from xlogic.spelling import Spellings
 
-MOST_VALUES = 8  # A number with more is cut into ranges.
+MOST_VALUES = 8  # A number with more values is cut into ranges, since a reader cannot compare more groups.
 
 
 def column_named(table: pd.DataFrame, name: str, argument: str) -> Hashable:
@@ -21,7 +21,7 @@ def column_named(table: pd.DataFrame, name: str, argument: str) -> Hashable:
 
 
 def grouped(column: pd.Series, ranges: int = 4, most: int | None = None) -> pd.Categorical:
-    """Each value's group, named in words. Beyond the `most` largest groups, the rest make one."""
+    """Each value's group, named in words. If there are more than `most`, the smallest are merged into one."""
     column = column.astype(object).replace("", None)
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     is_numeric = numbers.count() == column.count() and pd.api.types.infer_dtype(column) != "boolean"

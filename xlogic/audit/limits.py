@@ -1,9 +1,10 @@
-"""How large an audit may be. What could not be opened is not written either."""
+"""How large an audit may be. An audit that would be too large to open is not written."""
 
 from pathlib import Path
 
 from xlogic.errors import XlogicError
 
+# A folder may come from someone else, so these bound the memory and time that opening it can take.
 LIMITS = {
     "bytes in a manifest or a record": 100_000_000,
     "cells in its table": 200_000_000,

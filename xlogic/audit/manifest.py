@@ -34,7 +34,7 @@ Manifest = dict[str, Any]
 
 
 def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manifest:
-    """`table` holds only the model's columns."""
+    """The manifest of an audit that is about to start. `table` holds only the model's columns."""
     binding = explainer._binding
     schema, threshold = binding.mapping.schema, binding.source.threshold
     subject = whole_case(binding, "feature", "search").subject
@@ -155,7 +155,7 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
 
 
 def _of_table(table: pd.DataFrame) -> str:
-    """Of the values, whatever types pandas chose to hold them in."""
+    """A digest of the values, which does not depend on the types that pandas holds them in."""
 
     def spelt(value: Any) -> Any:
         value = plain(value) if value is None or not is_missing(value) else float("nan")
@@ -168,7 +168,7 @@ def _of_table(table: pd.DataFrame) -> str:
 def _numbers_in(part: Any) -> Iterator[bytes | str]:
     if is_dataclass(part):
         yield from (piece for field in fields(part) for piece in _numbers_in(getattr(part, field.name)))
-    elif not callable(part):  # A function is spelt with its address.
+    elif not callable(part):  # A function's repr holds its address, which differs between runs.
         yield part.tobytes() if isinstance(part, np.ndarray) else repr(part)
 
 
@@ -180,6 +180,6 @@ def _digest(parts: Iterable[bytes | str]) -> str:
 
 
 def _importances(binding: Binding) -> dict[str, float] | None:
-    with suppress(XlogicError):  # Not every model has any.
+    with suppress(XlogicError):  # Not every model has importances.
         return shading_layer(binding, "importances").values
     return None

@@ -24,7 +24,7 @@ from xlogic.queries.counterfactual import Request, question_of
 from xlogic.queries.moves import unless_allowed
 
 QUERIES = ("abductive", "counterfactual", "responsibility")
-MOST_TRIED = 200
+MOST_TRIED = 200  # Only so many claims are tried in advance, since a file may hold one for every row.
 
 
 class Auditable(Protocol):
@@ -43,12 +43,16 @@ class Auditable(Protocol):
 
 
 class Placed(NamedTuple):
+    """A claim, with the positions of its rows. It has none if it is about the whole model."""
+
     claim: Claim
-    rows: Sequence[int]  # Positions. Empty if it is about the whole model.
+    rows: Sequence[int]
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The checked settings of an audit, which are sent to every worker."""
+
     queries: tuple[str, ...]
     level: str
     score_levels: tuple[str, ...]
@@ -60,7 +64,7 @@ class Plan:
     decisions: Ints | None = None  # For each row, the position of the class that is recorded as its decision.
 
     def claims_about(self, position: int) -> list[tuple[int, Claim]]:
-        """Each with its number in the file, from 1."""
+        """The claims about a row, each with its number in the file, counted from 1."""
         numbers = sorted([*self._numbers.get(None, ()), *self._numbers.get(position, ())])
         return [(number, self.claims[number - 1].claim) for number in numbers]
 
@@ -89,7 +93,7 @@ def chosen_queries(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def chosen_levels(mapping: schema.Mapping, level: str, given: str | Iterable[str] | None) -> tuple[str, ...]:
-    """By default every level of the schema, but for those that only repeat an earlier one."""
+    """The levels to score at: by default all of the schema's. One with the groups of an earlier one is left out."""
     over_features = [name for name in mapping.levels if name not in mapping.value_levels]
     levels: list[str] = []
     for name in [level, *(over_features if given is None else listed(given))]:

@@ -5,12 +5,12 @@ cells, so these have the same reasons and the same responsibility. Their counter
 measured from the row itself. All else is shared only between identical rows.
 """
 
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from xlogic.arrays import Floats, same
 from xlogic.binding.binding import Binding
@@ -20,27 +20,24 @@ from xlogic.results.base import Result
 from xlogic.results.reasons import Abductive
 from xlogic.results.scores import Responsibility
 
-MOST_KEPT = 4096
+MOST_KEPT = 4096  # This bounds a worker's memory. Rows that recur often stay among the most recent.
 
 
 class Shared:
-    """Only proved answers are kept: another row may have better luck with its time."""
+    """A cache of answers. Only proved ones are kept, since another try may prove one that ran out of time."""
 
     def __init__(self, binding: Binding) -> None:
         self.binding = binding
-        self._answers: OrderedDict[Any, Result] = OrderedDict()
+        self._answers: LRUCache[Any, Result] = LRUCache(MOST_KEPT)
 
     def answer(self, case: Case, query: str, solve: Callable[[], Result]) -> Result:
         # A row has a scope of its own if it widens the domain, or if values matter within cells.
         by_cells = query != "counterfactual" and case.scope is self.binding.scope
         key = query, case.subject.level, case.cells.tobytes() if by_cells else repr(case.subject.row.raw)
         if (known := self._answers.get(key)) is not None:
-            self._answers.move_to_end(key)
             return _moved(known, case) if by_cells else known
         if (answer := solve()).proved:
             self._answers[key] = answer
-            if len(self._answers) > MOST_KEPT:
-                self._answers.popitem(last=False)
         return answer
 
 

@@ -20,7 +20,8 @@ _MONTH = (
     "|(?:nov|dec)(?:ember)?"
 )
 _ALTERED = re.compile(rf"(?=\D*\d)(?:[-+\d\s.,:/%()$£€¥]|(?<=\d)e(?=[-+\d])|{_MONTH}|[ap]m)+", re.I)
-_UNCHANGED = re.compile(r"(?!(?:\D*\d){16})(?!-0$)-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?")  # It shows these as they are.
+# A spreadsheet shows these numbers as they are written.
+_UNCHANGED = re.compile(r"(?!(?:\D*\d){16})(?!-0$)-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?")
 
 
 def reason_text(record: Record) -> str:

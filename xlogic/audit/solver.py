@@ -13,12 +13,12 @@ from xlogic.audit.plan import Auditable, Plan
 from xlogic.audit.sharing import Shared
 from xlogic.binding.decisions import Decided
 from xlogic.claims.names import protected_features
+from xlogic.claims.rows import flip_by
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.walk import Witness
 from xlogic.errors import DecisionDiffers, QueryError, XlogicError
 from xlogic.files.claims import Claim
 from xlogic.proofs.form import compact
-from xlogic.proofs.refusal import NEAR_TIE
+from xlogic.proofs.refusal import NEAR_TIE, NotWritten
 from xlogic.queries.abductive import abductive
 from xlogic.queries.case import Case
 from xlogic.queries.counterfactual import counterfactuals
@@ -30,6 +30,8 @@ Record = dict[str, Any]
 
 
 class Outcome(NamedTuple):
+    """What a worker sends back for one row, or for one question about the whole model."""
+
     position: int
     line: bytes  # The record, as JSON.
     certificates: dict[str, bytes]  # Each by its path within the folder.
@@ -40,6 +42,8 @@ def line_of(record: Record) -> bytes:
 
 
 class Solver:
+    """Answers a plan's questions, about one row at a time or about the whole model."""
+
     def __init__(self, explainer: Auditable, plan: Plan) -> None:
         self.explainer, self.plan, self.shared = explainer, plan, Shared(explainer._binding)
         self._protected: dict[str, np.ndarray] = {}
@@ -122,10 +126,9 @@ class Solver:
         """Whether a change of only some protected features gives the row another class."""
         if title not in self._protected:
             self._protected[title] = protected_features(case, self.plan.protected[title])
-        held = np.delete(case.cells[: len(case.subject.row.values)], self._protected[title])
         with suppress(Unsettled):
             if case.sure:
-                return isinstance(case.flips.find(case.scope.space.fixing(held), deadline), Witness)
+                return flip_by(case, self._protected[title], deadline) is not None
         return None
 
     def _problem(self, case: Case, unproved: list[str]) -> str | None:
@@ -144,22 +147,22 @@ class Solver:
         return {"number": number, "id": claim.name, **told, "text": verdict.told(), **certified}
 
     def _certified(self, answers: Iterable[Any], name: str, certificates: dict[str, bytes]) -> Record:
-        """The content goes back with the record, since a worker may be on another machine."""
+        """The certificate is sent back with the record, since a worker may be on another machine."""
         if not self.plan.certificates:
             return {}
         certifier = self.explainer._certifier
         answers, path, record = list(answers), f"certificates/{name}.json", dict[str, Any](certificate=None)
 
         def certifies(some: list[Any]) -> bool:
-            try:
+            try:  # Writing a proof takes longer than solving did, so it gets more time.
                 certificates[path] = certifier.certificate(some, max(60.0, 3 * self.plan.time_limit))
             except QueryError as error:
-                record.setdefault("uncertified", str(error).removeprefix("no certificate was written: "))
+                record.setdefault("uncertified", error.reason if isinstance(error, NotWritten) else str(error))
                 return False
             record["certificate"] = path
             return True
 
-        # One answer that no certificate can state, such as a linear model's counterfactual, is left out alone.
+        # If no certificate can state one answer, such as a linear model's counterfactual, the others still get one.
         if (
             not certifies(answers)
             and len(answers) > 1

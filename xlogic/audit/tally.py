@@ -24,12 +24,16 @@ from xlogic.results.base import shown
 
 MEASURES = ["responsibility", "responsibility_upper", "necessary", "necessary_upper"]
 DIFFERING = ["row", "key", "decision", "prediction"]
-CHUNK, EXAMPLES = 500, 3
-TOLD = "type", "number", "id", "holds", "proved", "text", "blocked_by"  # Of a verdict. The rest can be large.
+CHUNK = 500  # Records are read this many at a time, which bounds memory and still lets numpy and gzip pay.
+EXAMPLES = 3  # A claim may be about every row, so only a few verdicts of each outcome are kept to be shown.
+# Only these fields of a verdict are kept in memory, since the rest can be large.
+TOLD = "type", "number", "id", "holds", "proved", "text", "blocked_by"
 
 
 @dataclass
 class ClaimCount:
+    """How often one claim held, was refuted or was undecided, with a few examples of each."""
+
     id: str
     outcomes: Counter[bool | None] = field(default_factory=Counter)
     examples: dict[bool | None, list[Record]] = field(default_factory=lambda: defaultdict(list))
@@ -37,7 +41,7 @@ class ClaimCount:
 
 @dataclass
 class Counts:
-    """Whatever one reading of the records can count."""
+    """All that can be counted in one pass over the records."""
 
     statuses: Counter[str] = field(default_factory=Counter)
     problems: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -46,7 +50,7 @@ class Counts:
     restrictions: dict[str, None] = field(default_factory=dict)
     sensitive: dict[str, Counter[bool | None]] = field(default_factory=lambda: defaultdict(Counter))
     claims: dict[int, ClaimCount] = field(default_factory=dict)
-    tied: set[tuple[str, str]] = field(default_factory=set)  # By level, what in some row cannot change alone.
+    tied: set[tuple[str, str]] = field(default_factory=set)  # By level, the groups that some row cannot change alone.
     unconfirmed: Counter[str] = field(default_factory=Counter)  # By answer: the rows where an opaque model differs.
     uncertified: Counter[str] = field(default_factory=Counter)  # By cause.
     differing: list[tuple[Any, ...]] = field(default_factory=list)  # Each as DIFFERING names its parts.
@@ -89,6 +93,8 @@ class Counts:
 
 
 class Tally:
+    """Reads the folder of a finished audit, and computes counts and means from its records."""
+
     def __init__(self, folder: Path, rows: pd.DataFrame | None = None, scratch: object = None) -> None:
         """With the `rows` that were audited, any of their columns can group them."""
         self.folder, self.rows = folder, rows
@@ -113,7 +119,9 @@ class Tally:
         if read_manifest(self.folder / MANIFEST) != self.manifest:
             raise XlogicError(f"the audit in {self.folder} has changed since it was opened; load it again")
         for record in records_in(self.folder / RESULTS, "row", len(self)):
-            if not isinstance(record.get("groups"), dict) or record["groups"].keys() != self._stored_groups:
+            if not isinstance(record.get("groups"), dict) or not self._stored_groups <= record["groups"].keys() <= set(
+                self.manifest["by"]
+            ):
                 raise XlogicError(f"the audit in {self.folder} was stopped as it took other groups; run it again")
             yield record
 
@@ -123,7 +131,7 @@ class Tally:
 
     @cached_property
     def verdicts(self) -> list[Record]:
-        """Those on the whole model: its fairness, and the claims that name no row."""
+        """The verdicts on the whole model: its fairness, and the claims that name no row."""
         verdicts = records_in(self.folder / VERDICTS, "position", self.manifest.get("verdicts"))
         return [{name: verdict[name] for name in TOLD if name in verdict} for verdict in verdicts]
 
@@ -146,7 +154,7 @@ class Tally:
             nearest = record.get("counterfactual", {})
             return label, nearest.get("exists"), nearest.get("cost"), nearest.get("proved")
 
-        table = np.fromiter(map(counted, self.records()), (float, 4))  # It grows by the rows that are really there.
+        table = np.fromiter(map(counted, self.records()), (float, 4))  # The manifest's count may be false.
         for verdict in self.verdicts:
             if verdict["type"] == "claim":
                 counts.add_verdict(verdict)

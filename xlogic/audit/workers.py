@@ -25,11 +25,15 @@ from xlogic.audit.solver import Outcome, Solver
 from xlogic.errors import XlogicError, require
 from xlogic.proofs.identity import fingerprint
 
-BATCH_SECONDS, MOST_SECONDS, MOST_ROWS = 0.5, 2.0, 256
+BATCH_SECONDS = 0.5  # A batch should take long enough to outweigh sending it, and be little to lose in a kill.
+MOST_SECONDS = 2.0  # Rows differ in cost, so a batch is cut short if it takes this long.
+MOST_ROWS = 256  # This keeps messages small, and limits the harm of a wrong estimate of the time per row.
 Batch = list[tuple[int, dict[Any, Any]]]
 
 
 class Solved(NamedTuple):
+    """The outcomes of a batch, and the time that they took."""
+
     outcomes: list[Outcome]
     seconds: float
 
@@ -38,7 +42,7 @@ Run = Callable[[Iterable[Batch]], Iterator[Solved]]
 
 
 def solve(solver: Solver, batch: Batch) -> Solved:
-    """A batch that proves slow is cut short, so that little is ever unsaved. The rest is dealt again."""
+    """A slow batch is cut short, so that little work is ever unsaved. Its other rows wait for the next round."""
     began, outcomes = monotonic(), []
     for position, row in batch:
         outcomes.append(solver.row(position, row))
@@ -47,7 +51,7 @@ def solve(solver: Solver, batch: Batch) -> Solved:
     return Solved(outcomes, monotonic() - began)
 
 
-_built: dict[str, Solver] = {}  # In a worker: the solver of the latest audit.
+_built: dict[str, Solver] = {}  # A worker keeps the solver of its latest audit here.
 _turn = Lock()  # The SMT solver is not safe in threads, which a Dask worker may have.
 
 
@@ -86,14 +90,15 @@ def _pooled(parcel: tuple[str, Array], batches: Iterable[Batch], workers: int) -
     with parallel_config("loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)):
         pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes="100K")
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*tasks.*", UserWarning, "joblib")  # On those that a stop cancels.
+        # joblib warns of the tasks that it cancels when an audit is stopped.
+        warnings.filterwarnings("ignore", ".*tasks.*", UserWarning, "joblib")
         # joblib renews a worker that has grown by 300 MB, as one does that keeps problems for later rows.
         warnings.filterwarnings("ignore", "A worker stopped while", UserWarning)
         yield from pool(delayed(_work)(*parcel, batch) for batch in batches)
 
 
 class Crew:
-    """Each way to solve yields outcomes as they come, and may leave some rows for another round."""
+    """Deals rows out to workers. Each method yields outcomes as they come, and may leave rows for another round."""
 
     def __init__(self, solver: Solver, table: pd.DataFrame) -> None:
         self.solver, self.table, self.model = solver, table, fingerprint(solver.explainer._binding.source)
@@ -107,7 +112,7 @@ class Crew:
         return sha256(parcel).hexdigest(), np.frombuffer(parcel, np.uint8)
 
     def _batches(self, pending: Ints, workers: int) -> Iterator[Batch]:
-        """They shrink towards the end, so that the workers finish together."""
+        """Batches shrink towards the end, so that the workers finish together."""
         columns = self.table.columns.tolist()
         while len(pending):
             size = max(1, int(min(BATCH_SECONDS / self.row_seconds, len(pending) / (2 * workers), MOST_ROWS)))
@@ -179,7 +184,7 @@ class Crew:
                 try:
                     yield next(running).result()
                 except dask.KilledWorker:
-                    client.cancel(list(running.futures))  # They must not kill the worker of a row that is tried alone.
+                    client.cancel(list(running.futures))  # They could kill the worker of a row that is tried alone.
                     raise
                 except ImportError as error:
                     raise XlogicError(f"a Dask worker lacks a library ({error}); install the same everywhere") from None
@@ -190,7 +195,7 @@ class Crew:
                 if not client.nthreads():
                     logging.getLogger("xlogic").warning("The cluster has no workers yet; waiting for some.")
                 name, parcel = self._parcel
-                with warnings.catch_warnings(action="ignore"):  # On its size.
+                with warnings.catch_warnings(action="ignore"):  # Dask warns that the task is large.
                     # A task, unlike scattered data, is made again when the workers that hold it die.
                     sent = client.submit(bytes, parcel.tobytes(), key=f"xlogic-{name}")
                 yield lambda pending: self._outliving(run, dask.KilledWorker, pending, workers())

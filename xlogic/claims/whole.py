@@ -49,7 +49,7 @@ def among(case: Case, conditions: Sequence[Condition]) -> Case:
     scope, start = case.scope, case.subject.row.values
     for name in sorted(set().union(*map(names_in, conditions))):
         place_of(name, scope.layout.names, "the condition")
-    added = (Constraint(text(condition), _surely(condition)) for condition in conditions)
+    added = (Constraint(text(condition), _surely(condition), noun="condition") for condition in conditions)
     with _blaming_the_query():
         domain = replace(scope.domain, constraints=(*scope.domain.constraints, *added))
         scope = Scope(scope.coarse, scope.layout, domain, start)
@@ -74,7 +74,7 @@ def _blaming_the_query() -> Iterator[None]:
     try:
         yield
     except SchemaError as error:
-        raise QueryError(str(error).replace(" constraint ", " condition ", 1)) from None
+        raise QueryError(str(error)) from None
 
 
 def witness(case: Case, problem: Problem, deadline: Deadline) -> Floats | None:

@@ -8,7 +8,7 @@ from typing import Any
 from xlogic.errors import QueryError
 
 REFUTED, UNDECIDED = 1, 3
-FORMS = {"certificate": ".json", "smtlib": ".smt2"}  # Each is an option, and a method of answers.
+FORMS = {"certificate": ".json", "smtlib": ".smt2"}  # Each key names an option and an answer's method.
 
 
 def exit_status(outcomes: Iterable[bool | None]) -> int:
@@ -22,7 +22,7 @@ def add_proof_arguments(parser: Any) -> None:
 
 
 def certify(answer: Any, path: Path | None, time_limit: float, form: str = "certificate") -> None:
-    """Proving again takes longer than solving did."""
+    """Writing a proof takes longer than solving did, so it gets three times the limit, and at least a minute."""
     if path:
         getattr(answer, form)(path, max(60.0, 3 * time_limit))
 

@@ -15,13 +15,13 @@ OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate"
 
 def require_safe_outputs(args: Namespace) -> None:
     given = {name: Path(value) for name, value in vars(args).items() if name in INPUTS + OUTPUTS and value}
-    if args.command == "verify":  # Its proofs go to folders.
+    if args.command == "verify":  # For this command --smtlib names a folder.
         given.pop("smtlib", None)
     taken = [located(given[name])[0] for name in INPUTS if name in given]
     for path in (given[name] for name in OUTPUTS if name in given):
         _require_writable(path, taken)
         taken.append(path)
-    # Trying an empty schema shows up a wrong suffix or a missing extra.
+    # Rendering an empty schema reveals a wrong suffix or a missing library.
     if "diagram" in given:
         Diagram(Schema()).content_for(given["diagram"])
     if "graph" in given:

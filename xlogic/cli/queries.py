@@ -153,7 +153,8 @@ def _list(args: Namespace) -> int:
 
     every = getattr(explainer, f"all_{args.command}")(row, level=args.level)
     found = list(islice(every, args.all))
-    last = found[-1] if found else explainer.contrastive(row, level=args.level, time_limit=0)  # It knows the domain.
+    # A listing prints the row and the domain, which any answer holds, even one that was given no time.
+    last = found[-1] if found else explainer.contrastive(row, level=args.level, time_limit=0)
     proved = every.complete and not args.surrogate
     _show(args, Listing(last.subject, last.engine, proved, NOUNS[args.command], found, every.complete))
     return 0

@@ -14,7 +14,7 @@ from xlogic.files.columns import Column, Expected, is_number
 from xlogic.files.hashed import read_hashed
 from xlogic.files.levels import read_levels
 from xlogic.files.numerals import TRUTHS, Numerals, decimal_mark
-from xlogic.files.spelling import is_missing, tidy
+from xlogic.spelling import is_missing, tidy
 
 _log = logging.getLogger("xlogic")
 MOST_SHOWN = 3  # Respellings of one column; the rest are counted.

@@ -12,10 +12,10 @@ from xlogic.errors import QueryError, XlogicError, suggestion
 from xlogic.files.content import parsing, reading
 from xlogic.files.decisions import located, read_dmn
 from xlogic.files.numerals import readings
-from xlogic.files.spelling import Spellings
 from xlogic.files.tables import Expected, read_table
 from xlogic.model.features import is_missing
 from xlogic.schema import yaml_text
+from xlogic.spelling import Spellings
 
 
 class Kind(NamedTuple):

@@ -17,7 +17,7 @@ import pandas as pd
 from xlogic.errors import DataError
 from xlogic.files.columns import Column
 from xlogic.files.numerals import TRUTHS, readings
-from xlogic.files.spelling import Spellings, is_missing, tidy
+from xlogic.spelling import Spellings, is_missing, tidy
 
 if TYPE_CHECKING:
     from xlogic.importers.columns import Keys

@@ -13,7 +13,7 @@ from xlogic.errors import DataError
 from xlogic.files.columns import Expected
 from xlogic.files.numerals import TRUTHS, readings
 from xlogic.files.sheets import TOP_ROWS, Sheet
-from xlogic.files.spelling import Spellings, is_missing
+from xlogic.spelling import Spellings, is_missing
 
 _log = logging.getLogger("xlogic")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?", re.I)

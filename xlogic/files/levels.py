@@ -15,7 +15,7 @@ from dateutil import parser
 from xlogic.errors import DataError, suggestion
 from xlogic.files.columns import Column, is_number
 from xlogic.files.numerals import TRUTHS, readings
-from xlogic.files.spelling import Spellings, is_missing, tidy
+from xlogic.spelling import Spellings, is_missing, tidy
 
 _log = logging.getLogger("xlogic")
 # A day, a month and a year in some order. The parser itself would complete "May" or "3" with today's date.

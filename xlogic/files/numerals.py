@@ -8,7 +8,7 @@ import pandas as pd
 
 from xlogic.errors import DataError
 from xlogic.files.columns import Column, is_number
-from xlogic.files.spelling import is_missing, tidy
+from xlogic.spelling import is_missing, tidy
 
 TRUTHS = {"true": True, "false": False}
 

@@ -17,7 +17,7 @@ from bs4 import UnicodeDammit
 from xlogic.errors import DataError, require
 from xlogic.files.columns import Uncomputed
 from xlogic.files.content import MAX_BYTES, ZIP_MAGIC, check_size, open_archive, parsing
-from xlogic.files.spelling import Spellings
+from xlogic.spelling import Spellings
 
 MAX_CELLS = 100_000_000
 TOP_ROWS = 50  # The header is among these.

@@ -15,7 +15,7 @@ from xlogic.files.columns import Expected
 from xlogic.files.content import reading
 from xlogic.files.layout import find_table
 from xlogic.files.sheets import read_sheets
-from xlogic.files.spelling import Spellings
+from xlogic.spelling import Spellings
 
 __all__ = ["Expected", "pick_row", "read_table"]
 

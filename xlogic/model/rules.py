@@ -63,7 +63,7 @@ def around(values: Sequence[float] | Floats) -> Floats:
 
 def _number(feature: Feature, value: object) -> float:
     if isinstance(value, str) or value is None:
-        raise SchemaError(f"a constraint compares the number {feature.name!r} with {value!r}; give a number")
+        raise SchemaError(f"the number {feature.name!r} is compared with {value!r}; give a number")
     return feature.encode(value)
 
 
@@ -78,7 +78,7 @@ class Lowering:
         try:
             return self._boxes(constraint.condition, True)
         except SchemaError as error:
-            raise SchemaError(f"in the constraint `{constraint.label}`: {error}") from None
+            raise SchemaError(f"in the {constraint.noun} `{constraint.label}`: {error}") from None
 
     def _boxes(self, condition: Condition, positive: bool) -> list[CellSets]:
         match condition:

@@ -11,5 +11,16 @@ class Refusal(QueryError):
     """Why a claim cannot be written down."""
 
 
+class NotWritten(QueryError):
+    """A certificate or an export was not written. Its `args` are what it was to be, and the reason."""
+
+    @property
+    def reason(self) -> str:
+        return str(self.args[1])
+
+    def __str__(self) -> str:
+        return f"no {self.args[0]} was written: {self.reason}"
+
+
 def refuse(reason: str) -> NoReturn:
     raise Refusal(reason)

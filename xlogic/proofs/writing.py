@@ -22,7 +22,7 @@ from xlogic.proofs.confirming import ModelJudge
 from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
-from xlogic.proofs.refusal import Refusal, refuse
+from xlogic.proofs.refusal import NotWritten, Refusal, refuse
 from xlogic.results.base import Result
 from xlogic.results.grounds import Forces, Ignores, Uncertifiable
 
@@ -135,11 +135,11 @@ def _refusing(product: str, seconds: float) -> Iterator[None]:
     try:
         yield
     except (Refusal, checker.Unreadable) as reason:
-        raise QueryError(f"no {product} was written: {reason}") from None
+        raise NotWritten(product, str(reason)) from None
     except checker.Invalid as reason:
         raise QueryError(f"no {product} was written: the checker would not accept it, because {reason}") from None
     except (Unsettled, checker.OutOfTime):
-        raise QueryError(f"no {product} was written: it was not ready in {seconds} s; raise time_limit") from None
+        raise NotWritten(product, f"it was not ready in {seconds} s; raise time_limit") from None
 
 
 def _write(path: str | PathLike[str], content: bytes) -> None:

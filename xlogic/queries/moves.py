@@ -100,11 +100,13 @@ def _held(
     """The features that may not change. Of several reasons, the one that is hardest to lift is given.
 
     The schema has no formula for a derived feature, so a change of it or of any source would give a row that
-    cannot exist. `ancestry` also reaches sources by way of attributes that the model does not read.
+    cannot exist. `ancestry` also reaches sources by way of attributes that the model does not read. If it
+    does not read the derived feature itself, nothing can go stale, and the sources are free.
     """
     mapping, index = case.subject.mapping, case.scope.layout.index
     protected = unless_allowed(case, (index[name] for name in mapping.protected), allow_protected)
-    derived = [v for v, attribute in enumerate(attributes) if attribute.derived_from]
+    read = {index[name] for name in index.keys() - case.scope.layout.unread}
+    derived = [v for v, attribute in enumerate(attributes) if attribute.derived_from and v in read]
     ancestors = (mapping.feature(step) for v in derived for step in mapping.schema.ancestry(attributes[v]))
     declared = {v for v, attribute in enumerate(attributes) if attribute.immutable}
     return (

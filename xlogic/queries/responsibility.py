@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from xlogic.arrays import Floats, Ints, same
 from xlogic.clock import Deadline, Unsettled
@@ -66,10 +67,11 @@ class Pair(NamedTuple):
 
 def _twins(case: Case, own: list[int], cells: Ints) -> tuple[Problem, Copy]:
     """Rows that agree in these features share the problem, so the most recent ones are kept."""
-    kept, key = case.keep("twins", dict), (case.label, tuple(own), *cells.tolist())
-    twins = kept[key] = kept.pop(key, None) or twin_problem(case.scope, case.label, np.array(own), cells)
-    while sum(len(problem.leaves.runs) + len(problem.space.open) for problem, _ in kept.values()) > KEPT_RUNS:
-        del kept[next(iter(kept))]
+    kept = case.keep("twins", lambda: LRUCache(KEPT_RUNS, lambda one: len(one[0].leaves.runs) + len(one[0].space.open)))
+    if (twins := kept.get(key := (case.label, tuple(own), *cells.tolist()))) is None:
+        twins = twin_problem(case.scope, case.label, np.array(own), cells)
+        with suppress(ValueError):  # It is larger than the whole cache.
+            kept[key] = twins
     return twins
 
 

@@ -1,12 +1,10 @@
 """Which attribute each column holds. A closer match wins; a tie is an error."""
 
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from xlogic.errors import suggestion
 from xlogic.schema.eer import EER, Attribute
+from xlogic.spelling import Form, Spellings, unjoined
 
 
 def match_columns(schema: EER, columns: Sequence[str]) -> dict[str, Attribute]:
@@ -15,32 +13,23 @@ def match_columns(schema: EER, columns: Sequence[str]) -> dict[str, Attribute]:
     simple = [attribute for attribute in schema.attributes if not attribute.parts]
     stated = [attribute for attribute in simple if attribute.column]
     implied = [attribute for attribute in simple if not attribute.column]
-    for candidates, spelling in (stated, str), (implied, str), (stated, _loosely), (implied, _loosely):
+    for candidates, form in (stated, str), (implied, str), (stated, unjoined), (implied, unjoined):
         taken = set(matched.values())
         matched |= _match(
             schema,
             [column for column in columns if column not in matched],
             [attribute for attribute in candidates if attribute not in taken],
-            spelling,
+            form,
         )
     return matched
 
 
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_.\-]", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def _match(
-    schema: EER, columns: list[str], attributes: list[Attribute], spelling: Callable[[str], str]
-) -> dict[str, Attribute]:
-    by_spelling = defaultdict(list)
-    for attribute in attributes:
-        names = [attribute.column] if attribute.column else [attribute.name, attribute.qualified]
-        for name in set(map(spelling, names)):
-            by_spelling[name].append(attribute)
+def _match(schema: EER, columns: list[str], attributes: list[Attribute], form: Form) -> dict[str, Attribute]:
+    named = [(name, a) for a in attributes for name in ([a.column] if a.column else [a.name, a.qualified])]
+    spellings = Spellings((name for name, _ in named), [form])
     column_of: dict[Attribute, str] = {}
     for column in columns:
-        for attribute in (found := by_spelling[spelling(column)]):
+        for attribute in (found := list(dict.fromkeys(named[k][1] for k in spellings.find(column)))):
             if len(found) > 1:
                 choices = " or ".join(repr(rival.qualified) for rival in found)
                 message = f"the column {column!r} is ambiguous: it could be {choices}"

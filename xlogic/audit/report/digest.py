@@ -7,16 +7,22 @@ import pandas as pd
 
 from xlogic.audit.tally import Tally, ranked
 
-MOST_GROUPS, DRIVERS, PROFILES = 8, 3, 4
+MOST_GROUPS = 8  # Each group is a column of a table, and more would not fit on a page.
+DRIVERS = 3  # A sentence can name this many of the strongest features and stay readable.
+PROFILES = 4  # Only this many features get a chart of class by value, to keep the page short.
 
 
 class Grouping(NamedTuple):
+    """One way to divide the rows: each row's group, and the mean scores in each group."""
+
     title: str
     groups: pd.Categorical
     scores: pd.DataFrame
 
 
 class Digest:
+    """The scores of an audit over all rows, by class and by each grouping column."""
+
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
 
@@ -44,7 +50,7 @@ class Digest:
         return {name: int(count) for name, count in self.tally.predictions.value_counts().items() if count}
 
     def scores(self, level: str, label: str | None = None) -> pd.DataFrame:
-        """Over all rows or those of one class, strongest first."""
+        """The mean scores over all rows, or over those of one class, strongest first."""
         table = self.overall.scores if label is None else self.by_class.scores.query("group == @label")
         return ranked(table[table["level"] == level])
 
@@ -54,7 +60,7 @@ class Digest:
 
     @cached_property
     def values(self) -> dict[str, pd.Series]:
-        """Those of the strongest features, overall and in each class."""
+        """The rows' values of the strongest features, overall and in each class."""
         tables = [self.drivers(None, PROFILES), *map(self.drivers, self.class_sizes)]
         names = [name for table in tables for name in table["name"]]
         return self.tally.columns(names if self.tally.settings["level"] == "feature" else [])

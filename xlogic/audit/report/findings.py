@@ -14,10 +14,12 @@ from xlogic.audit.solver import Record
 from xlogic.audit.tally import Tally, is_bounded
 from xlogic.results.base import counted, shown
 
-MOST_LISTED = 5
+MOST_LISTED = 5  # A finding gives only a few examples, since the tables hold the rest.
 
 
 class Finding(NamedTuple):
+    """One conclusion of an audit: a headline, and the sentences that support it."""
+
     topic: str
     tone: str  # "plain", "good", "doubt" or "bad".
     headline: str
@@ -52,7 +54,7 @@ def _reproduced(tally: Tally) -> Iterator[Finding]:
 
 
 def percent(share: float) -> str:
-    """Never 0% or 100% unless it is so."""
+    """A share as a percentage, which is never rounded to 0% or 100%."""
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 

@@ -13,11 +13,11 @@ from xlogic.render.diagram.layer import overlaid, scores_layer
 from xlogic.render.diagram.live import NOTE_ROOM, live_diagram
 from xlogic.render.diagram.scale import Scale
 
-SHADES = 100
+SHADES = 100  # The script picks from this many colours, which is enough to look continuous.
 
 
 def diagram_of(digest: Digest) -> dict[str, Any]:
-    """The picture, and what the script needs to redraw it. Without Graphviz, just what to do about that."""
+    """The picture, and what the script needs to redraw it. Without Graphviz, it says how to install that."""
     tally, mapping = digest.tally, digest.tally.mapping
     layers, entities = list(_layers(digest)), mapping.entities_of(mapping.features)
     first = layers[0] if layers else Layer()
@@ -38,7 +38,7 @@ def diagram_of(digest: Digest) -> dict[str, Any]:
             "totals": list(map(layer.entity_values.get, entities)),
         }
 
-    # Where in a row's scores each number of the diagram is found: a layer of places instead of scores.
+    # A layer that holds positions in place of scores tells the script where to find each of a row's numbers.
     places = pd.DataFrame(
         [(*pair, place) for place, pair in enumerate(tally.scored)], columns=["level", "name", "place"]
     )

@@ -17,6 +17,7 @@ from xlogic.audit.tally import is_bounded
 from xlogic.results.base import counted, shown
 
 HERE = Path(__file__).parent
+# The page lists no more than a person would read. The folder's files hold the rest.
 MOST_REASONS, MOST_CLAIMS, MOST_DIFFERING = 5, 100, 20
 
 

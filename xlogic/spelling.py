@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 _MISSING = {"", "?", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null", "\\n"}
 _LETTER = r"[^\W\d_]"
@@ -22,26 +22,38 @@ def is_missing(text: str) -> bool:
     return tidy(text).casefold() in _MISSING
 
 
-def _caseless(text: str) -> str:
+def caseless(text: str) -> str:
     return tidy(text).casefold()
 
 
 def _bare(text: str) -> str:
     unaccented = _INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
-    words = _caseless(unaccented.translate(_TYPOGRAPHY)).strip("'\"")
+    words = caseless(unaccented.translate(_TYPOGRAPHY)).strip("'\"")
     return _JOINTS.sub("", _JOINTS.sub("", words)) or text.strip()
 
 
+def unjoined(text: str) -> str:
+    """For an identifier, in which no separator has a meaning: `x.1` is `X_1`."""
+    return re.sub(r"[ _.\-]", "", caseless(text))
+
+
+def as_retyped(text: str) -> str:
+    """For a value from Python, where only case, spacing and type may differ: `1.0` is `1`."""
+    return caseless(text).removesuffix(".0")
+
+
+Form = Callable[[str], str]
+
+
 class Spellings:
-    """An index of known texts.
+    """An index of known texts. Two texts match if one of the `forms`, strictest first, makes them equal.
 
     >>> Spellings(["One year", "Two year"]).find(" TWO_YEAR")
     [1]
     """
 
-    def __init__(self, known: Iterable[str]) -> None:
-        forms: list[Callable[[str], str]] = [str, tidy, _caseless, _bare]
-        self._indexes: dict[Callable[[str], str], dict[str, list[int]]] = {form: defaultdict(list) for form in forms}
+    def __init__(self, known: Iterable[str], forms: Sequence[Form] = (str, tidy, caseless, _bare)) -> None:
+        self._indexes: dict[Form, dict[str, list[int]]] = {form: defaultdict(list) for form in forms}
         for position, text in enumerate(known):
             for form, index in self._indexes.items():
                 index[form(text)].append(position)
