@@ -38,7 +38,7 @@ def outside_answers(xml, inputs, decision):
 
 
 def _evaluated(engine, expression, values):
-    words = expression.replace("(", "( ").replace(")", " )").split()
+    words = expression.replace("-", " - ").replace("(", "( ").replace(")", " )").split()
     if any(values.get(word, 0) is None for word in words):
         return None
     failed, value = engine.sfeel(" ".join(f"({values[word]})" if word in values else word for word in words))
@@ -95,6 +95,26 @@ def test_thresholds_survive_to_the_last_bit(dtype, complete):
     table = read_table(rules.to_dmn().encode())
     for answers in table.predict(inputs), table.predict(rows), xlogic.Explainer(table, data).predict(rows):
         assert answers.tolist() == expected.tolist()
+
+
+def test_no_rule_needs_null_to_pass_a_bare_dash():
+    """Engines differ on that, so a column that can be null either lists null among its values or has no dash."""
+    points = pd.DataFrame(product([0, 1, 2, np.nan], ["a", "b", np.nan], [0.5, 1.5]), columns=["n", "k", "x"])
+    steps = ColumnTransformer([("levels", OneHotEncoder(), ["k"])], remainder="passthrough")
+    labels = (points["x"] > 1) | ((points["n"] > 0) & (points["k"] == "a"))
+    model = make_pipeline(steps, DecisionTreeClassifier(random_state=0)).fit(points, labels.astype(int))
+    described = {"attributes": {"n": {"type": "integer"}}, "constraints": ["n + x <= 3"]}
+    rules = xlogic.Explainer(model, points[~(points["n"] + points["x"] > 3)], described).rules(coverage=1.0)
+    for table in fromstring(rules.to_dmn()).iterfind(".//{*}decisionTable"):
+        assert not {"typeRef", "name"} & set(table.find("{*}output").attrib)
+        for place, clause in enumerate(table.findall("{*}input")):
+            entries = {rule.findall("{*}inputEntry")[place].findtext("{*}text") for rule in table.findall("{*}rule")}
+            if {"n", "k"} & set(clause.findtext("{*}inputExpression/{*}text").split()):
+                assert "-" not in entries or clause.findtext("{*}inputValues/{*}text") == "< 0, >= 0, null"
+    rows = pd.concat([points, points.assign(x=np.nan), points.assign(k="new"), points.assign(n=0.5)])
+    expected = rules.predict(rows).tolist()
+    assert set(expected) == {0, 1, None} and read_table(rules.to_dmn().encode()).predict(rows).tolist() == expected
+    assert outside_answers(rules.to_dmn(), rules.dmn_inputs(rows), "Prediction") == expected
 
 
 def test_inputs_are_spelt_as_in_the_table():

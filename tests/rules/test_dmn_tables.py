@@ -18,7 +18,8 @@ from xlogic.importers import dmn
 
 # Each entry with its meaning. A comparison with null is never true.
 NUMBERS = {
-    "-": lambda x: True,
+    "-": lambda x: x is not None,
+    "": lambda x: True,
     "< 2": lambda x: x is not None and x < 2,
     "[1..2]": lambda x: x in (1, 2),
     "]0..3[": lambda x: x in (1, 2),
@@ -118,9 +119,53 @@ def test_allowed_values_in_item_definitions(path, kind):
     assert read_table(text.encode()).predict({"age": [120, 121]}).tolist() == [1, None]
 
 
+def with_types(table, definitions):
+    return read_table(table.replace("<decision ", f"{definitions}<decision ").encode())
+
+
+def definition(name, base, test="", tag="allowedValues"):
+    constraint = test and f"<{tag}><text>{test}</text></{tag}>"
+    return f'<itemDefinition name="{name}"><typeRef>{base}</typeRef>{constraint}</itemDefinition>'
+
+
+@pytest.mark.parametrize("tag", ["allowedValues", "typeConstraint"])
+@pytest.mark.parametrize("holder", ["", "inputData", "decision"])
+def test_every_inherited_constraint_holds(tag, holder):
+    types = definition("tAge", "number", "[0..120]", tag) + definition("tAdult", "tAge", "&gt;= 18", tag)
+    types += holder and f'<{holder} name="age"><variable name="age" typeRef="tAdult"/></{holder}>'
+    inputs = [("age", "" if holder else "tAdult", "not(50)")]
+    table = with_types(table_xml(inputs, [["null", "0"], ["-", "1"]], "FIRST"), types)
+    assert table.inputs[0].type == "number"
+    assert table.predict({"age": [17, 18, 50, 120, 121, None]}).tolist() == [None, 1, None, 1, None, 0]
+
+
+@pytest.mark.parametrize(
+    ("entry", "values", "expected"), [("-", None, 0), ("-", "[0..9], null", 1), ("", None, 1), ("not(3)", None, 1)]
+)
+def test_null_passes_a_dash_only_if_the_input_lists_it(entry, values, expected):
+    table = read_table(table_xml([("x", "number", values)], [[entry, "1"]], default="0").encode())
+    data = pd.DataFrame({"x": [1, None]})
+    assert table.predict(data).tolist() == xlogic.Explainer(table, data).predict(data).tolist() == [1, expected]
+
+
+def test_priorities_come_from_the_type_of_the_result():
+    text = table_xml([("x", "number")], [["> 0", '"low"'], ["> 5", '"high"']], "PRIORITY")
+    text = text.replace("<decisionTable", '<variable name="Result" typeRef="tRisk"/><decisionTable')
+    table = with_types(text, definition("tRisk", "string", '"high", "low"', "typeConstraint"))
+    assert table.predict({"x": [1, 6]}).tolist() == ["low", "high"]
+
+
+def test_a_type_that_cannot_be_read_is_not_ignored():
+    text, listed = table_xml([("x", "t")], [["> 0", "1"]]), definition("t", "number")
+    with pytest.raises(xlogic.ModelError, match="placeholder"):
+        with_types(text, definition("t", "number", "? = 1", "typeConstraint"))
+    with pytest.raises(xlogic.ModelError, match="list of number"):
+        with_types(text, listed.replace(" name", ' isCollection="true" name'))
+
+
 def test_a_claim_about_a_fitted_model():
     known = world("tree", 0)
-    table = read_table(table_xml([("count", "number")], [["< 2", "0"], [">= 2", "1"]]).encode())
+    table = read_table(table_xml([("count", "number"), ("unread", "number")], [["< 2", "-", "0"]]).encode())
     verdict = xlogic.Explainer(known.model, known.data).verify_rule(table.claims[0])
     assert verdict.claim == "if count < 2 then the prediction is 0" and verdict.holds is False
     assert verdict.counterexample["count"][0] < 2 and known.model.predict(verdict.counterexample)[0] != 0

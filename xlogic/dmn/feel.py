@@ -36,14 +36,14 @@ RESERVED = frozenset(
 
 
 class Range(NamedTuple):
-    """Both ends are included."""
+    """An interval of floats that includes both its ends."""
 
     low: float = -math.inf
     high: float = math.inf
 
     @property
     def sides(self) -> list[tuple[Operator, str]]:
-        """The comparison with each finite end. One that is next to a far shorter number is strict."""
+        """The comparison with each finite end. It is strict if the neighbouring float prints much shorter."""
         low = [] if self.low == -math.inf else [_side(self.low, -math.inf, ">=", ">")]
         return low + ([] if self.high == math.inf else [_side(self.high, math.inf, "<=", "<")])
 
@@ -70,7 +70,7 @@ class Test:
     null: bool = False
 
     def passes(self, values: Array) -> Bools:
-        """For an array of floats or of objects."""
+        """Which values pass, in an array of floats or of objects."""
         if values.dtype.kind == "f" or self.ranges:
             values = values.astype(float)
             found = np.isin(values, [value for value in self.values if not isinstance(value, str)])
@@ -103,6 +103,8 @@ class Test:
 
 
 ANYTHING = Test(negated=True, null=True)
+NOT_NULL = Test(negated=True)
+ANY_NUMBER_OR_NULL = Test(ranges=(Range(high=math.nextafter(0, -1)), Range(low=0.0)), null=True)
 
 
 def literal(value: Any) -> str:
@@ -116,7 +118,7 @@ def literal(value: Any) -> str:
 
 
 def escaped(text: str) -> str:
-    """Also safe in XML, which cannot hold control characters."""
+    """Text with FEEL's escapes. The result is also safe in XML, which cannot hold control characters."""
 
     def spelt(character: str) -> str:
         if character in _ESCAPED or character.isprintable():
@@ -138,7 +140,7 @@ def unescaped(text: str) -> str:
 def identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """A different FEEL name for each, which every engine reads as one word."""
     names, used, made = list(names), {*RESERVED, *taken}, {}
-    # Those that need no change choose first.
+    # Names that need no change go first, so that a changed name never displaces one of them.
     for place, name in sorted(enumerate(names), key=lambda pair: not pair[1].isidentifier()):
         bare = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
         word = re.sub(r"[^A-Za-z0-9_]+", "_", bare).strip("_")
@@ -151,8 +153,9 @@ def identifiers(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     return [made[place] for place in range(len(names))]
 
 
-def parse_test(text: str) -> Test:
-    return _Parser(text).whole_test()
+def parse_test(text: str, dash: Test = ANYTHING) -> Test:
+    """`dash` is what `-` means here, which depends on the table's input. An empty text tests nothing."""
+    return _Parser(text).whole_test(dash)
 
 
 def parse_literals(text: str) -> list[Any]:
@@ -166,13 +169,15 @@ def parse_literals(text: str) -> list[Any]:
 
 
 class _Parser:
+    """A recursive-descent parser for one cell. `tokens` is a stack, with the next token last."""
+
     def __init__(self, text: str) -> None:
         self.text = text = text.strip()
         self.tokens = [token for token in reversed(_TOKEN.findall(text)) if token]
 
-    def whole_test(self) -> Test:
+    def whole_test(self, dash: Test) -> Test:
         if self.tokens in ([], ["-"]):
-            return ANYTHING
+            return dash if self.tokens else ANYTHING
         if self.takes("not"):
             self.expect("(")
             listed = self.tests()

@@ -1,4 +1,7 @@
-"""The table by which xlogic's own files check the domain: refusals, then what is allowed, then the rest."""
+"""The table by which xlogic's own files check the domain.
+
+Its first rules refuse rows, the last but one accepts the allowed values, and the last refuses all the rest.
+"""
 
 import re
 from collections.abc import Sequence
@@ -23,13 +26,18 @@ class Sheet(NamedTuple):
     paths: list[str]  # The input expressions.
     names: list[str | None]
     types: list[str]
-    allowed: list[Test]
+    allowed: list[list[Test]]  # For each input, all the constraints on its values.
     tests: list[list[Test]]
     outputs: list[tuple[Any, ...]]
 
     @property
     def declared(self) -> tuple[tuple[str, str], ...]:
         return tuple((name, kind) for name, kind in zip(self.names, self.types, strict=True) if name is not None)
+
+    @property
+    def constraints(self) -> Tests:
+        pairs = zip(self.names, self.allowed, strict=True)
+        return tuple((name, test) for name, tests in pairs if name is not None for test in tests)
 
     def named(self, row: Sequence[Test]) -> Tests:
         pairs = zip(self.names, row, strict=True)
@@ -41,6 +49,8 @@ class Sheet(NamedTuple):
 
 
 class Gate(NamedTuple):
+    """What the domain check says: each input's type and values, which are whole, and the rows that it refuses."""
+
     types: tuple[tuple[str, str], ...] = ()
     allowed: Tests = ()
     wholes: frozenset[str] = frozenset()
@@ -51,18 +61,20 @@ def read_gate(sheet: Sheet) -> Gate:
     if sheet.outputs != [(False,)] * (len(sheet.outputs) - 2) + [(True,), (False,)]:
         raise ModelError("only its last rule but one may give true")
     *refusals, inside, rest = sheet.tests
-    if any(map(sheet.computed, (inside, rest, sheet.allowed))):
+    is_limited = any(tests for name, tests in zip(sheet.names, sheet.allowed, strict=True) if name is None)
+    if is_limited or sheet.computed(inside) or sheet.computed(rest):
         raise ModelError("only its refusals may test what is computed")
     columns = zip(sheet.paths, sheet.names, sheet.types, strict=True)
     numbers = {path: name for path, name, kind in columns if name is not None and kind == "number"}
     fractions = {((fraction_of(path), FRACTIONAL),): name for path, name in numbers.items()}
-    wholes, vetoes = set(), []
-    for tests, computed in ((sheet.named(row), sheet.computed(row)) for row in refusals):
+    wholes, vetoes, allowed = set(), [], sheet.constraints + sheet.named(inside)
+    for row in refusals:
+        tests, computed = tuple(pair for pair in sheet.named(row) if pair not in allowed), sheet.computed(row)
         if computed in fractions and not tests:
             wholes.add(fractions[computed])
         else:
             vetoes.append(Veto(tests, tuple((_comparison(*pair, numbers), pair[1].null) for pair in computed)))
-    return Gate(sheet.declared, sheet.named(sheet.allowed) + sheet.named(inside), frozenset(wholes), tuple(vetoes))
+    return Gate(sheet.declared, allowed, frozenset(wholes), tuple(vetoes))
 
 
 def _comparison(expression: str, test: Test, numbers: dict[str, str]) -> Compare:

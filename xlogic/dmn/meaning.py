@@ -9,7 +9,7 @@ from xlogic.dmn.table import Veto
 
 
 def passes(name: str, test: Test) -> Condition:
-    """For a claim, in which only `is None` is met by a missing value."""
+    """The test as a claim's condition. In a claim, a missing value meets no condition but `is None`."""
     options: list[Condition] = [_within(name, span) for span in test.ranges]
     options += [Member(name, test.values)] if test.values else []
     if test.negated:
@@ -18,7 +18,10 @@ def passes(name: str, test: Test) -> Condition:
 
 
 def escapes(veto: Veto, any_name: str) -> Condition:
-    """It says what a missing value does, so it means the same in a claim and in a constraint."""
+    """The condition that a row is not vetoed.
+
+    Claims and constraints treat missing values differently, so it spells out what they do and serves as either.
+    """
     options = [_with_nulls(passes(name, ~test), [name] * test.null, False) for name, test in veto.tests]
     options += [_with_nulls(Not(one), sorted(names_in(one)), not null) for one, null in veto.comparisons]
     return any_of(options, any_name)

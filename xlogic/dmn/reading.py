@@ -3,15 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from xlogic.dmn.feel import Test, parse_literals, parse_test, unescaped
+from xlogic.dmn.feel import ANY_NUMBER_OR_NULL, ANYTHING, NOT_NULL, Test, parse_literals, parse_test, unescaped
 from xlogic.dmn.gate import Gate, Sheet, read_gate
 from xlogic.dmn.table import DecisionTable, Input, Line, tests_in
+from xlogic.dmn.types import Types
 from xlogic.dmn.writing import OWN
 from xlogic.errors import ModelError, suggestion
 
@@ -38,18 +41,20 @@ def read_table(content: bytes, name: str | None = None) -> DecisionTable:
             return outputs[only or 0]
         return ", ".join(f"{clause.get('name')}={value}" for clause, value in zip(clauses, outputs, strict=True))
 
+    gate = file.gate(sheet) if None in sheet.names else Gate()
     lines = [
-        Line(number, sheet.named(tests), outputs, result(outputs))
+        Line(number, tuple(pair for pair in sheet.named(tests) if pair not in gate.allowed), outputs, result(outputs))
         for number, (tests, outputs) in enumerate(zip(sheet.tests, sheet.outputs, strict=True), start=1)
     ]
-    priority = _priority(clauses, lines, policy)
+    priority = _priority(file.output_values(decision), lines, policy)
     default = [_parsed(_literal, clause.find("{*}defaultOutputEntry"), "the default output") for clause in clauses]
-    gate = file.gate(sheet) if None in sheet.names else Gate()
     inputs = _inputs(sheet, gate, lines)
     return DecisionTable(decision, policy, inputs, tuple(sorted(lines, key=priority)), result(default), gate.vetoes)
 
 
 class File:
+    """A parsed DMN file: its decision tables by name, and the declarations that they refer to."""
+
     def __init__(self, content: bytes) -> None:
         if len(content) > MOST_BYTES:
             raise ModelError(f"it holds {len(content):,} bytes, and the limit for DMN is {MOST_BYTES:,}")
@@ -70,8 +75,9 @@ class File:
                 if self.tables.setdefault(_name(decision), table) is not table:
                     raise ModelError(f"two decision tables are named {_name(decision)!r}; rename one")
         self.declared = {node.get("name") for node in root.findall("{*}*")}
-        self.definitions = {node.get("name"): node for node in root.findall("{*}itemDefinition")}
-        self.variables = {one.get("name"): one.get("typeRef", "") for one in root.findall("{*}inputData/{*}variable")}
+        self.types = Types(root)
+        variables = [*root.findall("{*}decision/{*}variable"), *root.findall("{*}inputData/{*}variable")]
+        self.variables = {one.get("name"): one.get("typeRef", "") for one in variables}
         self.columns = {  # In xlogic's own files, the column that each name stands for.
             one.get(f"{{{OWN}}}name"): unescaped(one.get(f"{{{OWN}}}column", ""))
             for one in root.iterfind(f".//{{*}}input[@{{{OWN}}}name]")
@@ -95,7 +101,10 @@ class File:
         return choices[name]
 
     def _top(self) -> str:
-        """Other logic may change a table's inputs or its result. In xlogic's own files it only compares that."""
+        """The one table that no other decision needs, since such a decision could change its inputs or its result.
+
+        In xlogic's own files, the decisions that are not tables only compare results, so they do not count.
+        """
         users = [one for one in self.decisions if _name(one) in self.tables or not self.gates]
         needed = {link.get("href", "").rpartition("#")[2] for one in users for link in one.findall("*/*[@href]")}
         tops = [_name(one) for one in self.decisions if _name(one) in self.tables and one.get("id") not in needed]
@@ -114,14 +123,22 @@ class File:
         _require_feel(self.root)
         paths = [_parsed(str.strip, one.find("{*}inputExpression"), "an input").replace("`", "") for one in clauses]
         names = list(map(self.columns.get, paths)) if is_gate else self._names(paths)
-        types, allowed = map(list, zip(*map(self._typed, clauses, paths), strict=True))
+        # The table of a business knowledge model reads that model's parameters, which hide the file's variables.
+        holders = (one for one in self.root.iterfind("*/{*}encapsulatedLogic") if table in one)
+        own = {
+            one.get("name"): one.get("typeRef", "") for logic in holders for one in logic.findall("{*}formalParameter")
+        }
+        types, allowed = map(list, zip(*map(partial(self._typed, self.variables | own), clauses, paths), strict=True))
+        # Behind xlogic's domain check, `-` meets a null only in columns whose input values include it.
+        dashes = [ANYTHING if is_gate or None in names else _dash(clause) for clause in clauses]
+        parsers = [partial(parse_test, dash=dash) for dash in dashes]
         tests, outputs = [], []
         for number, rule in enumerate(rules, start=1):
             entries, results = rule.findall("{*}inputEntry"), rule.findall("{*}outputEntry")
             if (len(entries), len(results)) != (len(clauses), width):
                 raise ModelError(f"rule {number} does not have one entry for each input and output of the table")
-            pairs = zip(entries, names, strict=True)
-            tests.append([_parsed(parse_test, entry, f"rule {number}, input {name!r}") for entry, name in pairs])
+            cells = zip(parsers, entries, names, strict=True)
+            tests.append([_parsed(parse, entry, f"rule {number}, input {name!r}") for parse, entry, name in cells])
             outputs.append(tuple(_parsed(_literal, entry, f"the output of rule {number}") for entry in results))
         return Sheet(paths, names, types, allowed, tests, outputs)
 
@@ -139,29 +156,42 @@ class File:
                 )
         return names
 
-    def _typed(self, clause: Element, path: str) -> tuple[str, Test]:
-        """An input's type and its allowed values: its own, or else the first that an item definition gives."""
+    def _typed(self, variables: dict[str | None, str], clause: Element, path: str) -> tuple[str, list[Test]]:
+        """An input's type, and all the constraints on it: its own input values and those that its types have."""
         own = "".join(one.get("typeRef", "") for one in clause.findall("{*}inputExpression"))
-        first, *parts = path.split(".")
-        chain = self._definitions(self.variables.get(first, ""))
+        first, *parts = [path] if path in variables else path.split(".")
+        stated, inherited = self.types.named(own), self.types.named(variables.get(first, ""))
         for part in parts:
-            found = [one for whole in chain for one in whole.findall("{*}itemComponent") if one.get("name") == part]
-            chain = found + (self._definitions(_type_of(found[0])) if found else [])
-        named = self._definitions(own)
-        kind = _type_of(named[-1]) if named else own.rpartition(":")[2]
-        lists = clause.findall("{*}inputValues") + [v for one in named + chain for v in one.findall("{*}allowedValues")]
-        allowed = lists[0] if lists else None
-        if re.search("date|time|duration", kind, re.I):
+            if inherited.constraints:
+                raise ModelError(f"the type of {first!r} has a constraint on the whole structure; put it on the parts")
+            inherited = self.types.part(inherited, part)
+        kind = stated.base if stated.base not in ("", "Any") else inherited.base
+        if stated.is_collection or inherited.is_collection or re.search("date|time|duration", kind, re.I):
+            kind = f"list of {kind}" if stated.is_collection or inherited.is_collection else kind
             raise ModelError(f"an input is of the type {kind}; xlogic reads numbers, text and booleans")
-        return TYPES.get(kind, "Any"), _parsed(parse_test, allowed, "an input's allowed values")
+        where = f"the allowed values of {path[:80]!r}"
+        tests = [_parsed(parse_test, clause.find("{*}inputValues"), where)]
+        # In FEEL, null is a value of every type, however the type is constrained.
+        tests += [
+            replace(_parsed(parse_test, one, where), null=True) for one in stated.constraints + inherited.constraints
+        ]
+        return TYPES.get(kind, "Any"), [
+            one for one in dict.fromkeys(tests) if one not in (ANYTHING, ANY_NUMBER_OR_NULL)
+        ]
 
-    def _definitions(self, kind: str) -> list[Element]:
-        """That of a type, and of the types that it refines."""
-        chain: dict[str, Element] = {}
-        while (kind := kind.rpartition(":")[2]) in self.definitions and kind not in chain:
-            chain[kind] = self.definitions[kind]
-            kind = _type_of(chain[kind])
-        return list(chain.values())
+    def output_values(self, decision: str) -> list[Element | None]:
+        """For each output, the element that lists its values: its own, or else the nearest that its type has."""
+        table = self.tables[decision]
+        whole, clauses = (
+            self.types.named(table.get("typeRef") or self.variables.get(decision, "")),
+            table.findall("{*}output"),
+        )
+        found: list[Element | None] = []
+        for clause in clauses:
+            inherited = whole if len(clauses) == 1 else self.types.part(whole, clause.get("name", ""))
+            typed = self.types.named(clause.get("typeRef", "")).constraints + inherited.constraints
+            found.append(next(iter(clause.findall("{*}outputValues") + typed), None))
+        return found
 
     def gate(self, sheet: Sheet) -> Gate:
         table = self.tables[name := min(self.gates)]
@@ -179,8 +209,9 @@ def _name(decision: Element) -> str:
     return decision.get("name") or decision.get("id", "")
 
 
-def _type_of(definition: Element) -> str:
-    return definition.findtext("{*}typeRef", "").strip().rpartition(":")[2]
+def _dash(clause: Element) -> Test:
+    """What `-` means (DMN 10.3.2.10): any of the input's values if it lists them, and otherwise anything but null."""
+    return ANYTHING if clause.findtext("{*}inputValues/{*}text", "").strip() else NOT_NULL
 
 
 def _require_feel(element: Element) -> None:
@@ -203,11 +234,11 @@ def _literal(text: str) -> Any:
     return values[0] if values else None
 
 
-def _priority(clauses: list[Element], lines: list[Line], policy: str) -> Callable[[Line], list[int]]:
+def _priority(listings: list[Element | None], lines: list[Line], policy: str) -> Callable[[Line], list[int]]:
     """Under PRIORITY, a line's rank by each output that lists its values."""
     orders = {}
-    for place, clause in enumerate(clauses) if policy == "PRIORITY" else ():
-        if values := _parsed(parse_literals, clause.find("{*}outputValues"), "the output values"):
+    for place, listing in enumerate(listings) if policy == "PRIORITY" else ():
+        if values := _parsed(parse_literals, listing, "the output values"):
             orders[place] = {value: rank for rank, value in enumerate(dict.fromkeys(values))}
             for line in (line for line in lines if line.outputs[place] not in orders[place]):
                 raise ModelError(f"rule {line.number} gives {line.outputs[place]!r}, which the output values omit")
@@ -217,8 +248,8 @@ def _priority(clauses: list[Element], lines: list[Line], policy: str) -> Callabl
 
 
 def _inputs(sheet: Sheet, gate: Gate, lines: list[Line]) -> tuple[Input, ...]:
-    """An input that declares no type has that of its tests' values."""
-    declared, allowed = dict(gate.types + sheet.declared), sheet.named(sheet.allowed) + gate.allowed
+    """The table's inputs. One that declares no type takes the type of the values that it is tested against."""
+    declared, allowed = dict(gate.types + sheet.declared), sheet.constraints + gate.allowed
     values: dict[str, set[tuple[str, Any]]] = {name: set() for name in declared}
     for name, test in {*allowed, *tests_in(gate.vetoes, lines)}:
         values[name] |= {("range", bound) for span in test.ranges for bound in span}

@@ -21,6 +21,8 @@ Tests = tuple[tuple[str, Test], ...]  # Each with the name of its input. All mus
 
 
 class Input(NamedTuple):
+    """A column that the table reads. A value is allowed if it passes every test of `allowed`."""
+
     name: str
     type: str  # number, string, boolean or Any.
     allowed: tuple[Test, ...] = ()
@@ -35,6 +37,8 @@ class Veto(NamedTuple):
 
 
 class Line(NamedTuple):
+    """One rule of the table."""
+
     number: int  # In the file, from 1.
     tests: Tests
     outputs: tuple[Any, ...]
@@ -76,7 +80,7 @@ class DecisionTable:
 
     @cached_property
     def classes(self) -> tuple[Any, ...]:
-        """None comes last, where the table can give it."""
+        """The results that the table can give. If None is one of them, it comes last."""
         results = dict.fromkeys([*(line.result for line in self.lines), self.default])
         conflicts = not self.takes_first and any(map(len, self.rivals))
         return *(one for one in results if one is not None), *[None] * bool(None in results or self.vetoes or conflicts)
@@ -122,7 +126,7 @@ class DecisionTable:
         return results[np.where(void, -2, first)]
 
     def _columns(self, rows: Any) -> dict[str, tuple[Array, Array]]:
-        """For each input, its distinct values after the place of each row's among them."""
+        """For each input, each row's index into the distinct values of the column, and those values."""
         if isinstance(rows, dict | pd.Series) and not any(map(np.ndim, dict(rows).values())):
             rows = [dict(rows)]
         try:
@@ -152,7 +156,7 @@ class DecisionTable:
 
     @cached_property
     def _kinds(self) -> Array:
-        """Two lines may fire together, or either will do, if they are of one kind."""
+        """A code for each line. Lines with the same code do not conflict when they fire together."""
         keys = [line.number if self.hit_policy == "UNIQUE" else line.outputs for line in self.lines]
         return pd.factorize(pd.Series(keys, dtype=object))[0]
 
@@ -206,7 +210,7 @@ def cuts_of(tests: Iterable[Test]) -> Floats:
 
 
 def _compared(comparison: Compare, null: bool, columns: dict[str, tuple[Array, Array]]) -> Bools:
-    """FEEL adds decimals, exactly."""
+    """Which rows meet a comparison. FEEL adds decimals exactly, so this uses fractions and not floats."""
     total, is_null = np.zeros(1, object), np.zeros(1, bool)
     for name, factor in comparison.terms:
         places, values = columns[name]

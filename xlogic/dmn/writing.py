@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from xlogic.dmn.feel import Test, escaped
+from xlogic.dmn.feel import ANY_NUMBER_OR_NULL, Test, escaped
 
 OWN = "urn:xlogic:dmn"  # The namespace of the attributes that let xlogic read its own tables back.
 NAMESPACES = {
@@ -20,18 +20,39 @@ LEFT, TOP, COLUMN, TIER = 120, 130, 190, 170  # The margins leave room for an ed
 
 
 class Column(NamedTuple):
+    """An input of a table.
+
+    By the standard, `-` lets null pass only if the input lists it among its values, while many engines always let it
+    pass. A column that can be null is therefore written so that both readings agree.
+    """
+
     expression: str
     type: str
     feature: str | None = None  # The column of the data that it stands for.
+    with_null: Test | None = None  # If it can be null: a test that null and all its other values pass.
+
+    @property
+    def lists_values(self) -> bool:
+        """Engines report an error for a value that is not listed, so only a list of all numbers is safe."""
+        return self.with_null == ANY_NUMBER_OR_NULL
+
+    @property
+    def irrelevant(self) -> str:
+        """The entry of a rule that does not test this column."""
+        return "-" if self.with_null is None or self.lists_values else str(self.with_null)
 
 
 class Line(NamedTuple):
+    """One rule of a table. Its result is a FEEL literal."""
+
     entries: Mapping[Column, Test]  # Any other column is irrelevant.
     result: str
     note: str = ""
 
 
 class Table(NamedTuple):
+    """A decision table with a single output."""
+
     hit_policy: str
     columns: Sequence[Column]
     lines: Sequence[Line]
@@ -116,10 +137,13 @@ def _table(parent: Element, node: Node, table: Table) -> None:
     for place, (column, _) in enumerate(columns):
         clause = SubElement(element, "input", id=f"column_{place}_{node.name}")
         if column.feature is not None:
-            # An editor keeps these when the expression is changed, so they say which one they are about.
+            # An editor keeps these attributes when a user changes the expression, so they record the expression too.
             clause.attrib |= {"xlogic:name": column.expression, "xlogic:column": escaped(column.feature)}
         _text(SubElement(clause, "inputExpression", typeRef=column.type), "text", column.expression)
-    output = SubElement(element, "output", id=f"output_{node.name}", label=node.name, typeRef=_type(node))
+        if column.lists_values:
+            _text(SubElement(clause, "inputValues"), "text", str(column.with_null))
+    # The standard forbids a name and a typeRef on a table's only output. The decision's variable has the type.
+    output = SubElement(element, "output", id=f"output_{node.name}", label=node.name)
     if table.default:
         _text(SubElement(output, "defaultOutputEntry"), "text", table.default)
     for number, (line, row) in enumerate(zip(table.lines, cells, strict=True), start=1):
@@ -127,7 +151,7 @@ def _table(parent: Element, node: Node, table: Table) -> None:
         _text(rule, "description", line.note)
         for place, (column, k) in enumerate(columns):
             entry = SubElement(rule, "inputEntry", id=f"entry_{number}_{place}_{node.name}")
-            _text(entry, "text", row[column][k] if k < len(row.get(column, ())) else "-")
+            _text(entry, "text", row[column][k] if k < len(row.get(column, ())) else column.irrelevant)
         _text(SubElement(rule, "outputEntry", id=f"result_{number}_{node.name}"), "text", line.result)
 
 
@@ -161,7 +185,7 @@ def _diagram(diagram: Element, nodes: Sequence[Node]) -> None:
 
 
 def _bearing(node: Node, needed: Node) -> float:
-    """Edges that arrive in this order do not cross."""
+    """The slope of the edge from `needed`. Edges that meet the node in order of slope do not cross."""
     return (needed.place[0] - node.place[0]) / max(needed.place[1] - node.place[1], 0.01)
 
 

@@ -26,6 +26,8 @@ Asked = list[tuple[str, int, int]]  # Tests, each as its input, the bits that pa
 
 
 class Forest:
+    """The trees of a table, built one rule at a time as flat lists of nodes."""
+
     def __init__(self, table: DecisionTable) -> None:
         self.table, self.most = table, min(MOST_NODES, MOST_SCORES // len(table.classes))
         self.columns = {pair: place for place, pair in enumerate(table.masks)}
@@ -52,7 +54,7 @@ class Forest:
                 weight = 0
             elif not undecided:
                 rivals = [some for rival in rivals if (some := _undecided(rival, known)) is not None]
-                # In a ladder of thresholds, the last rival holds all the earlier ones.
+                # Ties go to the last rival, because among rising thresholds its test covers all the earlier ones.
                 if rivals and not (undecided := min(reversed(rivals), key=len)):
                     winner, weight = (label, 0) if self.table.takes_first else (None, votes)
             if undecided:
@@ -120,7 +122,8 @@ def read_table(table: DecisionTable) -> Reading:
 def _precedence(table: DecisionTable) -> tuple[list[int], list[Any]]:
     """Each rule's votes, and the earlier rules that its tree must ask about.
 
-    If it can, a rule outvotes all those that it overrides, and asks about none. But votes can grow exponentially.
+    Where possible, a rule gets more votes than all those that it overrides, and so need not ask about any. Such votes
+    can grow exponentially; if they grow too large, the rules are put in blocks instead.
     """
     classes = np.array([table.classes.index(line.result) for line in table.lines])
     beaten, votes = np.zeros((len(classes), len(table.classes))), np.zeros(len(classes))
@@ -145,10 +148,10 @@ def _meant(table: DecisionTable, name: str, column: Column) -> Column:
 
 
 def _tested(column: Column, given: Input, test: Test) -> Column:
-    """The column of the test that anything passes rejects the values that the input does not allow."""
+    """A test as a column of 0 and 1. The column for ANYTHING also rejects values that the input does not allow."""
     tests = given.allowed if test == ANYTHING else (test,)
     flags = partial(_flags, tests, np.inf if test == ANYTHING else 0.0)
-    if given.whole and test == ANYTHING and column.levels is not None:  # The domain sees to it for numbers.
+    if given.whole and test == ANYTHING and column.levels is not None:  # For numbers, the domain ensures this.
         column = column.then(lambda values: np.where(values % 1 > 0, np.inf, values), float)
     if given.type == "number":
         return column.then(flags, float, jumps=cuts_of(tests))

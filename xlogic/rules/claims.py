@@ -7,9 +7,10 @@ from xlogic.claims.implication import implication
 from xlogic.claims.whole import among
 from xlogic.clock import Deadline
 from xlogic.conditions import Condition, names_in
-from xlogic.dmn.feel import Test
+from xlogic.dmn.feel import NOT_NULL, Test
 from xlogic.dmn.meaning import any_of, escapes, passes
-from xlogic.dmn.table import DecisionTable, TableRule
+from xlogic.dmn.table import DecisionTable, TableRule, Tests
+from xlogic.model.features import is_missing
 from xlogic.model.scope import Scope
 from xlogic.queries.case import Case
 from xlogic.results.properties import Implication
@@ -17,6 +18,7 @@ from xlogic.results.properties import Implication
 
 def table_rule(whole: Case, deadline: Deadline, rule: TableRule) -> Implication:
     """A row that the table itself does not allow is no counterexample."""
+    rule = rule._replace(tests=_telling(whole, rule.tests), unless=tuple(_telling(whole, some) for some in rule.unless))
     parts = [passes(*pair) for pair in rule.tests]
     parts += [any_of([passes(name, ~test) for name, test in tests], rule.table.names[0]) for tests in rule.unless]
     verdict = implication(whole, deadline, parts, rule.target)
@@ -27,6 +29,13 @@ def table_rule(whole: Case, deadline: Deadline, rule: TableRule) -> Implication:
         return verdict
     subject = case.subject._replace(domain=case.scope.domain)
     return implication(replace(case, subject=subject), deadline, parts, rule.target)
+
+
+def _telling(case: Case, tests: Tests) -> Tests:
+    """A `-` asks only that a value is present, which says nothing unless the model's domain lets it be missing."""
+    extents = zip(case.scope.layout.names, case.scope.domain.extents, strict=True)
+    optional = {name for name, one in extents if one.missing or any(map(is_missing, one.levels or ()))}
+    return tuple((name, test) for name, test in tests if test != NOT_NULL or name in optional)
 
 
 def _in_whole_numbers(case: Case, table: DecisionTable) -> Case:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from xlogic.arrays import Bools
 from xlogic.binding.agreement import HUGE
-from xlogic.dmn.feel import ANYTHING, Range, Test, identifiers, literal
+from xlogic.dmn.feel import ANY_NUMBER_OR_NULL, ANYTHING, Range, Test, identifiers, literal
 from xlogic.dmn.gate import FRACTIONAL, fraction_of
 from xlogic.dmn.writing import Column, Line, Node, Table, document
 from xlogic.errors import DataError
@@ -30,6 +30,8 @@ GATE, OPAQUE, AGREEMENT = "InDomain", "OpaqueModel", "Agreement"
 
 
 class Export:
+    """The DMN names and columns of a model's features, from which a rule set's file and its inputs are made."""
+
     def __init__(self, subject: Subject, scope: Scope) -> None:
         self.subject, self.scope, self.features = subject, scope, scope.layout.features
         target = subject.mapping.schema.target_attribute
@@ -48,7 +50,19 @@ class Export:
             kind = dict(zip(parts, types, strict=True)) if home else types[0]
             self.inputs.append(Node(name, kind, ", ".join(feature.name for feature in own)))
             for v, part, one in zip(members, parts, types, strict=True):
-                self.columns[v] = Column(f"{name}.{part}" if home else name, one, self.features[v].name)
+                path = f"{name}.{part}" if home else name
+                self.columns[v] = Column(path, one, self.features[v].name, self._with_null(v, one))
+
+    def _with_null(self, v: int, kind: str) -> Test | None:
+        """If a feature can be missing, a test that all its values pass."""
+        space = self.scope.space
+        allowed = self._test(v, space.open[space.grid.cells(v)])
+        return None if not allowed.null else ANY_NUMBER_OR_NULL if kind == "number" else allowed
+
+    def _computed(self, expression: str, operands: Iterable[int]) -> Column:
+        """Arithmetic gives null if any operand is null."""
+        can_be_null = any(self.columns[v].with_null for v in operands)
+        return Column(expression, "number", with_null=ANY_NUMBER_OR_NULL if can_be_null else None)
 
     def inputs_of(self, table: pd.DataFrame) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = [{} for _ in range(len(table))]
@@ -139,12 +153,13 @@ class Export:
             ]
         for v, column in self.columns.items():
             if space.ordered[v] and space.unit[v]:
-                fraction = Column(fraction_of(column.expression), "number")
+                fraction = self._computed(fraction_of(column.expression), [v])
                 lines.append(Line({fraction: FRACTIONAL}, "false", f"{column.feature} must be a whole number"))
         allowed = {column: self._test(v, space.open[space.grid.cells(v)]) for v, column in self.columns.items()}
         lines += [Line(allowed, "true", "Every value is in the domain"), Line({}, "false", "Some value is not")]
         computed = dict.fromkeys(column for line in lines for column in line.entries if column.feature is None)
-        return Table("FIRST", [*self.columns.values(), *computed], lines)
+        # By the standard a null that is not allowed fails even the last rule, and then the default applies.
+        return Table("FIRST", [*self.columns.values(), *computed], lines, "false")
 
     def _box_tests(self, box: CellSets) -> Iterator[tuple[Column, Test]]:
         comparisons = {comparison.switch: comparison for comparison in self.scope.comparisons}
@@ -164,7 +179,7 @@ class Export:
         total = re.sub(r"\b1 \* | \+ 0$", "", total.replace("+ -", "- "))
         edge = np.nextafter(0, 1 if holds else -1) if comparison.strict == holds else 0
         test = Test(ranges=(Range(low=float(edge)) if holds else Range(high=float(edge)),), null=holds)
-        return Column(total, "number"), test
+        return self._computed(total, (v for v, _ in comparison.terms)), test
 
 
 def _numbers(feature: Feature, ranges: Iterable[tuple[float, float]], missing: bool) -> Test:
