@@ -12,9 +12,10 @@ from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
 from xlogic.binding.layout import as_table
 from xlogic.binding.shading import shading_layer
+from xlogic.claims.anchors import anchor_rule
 from xlogic.claims.decision import decision_fairness
 from xlogic.claims.fairness import fairness
-from xlogic.claims.foreign import anchor_rule, claimed_groups, library_of
+from xlogic.claims.foreign import claimed_groups, library_of
 from xlogic.claims.implication import implication
 from xlogic.claims.influence import irrelevance, scored
 from xlogic.claims.monotonicity import monotonicity

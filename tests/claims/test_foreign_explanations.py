@@ -7,6 +7,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
 
@@ -66,6 +67,48 @@ def test_lime_on_raw_and_on_transformed_columns(explainer):
         verdict = explainer.verify(DATA.iloc[GOLD], explanation, top=2)
         assert verdict.features == ("plan", "months") and verdict.holds
     assert explainer.verify(DATA.iloc[GOLD], found[0]).features == ("plan", "months")
+
+    names = list(MODEL[:-1].get_feature_names_out())
+    named = tabular.LimeTabularExplainer(MADE, feature_names=names, categorical_features=[2, 3, 4], random_state=0)
+    some = named.explain_instance(MADE[GOLD], MODEL[-1].predict_proba, num_features=3, num_samples=500)
+    for pairs in found[0].as_list(), found[2].as_list(), found[2].as_map()[1], some.as_list(), dict(some.as_list()):
+        assert explainer.verify(DATA.iloc[GOLD], pairs, top=2).features == ("plan", "months")
+    assert explainer.verify(DATA.iloc[GOLD], found[0].as_list()).features == ("plan", "months")
+    with pytest.raises(xlogic.QueryError, match="raw or transformed"):
+        explainer.verify(DATA.iloc[GOLD], found[1].as_list())
+
+
+def test_lists_of_weights(explainer):
+    row, weights = DATA.iloc[GOLD], np.array([0.0, -0.5, 0.1, 0.1, 0.1])
+    other = np.array([9.0, 0, 0, 0, 0])  # For the class that the row does not have.
+    both = np.column_stack([other, weights])
+    for given in weights.tolist(), [other, weights], [other[None], weights[None]], both.tolist(), [both.tolist()]:
+        assert explainer.verify(row, given, top=1).features == ("months",)
+    pairs = [["-1.50 < noise <= 0.25", 0.1], ["plan=<1 year", -0.3], ["months", 0.0]]
+    assert explainer.verify(row, pairs).features == ("plan", "noise")
+    with pytest.raises(xlogic.QueryError, match="one row"):
+        explainer.verify(row, [both.T, both.T], top=1)
+    with pytest.raises(xlogic.QueryError, match="did you mean 'months'"):
+        explainer.verify(row, [("month > 3.00", 1.0)])
+
+
+@pytest.mark.parametrize("scale", [1, 0.001])  # At the smaller scale, every edge prints as 0.00.
+@pytest.mark.parametrize(("labels", "gives_places"), [([1, 2], False), ([1, 2], True), ([-1, 0], False)])
+@pytest.mark.parametrize("inside", [False, True])
+def test_an_anchor_has_its_true_edges_and_class(scale, labels, gives_places, inside):
+    tabular = pytest.importorskip("anchor.anchor_tabular")
+    data = pd.DataFrame(np.random.default_rng(1).random((400, 2)) * scale, columns=["a", "b"])
+    low, high = data["a"].quantile(0.25), data["b"].quantile(0.75)
+    meets = (data["a"] > low) & (data["b"] <= high)
+    model = DecisionTreeClassifier(random_state=0).fit(data.to_numpy(), np.where(meets, *labels[::-1]))
+    predict = (lambda rows: model.predict_proba(rows).argmax(axis=1)) if gives_places else model.predict
+    row = data[meets if inside else (data["a"] <= low) & (data["b"] <= high)].to_numpy()[0]
+    np.random.seed(0)
+    anchor = tabular.AnchorTabularExplainer(labels, ["a", "b"], data.to_numpy()).explain_instance(row, predict)
+    verdict = xlogic.Explainer(model, data).verify_rule(anchor)
+    expected = {f"a > {float(low)!r}", f"b <= {float(high)!r}"} if inside else {f"a <= {float(low)!r}"}
+    assert set(verdict.rule.split(" and ")) == expected
+    assert verdict.target == labels[inside] and verdict.on_data.failures == 0
 
 
 @pytest.mark.parametrize("plan", PLANS)

@@ -4,9 +4,8 @@ They are recognised by the package of their class, so none of those is ever impo
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from fractions import Fraction
-from numbers import Integral
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,18 +13,18 @@ import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.binding.binding import Binding
-from xlogic.binding.spelling import spelt
+from xlogic.claims.anchors import NUMBER, feature_in
 from xlogic.claims.names import names_of
-from xlogic.conditions import Compare, Condition, Member
-from xlogic.errors import QueryError, suggestion
-from xlogic.model.features import Feature, plain
+from xlogic.errors import QueryError
 from xlogic.queries.case import Case, place_of
 
-_NUMBER = r"-?\d+(?:\.\d+)?"
+_BINNED = re.compile(rf"(?:{NUMBER} < )?(.+) (?:<=|>) {NUMBER}", re.S)  # How LIME describes a number's bin.
 _MADE_UP = re.compile(r"(Feature )?\d+")  # How shap and lime name the columns of an array.
 
 
 class Weights(NamedTuple):
+    """How much an explanation says that each column matters."""
+
     values: Floats
     names: Sequence[str] | None = None  # None if they go by position.
 
@@ -40,7 +39,7 @@ def claimed_groups(binding: Binding, case: Case, given: Any, top: int | None) ->
         raise QueryError(f"top is {top!r}; it must be a whole number, at least 0")
     if (weights := _weights(binding, case, given)) is None:
         return names_of(given, "features")[:top]
-    if top is None and library_of(given) not in ("lime", "anchor"):
+    if top is None and library_of(given) not in ("lime", "anchor") and not _are_pairs(given):
         raise QueryError("weights rank the features but do not choose any; say how many to take, as in top=5")
     if not np.isfinite(weights.values).all():
         raise QueryError("some of the weights are missing or infinite")
@@ -55,11 +54,83 @@ def _weights(binding: Binding, case: Case, given: Any) -> Weights | None:
         except (AttributeError, KeyError, TypeError) as error:
             raise QueryError(f"this {type(given).__name__} is not the explanation of one row of a table") from error
         return Weights(values, names if names is not None and _are_names(binding, names) else None)
+    if _are_pairs(given):
+        return _described(binding, case, [str(text) for text, _ in given], np.array([w for _, w in given], float))
+    if isinstance(given, list | tuple) and (values := _listed(case, given)) is not None:
+        return Weights(_of_one_row(case, values))
     if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.dtype.kind in "iuf"):
         if (values := np.array(list(dict(given).values()))).dtype.kind not in "iuf" or values.ndim != 1:
             raise QueryError("each weight must be a number; to name features, give a list")
-        return Weights(values.astype(float), list(map(str, given.keys())))
+        return _described(binding, case, list(map(str, given.keys())), values.astype(float))
     return Weights(_of_one_row(case, given)) if isinstance(given, np.ndarray) and given.dtype.kind == "f" else None
+
+
+def _are_pairs(given: Any) -> bool:
+    """Whether this is a list of (description, weight), as LIME's `as_list()` gives."""
+
+    def is_pair(item: Any) -> bool:
+        is_two = isinstance(item, list | tuple) and len(item) == 2
+        return is_two and isinstance(item[0], str | Integral) and isinstance(item[1], Real)
+
+    return isinstance(given, list | tuple) and bool(given) and all(map(is_pair, given))
+
+
+def _described(binding: Binding, case: Case, texts: list[str], values: Floats) -> Weights:
+    """Weights of some columns, each given by its name or by LIME's description of its value."""
+    features, source = case.scope.layout.features, binding.source
+    dummies = (str(column) for feature in features for column in filter(None, feature.dummies or ()))
+    known = {*case.scope.layout.names, *case.level.names, *map(str, binding.inputs), *dummies}
+    if known.issuperset(names := [_column_in(text, known) for text in texts]):
+        return Weights(values, names)
+    # The columns may be the estimator's, of which LIME lists only some. The others then weigh 0.
+    made = _made_names(binding)
+    if set(renamed := [_column_in(text, made) for text in texts]) <= set(made):
+        return Weights(np.bincount([made.index(name) for name in renamed], values, len(made)).astype(float), made)
+    numbers = [name.partition("=")[0] for name in names]  # LIME numbers the columns that it has no names for.
+    columns = list(map(int, numbers)) if all(map(str.isdecimal, numbers)) else []
+    widths = {width for width in (source.width, source.reading.width) if columns and max(columns) < width}
+    if len(widths) > 1:
+        raise QueryError("these numbered columns could be raw or transformed; give LIME's explanation itself")
+    return Weights(np.bincount(columns, values, widths.pop()).astype(float)) if widths else Weights(values, names)
+
+
+def _column_in(text: str, known: Collection[str]) -> str:
+    """The column that LIME describes as "name", "name=level" or "1.00 < name <= 2.00"."""
+    if text in known:
+        return text
+    unbinned = binned[1] if (binned := _BINNED.fullmatch(text)) else text
+    if unbinned in known:
+        return unbinned
+    return max((name for name in known if text.startswith(f"{name}=")), key=len, default=unbinned)
+
+
+def _made_names(binding: Binding) -> list[str]:
+    """What a Pipeline calls the columns that it gives its estimator, if it can say."""
+    try:
+        return list(map(str, binding.source.model[:-1].get_feature_names_out())) if binding.source.steps else []
+    except (AttributeError, TypeError, ValueError):
+        return []
+
+
+def _listed(case: Case, given: Sequence[Any]) -> Floats | None:
+    """A list of weights as an array by column, and perhaps by class. None for a list of names, which may be integers.
+
+    shap's `shap_values` may give a list with an array for each class. The `tolist()` of an array has classes last.
+    """
+    if not any(isinstance(item, float | np.floating | list | tuple | np.ndarray) for item in given):
+        return None
+    try:
+        values = np.array(given, float)
+    except (TypeError, ValueError):
+        raise QueryError("give a list of names, a list of weights, or an array of weights for each class") from None
+    count = len(case.reference.labels)
+    if values.ndim == 1 or len(values) != count:
+        return values
+    if values.shape == (count, count) and not isinstance(given[0], np.ndarray):
+        raise QueryError("these lists could be by class or by column; give the weights for one class")
+    if values.ndim > 2 and values.shape[1] != 1:
+        raise QueryError(f"the weights are of {values.shape[1]} rows; give those of one row")
+    return np.asarray(values[case.label])
 
 
 def _are_names(binding: Binding, names: Sequence[str]) -> bool:
@@ -72,7 +143,7 @@ def _shap(case: Case, explanation: Any) -> Weights:
 
 
 def _of_one_row(case: Case, values: Floats) -> Floats:
-    """From an array by column, and perhaps by class."""
+    """One weight for each column, from an array that may also have an axis of one row, and one of classes."""
     values = values[0] if values.ndim > 1 and len(values) == 1 else values
     if values.ndim == 2 and values.shape[1] == len(case.reference.labels):
         return values[:, case.label]
@@ -89,11 +160,7 @@ def _lime(case: Case, explanation: Any) -> Weights:
     for column, weight in by_class.get(case.label, next(iter(by_class.values()))):
         values[column] = weight
     # LIME renames a category's column to "name=level".
-    known = case.scope.layout.names
-    names = [
-        name if name in known else max((one for one in known if name.startswith(f"{one}=")), key=len, default=name)
-        for name in map(str, mapper.feature_names)
-    ]
+    names = [_column_in(str(name), case.scope.layout.names) for name in mapper.feature_names]
     is_made_up = all(_MADE_UP.fullmatch(name.partition("=")[0]) for name in names)
     return Weights(values, [name.partition("=")[0] for name in names] if is_made_up else names)
 
@@ -103,7 +170,7 @@ def _anchor(case: Case, explanation: Any) -> Weights:
     columns = list(dict.fromkeys(explanation.features()))
     weights, named = (
         np.array([0.5**k for k in range(len(columns))]),
-        [_anchor_feature(case, text) for text in explanation.names()],
+        [feature_in(case, text) for text in explanation.names()],
     )
     if all(named):
         return Weights(weights, [feature.name for feature in named if feature])
@@ -129,7 +196,7 @@ def _by_group(binding: Binding, case: Case, weights: Weights) -> Floats:
 
 
 def _on_inputs(binding: Binding, weights: Weights, known: Sequence[str]) -> Floats:
-    """By position: on the estimator's columns, or else on the raw ones."""
+    """Weights that go by position, on the raw columns. Those of the estimator's columns are traced back."""
     source, (values, names) = binding.source, weights
     made = source.reading.width
     is_renamed = names is not None and bool(source.steps) and all("__" in name for name in names)
@@ -145,44 +212,3 @@ def _on_inputs(binding: Binding, weights: Weights, known: Sequence[str]) -> Floa
     if made == source.width and not is_renamed and not np.allclose(traced, values, atol=0):
         raise QueryError("the Pipeline reorders its columns, so these weights could be for either order; name them")
     return traced
-
-
-def anchor_rule(case: Case, explanation: Any, target: Any) -> tuple[tuple[Condition, ...], Any]:
-    """An Anchor's conditions as it prints them, and its class unless one is given."""
-    if not hasattr(explanation, "exp_map"):
-        raise QueryError(f"this {type(explanation).__name__} is not the explanation of one row of a table")
-    parts = tuple(part for text in explanation.names() for part in _anchor_conditions(case, text))
-    if target is not None:
-        return parts, target
-    labels, predicted = case.reference.labels, plain(explanation.exp_map["prediction"])
-    meanings = {label for place, label in enumerate(labels) if predicted in (label, place)}
-    if len(meanings) != 1:
-        raise QueryError(f"the Anchor's prediction {predicted!r} does not name one class; give the target")
-    return parts, meanings.pop()
-
-
-def _anchor_match(feature: Feature, text: str) -> re.Match[str] | None:
-    name = re.escape(feature.name)
-    bounded = rf"(?:(?P<low>{_NUMBER}) < )?{name} <= (?P<high>{_NUMBER})|{name} > (?P<above>{_NUMBER})"
-    # Anchor leaves the feature's name out before a level that holds < or >.
-    bare = [re.escape(level) for level in feature.levels or () if isinstance(level, str) and set(level) & set("<>")]
-    return re.fullmatch("|".join([bounded, rf"{name} = (?P<level>.*)", *bare]), text, re.S)
-
-
-def _anchor_feature(case: Case, text: str) -> Feature | None:
-    features = [feature for feature in case.scope.layout.features if _anchor_match(feature, text)]
-    return features[0] if len(features) == 1 else None
-
-
-def _anchor_conditions(case: Case, text: str) -> list[Condition]:
-    feature = _anchor_feature(case, text)
-    if feature is None or (found := _anchor_match(feature, text)) is None:
-        hint = suggestion(text, case.scope.layout.names)
-        raise QueryError(f"the Anchor's condition {text!r} is not about one raw feature; {hint}")
-    term, low, high = ((feature.name, Fraction(1)),), found["low"] or found["above"], found["high"]
-    if low or high:
-        above = [Compare(term, ">", Fraction(low))] if low else []
-        return [*above, *([Compare(term, "<=", Fraction(high))] if high else [])]
-    level = spelt(text if found["level"] is None else found["level"], feature.levels or ())
-    is_number = isinstance(level, str) and level not in (feature.levels or ()) and re.fullmatch(_NUMBER, level)
-    return [Compare(term, "==", Fraction(level)) if is_number else Member(feature.name, (level,))]
