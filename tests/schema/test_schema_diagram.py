@@ -60,3 +60,28 @@ def test_the_documented_sparql_query():
     graph = rdflib.Graph().parse(data=rdf.serialised(rdf.schema_graph(TELCO), Path("s.jsonld")), format="json-ld")
     rows = graph.query(re.search(r"```sparql\n(.*?)```", page, re.S)[1])
     assert [tuple(map(str, row)) for row in rows] == [("Customer", "gender")]
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("area_m²", 'value area_m2 "area_m²"'),
+        ("½ price", 'value _1_2_price "½ price"'),
+        ("pké", 'value _pké "pké"'),
+        ("uk sales", 'value uk_sales "uk sales"'),
+        ("direction LR", 'value direction_LR "direction#32;LR"'),
+        ("Größe", "value Größe"),
+    ],
+)
+def test_mermaid_gets_only_names_that_it_can_parse(name, row):
+    assert f"        {row}\n" in Diagram(Schema.from_dict({"attributes": [name]})).mermaid()
+
+
+@pytest.mark.parametrize(("suffix", "syntax"), [(".ttl", "turtle"), (".jsonld", "json-ld")])
+def test_a_graph_keeps_every_digit_of_a_double(suffix, syntax):
+    levels = [0.1 + 0.2, 65.85000228881836, 5e-324, -1.7976931348623157e308, 1e22, 2.0, float("inf")]
+    graph = rdf.schema_graph(Schema.from_dict({"attributes": {"a": {"levels": levels}}}))
+    again = rdflib.Graph().parse(data=rdf.serialised(graph, Path(f"s{suffix}")), format=syntax)
+    found = list(again.objects(None, rdflib.URIRef(f"{rdf.VOCABULARY}level")))
+    assert {one.toPython() for one in found} == set(levels)
+    assert {one.datatype for one in found} == {rdflib.XSD.double}

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
+from io import BytesIO
+from math import isfinite
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -110,7 +112,9 @@ def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> An
                 for c in part.get("conditions", ())
             ],
             xl.changes: [
-                about(name, [name], change if isinstance(change, dict) else {"new": change})  # As a verdict has it.
+                about(
+                    name, [name], change if isinstance(change, dict) else {"new": change}
+                )  # A verdict has no old value.
                 for name, change in part.get("changes", {}).items()
             ],
             xl.scores: [
@@ -140,11 +144,36 @@ def _describe(graph: Any, node: Any, facts: dict[Any, Any]) -> None:
     for predicate, values in facts.items():
         for value in values if isinstance(values, list | tuple) else [values]:
             if value is not None:
-                graph.add((node, predicate, value if isinstance(value, rdflib.term.Node) else rdflib.Literal(value)))
+                graph.add((node, predicate, value if isinstance(value, rdflib.term.Node) else _literal(value)))
+
+
+def _literal(value: Any) -> Any:
+    """XML Schema spells the doubles that are not finite as INF, -INF and NaN, and rdflib as Python does."""
+    rdflib = require("rdflib", "rdf")
+    if isinstance(value, float) and not isfinite(value):
+        spelling = {"inf": "INF", "-inf": "-INF", "nan": "NaN"}[str(value)]
+        return rdflib.Literal(spelling, datatype=rdflib.XSD.double, normalize=False)
+    return rdflib.Literal(value)
 
 
 def serialised(graph: Any, path: Path) -> str:
     """The graph in the format that a file's name asks for."""
     if (format := {".ttl": "turtle", ".jsonld": "json-ld"}.get(path.suffix.lower())) is None:
         raise XlogicError(f"cannot write {path}; end its name in .ttl or .jsonld")
-    return str(graph.serialize(format=format))
+    return _turtle(graph) if format == "turtle" else str(graph.serialize(format=format))
+
+
+def _turtle(graph: Any) -> str:
+    rdflib = require("rdflib", "rdf")
+    from rdflib.plugins.serializers.turtle import TurtleSerializer
+
+    class ExactSerializer(TurtleSerializer):
+        """rdflib's own serializer rounds a double to seven digits, which would move a proved bound."""
+
+        def label(self, node: Any, position: int) -> str:
+            if isinstance(node, rdflib.Literal) and node.datatype == rdflib.XSD.double:
+                return f'"{node}"^^{super().label(node.datatype, position)}'
+            return super().label(node, position)
+
+    ExactSerializer(graph).serialize(stream := BytesIO())
+    return stream.getvalue().decode()

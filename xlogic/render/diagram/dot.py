@@ -72,6 +72,8 @@ def _legend(scene: Scene) -> str:
 
 
 class Drawing:
+    """Writes a scene as Graphviz statements."""
+
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self.ids = {name: f"entity{number}" for number, name in enumerate(scene.entities)}

@@ -10,6 +10,8 @@ from xlogic.schema import Mapping
 
 @dataclass(frozen=True)
 class Layer:
+    """The numbers, marks and notes that a diagram shows on top of the schema."""
+
     title: str = ""
     legend: str = ""  # What the numbers are.
     values: dict[str, float] = field(default_factory=dict)  # By feature.

@@ -18,6 +18,8 @@ MOST_ENTITIES, MOST_LINES = 300, 600
 
 
 class Live(NamedTuple):
+    """A diagram's SVG, with the tables that a page's script needs to mark it."""
+
     svg: str
     owners: list[list[int]]  # For each feature, its entities.
     paths: list[list[list[int]]]  # For each two entities, the links that join them.
@@ -32,7 +34,9 @@ def live_diagram(mapping: Mapping, layer: Layer) -> Live:
     # Graphviz gives a cell an id only as a link, and names each node in a tooltip. Users' text holds no "<" here.
     svg = re.sub(r"</?a\b[^>]*>|<title>[^<]*</title>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.S)
     svg = re.sub(r'<g id="(?:a_)?(name|note|value|total|box)(?:-|&#45;)(\d+)"', r'<g id="\1-\2"', svg)
-    svg = re.sub(r'(<g id="note-\d+">[^<]*<text[^>]*>)n+', r"\1", svg)  # Those letters only made room.
+    svg = re.sub(
+        r'(<g id="note-\d+">[^<]*<text[^>]*>)n+', r"\1", svg
+    )  # Remove the letters that reserved room for notes.
     paths = [[[links[link] for link in p.get(end, [])] for end in entities] for p in map(scene.paths_from, entities)]
     owners = [list(map(entities.index, mapping.entities_of([feature]))) for feature in mapping.features]
     return Live(svg, owners, paths)
@@ -47,6 +51,8 @@ def _require_small(scene: Scene) -> None:
 
 
 class _Labelled(Drawing):
+    """A drawing whose boxes, cells and lines have ids and classes, so that a script can find them."""
+
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         assert scene.mapping is not None

@@ -2,10 +2,19 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from xlogic.render.diagram.scale import number_text
 from xlogic.render.diagram.scene import Row, Scene
+
+# What must be written as a character code. Mermaid takes any line with "direction LR" in it for that statement, even in
+# quotes, and it cuts a semicolon from a line that has "style" or "classDef" before a colon.
+_SPECIAL = re.compile(r'["#%&<>\\`*~\x00-\x1f\x7f-\xa0\u2028\u2029]|(?<=direction)\s|(?<=styl)e|(?<=classDe)f', re.I)
+# What an attribute's name cannot hold. Mermaid's letters are those of ASCII and all from U+00C0, so ² and ª are none.
+_NOT_IN_A_WORD = re.compile(r"\W|[\x80-\xbf]")
+# A name cannot start with a digit either, nor with PK, FK or UK unless an ASCII letter or digit follows.
+_LEADING = re.compile(r"^(?=\d|[PFU]K\b)", re.I | re.ASCII)
 
 
 def mermaid(scene: Scene) -> str:
@@ -19,7 +28,7 @@ def mermaid(scene: Scene) -> str:
         counts = link.cardinality or ("N",) * len(ends)
         if len(ends) == 2 and not link.attributes:
             lines.append(_link(ends[0], counts[0], counts[1], ends[1], link.label or name))
-        else:  # Mermaid's links are binary and bare, so this one becomes an entity.
+        else:  # A link in Mermaid has two ends and no attributes, so this one becomes an entity.
             lines += _box(scene, name, scene.relationships[name])
             shares = counts[::-1] if len(ends) == 2 else ("N",) * len(ends)
             lines += [_link(end, "1", share, name, name) for end, share in zip(ends, shares, strict=True)]
@@ -29,7 +38,7 @@ def mermaid(scene: Scene) -> str:
 
 
 def _text(raw: str) -> str:
-    return re.sub(r'["#%&<>\\`*~\x00-\x1f]', lambda match: f"#{ord(match[0])};", raw)
+    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", raw)
 
 
 def _link(left: str, left_count: str, right_count: str, right: str, label: str) -> str:
@@ -51,7 +60,7 @@ def _box(scene: Scene, name: str, rows: Iterable[Row]) -> list[str]:
 
 def _row(scene: Scene, row: Row) -> str:
     name = row.attribute.name
-    word = re.sub(r"^(?=\d|[PFU]K$)|\W", "_", name, flags=re.I)
+    word = _LEADING.sub("_", _NOT_IN_A_WORD.sub("_", unicodedata.normalize("NFKC", name)))
     sources = ", ".join(row.attribute.derived_from)
     remarks = [
         name if word != name else "",  # Only a comment can hold every character.

@@ -7,6 +7,8 @@ _BLUE, _ORANGE = (33, 102, 172), (179, 88, 6)
 
 @dataclass(frozen=True)
 class Scale:
+    """Shades for numbers whose size is at most `extent`. It is `signed` if some are negative."""
+
     extent: float
     signed: bool
 

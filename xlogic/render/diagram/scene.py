@@ -17,6 +17,8 @@ Link = tuple[str, str]  # ("relationship", its name) or ("is_a", the subtype's n
 
 @dataclass(frozen=True)
 class Row:
+    """One attribute's line in a box, with all that the layer says about it."""
+
     attribute: Attribute
     depth: int  # Within composites.
     key: bool
@@ -28,6 +30,8 @@ class Row:
 
 
 class Scene:
+    """A schema and a layer, arranged into boxes of rows and the links between them."""
+
     def __init__(self, subject: Mapping | EER, layer: Layer) -> None:
         self.layer = layer
         self.schema = subject.schema if isinstance(subject, Mapping) else subject
