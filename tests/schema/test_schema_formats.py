@@ -120,3 +120,60 @@ def test_sql_dialects(load, ddl):
 
 def test_json_may_hold_tabs(load):
     assert list(load('{\n\t"entities": {"A": {}}\n}', ".json").entities) == ["A"]
+
+
+def test_mermaid_in_all_its_syntax(load):
+    schema = load(
+        """erDiagram %% A remark.
+        accTitle: Homes
+        accDescr {
+            Who lives where, and
+            A ||--o{ B : not a link
+        }
+        subgraph places ["Where people live"]
+            direction LR
+            Home["A home"]:::warm { int id pk "its number" decimal(9,2) `area in m²` int? pk_old Fk, uK }
+        end
+        Person {
+            `big int` `first name` PK,fk
+            List~int, int~ scores "a remark
+            on two lines }"
+            int[] ages
+        }
+        Person ZERO OR MORE optionally to Only One Home : "lives in"
+        Person }o..|| places : knows
+        classDef warm fill:#f96
+        """,
+        ".mmd",
+    )
+    assert {name: one.key for name, one in schema.entities.items()} == {"Home": ("id",), "Person": ("first name",)}
+    assert {one.name: one.type for one in schema.attributes} == {
+        "id": "integer",
+        "area in m²": "number",
+        "pk_old": "integer",
+        **dict.fromkeys(["first name", "scores", "ages"]),
+    }
+    assert {name: (*one.between, *one.cardinality) for name, one in schema.relationships.items()} == {
+        "lives in": ("Person", "Home", "0..N", "1"),
+        "knows": ("Person", None, "0..N", "1"),
+    }
+
+
+SUBCLASSES = ":A rdfs:subClassOf :T. :B rdfs:subClassOf :T. :C rdfs:subClassOf :T."
+
+
+@pytest.mark.parametrize(
+    ("axioms", "disjoint", "total"),
+    [
+        (SUBCLASSES + " [] a owl:AllDisjointClasses; owl:members (:A :B :C :Other).", True, False),
+        (SUBCLASSES + " [] a owl:AllDisjointClasses; owl:members (:A :B). :C owl:disjointWith :A, :B.", True, False),
+        (SUBCLASSES + " [] a owl:AllDisjointClasses; owl:members (:A :B). :C owl:disjointWith :A.", False, False),
+        (SUBCLASSES + " [] a owl:AllDifferent; owl:members (:A :B :C).", False, False),
+        (":T owl:disjointUnionOf (:A :B :C).", True, True),
+    ],
+)
+def test_each_way_that_owl_says_disjoint(load, axioms, disjoint, total):
+    prefixes = "@prefix : <urn:x#>. @prefix owl: <http://www.w3.org/2002/07/owl#>."
+    schema = load(f"{prefixes} @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#>. {axioms}", ".ttl")
+    assert (schema.entities["T"].disjoint, schema.entities["T"].total) == (disjoint, total)
+    assert [kind.name for kind in schema.subtypes("T")] == ["A", "B", "C"]

@@ -13,6 +13,8 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 @dataclass(frozen=True)
 class Cursor:
+    """One value in a schema document, with the place that an error about it should name."""
+
     value: Any
     origin: Origin
     place: Place = ()

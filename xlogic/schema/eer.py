@@ -43,6 +43,8 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Entity:
+    """A kind of thing that rows describe. It inherits the attributes of the supertypes in `is_a`."""
+
     name: str
     attributes: tuple[Attribute, ...] = ()
     key: tuple[str, ...] = ()
@@ -54,6 +56,8 @@ class Entity:
 
 @dataclass(frozen=True)
 class Relationship:
+    """A link between two entities or more, which may have attributes of its own."""
+
     name: str
     between: tuple[str | None, ...]  # None is an end outside the schema, as ontologies have.
     cardinality: tuple[str, ...] = ()  # How many at each end, such as ("1", "0..N").
@@ -77,6 +81,8 @@ def flattened(attributes: Iterable[Attribute]) -> Iterator[Attribute]:
 
 @dataclass(frozen=True)
 class EER:
+    """A whole model: its entities, relationships and constraints, with look-up by name."""
+
     entities: dict[str, Entity] = field(default_factory=dict)
     relationships: dict[str, Relationship] = field(default_factory=dict)
     unowned: tuple[Attribute, ...] = ()

@@ -16,7 +16,7 @@ Groups = dict[str, tuple[str, ...]]
 
 
 class Mapping:
-    """Built by `Schema.mapping`, which checks every name in the schema against the columns."""
+    """How a model's columns relate to a schema. Building it checks every name in the schema against the columns."""
 
     def __init__(self, schema: EER, columns: Sequence[str]) -> None:
         self.schema = schema
@@ -54,7 +54,7 @@ class Mapping:
     def attribute(self, feature: str) -> Attribute:
         """What the schema says of a feature; all defaults, if it says nothing."""
         attribute = self._attributes[self._known(feature)]
-        # A model that takes the column itself encodes it in its own pipeline.
+        # If the model takes the original column, its own pipeline encodes it, and the dummies do not apply.
         return replace(attribute, dummies=None) if attribute.dummies and feature in self.columns else attribute
 
     def feature(self, attribute: Attribute) -> str | None:
@@ -168,7 +168,7 @@ class Mapping:
         raise self.schema.origin.error(place, f"{message}; {suggestion(name, known)}")
 
     def _constraints(self) -> tuple[tuple[Constraint, ...], tuple[Constraint, ...]]:
-        """Those that the model's features can obey, and the rest."""
+        """The constraints whose attributes the model has as features, and then those that must be ignored."""
         for entity in self.schema.entities.values():
             if entity.when:  # A misspelt name is reported at its own line.
                 self._on_features(definition(self.schema, entity), ("entities", entity.name, "when"))

@@ -9,6 +9,8 @@ Place = tuple[object, ...]  # The keys and list positions that lead into a schem
 
 @dataclass(frozen=True)
 class Origin:
+    """A schema's file, and the line of each place in it where that is known."""
+
     file: str = "schema"
     lines: dict[Place, int] = field(default_factory=dict)
 

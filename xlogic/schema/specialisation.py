@@ -7,7 +7,7 @@ from xlogic.conditions import And, Condition, Constraint, Not, Or, names_in, ren
 from xlogic.schema.eer import EER, Entity
 from xlogic.schema.origin import Place
 
-MAX_DISJOINT = 200  # Each two make a constraint.
+MAX_DISJOINT = 200  # Every pair makes a constraint, so their number grows with the square of this.
 
 
 def implied_constraints(schema: EER) -> Iterator[tuple[Place, Constraint]]:

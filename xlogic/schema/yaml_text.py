@@ -22,6 +22,8 @@ _PLAIN_SCALARS = {
 
 
 class _Loader(yaml.SafeLoader):
+    """A safe loader that takes unquoted text for another type only as `_PLAIN_SCALARS` says."""
+
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
 
@@ -43,7 +45,7 @@ _Loader.add_constructor("tag:yaml.org,2002:str", _text)
 
 
 def read_json(text: str, file: str) -> tuple[Any, Origin]:
-    return read(text.expandtabs(), file)  # JSON is YAML, but for tabs.
+    return read(text.expandtabs(), file)  # JSON is valid YAML, except that it may be indented with tabs.
 
 
 def read(text: str, file: str) -> tuple[Any, Origin]:
@@ -59,7 +61,7 @@ def read(text: str, file: str) -> tuple[Any, Origin]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = 'indent with spaces, and quote a value that starts with ` or " or holds a colon'
         raise SchemaError(f"{file}, line {line}: not valid YAML: {error.problem}; {advice}") from None
-    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:  # The last three: bad !!tags.
+    except (yaml.YAMLError, ValueError, KeyError, AttributeError) as error:  # A bad !!tag raises these.
         raise SchemaError(f"{file}: not valid YAML: {error}") from None
     except RecursionError:
         raise origin.error((), f"nested more than {MAX_NESTING} deep") from None
@@ -73,7 +75,7 @@ def _require_within_limits(text: str, origin: Origin) -> None:
     """A quick pass with the C parser, which builds nothing. Wrong syntax is left to the loader, which explains it."""
     _require_small(origin, 0, 0, len(text))
     values = characters = 0
-    sizes: dict[str, tuple[int, int]] = {}  # Of what each anchor names.
+    sizes: dict[str, tuple[int, int]] = {}  # The size of the value that each anchor names.
     opened: list[tuple[str, int, int]] = []
     with suppress(yaml.YAMLError):
         for event in yaml.parse(text, yaml.CBaseLoader):
@@ -100,7 +102,7 @@ def _require_small(origin: Origin, values: int, depth: int, characters: int = 0)
 def _record_lines(root: yaml.Node, origin: Origin) -> None:
     pending: list[tuple[Place, yaml.Node]] = [((), root)]
     for place, node in pending:
-        _require_small(origin, len(pending), len(place))  # An alias can add depth, or name what holds it.
+        _require_small(origin, len(pending), len(place))  # An alias can add depth, or form a cycle.
         if isinstance(node, yaml.SequenceNode):
             for position, item in enumerate(node.value):
                 origin.lines[*place, position] = item.start_mark.line + 1

@@ -1,5 +1,6 @@
 """A reader for each schema format. Each turns text into the document that the YAML format spells out."""
 
+import json
 from collections.abc import Callable
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
@@ -29,9 +30,10 @@ def read(path: Path) -> tuple[Any, Origin]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise SchemaError(f"{path}: a schema may have {MAX_BYTES:,} bytes at most; leave out the rows")
-        text = TextIOWrapper(BytesIO(content), encoding="utf-8-sig").read()
+        # SQL Server Management Studio saves UTF-16. This call tells Unicode's encodings apart, for any text.
+        text = TextIOWrapper(BytesIO(content), encoding=json.detect_encoding(content)).read()
     except OSError as error:
         raise SchemaError(f"cannot read the schema {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise SchemaError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise SchemaError(f"{path} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
     return reader(text, str(path))

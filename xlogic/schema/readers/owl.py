@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -29,16 +29,16 @@ def read(text: str, file: str) -> tuple[dict[str, Any], Origin]:
         if syntax == "xml":
             _refuse_entity_bomb(text)
         graph.parse(data=text, format=syntax)
+        ontology = _Ontology(graph)
     except Exception as error:  # Each of rdflib's parsers raises types of its own.
         raise origin.error((), f"cannot be read as RDF in the {syntax} syntax: {error}") from None
-    ontology = _Ontology(graph)
     if not ontology.classes:
         raise origin.error((), "declares no owl:Class or rdfs:Class")
     return ontology.document(), origin
 
 
 def _refuse_entity_bomb(text: str) -> None:
-    """Ontologies shorten their IRIs with entities, so those are allowed, up to a point."""
+    """Ontologies shorten their IRIs with entities, so those are allowed as long as the expanded text is small."""
     room = MAX_CHARACTERS
 
     def count(characters: str) -> None:
@@ -71,14 +71,32 @@ def _names(terms: list[Any]) -> dict[Any, str]:
 
 
 class _Ontology:
+    """An RDF graph, read as a schema document."""
+
     def __init__(self, graph: Any) -> None:
         self.graph, self.rdflib = graph, require("rdflib", "rdf")
         self.rdf, self.rdfs, self.owl = self.rdflib.RDF, self.rdflib.RDFS, self.rdflib.OWL
         terms = self.typed(self.owl.Class, self.rdfs.Class)
+        # A disjoint union makes each of its members a subclass, whether or not the file also says so.
+        for whole, head in list(graph.subject_objects(self.owl.disjointUnionOf)):
+            for member in graph.items(head):
+                graph.add((member, self.rdfs.subClassOf, whole))
         terms |= {term for pair in graph.subject_objects(self.rdfs.subClassOf) for term in pair}
         built_in = str(self.rdf), str(self.rdfs), str(self.owl)
         named = [str(term) for term in terms if isinstance(term, self.rdflib.URIRef)]
         self.classes = _names([self.rdflib.URIRef(iri) for iri in named if not iri.startswith(built_in)])
+        self.disjoint_sets = self._disjoint_sets()
+
+    def _disjoint_sets(self) -> dict[Any, set[int]]:
+        """For each class, the numbers of the axioms that name it. Two classes that share an axiom are disjoint."""
+        graph, owl = self.graph, self.owl
+        lists = [head for axiom in self.typed(owl.AllDisjointClasses) for head in graph.objects(axiom, owl.members)]
+        lists += graph.objects(None, owl.disjointUnionOf)
+        numbers = defaultdict(set)
+        for number, members in enumerate([*graph.subject_objects(owl.disjointWith), *map(graph.items, lists)]):
+            for member in members:
+                numbers[member].add(number)
+        return numbers
 
     def typed(self, *kinds: Any) -> set[Any]:
         return {term for kind in kinds for term in self.graph.subjects(self.rdf.type, kind)}
@@ -106,11 +124,17 @@ class _Ontology:
 
     def entity(self, term: Any) -> dict[str, Any]:
         parents = self.graph.objects(term, self.rdfs.subClassOf)
-        kinds = [kind for kind in self.graph.subjects(self.rdfs.subClassOf, term) if kind != term]
-        apart = self.owl.disjointWith | ~self.owl.disjointWith
+        kinds = [
+            kind for kind in self.graph.subjects(self.rdfs.subClassOf, term) if kind != term and kind in self.classes
+        ]
+        axioms = [self.disjoint_sets[kind] for kind in kinds]
+        are_apart = len(kinds) > 1 and (
+            bool(set.intersection(*axioms)) or all(not a.isdisjoint(b) for a, b in combinations(axioms, 2))
+        )
         return {
             "is_a": sorted(self.classes[p] for p in parents if p in self.classes and p != term),
-            "disjoint": len(kinds) > 1 and all(b in self.graph.objects(a, apart) for a, b in combinations(kinds, 2)),
+            "disjoint": are_apart,
+            "total": (term, self.owl.disjointUnionOf, None) in self.graph,
             "attributes": {},
         }
 
