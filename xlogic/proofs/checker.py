@@ -19,7 +19,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
@@ -44,6 +44,7 @@ LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says 
 Json = Any
 Item = TypeVar("Item")
 Box = dict[int, int]
+Messages = dict[int, list[tuple[int, int]]]  # For some variables, each segment's cells and its amount.
 Point = list[float | None]
 Lead = tuple[int, int]  # One score beats another, or ties with it and belongs to an earlier class.
 
@@ -79,6 +80,7 @@ def exact(value: float) -> Fraction:
     return Fraction(*value.as_integer_ratio())
 
 
+@lru_cache(2**16)  # Each step weighs the same leaves again. This holds those of a large ensemble.
 def up(value: float | Fraction) -> int:
     top, bottom = value.as_integer_ratio()
     return -(-top * ONE // bottom)
@@ -398,7 +400,10 @@ class World:
 
 
 def meets(box: Box, other: Box) -> bool:
-    return all(cells & other[v] for v, cells in box.items())
+    for v, cells in box.items():  # noqa: SIM110  # Checking spends much of its time here, and `all` is slower.
+        if not cells & other[v]:
+            return False
+    return True
 
 
 class Sum(NamedTuple):
@@ -419,6 +424,9 @@ class Question:
         self.twin = list(range(world.count))  # Each feature's variable in the twin row.
         self.costs: dict[int, list[int]] = {}
         self.budget = 0
+        # The least cost among some cells of a variable. The sets of cells that are remembered take a few megabytes.
+        costs, remembering = self.costs, lru_cache(2**24 // (256 + max(self.sizes)))
+        self.cheapest = remembering(lambda v, mask: min(min(costs[v][first:end]) for first, end in runs(mask)))
 
     def lead(self, lead: Lead, row: int = 0) -> Sum:
         world = self.world
@@ -542,16 +550,12 @@ class Question:
 
     def propagated(self, box: Box, trees: list[list[Leaf]]) -> tuple[Box, list[list[Leaf]]]:
         """Drop the leaves and cells that no affordable row of the box can be in, until there are none."""
-        cheapest = cache(lambda v, mask: min(min(self.costs[v][first:end]) for first, end in runs(mask)))
         before: Box = {}
         while box != before and all(box.values()):
             before, box = box, dict(box)
-            least = {v: cheapest(v, box[v]) for v in self.costs}
+            least = {v: self.cheapest(v, box[v]) for v in self.costs}
             funds = self.budget - sum(least.values())
-            trees = [[leaf for leaf in tree if meets(leaf.box, box)] for tree in self.world.timed(trees)]
-            for place, tree in enumerate(trees if least else ()):
-                tolls = (sum(cheapest(v, m & box[v]) - least[v] for v, m in x.box.items() if v in least) for x in tree)
-                trees[place] = [leaf for leaf, toll in zip(tree, tolls, strict=True) if toll <= funds]
+            trees = [self._affordable(tree, box, least, funds) for tree in self.world.timed(trees)]
             for v in least:
                 box[v] = sum(1 << c for c in World.cells(box[v]) if self.costs[v][c] - least[v] <= funds)
             for tree in trees:
@@ -561,6 +565,22 @@ class Question:
                         allowed |= leaf.box.get(v, -1)
                     box[v] &= allowed
         return box, trees
+
+    def _affordable(self, tree: list[Leaf], box: Box, least: dict[int, int], funds: int) -> list[Leaf]:
+        """The leaves in the box that add no more than the funds to each variable's least cost."""
+        if not least:
+            return [leaf for leaf in tree if meets(leaf.box, box)]
+        kept = []
+        for leaf in tree:
+            left = funds
+            for v, cells in leaf.box.items():
+                if not (inside := cells & box[v]):
+                    break
+                if inside != box[v] and v in least:
+                    left -= self.cheapest(v, inside) - least[v]
+            else:
+                kept += [leaf] * (left >= 0)
+        return kept
 
     def _plainly_fails(self, sums: list[Sum], box: Box, trees: list[list[Leaf]]) -> bool:
         """One sum falls short without messages, or fails in the library's own arithmetic."""
@@ -577,7 +597,7 @@ class Question:
         price, shift = index(step["price"], 2**1200), index(step["shift"], 1200)
         mix = [(share, total) for share, total in zip(step["mix"], sums, strict=True) if index(share, 2**64)]
         changes = {v: [0] * (size + 1) for v, size in enumerate(self.sizes)}
-        messages: list[dict[int, list[tuple[int, int]]]] = [{} for _ in trees]
+        messages: list[Messages] = [{} for _ in trees]
         # Each pair of a tree and a variable has a message for each segment of cells. Its first segment starts at 0.
         begins = [place for place, first in enumerate(step["firsts"]) if first == 0]
         parts = pairwise([*begins, len(step["firsts"])])
@@ -590,11 +610,7 @@ class Question:
                 changes[v][end] += amount << shift
         bound = price * self.budget
         for tree, own in zip(trees, messages, strict=True):
-            bound += max(
-                sum(share * total.weigh(leaf) for share, total in mix if leaf.values)
-                + sum(max(n for cells, n in parts if cells & leaf.box.get(v, -1)) for v, parts in own.items())
-                for leaf in self.world.timed(tree)
-            )
+            bound += max(_adjusted(self.world.timed(tree), mix, own))
         for v, cells in box.items():
             tables = [(share, total.tables[v]) for share, total in mix if v in total.tables]
             tables += [(-price, self.costs[v])] if v in self.costs else []
@@ -602,6 +618,24 @@ class Question:
             bound += max(worth[c] + sum(share * table[c] for share, table in tables) for c in World.cells(cells))
         leaves = [leaf for tree in trees for leaf in tree if leaf.values]
         return bool(bound < ONE * sum(share * total.floor(leaves) for share, total in mix))
+
+
+def _adjusted(tree: Iterable[Leaf], mix: list[tuple[int, Sum]], messages: Messages) -> Iterator[int]:
+    """Each leaf's weight in a mixture of sums, plus the greatest message that it allows from each variable."""
+    ranked = {
+        v: sorted((part for part in parts if part[0]), key=lambda part: -part[1]) for v, parts in messages.items()
+    }
+    untested = sum(parts[0][1] for parts in ranked.values())
+    for leaf in tree:
+        worth = untested
+        for share, total in mix if leaf.values else ():
+            worth += share * total.weigh(leaf)
+        for v in ranked.keys() & leaf.box.keys():
+            for cells, amount in ranked[v]:
+                if cells & leaf.box[v]:
+                    worth += amount - ranked[v][0][1]
+                    break
+        yield worth
 
 
 class Judge:
@@ -724,7 +758,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
         yield f"  Changing to {world.values(point, _changed(row, point))} gives a row {wanted}."
         paid = f"That costs {_cost(world, claim)}. "
     if (budget := claim["budget"]) is None:
-        question.costs = {}
+        question.costs.clear()
         verdict = "exists"
     else:
         question.budget, verdict = up(budget), f"costs {budget} or less, where changes cost: {', '.join(prices)}"
