@@ -208,6 +208,6 @@ def _clause(literals: list[int], *atoms: str) -> str:
 
 def _numeral(value: float | Fraction) -> str:
     """An exact real constant. In QF_LIRA `1` is an Int and `/` takes only Reals, so every part is a decimal."""
-    top, bottom = abs(value).as_integer_ratio()
-    size = f"{top}.0" if bottom == 1 else f"(/ {top}.0 {bottom}.0)"
+    top, bottom = value.as_integer_ratio()
+    size = f"{abs(top)}.0" if bottom == 1 else f"(/ {abs(top)}.0 {bottom}.0)"
     return f"(- {size})" if value < 0 else size

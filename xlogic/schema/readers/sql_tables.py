@@ -145,6 +145,8 @@ class Catalogue:
             table = None
         table = table or self._add(Table(name))
         table.created = True
+        if words.takes("SHARING ="):  # Oracle puts this option before the columns.
+            words.skip({"METADATA", "EXTENDED", "DATA", "NONE"})
         if words.takes("PARTITION OF"):
             table.parents.append(self.table(words.name()))
         elif words.takes("OF"):
