@@ -111,6 +111,15 @@ def test_a_proof_that_the_checker_rejects_is_not_written(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_checking_before_writing_has_the_checkers_own_time_limit(tmp_path, monkeypatch):
+    result, now = xlogic.Explainer(*tennis()).abductive(SUNNY), checker.monotonic()
+    monkeypatch.setattr(checker, "monotonic", lambda: now + 300)
+    result.certificate(tmp_path / "proof.json", 60)
+    monkeypatch.setattr(checker, "monotonic", lambda: now + 900)
+    with pytest.raises(xlogic.QueryError, match="not checked in 600 s"):
+        result.certificate(tmp_path / "proof.json", 60)
+
+
 def test_a_rule_that_no_row_meets_is_not_certified(tmp_path):
     verdict = xlogic.Explainer(*tennis()).verify_rule("Outlook == 'sunny' and Outlook == 'rain'", "yes")
     with pytest.raises(xlogic.QueryError, match="no certificate was written"):

@@ -47,7 +47,10 @@ class Certifier:
     def certificate(self, grounds: Iterable[Any], seconds: float) -> bytes:
         with self.lock, _refusing("certificate", seconds):
             prover = Recorder(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
-            limit_text(content := self._text(self._all_claims(grounds, prover), prover.deadline).encode("ascii"))
+            claims = self._all_claims(grounds, prover)
+            # Checking a long proof takes many times as long as finding it, so it has the checker's own time limit.
+            checked_by = monotonic() + max(seconds_of(seconds), checker.SECONDS)
+            limit_text(content := self._text(claims, checked_by).encode("ascii"))
         return content
 
     def smtlib(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
@@ -91,7 +94,7 @@ class Certifier:
     def _form(self, scope: Scope) -> Form:
         return form_of(scope.coarse, scope.layout, self.binding.reference.labels, self.binding.inputs)
 
-    def _text(self, claims: list[Claim], deadline: Deadline) -> str:
+    def _text(self, claims: list[Claim], deadline: float) -> str:
         """The model is most of the file and the same in each, so its text is made once and pasted in."""
         for scope, _ in claims:
             self._require_checkable(scope)
@@ -112,17 +115,17 @@ class Certifier:
         }
         return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":{form.text}}}\n'
 
-    def _check(self, scope: Scope, domain: str, claims: list[Json], deadline: Deadline) -> None:
+    def _check(self, scope: Scope, domain: str, claims: list[Json], deadline: float) -> None:
         """Give the claims their examples, and check them as `xlogic check --model` will."""
         form, source = self._form(scope), self.binding.source
         if (judge := self._judges.get(scope.coarse)) is None:
             (judge := ModelJudge(source.model)).declare(source, form.model)
             self._judges[scope.coarse] = judge
         if self._world is None or self._world[0] is not form or self._world[1] != domain:
-            world = checker.World(form.model, form.outline, json.loads(domain), monotonic() + deadline.remaining)
+            world = checker.World(form.model, form.outline, json.loads(domain), deadline)
             self._world = form, domain, world
         world = self._world[2]
-        world.deadline = monotonic() + deadline.remaining
+        world.deadline = deadline
         for claim in claims:
             claim |= checker.with_example(world, claim, judge)
             if claim.get("example", ()) is None:
@@ -138,7 +141,10 @@ def _refusing(product: str, seconds: float) -> Iterator[None]:
         raise NotWritten(product, str(reason)) from None
     except checker.Invalid as reason:
         raise QueryError(f"no {product} was written: the checker would not accept it, because {reason}") from None
-    except (Unsettled, checker.OutOfTime):
+    except checker.OutOfTime:
+        allowed = max(seconds, checker.SECONDS)
+        raise QueryError(f"no {product} was written: it was not checked in {allowed:g} s; raise time_limit") from None
+    except Unsettled:
         raise NotWritten(product, f"it was not ready in {seconds} s; raise time_limit") from None
 
 
