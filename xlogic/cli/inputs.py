@@ -53,7 +53,7 @@ def load(args: Namespace, keep_bad_rows: bool = False) -> tuple["Explainer", "pd
 def load_with_reader(
     args: Namespace, keep_bad_rows: bool = False
 ) -> tuple["Explainer", "pd.DataFrame", Callable[[Path], "pd.DataFrame"]]:
-    """The last reads further tables for the same model."""
+    """The explainer, the data, and a function that reads further tables for the same model."""
     if args.save_surrogate and not args.surrogate:
         raise XlogicError("--save-surrogate needs --surrogate")
     with _lasting():
@@ -89,7 +89,7 @@ def load_with_reader(
 
 @contextmanager
 def _lasting() -> Iterator[None]:
-    """Libraries and models stay until the command ends, so searching them for garbage, then too, only takes time."""
+    """Keep the garbage collector away from what is loaded here, since all of it stays until the command ends."""
     gc.disable()
     try:
         yield
@@ -114,6 +114,6 @@ def _opened(
 
 def load_row(args: Namespace) -> tuple["Explainer", "pd.DataFrame"]:
     explainer, data = load(args)
-    from xlogic.files.tables import pick_row  # Only now, since `load` imports it more quickly.
+    from xlogic.files.tables import pick_row  # `load` imported it faster, with the garbage collector off.
 
     return explainer, data.iloc[[pick_row(data, args.row, args.key)]]
