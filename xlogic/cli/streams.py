@@ -40,7 +40,7 @@ def reserved_stdout(restore: bool) -> Iterator[Output]:
     with ExitStack() as stack:
         original = os.dup(STDOUT)
         stack.callback(os.close, original)
-        if stream and stream is sys.__stdout__:  # Otherwise the caller has its own stream, which is not redirected.
+        if sys.stdout is sys.__stdout__:  # Otherwise the caller has its own stream, which is not redirected.
             stream = stack.enter_context(
                 open(original, "w", encoding=stream.encoding, errors=stream.errors, closefd=False)
             )
