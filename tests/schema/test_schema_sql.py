@@ -264,6 +264,7 @@ def test_later_statements_change_earlier_ones(load):
         ("INSERT INTO a VALUES ('x);\n" + KEY, "line 3: a ' is never closed"),
         ("COPY a FROM stdin;\n1\n" + KEY, "line 3: the rows after COPY"),
         ("CREATE PROCEDURE p() BEGIN SELECT 1;\n" + KEY, "line 3: this routine has a BEGIN"),
+        ("\x1b[1m" + KEY, "line 3: it holds the control character"),
         (TABLES, "line 3: the table 'a' is created twice"),
     ],
 )

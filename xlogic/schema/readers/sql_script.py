@@ -152,6 +152,8 @@ class _Lexer:
         kind, written = str(found.lastgroup), found[0]
         if kind == "unclosed":
             raise SqlError(self.line, f"a {written} is never closed")
+        if written in ("\0", "\x1b"):  # A terminal's colour code runs into the next word, and would hide a CREATE.
+            raise SqlError(self.line, f"it holds the control character {written!r}; save the script as plain text")
         if kind == "string" and written.endswith("\\'") and self.text[found.end() : found.end() + 1].isalpha():
             raise SqlError(self.line, "a string ends in the middle of a word")  # It is MySQL's 'it\'s'.
         in_array = bool(self.groups) and self.groups[-1].text == "["
