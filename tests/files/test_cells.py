@@ -115,6 +115,23 @@ def test_a_second_spelling_beside_catboosts_own_is_reported(read, caplog):
     assert "line 3, column 'k': 'yes' is read as written, and the model does not take it for 'Yes'" in caplog.text
 
 
+def test_a_rare_second_spelling_is_refused_unless_it_is_declared(read):
+    model, _ = boosted(["Yes", "No", "Never"])
+    text = "k,n\n" + "Yes,1\n" * 3 + " Yes ,1\n"
+    with pytest.raises(DataError, match=r"line 5, column 'k': ' Yes ' could be the model's level 'Yes'"):
+        read(text, model)
+    schema = xlogic.Schema.from_dict({"attributes": {"k": {"levels": ["Yes", " Yes ", "No"]}}})
+    assert read(text, expected_by(Source(model), schema))["k"].tolist() == ["Yes", "Yes", "Yes", " Yes "]
+
+
+def test_a_slip_in_a_hashed_level_is_named_with_the_nearest(read, caplog):
+    model, _ = boosted(["Electronic check", "Mailed check", "Card"])
+    read("k,n\nElectronic check,1\nMailed check,1\nCard,1\n", model)
+    assert not caplog.records
+    read("k,n\nElectronic check,1\nElectronic chek,1\n", model)
+    assert "'Electronic chek' is read as written, and the model does not take it for 'Electronic check'" in caplog.text
+
+
 def test_respellings_are_said_once(read, caplog):
     expected = [Expected("a", "category", ("Yes", "No")), Expected("b", "category", ("x", "y"))]
     read("a,b\n" + "yes,x\nNo, y\n" * 50, expected)

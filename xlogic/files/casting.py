@@ -65,7 +65,8 @@ def _read(
     column = Column(expected.name, cells, typed)
     if expected.kind == "category":
         respelled[expected.name] = column.respelled
-        return read_hashed(column, expected.hashes) if expected.hashes else _categories(column, expected.levels)
+        levels, hashes = expected.levels, expected.hashes
+        return read_hashed(column, hashes, levels) if hashes else _categories(column, levels)
     if expected.kind == "unknown" and typed and not all(map(is_number, column.values)):
         return column.fill(column.values)
     if _spells_truths(column):

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 class Expected:
     """What the model knows of one input column.
 
-    A "category" is encoded by the model, which knows its `levels` or only their `hashes`. A "number" goes into
-    arithmetic or a split. An "unknown" kind is inferred. A column that is not `required` may be absent.
+    A "category" is encoded by the model, which knows its `levels` or only their `hashes`; beside those, the
+    levels are the schema's. A "number" goes into arithmetic or a split. An "unknown" kind is inferred. A column that
+    is not `required` may be absent.
     """
 
     name: str
@@ -68,6 +69,10 @@ class Column:
         distinct = pd.Series(values, dtype=dtype)
         stored = distinct.to_numpy() if isinstance(distinct.dtype, np.dtype) else distinct.array
         return pd.Series(pd.api.extensions.take(stored, self._codes, allow_fill=True), dtype=dtype)
+
+    def counts(self) -> dict[str, int]:
+        """In how many cells each distinct text stands."""
+        return dict(zip(self.texts, np.bincount(self._codes[self._codes >= 0]).tolist(), strict=True))
 
     def place_of(self, position: int) -> str:
         """Where a distinct value first occurs."""

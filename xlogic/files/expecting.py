@@ -7,6 +7,7 @@ from xlogic.files.columns import Expected
 from xlogic.importers.columns import Keys
 from xlogic.importers.source import Need
 from xlogic.model.features import is_missing
+from xlogic.schema import Schema
 
 
 class Model(Protocol):
@@ -21,8 +22,9 @@ class Model(Protocol):
     def known_needs(self) -> Mapping[int, Need]: ...
 
 
-def expected_by(model: Model) -> list[Expected]:
-    needs = model.known_needs()
+def expected_by(model: Model, schema: Schema | None = None) -> list[Expected]:
+    needs, names = model.known_needs(), model.names or [f"x{j}" for j in range(model.width)]
+    mapping = schema.mapping(names) if schema and any(need.keys for need in needs.values()) else None
 
     def column(place: int, name: str) -> Expected:
         if (need := needs.get(place)) is None:
@@ -31,9 +33,12 @@ def expected_by(model: Model) -> list[Expected]:
             return Expected(name, "number")
         if levels := tuple(level for level in need.levels if level is None or not is_missing(level)):
             return Expected(name, "category", tuple(dict.fromkeys((*levels, *need.marks))))
-        return Expected(name, "category", hashes=need.keys) if need.keys and _hashes_text(need.keys) else Expected(name)
+        if not (need.keys and _hashes_text(need.keys)):
+            return Expected(name)
+        declared = mapping.attribute(name).levels if mapping and name in mapping.features else None
+        return Expected(name, "category", tuple(declared or ()), hashes=need.keys)
 
-    return [column(*pair) for pair in enumerate(model.names or [f"x{j}" for j in range(model.width)])]
+    return [column(*pair) for pair in enumerate(names)]
 
 
 def _hashes_text(keys: Keys) -> bool:

@@ -8,6 +8,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
@@ -27,23 +28,31 @@ _log = logging.getLogger("xlogic")
 # has a given 32-bit hash by accident is 1 in 40,000.
 MOST_SPELLINGS = 100_000
 MOST_WORDS = 4  # Up to this many words take each case by themselves, which gives 3 ** 4 spellings.
+RARE = 3  # A second spelling is taken for a slip if the stored one is at least this many times as common.
+NEAR = 0.85  # By difflib's ratio: one slip in a word of seven letters, but not "One year" against "Two year".
+_DIGITS = re.compile(r"\d+")
 _MISSING = ("", " ", "nan", "None", "NA", "N/A", "?")  # What a missing value is commonly turned into for training.
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
-def read_hashed(column: Column, hashes: "Keys") -> pd.Series:
-    """Each value as written, unless the model stores the hash of another spelling of it that the file lacks."""
+def read_hashed(column: Column, hashes: "Keys", declared: tuple = ()) -> pd.Series:
+    """Each value as written, unless the model stores the hash of another spelling of it that the file lacks.
+
+    The `declared` levels are the schema's, and always stay as written.
+    """
     texts = column.texts
     keys = hashes.of(np.array([*texts, np.nan], object)).tolist()
     takes_missing = np.isfinite(keys.pop())
     known = [text for text, key in zip(texts, keys, strict=True) if key in hashes.tested]
     others = [text for text, key in zip(texts, keys, strict=True) if key not in hashes.tested]
+    sure = set(map(str, declared))
+    others = [text for text in others if text not in sure]
     # If training had no level but those stored, a second spelling in the file cannot be a level of its own.
     sought = hashes.tested.difference(keys) if hashes.others else hashes.tested
     column.respelled |= _respellings(column, others, hashes, sought) if sought else {}
     others = [text for text in others if text not in column.respelled]
-    _report_doubles(column, others, known)
     gaps = {text for text in others if not text.strip() or (takes_missing and not column.typed and is_missing(text))}
+    _check_doubles(column, [text for text in others if text not in gaps], known, not hashes.others)
     return column.fill(_typed(texts, [np.nan if text in gaps else column.respelled.get(text, text) for text in texts]))
 
 
@@ -83,15 +92,32 @@ def _spellings(text: str) -> Iterator[str]:
         yield from (cased, f" {cased}", cased.replace("_", " "), cased.replace(" ", "_"))
 
 
-def _report_doubles(column: Column, others: list[str], known: list[str]) -> None:
-    spellings = Spellings(known)
-    if doubles := [(text, known[found[0]]) for text in others if (found := spellings.find(text))]:
-        text, level = doubles[0]
+def _check_doubles(column: Column, others: list[str], known: list[str], is_complete: bool) -> None:
+    """A value that is nearly a stored level may be a slip, or another level of training. A rare one is likely a slip.
+
+    If the stored levels are known to be all that training had, every other value is reported.
+    """
+    spellings, counts, doubts = Spellings(known), column.counts(), []
+    for text in others:
+        if found := spellings.find(text):
+            level = known[found[0]]
+            if RARE * counts[text] <= counts[level]:
+                raise DataError(
+                    f"{column.locate(column.texts.index(text))} could be the model's level {level!r}, or a level of "
+                    "its own whose name the model does not store; correct it, or list it among the schema's `levels`"
+                )
+            doubts.append((text, level))
+    for text in others[: MOST_SPELLINGS // max(len(known), 1) // 10]:  # Comparing takes ten times as long as hashing.
+        near = get_close_matches(text, known, 1, 0 if is_complete else NEAR)
+        if near and (is_complete or _DIGITS.findall(text) == _DIGITS.findall(near[0])):
+            doubts.append((text, near[0]))
+    if doubts:
+        (text, level), more = doubts[0], list(dict(doubts))[1:6]
         _log.warning(
             "%s is read as written, and the model does not take it for %r; correct it if that is meant%s",
             column.locate(column.texts.index(text)),
             level,
-            f", and likewise {', '.join(repr(text) for text, _ in doubles[1:6])}" if doubles[1:] else "",
+            f", and check {', '.join(map(repr, more))} too" if more else "",
         )
 
 

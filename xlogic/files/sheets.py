@@ -23,6 +23,8 @@ MAX_CELLS = 100_000_000
 TOP_ROWS = 50  # The header is among these.
 
 SEPARATORS = ",;\t|"
+# An object, perhaps below a comment or a code fence, which is then named as the fault.
+_JSON = re.compile(r'(?:(?:#|//|```)[^\n]*\n){0,5}[\s\[]*\{\s*"')
 _FORMULA = re.compile(rb"<(\w+:)?f[\s>/]")
 _STALE = re.compile(rb'fullCalcOnLoad="(1|true)"')  # Programs that cannot compute formulas ask Excel to.
 _OTHER_FORMATS = {b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file", b"\x1f\x8b": "compressed"}
@@ -57,7 +59,7 @@ def read_sheets(content: bytes, names: Sequence[str] = ()) -> list[Sheet]:
     ):
         raise DataError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
     text = str(decoded.unicode_markup).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-    return [_json_lines(text) if re.match(r'[\s\[]*\{\s*"', text) else _delimited(text, names)]
+    return [_json_lines(text) if _JSON.match(text) else _delimited(text, names)]
 
 
 def _delimited(text: str, names: Sequence[str]) -> Sheet:
