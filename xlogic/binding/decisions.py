@@ -21,6 +21,7 @@ from xlogic.binding.spelling import spelt
 from xlogic.errors import DataError, DecisionDiffers, suggestion
 from xlogic.model.classifier import UNSURE
 from xlogic.model.features import is_missing, plain
+from xlogic.model.frames import by_name
 from xlogic.results.base import shown
 
 UNKNOWN = -1  # In place of a class's position, where no decision is recorded.
@@ -102,6 +103,7 @@ def decision_column(name: str, table: pd.DataFrame) -> Hashable:
 def without_decisions(data: Any, given: Any) -> Any:
     """For a model without column names, which reads every column that it is given."""
     name = given.column if isinstance(given, Decisions) else given
+    data = by_name(data) if isinstance(name, str) else data
     is_column = isinstance(name, str) and isinstance(data, pd.DataFrame)
     return data.drop(columns=[decision_column(name, data)]) if is_column else data
 

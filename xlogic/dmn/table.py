@@ -15,6 +15,7 @@ from xlogic.conditions import Compare
 from xlogic.dmn.feel import ANYTHING, Test
 from xlogic.errors import DataError
 from xlogic.model.features import plain, require_columns
+from xlogic.model.frames import by_name
 from xlogic.model.rules import TESTS
 
 Tests = tuple[tuple[str, Test], ...]  # Each with the name of its input. All must pass.
@@ -127,6 +128,7 @@ class DecisionTable:
 
     def _columns(self, rows: Any) -> dict[str, tuple[Array, Array]]:
         """For each input, each row's index into the distinct values of the column, and those values."""
+        rows = by_name(rows)
         if isinstance(rows, dict | pd.Series) and not any(map(np.ndim, dict(rows).values())):
             rows = [dict(rows)]
         try:
