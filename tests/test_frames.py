@@ -109,6 +109,18 @@ def test_dates_and_intervals_are_levels(column, unknown):
     assert (found.prediction, found.row["k"][0], model.predict(found.row)[0]) == (1, rows["k"][1], 0)
 
 
+def test_polars_dates_are_levels():
+    table = pl.DataFrame({"k": list(DAYS.date)})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Tree()).fit(table, [1, 0] * 5)
+    assert xlogic.Explainer(model, table).predict(table).tolist() == [1, 0] * 5
+
+
+def test_sparse_dummies():
+    rows = pd.get_dummies(pd.DataFrame({"k": ["a", "b", "c"] * 4}), sparse=True)
+    model = Tree().fit(rows, [1, 0, 0] * 4)
+    assert xlogic.Explainer(model, rows).abductive(rows.iloc[0]).features == ("k_a",)
+
+
 @pytest.mark.parametrize("in_data", [False, True])
 def test_an_unknown_level_is_named_once_with_the_nearest(caplog, in_data):
     rows, typo = pd.DataFrame({"plan": ["Monthly", "Yearly"] * 5}), pd.DataFrame({"plan": ["monthly"]})

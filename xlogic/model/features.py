@@ -140,7 +140,7 @@ class Feature:
 
 
 def _sparse(column: pd.Series) -> pd.Series:
-    return column.astype(pd.SparseDtype(column.dtype, 0))
+    return column.astype(pd.SparseDtype(column.dtype, False if column.dtype.kind == "b" else 0))
 
 
 def _rounding_once(integers: Array) -> Floats:

@@ -68,7 +68,9 @@ def encoded(step: Any, columns: Columns) -> Columns:
 
 
 def _probe_type(probe: Array) -> Any:
-    return probe.dtype if probe.dtype.kind in "biufmM" else object
+    if probe.dtype.kind in "mM":
+        return None  # pandas chooses the nearest unit that it has.
+    return probe.dtype if probe.dtype.kind in "biuf" else object
 
 
 def _listed(known: Array) -> list[Any]:
