@@ -29,6 +29,10 @@ class ModelError(XlogicError):
     """The model is unfitted, unreadable, or cannot be represented exactly."""
 
 
+class Unsupported(ModelError):
+    """The model is sound, but of a kind that xlogic cannot represent exactly."""
+
+
 class DataError(XlogicError):
     """A table or a row does not fit the model or the domain."""
 

@@ -1,14 +1,13 @@
-"""Check that xlogic's classes equal the model's own, on the rows most likely to tell them apart."""
+"""Sample data, and `check_importer` on the thresholds that each library's own structures hold."""
 
 import re
 from functools import cache
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import xlogic
-from xlogic.importers.source import Source
+from xlogic.plugins import check_importer
 
 COLOURS = ["red", "green", "blue", "grey", "pink"]
 
@@ -65,67 +64,9 @@ def library_thresholds(model):
     return [(some[j], t) for one, some in zip(members, drawn, strict=True) for j, t in library_thresholds(one)]
 
 
-def around(value, dtype):
-    """A value, its float32 neighbours and the midpoints between them, each with its float64 neighbours."""
-    with np.errstate(all="ignore"):
-        singles = np.nextafter(np.float32(value), np.float32([-np.inf, value, np.inf])).astype(float)
-    points = np.array([value, *singles, *(singles[1:] + singles[:-1]) / 2])
-    points = points[abs(points) < 1e30]
-    if dtype.kind in "iu":
-        return np.unique([int(point) + step for point in points for step in (-1, 0, 1)]).astype(dtype)
-    return np.unique(np.nextafter(points[:, None], points[:, None] + [-1e30, 0, 1e30]).astype(dtype))
-
-
-def with_values(data, name, values, repeats=4):
-    rows = data.sample(len(values) * repeats, replace=True, random_state=len(values)).reset_index(drop=True)
-    rows[name] = pd.Series(np.repeat(values, repeats)).astype(data[name].dtype)
-    return rows
-
-
-def on_thresholds(model, data):
-    pairs, tables = set(library_thresholds(model)), []
-    for place, (name, dtype) in enumerate(data.dtypes.items()):
-        is_number = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
-        if values := [around(value, dtype) for column, value in pairs if column == place and is_number]:
-            tables.append(with_values(data, name, np.concatenate(values)))
-    return tables
-
-
-def on_boundaries(predict, data, ways=32):
-    """Rows at and near the very float where the model's class changes, found by asking only the model."""
-    names = [name for name in data if isinstance(data[name].dtype, np.dtype) and data[name].dtype.kind == "f"]
-    if not names:
-        return []
-    rows = data.iloc[:24].reset_index(drop=True)
-    moving = np.resize(names, len(rows))
-
-    def moved(values):
-        table = rows.loc[rows.index.repeat(values.shape[1])].reset_index(drop=True)
-        for name in names:
-            chosen = np.repeat(moving == name, values.shape[1])
-            table[name] = np.where(chosen, values.ravel(), table[name]).astype(data[name].dtype)
-        return table
-
-    low, high, lines = (data[moving].min().to_numpy(float), data[moving].max().to_numpy(float), np.arange(len(rows)))
-    for _ in range(12):
-        values = np.linspace(low, high, ways + 1, axis=1)
-        classes = np.reshape(predict(moved(values)), values.shape)
-        step = (classes[:, 1:] != classes[:, :-1]).argmax(axis=1)
-        low, high = values[lines, step], values[lines, step + 1]
-    nudges = np.array([0, 2e-16, 1e-13, 1e-10, 1e-7, 1e-5, 1e-3])
-    return [moved(np.hstack([low[:, None] - abs(low[:, None]) * nudges, high[:, None] + abs(high[:, None]) * nudges]))]
-
-
-def conforms(model, data, *more_rows, predict=None, exact=True, **options):
+def conforms(model, data, *more_rows, exact=True, predict=None, **options):
     """With `exact`, xlogic must find every class itself. Without, it may leave rounding ties to the model."""
+    cuts = [(data.columns[place], value) for place, value in library_thresholds(model)]
     predict = predict or (lambda rows: np.ravel(model.predict(rows)))
-    explainer = xlogic.Explainer(model, data, **options)
-    hard = pd.concat([data, *on_thresholds(model, data), *on_boundaries(predict, data)], ignore_index=True)
-    for rows in hard, *more_rows:
-        with patch.object(Source, "predict", autospec=True, side_effect=Source.predict) as asked:
-            np.testing.assert_array_equal(explainer.predict(rows), predict(rows))
-        assert not (exact and asked.called)
-    if not exact:
-        with patch.object(Source, "predict", return_value=None):
-            assert np.mean(explainer.predict(data) == predict(data)) > 0.9
-    return explainer
+    check_importer(model, data, *more_rows, cuts=cuts, exact=exact, predict=predict, **options)
+    return xlogic.Explainer(model, data, **options)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from conformance import conforms, sample, with_values
+from conformance import conforms, sample
 from model_zoo import cat, lgbm, xgb
 
 import xlogic
+from xlogic.binding.conformance import with_values
 from xlogic.files.models import load_model
 from xlogic.importers.source import Source
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conformance import conforms, sample, with_values
+from conformance import conforms, sample
 from model_zoo import (
     HAS_CATEGORICAL_TREES,
     LINEAR,
@@ -27,6 +27,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
 import xlogic
+from xlogic.binding.conformance import with_values
 
 FAMILIES = ("tree", "bagging", "adaboost", "gradient boosting", "histogram boosting", "xgboost", "lightgbm", "catboost")
 

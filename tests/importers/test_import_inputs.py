@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conformance import around, conforms, library_thresholds, sample
+from conformance import conforms, library_thresholds, sample
 from model_zoo import LINEAR, TREES, lgbm, xgb
 from scipy import sparse
 from sklearn.compose import make_column_transformer
@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xlogic
+from xlogic.binding.conformance import around
 
 pytestmark = pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 

@@ -23,6 +23,7 @@ from xlogic.arrays import Array, Ints
 from xlogic.audit.manifest import versions
 from xlogic.audit.solver import Outcome, Solver
 from xlogic.errors import XlogicError, require
+from xlogic.importers import registry
 from xlogic.proofs.identity import fingerprint
 
 BATCH_SECONDS = 0.5  # A batch should take long enough to outweigh sending it, and be little to lose in a kill.
@@ -64,10 +65,11 @@ def _work(name: str, parcel: Array | bytes, batch: Batch) -> Solved:
 
 
 def _unpacked(parcel: Array | bytes) -> Solver:
-    needed, model, packed = pickle.loads(bytes(parcel))
+    needed, model, plugins, packed = pickle.loads(bytes(parcel))
     for library, own in versions().items():
         if needed.get(library, own) != own:
             raise XlogicError(f"a worker has {library} {own}, not {needed[library]}; install the same everywhere")
+    registry.restore(pickle.loads(plugins))  # Unpickling the Explainer reads its model again.
     explainer, plan = pickle.loads(packed)
     if fingerprint(explainer._binding.source) != model:
         raise XlogicError("the model has changed since its Explainer was made; make a new one")
@@ -107,8 +109,11 @@ class Crew:
     @cached_property
     def _parcel(self) -> tuple[str, Array]:
         """What a worker builds its solver from, once. As an array, joblib maps it instead of sending it each time."""
-        packed = pickle.dumps(wrap_non_picklable_objects((self.solver.explainer, self.solver.plan), keep_wrapper=False))
-        parcel = pickle.dumps((versions(), self.model, packed))
+        plugins, packed = (
+            pickle.dumps(wrap_non_picklable_objects(part, keep_wrapper=False))
+            for part in (registry.plugins(), (self.solver.explainer, self.solver.plan))
+        )
+        parcel = pickle.dumps((versions(), self.model, plugins, packed))
         return sha256(parcel).hexdigest(), np.frombuffer(parcel, np.uint8)
 
     def _batches(self, pending: Ints, workers: int) -> Iterator[Batch]:

@@ -50,7 +50,7 @@ def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:
 def require_agreement(source: Source, classifier: Classifier, layout: Layout, rows: Floats) -> None:
     table = layout.frame(rows)
     theirs, ours = source.predict(table), classifier.classify(rows)
-    wrong = np.flatnonzero((ours != UNSURE) & (source.reading.labels.astype(object)[ours] != theirs.astype(object)))
+    wrong = np.flatnonzero((ours != UNSURE) & (source.spec.labels.astype(object)[ours] != theirs.astype(object)))
     if len(wrong):
         raise ModelError(
             f"xlogic's form of this {type(source.model).__name__} disagrees with its predict on "

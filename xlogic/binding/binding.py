@@ -39,10 +39,10 @@ class Binding:
         self.mapping = schema.mapping([str(label) for label in self.inputs if label in table.columns])
         self.layout, others = complete_layout(data, table, self.inputs, source, self.mapping)
         self.classifier = source.classifier(self.layout, self.inputs)
-        labels = tuple(map(plain, source.reading.labels))
+        labels = tuple(map(plain, source.spec.labels))
         self.reference, rows = reference_of(self.layout, self.layout.collapsed(table), labels)
         self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
-        domain = domain_of(self.classifier, self.layout, self.mapping, rows, source.reading.limits)
+        domain = domain_of(self.classifier, self.layout, self.mapping, rows, source.spec.limits)
         extents = (
             replace(extent, other=others[v]) if v in others else extent for v, extent in enumerate(domain.extents)
         )
@@ -78,10 +78,10 @@ class Binding:
         if not (accepted := usual(classifier, values)).all():
             require_accepted(self.source, classifier, layout, values[~accepted.all(axis=1)])
         self.unknown_levels.warn(layout, values)
-        if any(self.source.reading.limits):  # The form knows nothing of rows beyond them.
+        if any(self.source.spec.limits):  # The form knows nothing of rows beyond them.
             return np.asarray(self.source.model.predict(layout.frame(values)))
         classes = classifier.classify(values)
-        labels = self.source.reading.labels[classes]
+        labels = self.source.spec.labels[classes]
         if (classes == UNSURE).any():  # There the answer depends on the batch, so only the model itself can give it.
             labels = np.where(classes == UNSURE, self.source.predict(layout.frame(values)), labels)
         return labels

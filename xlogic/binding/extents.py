@@ -12,7 +12,7 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.engines import open_engine
 from xlogic.engines.walk import Refuted
 from xlogic.errors import DataError, SchemaError
-from xlogic.importers.reading import Limits
+from xlogic.importers.spec import Limits
 from xlogic.model.classifier import Classifier
 from xlogic.model.domain import Domain, Extent
 from xlogic.model.features import Feature, Layout, is_missing

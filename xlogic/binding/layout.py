@@ -39,7 +39,7 @@ def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> p
         raise DataError(
             f"expected a DataFrame, or an array with {width} columns, but got one of shape {np.shape(rows)}"
         )
-    if is_sparse and source.steps and np.isnan(source.reading.absent) and rows.nnz > rows.count_nonzero():
+    if is_sparse and source.steps and np.isnan(source.spec.absent) and rows.nnz > rows.count_nonzero():
         raise DataError("XGBoost tells this matrix's stored zeros from absent ones; call eliminate_zeros()")
     table = sparse_table(array, _absent(source)) if is_sparse else pd.DataFrame(array).infer_objects()
     for place in _narrowed(array, source):
@@ -53,7 +53,7 @@ def _in_float32(column: pd.Series) -> pd.Series:
 
 
 def _absent(source: Source) -> float:
-    return 0 if source.steps else source.reading.absent
+    return 0 if source.steps else source.spec.absent
 
 
 def _narrowed(rows: Any, source: Source) -> set[int]:

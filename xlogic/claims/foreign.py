@@ -88,7 +88,7 @@ def _described(binding: Binding, case: Case, texts: list[str], values: Floats) -
         return Weights(np.bincount([made.index(name) for name in renamed], values, len(made)).astype(float), made)
     numbers = [name.partition("=")[0] for name in names]  # LIME numbers the columns that it has no names for.
     columns = list(map(int, numbers)) if all(map(str.isdecimal, numbers)) else []
-    widths = {width for width in (source.width, source.reading.width) if columns and max(columns) < width}
+    widths = {width for width in (source.width, source.spec.width) if columns and max(columns) < width}
     if len(widths) > 1:
         raise QueryError("these numbered columns could be raw or transformed; give LIME's explanation itself")
     return Weights(np.bincount(columns, values, widths.pop()).astype(float)) if widths else Weights(values, names)
@@ -198,7 +198,7 @@ def _by_group(binding: Binding, case: Case, weights: Weights) -> Floats:
 def _on_inputs(binding: Binding, weights: Weights, known: Sequence[str]) -> Floats:
     """Weights that go by position, on the raw columns. Those of the estimator's columns are traced back."""
     source, (values, names) = binding.source, weights
-    made = source.reading.width
+    made = source.spec.width
     is_renamed = names is not None and bool(source.steps) and all("__" in name for name in names)
     if names is not None and not (len(values) == made and (is_renamed or made != source.width)):
         for name in names:

@@ -10,6 +10,7 @@ from xlogic import __version__
 from xlogic.cli import audit, check, demo, fairness, queries, rules, schema, summary, verify
 from xlogic.cli.options import Parser
 from xlogic.cli.outcomes import UNDECIDED
+from xlogic.cli.plugins import import_plugin
 from xlogic.cli.streams import Output, reserved_stdout
 from xlogic.errors import Disagreement, XlogicError
 
@@ -37,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             # The checker also runs by itself, so it prints to `sys.stdout`.
             redirect_stdout(args.stdout if args.command == "check" else sys.stdout),
         ):
+            for plugin in getattr(args, "plugin", None) or ():
+                import_plugin(plugin)
             return int(args.run(args))
     except (XlogicError, OSError) as error:
         return _failed(UNDECIDED if isinstance(error, Disagreement) else BAD_INPUT, f"error: {error}")

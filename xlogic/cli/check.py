@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from xlogic.cli.options import TRUST_PICKLE, add_command
+from xlogic.cli.options import PLUGIN, TRUST_PICKLE, add_command
 from xlogic.proofs import checker  # It needs only the standard library.
 from xlogic.proofs.searching import SearchingJudge
 
@@ -14,6 +14,7 @@ def register(commands: Any) -> None:
     checker.add_arguments(parser)
     parser.add_argument("--model", type=Path, help="also hold them against this model, and replay their rows on it")
     parser.add_argument("--trust-pickle", **TRUST_PICKLE)
+    parser.add_argument("--plugin", **PLUGIN)
 
 
 def _check(args: Namespace) -> int:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from xlogic.cli.options import KEY, TRUST_PICKLE
+from xlogic.cli.options import KEY, PLUGIN, TRUST_PICKLE
 from xlogic.errors import XlogicError
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add("--surrogate", **kinds, help="fit a surrogate to a MODEL that is not supported, and explain that")
     add("--save-surrogate", type=Path, metavar="FILE", help="also save the surrogate, as a skops file")
     add("--trust-pickle", **TRUST_PICKLE)
+    add("--plugin", **PLUGIN)
 
     add = parser.add_argument_group("solving").add_argument
     add("--level", default="feature", help="feature (default), attribute, entity, or a level of the schema")

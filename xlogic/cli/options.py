@@ -9,6 +9,11 @@ FEATURES: dict[str, Any] = SEVERAL | {"metavar": "FEATURE"}
 JSON: dict[str, Any] = {"action": "store_true", "help": "print JSON and nothing else"}
 KEY: dict[str, Any] = {"metavar": "COLUMN", "help": "the column whose values name the rows"}
 TRUST_PICKLE: dict[str, Any] = {"action": "store_true", "help": "load a pickle or joblib MODEL, which runs its code"}
+PLUGIN: dict[str, Any] = {
+    "action": "append",
+    "metavar": "MODULE",
+    "help": "import a module or .py file that registers your own models or steps, which runs its code",
+}
 DIAGRAM_HELP = "also draw it on the schema: .svg, .png, .mmd or .dot"
 COST: dict[str, Any] = {
     "choices": ["l1", "l0"],

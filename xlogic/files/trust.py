@@ -22,6 +22,7 @@ from xlogic.files.content import open_archive, parsing
 from xlogic.files.soundness import make_sound
 from xlogic.files.versions import of_this_release, require_this_release
 from xlogic.importers import lightgbm, ubjson
+from xlogic.importers.registry import is_trusted
 
 Node = dict[str, Any]
 
@@ -109,7 +110,7 @@ def load_skops(content: bytes) -> object:
             raise ModelError("it is in an old format of skops, which could run code; save it again")
         vetted = _with_schema(archive, schema)
         needed = skops.io.get_untrusted_types(data=vetted)
-        if unknown := [name for name in needed if name not in _LOADERS]:
+        if unknown := [name for name in needed if not _loaders(name)]:
             raise _distrust(", ".join(unknown))
         for library in _OPTIONAL_LIBRARIES:
             if any(name.startswith(library) for name in needed):
@@ -120,10 +121,16 @@ def load_skops(content: bytes) -> object:
         return model
 
 
+def _loaders(name: str) -> set[str]:
+    """The kinds of node as which a name is trusted. A class that an importer vouches for may only be an object."""
+    return _LOADERS.get(name) or ({"ObjectNode"} if is_trusted(name) else set())
+
+
 def _distrust(names: str) -> ModelError:
     return ModelError(
         f"it holds {names}, which xlogic does not trust. Save the model without "
-        "them (of a search, save best_estimator_), or load it yourself and use xlogic from Python"
+        "them (of a search, save best_estimator_), name a --plugin that registers them as trusted, "
+        "or load it yourself and use xlogic from Python"
     )
 
 
@@ -179,7 +186,7 @@ def _attribute(node: Node, name: str) -> Node | None:
 
 def _is_ordinary(name: str, node: Node) -> bool:
     loader, content = node["__loader__"], node.get("content")
-    if name in _LOADERS and loader not in _LOADERS[name]:
+    if (loaders := _loaders(name)) and loader not in loaders:
         return False
     if loader == "DictNode":
         key_types = node["key_types"]  # Each is called on its key.
@@ -191,7 +198,7 @@ def _is_ordinary(name: str, node: Node) -> bool:
         )
     if loader == "PartialNode":  # With arguments before the rows, it could return anything, such as a path.
         return node["content"]["func"]["__loader__"] == "FunctionNode" and node["content"]["args"]["content"] == []
-    if loader == "ObjectNode" and content is not None and (name in _LOADERS or name.startswith("sklearn.")):
+    if loader == "ObjectNode" and content is not None and (loaders or name.startswith("sklearn.")):
         # Attributes given in any other form would escape the checks.
         return content["__loader__"] == "DictNode" or content.get("content") == "null"
     return name != "builtins.map"

@@ -12,32 +12,34 @@ import numpy as np
 from scipy.special import expit, logit
 
 from xlogic.arrays import Array, Floats
-from xlogic.errors import ModelError
+from xlogic.errors import Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import at_most
 from xlogic.importers.nodes import Nodes, require_sound, sending
-from xlogic.importers.reading import Reading, no_classifier, probability, several_targets, unfitted
+from xlogic.importers.registry import register_model
+from xlogic.importers.spec import ModelSpec, no_classifier, probability, several_targets, unfitted
 from xlogic.importers.storage import cast_by_column
 from xlogic.importers.thresholds import deciding_at
 from xlogic.model.decision import FirstMaximum
 
 LOSSES = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll")
 Json = dict[str, Any]
-Tree = tuple[list[int], list[Json | None], Floats]  # For each node: its left child, its test and its values.
+Tree = tuple[list[int], list[Json | None], Floats]  # It lists each node's left child, test and values.
 
 
-def read_classifier(model: Any) -> Reading:
+@register_model("catboost.CatBoostClassifier")
+def read_classifier(model: Any) -> ModelSpec:
     if not model.is_fitted():
         raise unfitted(model)
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-        raise ModelError("CatBoost's text and embedding features are not supported; fit without them")
+        raise Unsupported("CatBoost's text and embedding features are not supported; fit without them")
     document = _exported(model)
     _require_classifier(model, document["model_info"])
     scale, bias = document["scale_and_bias"]
     classes, names = max(len(bias), 2), tuple(model.feature_names_)
     labels = np.asarray(model.classes_) if len(model.classes_) else np.arange(classes)
     require_sound(len(labels) == classes, "it has classes that training never saw")
-    reading = Reading(
+    spec = ModelSpec(
         _nodes(_trees(document), document["features_info"], len(bias) == 1),
         np.zeros(classes),
         FirstMaximum(classes),
@@ -50,13 +52,14 @@ def read_classifier(model: Any) -> Reading:
         prepare=partial(_prepared, _categories(document)),
     )
     if len(bias) > 1:
-        return reading
-    reading = replace(reading, responses={"predict_proba": probability(expit, error=1e-12)})
+        return spec
+    spec = replace(spec, responses={"predict_proba": probability(expit, error=1e-12)})
     chance = float(document["model_info"].get("binclass_probability_threshold", 0.5))
-    return reading if chance == 0.5 else deciding_at(reading, logit(chance), 1e-14 / max(1 - chance, 1e-14))
+    return spec if chance == 0.5 else deciding_at(spec, logit(chance), 1e-14 / max(1 - chance, 1e-14))
 
 
-def read_base(model: Any) -> Reading:
+@register_model("catboost.CatBoost")
+def read_base(model: Any) -> ModelSpec:
     return replace(read_classifier(model), native=_Classes(model))
 
 
@@ -142,7 +145,7 @@ def _nodes(trees: list[Tree], features: Json, is_binary: bool) -> Nodes:
         elif test["split_type"] == "OneHotFeature":
             feature, sets[node] = levels[test["cat_feature_index"]], sending([test["value"] % 2**32], left=False)
         else:
-            raise ModelError(
+            raise Unsupported(
                 f"CatBoost's {test['split_type']} splits are not supported; fit with one_hot_max_size "
                 "as large as any column's number of levels, or encode those columns beforehand"
             )
@@ -209,6 +212,3 @@ def _prepared(categories: dict[int, tuple[set[int], bool]], columns: Columns) ->
         column.looked_up((), _hashes).keyed(*categories[place]) if place in categories else column
         for place, column in enumerate(cast_by_column(columns))
     ]
-
-
-READERS = {"CatBoostClassifier": read_classifier, "CatBoost": read_base}

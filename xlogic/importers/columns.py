@@ -16,10 +16,11 @@ from xlogic.importers.floats import Function, last_where, with_wobbles
 from xlogic.model.features import is_missing
 from xlogic.model.grid import LARGEST
 
-Columns = list[Any]  # Of Column, or of Blend where a step allows it.
+Columns = list[Any]  # Each is a Column, or an AffineMix where a step allows that.
 
 
 def flat(values: Array) -> Floats:
+    """The slope of a column that is constant between its turns."""
     return np.zeros(len(values))
 
 
@@ -41,22 +42,25 @@ class Keys(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    source: int
+    """One column between two steps. Its methods give the column that results from a further operation."""
+
+    source: int  # The place of the raw feature that it comes from.
     dtype: Any
     framed: bool = True  # It is in a DataFrame, where each column has a type of its own.
     zeros: "Column | None" = None  # In a sparse matrix, it has no entry where that column is 0.
-    apply: Function = lambda values: values  # Raw values to this column's.
-    slope: Function | None = lambda values: np.ones(len(values))  # At raw values; None if it is curved.
+    apply: Function = lambda values: values  # It maps raw values to this column's.
+    slope: Function | None = lambda values: np.ones(len(values))  # It takes raw values. A curve has None.
     turns: Floats = field(default_factory=lambda: np.zeros(0))  # Each is the last raw value before a change.
-    levels: tuple[Any, ...] | None = None  # If the source is read as a category: the levels that are known.
+    levels: tuple[Any, ...] | None = None  # The known levels, if the source is read as a category.
     raw: bool = True  # It equals its source, but for values that are or become missing.
     fill: Any = None  # What an imputer writes for missing, which is then no level of its own.
     coarse: bool = False  # Some step has computed it in float32.
     marks: tuple[Any, ...] = ()  # Raw values other than numbers that an imputer reads as missing.
-    curved_by: str = ""
+    curved_by: str = ""  # The name of the last curve that it went through.
+    floats_only: bool = False  # Some step rejects its source if that has an integer type.
     cast_once: bool = False  # The estimator casts these integers straight to float32.
-    categories: Any = None  # If the estimator takes its source only as a pandas category: their Index.
-    keys: Keys | None = None  # If the source is read as a category whose levels the model cannot all name.
+    categories: Any = None  # Their Index, if the estimator takes the source only as a pandas category.
+    keys: Keys | None = None  # They are set if the source is a category whose levels the model cannot all name.
     is_guard: bool = False  # It is no output of its step, and only records which values the step rejects.
 
     def numbers(self, values: Array) -> Floats:
@@ -105,6 +109,19 @@ class Column:
 
         return replace(self, apply=apply)
 
+    def filled(self, is_gap: Function, value: Array) -> "Column":
+        """This column with `value`, an array of one item, wherever `is_gap` holds."""
+
+        def apply(values: Array) -> Array:
+            given = self.apply(values)
+            return np.where(is_gap(given), value, given)
+
+        def slope(values: Array) -> Array:
+            assert self.slope is not None
+            return np.where(is_gap(self.apply(values)), 0.0, self.slope(values))
+
+        return replace(self, apply=apply, slope=self.slope if self.slope in (None, flat) else slope)
+
     def guard(self, rejects: Function | None = None) -> "Column":
         """A guard that rejects what earlier steps reject in this column, and the values that `rejects` marks."""
 
@@ -135,7 +152,9 @@ class Column:
         def apply(values: Array) -> Array:
             given = self.apply(values)
             found = lookup(given)
-            return np.where(np.isinf(given), np.inf, found) if given.dtype.kind == "f" else found
+            return (
+                np.where((given == np.inf) | (given == -np.inf), np.inf, found) if given.dtype.kind in "fO" else found
+            )
 
         levels = self.levels
         if levels is None and self.slope is not flat:

@@ -15,7 +15,8 @@ from xlogic.dmn.table import DecisionTable, Input, Tests, cuts_of, levels_in
 from xlogic.errors import ModelError
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.nodes import Nodes
-from xlogic.importers.reading import Limits, Reading
+from xlogic.importers.registry import register_model
+from xlogic.importers.spec import Limits, ModelSpec
 from xlogic.model.decision import FirstMaximum
 
 MOST_NODES, MOST_SCORES = 400_000, 20_000_000
@@ -26,6 +27,8 @@ Asked = list[tuple[str, int, int]]  # Tests, each as its input, the bits that pa
 
 
 class Forest:
+    """The trees of a table, as they are built rule by rule."""
+
     """The trees of a table, built one rule at a time as flat lists of nodes."""
 
     def __init__(self, table: DecisionTable) -> None:
@@ -85,7 +88,8 @@ def _undecided(tests: Asked, known: Known) -> Asked | None:
     return undecided
 
 
-def read_table(table: DecisionTable) -> Reading:
+@register_model("xlogic.DecisionTable")
+def read_table(table: DecisionTable) -> ModelSpec:
     forest, inputs = Forest(table), {one.name: (place, one) for place, one in enumerate(table.inputs)}
     lines = [forest.asked(line.tests) for line in table.lines]
     votes, rivals = _precedence(table) if table.takes_first else ([2] * len(lines), table.rivals)
@@ -105,7 +109,7 @@ def read_table(table: DecisionTable) -> Reading:
 
     start = np.eye(1, len(table.classes), table.classes.index(table.default))[0]
     labels, rule = np.array(table.classes, object), FirstMaximum(len(table.classes))
-    return Reading(
+    return ModelSpec(
         forest.body(),
         start,
         rule,
@@ -160,6 +164,3 @@ def _tested(column: Column, given: Input, test: Test) -> Column:
 
 def _flags(tests: Sequence[Test], failure: float, values: Array) -> Floats:
     return np.where(np.all([np.ones(len(values), bool), *(test.passes(values) for test in tests)], 0), 1.0, failure)
-
-
-READERS = {"DecisionTable": read_table}

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Array, Floats, below, owners_of, starts_of
-from xlogic.errors import DataError, ModelError
+from xlogic.errors import DataError, ModelError, Unsupported
 from xlogic.importers import libm
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
-from xlogic.importers.reading import Native, Reading, no_classifier, probability
+from xlogic.importers.registry import register_model
+from xlogic.importers.spec import ModelSpec, Native, no_classifier, probability
 from xlogic.importers.storage import as_category, by_position, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
@@ -23,18 +24,20 @@ NOTHING_MISSING, ZERO_MISSING, NAN_MISSING = range(3)
 Fields = dict[str, str]
 
 
-def read_wrapper(model: Any) -> Reading:
+@register_model("lightgbm.LGBMClassifier")
+def read_wrapper(model: Any) -> ModelSpec:
     if model.get_params().get("pred_early_stop"):
-        raise ModelError("LightGBM's pred_early_stop is not supported; turn it off with set_params")
+        raise Unsupported("LightGBM's pred_early_stop is not supported; turn it off with set_params")
     return replace(read_booster(model.booster_), labels=model.classes_, native=None)
 
 
-def read_booster(booster: Any) -> Reading:
+@register_model("lightgbm.Booster")
+def read_booster(booster: Any) -> ModelSpec:
     text = booster.model_to_string()
     head, nodes = parse(text)
     scores, names = max(int(head["num_tree_per_iteration"]), 2), head["feature_names"].split(" ")
     coded = _coded_columns(head, text)
-    reading = Reading(
+    spec = ModelSpec(
         nodes,
         np.zeros(scores),
         FirstMaximum(scores),
@@ -48,10 +51,10 @@ def read_booster(booster: Any) -> Reading:
         native=Native(booster.predict),
     )
     rounds = len(nodes.first_score) // int(head["num_tree_per_iteration"])
-    return _deciding(reading, nodes, head.get("objective", "custom"), rounds if "average_output" in head else 1)
+    return _deciding(spec, nodes, head.get("objective", "custom"), rounds if "average_output" in head else 1)
 
 
-def _deciding(reading: Reading, nodes: Nodes, objective: str, divisor: int) -> Reading:
+def _deciding(spec: ModelSpec, nodes: Nodes, objective: str, divisor: int) -> ModelSpec:
     name, *options = objective.split()
     steepness = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
 
@@ -59,16 +62,16 @@ def _deciding(reading: Reading, nodes: Nodes, objective: str, divisor: int) -> R
         return 1 / (1 + libm.exp(-steepness * (scores.ravel() / divisor)).reshape(scores.shape))
 
     if name in ("binary", "cross_entropy"):
-        reading = replace(reading, responses={"predict_proba": probability(sigmoid)})
-        return deciding_by(reading, lambda scores: sigmoid(scores) > 0.5)
+        spec = replace(spec, responses={"predict_proba": probability(sigmoid)})
+        return deciding_by(spec, lambda scores: sigmoid(scores) > 0.5)
     largest = np.maximum.reduceat(abs(nodes.values[:, 0]), nodes.starts[:-1])
-    reach, classes = float(np.bincount(nodes.first_score, largest).max()), len(reading.labels)
+    reach, classes = float(np.bincount(nodes.first_score, largest).max()), len(spec.labels)
     if name == "multiclass":
         blur = 2e-15 * (divisor + reach * (divisor > 1))
-        return replace(reading, rule=FirstMaximum(classes, margin=blur, blur=blur))
+        return replace(spec, rule=FirstMaximum(classes, margin=blur, blur=blur))
     if name == "multiclassova":  # Large scores all round to a probability of 1.
         erased = 4e-15 * np.exp(min(steepness * reach / divisor, 100)) * divisor / steepness
-        return replace(reading, rule=FirstMaximum(classes, sigmoid, margin=float(min(erased, 2 * reach))))
+        return replace(spec, rule=FirstMaximum(classes, sigmoid, margin=float(min(erased, 2 * reach))))
     if name == "custom":
         raise ModelError("a LightGBM model with a custom objective gives no classes; use binary or multiclass")
     raise no_classifier(f"this LightGBM model, with the objective {name!r},")
@@ -82,7 +85,7 @@ def parse(text: str) -> tuple[Fields, Nodes]:
     )
     require_sound(head.get("version") in KNOWN_VERSIONS, f"its LightGBM format is {head.get('version')!r}")
     if any(tree.get("is_linear", "0") != "0" for tree in trees):
-        raise ModelError("LightGBM's linear_tree is not supported; fit with linear_tree=False")
+        raise Unsupported("LightGBM's linear_tree is not supported; fit with linear_tree=False")
     per_round = int(head["num_tree_per_iteration"])
     nodes = _nodes(trees, np.arange(len(trees)) % per_round + (per_round == 1))
     nodes.require_within(int(head["max_feature_idx"]) + 1, max(per_round, 2))
@@ -179,6 +182,3 @@ def _pandas_levels(columns: Columns, coded: set[int], stored: list[list[Any]] | 
         f"this LightGBM model was fitted on {len(stored)} pandas categories, and does not say which columns "
         "they are; give those columns of the data the dtype 'category'"
     )
-
-
-READERS = {"LGBMClassifier": read_wrapper, "Booster": read_booster}

@@ -10,21 +10,26 @@ from xlogic.arrays import Array, Bools, Floats, Ints, owners_of, starts_of
 from xlogic.errors import ModelError
 from xlogic.model.trees import LEAF
 
+# These limits keep the arrays that the search builds from a model within some gigabytes.
 MOST_NODES, MOST_DEPTH, MOST_CONDITIONS = 100_000_000, 100_000, 500_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """A value goes right if it exceeds an odd number of its node's thresholds, so most have just one."""
+    """The nodes of all an estimator's trees, in joined arrays.
 
-    starts: Ints
+    A value goes right if it exceeds an odd number of its node's thresholds. So a test of a set of codes has several,
+    and an ordinary test has one.
+    """
+
+    starts: Ints  # Each tree begins at one of these nodes, and the last entry is the number of nodes.
     children: Ints
-    column: Ints  # LEAF at a leaf.
+    column: Ints  # It is LEAF at a leaf.
     missing_left: Bools
-    thresholds: Floats  # On the float64 value, whatever the library casts it to.
+    thresholds: Floats  # They apply to the float64 value, whatever the library casts it to.
     threshold_nodes: Ints
     values: Floats
-    first_score: Ints
+    first_score: Ints  # Each tree adds its leaves' values to the scores from this one on.
 
     @classmethod
     def of(

@@ -1,4 +1,4 @@
-"""An estimator's reading, pulled back through its preprocessing onto cells of the raw features."""
+"""An estimator's spec, pulled back through its preprocessing onto cells of the raw features."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +8,11 @@ import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, ranges, starts_of
 from xlogic.errors import DataError
-from xlogic.importers.blends import Blend, unblended
-from xlogic.importers.chords import chords, knots
 from xlogic.importers.columns import Column, Columns
-from xlogic.importers.nodes import Nodes
-from xlogic.importers.reading import Reading, Weights
+from xlogic.importers.mixes import AffineMix, unmixed
+from xlogic.importers.nodes import Nodes, require_sound
+from xlogic.importers.piecewise_linear import knots, piecewise_linear
+from xlogic.importers.spec import ModelSpec, Weights
 from xlogic.model.classifier import Classifier, Linear, grain_of
 from xlogic.model.features import Feature
 from xlogic.model.grid import LARGEST, Grid
@@ -21,15 +21,17 @@ from xlogic.model.trees import LEAF, Trees
 SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 
 
-def pull_back(reading: Reading, columns: Columns, left_out: list[Column], features: Sequence[Feature]) -> Classifier:
-    """`left_out` are columns that the estimator never sees, but whose steps can reject a value."""
-    if isinstance(reading.body, Weights):
-        return _linear(reading, reading.body, columns, left_out, features)
-    nodes = reading.body
+def pull_back(spec: ModelSpec, columns: Columns, guards: list[Column], features: Sequence[Feature]) -> Classifier:
+    """`guards` are columns that the estimator never sees, but whose steps can reject a value."""
+    if isinstance(spec.body, Weights):
+        require_sound(spec.body.matrix.shape[1] == len(columns), "its weights and its columns differ in number")
+        return _linear(spec, spec.body, columns, guards, features)
+    nodes = spec.body
+    require_sound(nodes.column.max() < len(columns), "a node tests a column that does not exist")
     tests = list(_thresholds_by_column(nodes, len(columns)))
-    cells = _Cells(reading, features, columns, [thresholds for thresholds, _ in tests], left_out)
+    cells = _Cells(spec, features, columns, [thresholds for thresholds, _ in tests], guards)
     trees = _trees(nodes, tests, columns, cells)
-    return Classifier(cells.grid, cells.accepted, reading.start, trees, None, reading.rule, reading.repeatable)
+    return Classifier(cells.grid, cells.accepted, spec.start, trees, None, spec.rule, spec.repeatable)
 
 
 class _Cells:
@@ -37,17 +39,17 @@ class _Cells:
 
     def __init__(
         self,
-        reading: Reading,
+        spec: ModelSpec,
         features: Sequence[Feature],
         columns: Sequence[Column],
         thresholds: Sequence[Floats],
-        left_out: Sequence[Column],
+        guards: Sequence[Column],
     ) -> None:
         cuts = [[np.arange(len(feature.levels or ()) - 1.0)] for feature in features]
-        for column, some in zip((*columns, *left_out), chain(thresholds, repeat(np.zeros(0))), strict=False):
+        for column, some in zip((*columns, *guards), chain(thresholds, repeat(np.zeros(0))), strict=False):
             if features[column.source].levels is None:
                 cuts[column.source].append(column.cuts(some))
-        for column in columns if isinstance(reading.body, Weights) else ():
+        for column in columns if isinstance(spec.body, Weights) else ():
             if column.slope is None and features[column.source].levels is None:
                 cuts[column.source].append(knots(column, features[column.source].span))
         self.grid = grid = Grid.cut_at([np.concatenate(some) for some in cuts])
@@ -61,12 +63,12 @@ class _Cells:
         ]
         self.accepted = np.ones(len(grid.tops), bool)
         self.features = features
-        for column in left_out:
+        for column in guards:
             self.accepted[grid.cells(column.source)] &= ~np.isinf(self.values(column))
         for column in columns:
             values = self.values(column)
-            fits = np.isfinite(values) if reading.takes_infinite else abs(values) < LARGEST
-            self.accepted[grid.cells(column.source)] &= fits | (np.isnan(values) & reading.takes_missing)
+            fits = np.isfinite(values) if spec.takes_infinite else abs(values) < LARGEST
+            self.accepted[grid.cells(column.source)] &= fits | (np.isnan(values) & spec.takes_missing)
 
     def values(self, column: Column) -> Floats:
         try:
@@ -118,18 +120,18 @@ def _toggles(values: Floats, thresholds: Floats, owners: Ints, missing_right: In
 
 
 def _linear(
-    reading: Reading, body: Weights, given: Columns, left_out: list[Column], features: Sequence[Feature]
+    spec: ModelSpec, body: Weights, given: Columns, guards: list[Column], features: Sequence[Feature]
 ) -> Classifier:
-    columns, mix, constants, mix_sizes = unblended(given)
+    columns, mix, constants, mix_sizes = unmixed(given)
     matrix = body.matrix.astype(np.float64)
     weights = matrix @ mix
     errors, unit_error = _rounding(body, (*given, *columns), mix_sizes)
-    cells = _Cells(reading, features, columns, [], left_out)
+    cells = _Cells(spec, features, columns, [], guards)
     offsets, slopes = np.zeros((2, len(cells.accepted), len(matrix)))
     offset_errors, slope_errors = np.zeros((2, len(cells.accepted)))
-    constants_added = reading.start[matrix.any(axis=1)]
+    constants_added = spec.start[matrix.any(axis=1)]
     grain = min(grain_of(matrix).min(), grain_of(constants_added).min(initial=1))
-    if body.sizes is not None or reading.rule.margin or any(isinstance(column, Blend) for column in given):
+    if body.sizes is not None or spec.rule.margin or any(isinstance(column, AffineMix) for column in given):
         grain = 0.0
     for column, weight, error in zip(columns, weights.T, errors[:-1], strict=True):
         if error:
@@ -143,14 +145,14 @@ def _linear(
             # Only whole numbers that no step has scaled are sure to multiply without rounding.
             if (offset != np.round(offset)).any() or ((slope.any() or gap.any()) and not column.raw):
                 grain = 0.0
-    start = reading.start.astype(np.float64) + matrix @ constants
-    margin = reading.rule.margin + 2 * float(errors[-1] + unit_error * abs(constants_added).max(initial=0))
+    start = spec.start.astype(np.float64) + matrix @ constants
+    margin = spec.rule.margin + 2 * float(errors[-1] + unit_error * abs(constants_added).max(initial=0))
     linear = Linear(offsets, slopes, offset_errors, slope_errors, float(grain))
-    rule = replace(reading.rule, margin=margin)
+    rule = replace(spec.rule, margin=margin)
     return Classifier(cells.grid, cells.accepted, start, Trees.none(), linear, rule, repeatable=False)
 
 
-def _rounding(body: Weights, involved: Sequence[Column | Blend], mix_sizes: Array) -> tuple[Floats, float]:
+def _rounding(body: Weights, involved: Sequence[Column | AffineMix], mix_sizes: Array) -> tuple[Floats, float]:
     """How far rounding can move a score for a unit of each column and, last, outright; and for a constant."""
     is_single = body.matrix.dtype == np.float32 or any(column.coarse for column in involved)
     # Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps.
@@ -169,7 +171,7 @@ def _line_in_each_cell(column: Column, feature: Feature, cells: _Cells) -> Array
     if feature.levels is not None:
         line = values, zeros, zeros
     elif column.slope is None:
-        line = chords(column, cells.grid.bottoms[place], cells.grid.tops[place])
+        line = piecewise_linear(column, cells.grid.bottoms[place], cells.grid.tops[place])
     else:
         samples = cells.samples[column.source]
         slope = np.where(np.isnan(samples), 0.0, column.slope(samples))

@@ -9,10 +9,11 @@ from scipy.special import expit
 
 from xlogic.arrays import Array, Floats
 from xlogic.errors import ModelError
-from xlogic.importers.blends import refuse_blends
 from xlogic.importers.columns import Columns
+from xlogic.importers.mixes import refuse_mixes
 from xlogic.importers.nodes import Nodes
-from xlogic.importers.reading import Reading, Response, Weights
+from xlogic.importers.registry import register_model
+from xlogic.importers.spec import ModelSpec, Response, Weights
 from xlogic.importers.steps.discrete import binarized
 from xlogic.model.decision import FirstMaximum
 
@@ -20,34 +21,37 @@ RESPONSES = {"predict_proba": Response(lambda lead, label: expit(lead if label e
 LARGEST_LOG_ODDS = 750.0  # Of any float64 probability strictly between 0 and 1.
 
 
-def _linear(model: Any, matrix: Floats, start: Floats, prepare: Any = lambda columns: columns) -> Reading:
+def _linear(model: Any, matrix: Floats, start: Floats, prepare: Any = lambda columns: columns) -> ModelSpec:
     if not (np.isfinite(matrix).all() and np.isfinite(start).all()):
         raise ModelError(
             f"this {type(model).__name__} has a probability of zero, which makes its own scores NaN; "
             "fit it with alpha above 0 and no zero prior, or use CategoricalNB"
         )
 
-    def on_one_score(reading: Reading, _: int) -> Reading:
+    def on_one_score(spec: ModelSpec, _: int) -> ModelSpec:
         lead = Weights(matrix - matrix[0], abs(matrix).sum(axis=0, keepdims=True))
-        return replace(reading, body=lead, start=start - start[0])
+        return replace(spec, body=lead, start=start - start[0])
 
     rule = FirstMaximum(len(start))
-    return Reading(
+    return ModelSpec(
         Weights(matrix), start, rule, model.classes_, prepare=prepare, responses=RESPONSES, on_one_score=on_one_score
     )
 
 
-def read_multinomial(model: Any) -> Reading:
+@register_model("sklearn.MultinomialNB")
+def read_multinomial(model: Any) -> ModelSpec:
     return _linear(model, model.feature_log_prob_, model.class_log_prior_)
 
 
-def read_complement(model: Any) -> Reading:
+@register_model("sklearn.ComplementNB")
+def read_complement(model: Any) -> ModelSpec:
     return _linear(model, model.feature_log_prob_, np.zeros(len(model.classes_)))
 
 
-def read_bernoulli(model: Any) -> Reading:
+@register_model("sklearn.BernoulliNB")
+def read_bernoulli(model: Any) -> ModelSpec:
     def prepare(columns: Columns) -> Columns:
-        refuse_blends(columns, "BernoulliNB")
+        refuse_mixes(columns, "BernoulliNB")
         return columns if model.binarize is None else binarized(columns, model.binarize)
 
     with np.errstate(all="ignore"):
@@ -56,7 +60,8 @@ def read_bernoulli(model: Any) -> Reading:
     return _linear(model, matrix, start, prepare)
 
 
-def read_categorical(model: Any) -> Reading:
+@register_model("sklearn.CategoricalNB")
+def read_categorical(model: Any) -> ModelSpec:
     """A tree for each column and then one for the prior, which is the order in which the library adds."""
     tables = [*(table.T for table in model.feature_log_prob_), model.class_log_prior_[None]]
 
@@ -64,13 +69,13 @@ def read_categorical(model: Any) -> Reading:
         sizes = map(len, tables)
         return [c.looked_up(range(n), partial(_code, n)) for c, n in zip(columns, sizes, strict=False)]
 
-    def on_one_score(reading: Reading, label: int) -> Reading:
+    def on_one_score(spec: ModelSpec, label: int) -> ModelSpec:
         # Where both classes are impossible the probability is NaN, which reaches no threshold.
         finite = _without_zeros(tables, 1 - label, LARGEST_LOG_ODDS)
-        return replace(reading, body=_lookups([table[:, 1:] - table[:, :1] for table in finite], 1))
+        return replace(spec, body=_lookups([table[:, 1:] - table[:, :1] for table in finite], 1))
 
     classes = len(model.classes_)
-    return Reading(
+    return ModelSpec(
         _lookups(_without_zeros(tables, 0, 1.0), 0),
         np.zeros(classes),
         FirstMaximum(classes),
@@ -115,11 +120,3 @@ def _lookups(tables: list[Floats], first_score: int) -> Nodes:
         np.concatenate([np.repeat(table, 2, axis=0)[:-1] for table in tables]),
         [first_score] * len(tables),
     )
-
-
-READERS = {
-    "BernoulliNB": read_bernoulli,
-    "CategoricalNB": read_categorical,
-    "ComplementNB": read_complement,
-    "MultinomialNB": read_multinomial,
-}

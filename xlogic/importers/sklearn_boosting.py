@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints
-from xlogic.errors import ModelError
+from xlogic.errors import Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.nodes import Nodes, bits_of, sending
-from xlogic.importers.reading import Reading, Response, decision, library_name
+from xlogic.importers.registry import register_model
 from xlogic.importers.sklearn_trees import as_read_by_trees, nodes_of, plain_members
+from xlogic.importers.spec import ModelSpec, Response, decision, library_name
 from xlogic.importers.steps.discrete import encoded
 from xlogic.importers.storage import as_array
 from xlogic.importers.thresholds import deciding_by
@@ -21,35 +22,37 @@ def _scores_fed(rounds: int, per_round: int) -> Ints:
     return np.tile(np.arange(per_round), rounds) + (per_round == 1)
 
 
-def _gradient(model: Any, nodes: Nodes, start: Floats) -> Reading:
+def _gradient(model: Any, nodes: Nodes, start: Floats) -> ModelSpec:
     if len(start) > 1:
-        return Reading(nodes, start, FirstMaximum(len(start)), model.classes_)
+        return ModelSpec(nodes, start, FirstMaximum(len(start)), model.classes_)
     responses = {
         "predict_proba": Response(lambda scores, label: model._loss.predict_proba(scores)[:, label]),
         "decision_function": decision(),
     }
-    return Reading(nodes, np.append(0.0, start), FirstMaximum(2), model.classes_, responses=responses)
+    return ModelSpec(nodes, np.append(0.0, start), FirstMaximum(2), model.classes_, responses=responses)
 
 
-def read_gradient_boosting(model: Any) -> Reading:
+@register_model("sklearn.GradientBoostingClassifier")
+def read_gradient_boosting(model: Any) -> ModelSpec:
     first = model.init_
     is_prior = library_name(first, "sklearn") == "DummyClassifier" and first.strategy != "stratified"
     if not is_prior and not isinstance(first, str):
-        raise ModelError(
+        raise Unsupported(
             f"GradientBoostingClassifier with init={type(first).__name__} is not supported; leave init unset"
         )
     members = model.estimators_.ravel()
     values = [model.learning_rate * member.tree_.value[:, 0] for member in members]
     nodes = nodes_of(members, values, _scores_fed(*model.estimators_.shape))
-    reading = replace(
+    spec = replace(
         _gradient(model, nodes, model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]),
         takes_missing=model.__sklearn_tags__().input_tags.allow_nan,
         prepare=as_read_by_trees,
     )
-    return deciding_by(reading, lambda scores: scores >= 0) if reading.responses else reading
+    return deciding_by(spec, lambda scores: scores >= 0) if spec.responses else spec
 
 
-def read_histogram_boosting(model: Any) -> Reading:
+@register_model("sklearn.HistGradientBoostingClassifier")
+def read_histogram_boosting(model: Any) -> ModelSpec:
     trees = [tree for stage in model._predictors for tree in stage]
     fields = np.concatenate([tree.nodes for tree in trees])
     is_leaf = fields["is_leaf"] != 0
@@ -76,11 +79,12 @@ def read_histogram_boosting(model: Any) -> Reading:
         chosen, others = ([columns[j] for j in np.flatnonzero(model.is_categorical_ == k)] for k in (1, 0))
         return encoded(model._preprocessor.named_transformers_["encoder"], chosen) + others
 
-    reading = _gradient(model, nodes, model._baseline_prediction.ravel())
-    return replace(reading, takes_missing=True, takes_infinite=True, prepare=categories_first)
+    spec = _gradient(model, nodes, model._baseline_prediction.ravel())
+    return replace(spec, takes_missing=True, takes_infinite=True, prepare=categories_first)
 
 
-def read_adaboost(model: Any) -> Reading:
+@register_model("sklearn.AdaBoostClassifier")
+def read_adaboost(model: Any) -> ModelSpec:
     members, classes, total = plain_members(model), len(model.classes_), model.estimator_weights_.sum()
 
     def votes(member: Any, weight: float) -> Array:
@@ -95,7 +99,7 @@ def read_adaboost(model: Any) -> Reading:
         return model._compute_proba_from_decision(of_score(scores), 2)[:, label]
 
     values = list(map(votes, members, model.estimator_weights_))
-    return Reading(
+    return ModelSpec(
         nodes_of(members, values, [int(classes == 2)] * len(members)),
         np.zeros(classes),
         FirstMaximum(2) if classes == 2 else FirstMaximum(classes, margin=total * 1e-15, divisor=total),
@@ -104,10 +108,3 @@ def read_adaboost(model: Any) -> Reading:
         # Its softmax is not quite monotone in the last bits.
         responses={"predict_proba": Response(probabilities, 1e-14), "decision_function": decision(of_score)},
     )
-
-
-READERS = {
-    "GradientBoostingClassifier": read_gradient_boosting,
-    "HistGradientBoostingClassifier": read_histogram_boosting,
-    "AdaBoostClassifier": read_adaboost,
-}

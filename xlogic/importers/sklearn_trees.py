@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Array, Floats, owners_of
-from xlogic.errors import ModelError
+from xlogic.errors import Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import at_most
 from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
-from xlogic.importers.reading import Reading, Response, library_name, several_targets
+from xlogic.importers.registry import register_model
+from xlogic.importers.spec import ModelSpec, Response, library_name, several_targets
 from xlogic.importers.steps.discrete import encoded
 from xlogic.importers.storage import as_array, cast_by_sklearn
 from xlogic.model.decision import FirstMaximum
@@ -59,9 +60,9 @@ def plain_members(model: Any) -> list[Any]:
     """The trees of an ensemble that could hold other estimators."""
     for member in model.estimators_:
         if library_name(member, "sklearn") not in TREES:
-            raise ModelError(f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees")
+            raise Unsupported(f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees")
         if getattr(member, "is_categorical_", None) is not None:
-            raise ModelError(
+            raise Unsupported(
                 f"{type(model).__name__} of trees with categorical_features is not supported; "
                 "encode those columns before it, or use a forest"
             )
@@ -73,15 +74,15 @@ def as_read_by_trees(columns: Columns) -> Columns:
     return cast_by_sklearn([column.checked(False) if column.zeros else column for column in columns])
 
 
-def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_read_by_trees) -> Reading:
+def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_read_by_trees) -> ModelSpec:
     count, classes = len(members), len(model.classes_)
 
-    def on_one_score(reading: Reading, label: int) -> Reading:
+    def on_one_score(spec: ModelSpec, label: int) -> ModelSpec:
         values = nodes.values[:, label : label + 1] * (1 if label else -1)
         body = replace(nodes, values=values, first_score=nodes.first_score + 1)
-        return replace(reading, body=body, rule=FirstMaximum(2))
+        return replace(spec, body=body, rule=FirstMaximum(2))
 
-    return Reading(
+    return ModelSpec(
         nodes,
         np.zeros(classes),
         FirstMaximum(classes, margin=count * 1e-15, divisor=count),
@@ -95,7 +96,8 @@ def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_rea
     )
 
 
-def read_forest(model: Any) -> Reading:
+@register_model(*(f"sklearn.{name}" for name in (*TREES, "RandomForestClassifier", "ExtraTreesClassifier")))
+def read_forest(model: Any) -> ModelSpec:
     if model.n_outputs_ != 1:
         raise several_targets(model)
     members = getattr(model, "estimators_", [model])
@@ -113,7 +115,8 @@ def read_forest(model: Any) -> Reading:
     return _average(model, members, nodes_of(members, values, [0] * len(members), levels), prepare)
 
 
-def read_bagging(model: Any) -> Reading:
+@register_model("sklearn.BaggingClassifier")
+def read_bagging(model: Any) -> ModelSpec:
     members = plain_members(model)
     # A member knows only the classes in its sample.
     values = [m.tree_.value[:, 0] @ np.eye(len(model.classes_))[m.classes_.astype(int)] for m in members]
@@ -124,9 +127,3 @@ def read_bagging(model: Any) -> Reading:
     column = np.where(nodes.column == LEAF, LEAF, drawn[owners_of(nodes.starts), nodes.column])
     nodes = replace(nodes, column=column)
     return _average(model, members, nodes, lambda columns: as_read_by_trees(as_array(columns)))
-
-
-READERS = {
-    **dict.fromkeys((*TREES, "RandomForestClassifier", "ExtraTreesClassifier"), read_forest),
-    "BaggingClassifier": read_bagging,
-}

@@ -13,13 +13,15 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Array
-from xlogic.errors import DataError, ModelError, QueryError
-from xlogic.importers.blends import refuse_blends, unblended
+from xlogic.errors import DataError, ModelError, QueryError, Unsupported
 from xlogic.importers.columns import Column, Columns, Keys
 from xlogic.importers.estimators import names_of, read
+from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.pullback import pull_back
-from xlogic.importers.steps.trace import Trace, dropped_by
+from xlogic.importers.spec import reading
+from xlogic.importers.steps.structure import dropped_by
+from xlogic.importers.steps.trace import through
 from xlogic.importers.storage import stored
 from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import unwrapped
@@ -34,10 +36,10 @@ SURROGATE = "Or explain a surrogate of it, with xlogic.Surrogate or --surrogate"
 class Need:
     """How the model reads one of its input columns."""
 
-    levels: Levels | None = None  # Those that it knows, or None for a number.
-    categories: pd.Index | None = None  # If it takes the column only as a pandas category.
-    keys: Keys | None = None  # If it stores something else in place of the levels.
-    marks: tuple[Any, ...] = ()  # What an imputer reads as missing, if that is not a number, such as "?".
+    levels: Levels | None = None  # These are the levels that it knows, or None for a number.
+    categories: pd.Index | None = None  # They are set if it takes the column only as a pandas category.
+    keys: Keys | None = None  # They are set if it stores something else in place of the levels.
+    marks: tuple[Any, ...] = ()  # An imputer reads these values, such as "?", as missing.
 
 
 @contextmanager
@@ -45,35 +47,36 @@ def _offering_a_surrogate() -> Iterator[None]:
     """What is not supported can still be explained through a surrogate, unlike what is unfitted or damaged."""
     try:
         yield
-    except ModelError as error:
-        if "supported" not in str(error) or SURROGATE in str(error):
-            raise
+    except Unsupported as error:
         raise ModelError(f"{error}. {SURROGATE}") from None
 
 
 class Source:
-    """With a `threshold`, the model decides as it would inside a FixedThresholdClassifier."""
+    """A user's model, taken apart into its `steps` and the `spec` of its final `estimator`.
+
+    With a `threshold`, the model decides as it would inside a FixedThresholdClassifier.
+    """
 
     @_offering_a_surrogate()
     def __init__(self, model: Any, threshold: float | None = None) -> None:
         self.model, self.threshold = model, threshold
         self.steps, estimator, own = unwrapped(model)
         self.estimator = estimator
-        self.reading, name = read(estimator), type(estimator).__name__
-        if self.reading.native and estimator is not model:
+        self.spec, name = read(estimator), type(estimator).__name__
+        if self.spec.native and estimator is not model:
             raise ModelError(f"a bare {name} gives no classes inside a wrapper; use its library's classifier")
         if threshold is not None and not (isinstance(threshold, Real) and isfinite(threshold)):
             raise ModelError(f"threshold is {threshold!r}; it must be a finite number")
         if cut := own if threshold is None else Threshold(threshold):
-            self._method = cut.method_of(self.reading.native or estimator)
+            self._method = cut.method_of(self.spec.native or estimator)
             if threshold is not None and self._method == "predict_proba" and not 0 <= threshold <= 1:
                 raise ModelError(f"the threshold {threshold} is not a probability; give a number from 0 to 1")
-            self.reading = thresholded(self.reading, cut, self._method, name)
+            self.spec = thresholded(self.spec, cut, self._method, name)
         first = next((step for step in self.steps if hasattr(step, "n_features_in_")), None)
-        self.names = self.reading.names if first is None else names_of(first)
-        self.width: int = self.reading.width if first is None else first.n_features_in_
+        self.names = self.spec.names if first is None else names_of(first)
+        self.width: int = self.spec.width if first is None else first.n_features_in_
         self.dropped = dropped_by(first) if self.names and self.steps and first is self.steps[0] else set()
-        self.spelled = self.reading.spelled if first is None else str
+        self.spelled = self.spec.spelled if first is None else str
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.model, self.threshold)
@@ -91,9 +94,9 @@ class Source:
 
     def needs(self, dtypes: Sequence[Any]) -> dict[int, Need]:
         """For each input column that the model reads, given the type of each in the data."""
-        columns, left_out = self._traced([_root(place, dtype) for place, dtype in enumerate(dtypes)])
+        columns, guards = self._traced([_root(place, dtype) for place, dtype in enumerate(dtypes)])
         needs: dict[int, Need] = {}
-        for column in (*unblended(columns)[0], *(c for c in left_out if c.levels is not None)):
+        for column in (*unmixed(columns)[0], *(c for c in guards if c.levels is not None)):
             need = needs.get(column.source, Need())
             levels = need.levels
             if column.levels is not None and column.levels is not levels:
@@ -106,7 +109,7 @@ class Source:
 
     def cast_once(self, dtypes: Sequence[Any], framed: bool) -> set[int]:
         """The integer columns that go straight to float32, and meet thresholds so large that it shows."""
-        nodes = self.reading.body
+        nodes = self.spec.body
         if not isinstance(nodes, Nodes) or not any(dtype.kind in "iu" for dtype in dtypes):
             return set()
         sizes = abs(nodes.thresholds)
@@ -118,11 +121,11 @@ class Source:
     @_offering_a_surrogate()
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
-        return pull_back(self.reading, *self._over_features(layout, inputs), layout.features)
+        return pull_back(self.spec, *self._over_features(layout, inputs), layout.features)
 
     def keys(self, layout: Layout, inputs: Sequence[Hashable]) -> list[tuple[int, Keys]]:
         """The features of which the model stores keys in place of levels, by their places in the layout."""
-        columns = unblended(self._over_features(layout, inputs)[0])[0]
+        columns = unmixed(self._over_features(layout, inputs)[0])[0]
         return list(dict.fromkeys((column.source, column.keys) for column in columns if column.keys))
 
     def _over_features(self, layout: Layout, inputs: Sequence[Hashable]) -> tuple[Columns, list[Column]]:
@@ -146,50 +149,51 @@ class Source:
         raise ModelError(f"{type(self.estimator).__name__} has no coefficients or importances; give weights instead")
 
     def traced_back(self, weights: Array) -> Array:
-        """Weights of the estimator's columns, summed onto the input columns. A blend's is shared by its parts."""
+        """Weights of the estimator's columns, summed onto the input columns. The parts of a mix share its weight."""
         columns, _ = self._from_floats
         if np.shape(weights) != (len(columns),):
             raise QueryError(f"give weights by name, or one for each of the estimator's {len(columns)} columns")
-        parts, mix = unblended(columns)[:2]
+        parts, mix = unmixed(columns)[:2]
         shares = (weights / abs(mix).sum(axis=1)) @ abs(mix)
         return np.bincount([part.source for part in parts], shares, self.width)
 
     @cached_property
-    def _from_floats(self) -> tuple[Columns, Trace]:
-        columns, trace = [_root(place, np.dtype(float)) for place in range(self.width)], Trace()
-        for step in self.steps:
-            columns = trace.through(step, columns)
-        return columns, trace
+    def _from_floats(self) -> tuple[Columns, Columns]:
+        return through(self.steps, [_root(place, np.dtype(float)) for place in range(self.width)])
+
+    @cached_property
+    def _floats_only(self) -> set[int]:
+        columns, guards = self._from_floats
+        return {column.source for column in (*unmixed(columns)[0], *guards) if column.floats_only}
 
     def floated(self, table: pd.DataFrame) -> pd.DataFrame:
         """The same rows, with floats where a step takes no integers. A file does not tell the two apart."""
-        names, places = self.names or table.columns, self._from_floats[1].floats_only
+        names, places = self.names or table.columns, self._floats_only
         return table.astype({names[j]: float for j in places if table[names[j]].dtype == np.int64}) if places else table
 
     @_offering_a_surrogate()
     def _traced(self, columns: Columns) -> tuple[Columns, list[Column]]:
-        """The columns that the estimator computes with, and those that a selector leaves out."""
-        trace = Trace()
-        for step in self.steps:
-            columns = trace.through(step, columns)
-        if len(columns) != self.reading.width:
+        """The columns that the estimator computes with, and the guards of the steps."""
+        columns, guards = through(self.steps, columns)
+        if len(columns) != self.spec.width:
             raise ModelError(
-                f"the steps make {len(columns)} columns, but the model needs {self.reading.width}; "
+                f"the steps make {len(columns)} columns, but the model needs {self.spec.width}; "
                 "fit the whole Pipeline together"
             )
-        if isinstance(self.reading.body, Nodes):
-            refuse_blends(columns, "trees")
-        return self.reading.prepare(columns), trace.left_out
+        if isinstance(self.spec.body, Nodes):
+            refuse_mixes(columns, "trees")
+        with reading(self.estimator):
+            return self.spec.prepare(columns), guards
 
     def predict(self, table: pd.DataFrame) -> Array:
         """The truth: the model's own answer."""
-        model, table = self.reading.native or self.model, self.floated(table)
+        model, table = self.spec.native or self.model, self.floated(table)
         try:
             with warnings.catch_warnings(action="ignore"):
                 if self.threshold is None:
                     return np.asarray(model.predict(table)).ravel()
                 scores = np.asarray(getattr(model, self._method)(table)).reshape(len(table), -1)[:, -1]
-                return self.reading.labels[(scores >= self.threshold).astype(int)]
+                return self.spec.labels[(scores >= self.threshold).astype(int)]
         except Exception as error:  # Each library has its own error types.
             reason = str(error).strip().partition("\n")[0]
             raise DataError(f"the model rejects this input: {reason}") from error

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xlogic.arrays import Array, Floats
-from xlogic.errors import ModelError
+from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.floats import Function, last_where
-from xlogic.importers.reading import Reading, Weights
+from xlogic.importers.spec import ModelSpec, Weights
 from xlogic.model.decision import FirstMaximum
 
-FAR = 1e30  # Beyond any score.
+FAR = 1e30  # No score is this large.
 
 
 class Threshold(NamedTuple):
-    """The options of a FixedThresholdClassifier."""
+    """The `positive` class is given where the response of `method` is at least `value`, as scikit-learn has it."""
 
     value: Any  # Its own type matters: numpy compares float32 scores with a Python float in float32.
     positive: Any = None
@@ -27,19 +27,19 @@ class Threshold(NamedTuple):
         return automatic if self.method == "auto" else self.method
 
 
-def deciding_by(reading: Reading, says_one: Function) -> Reading:
+def deciding_by(spec: ModelSpec, says_one: Function) -> ModelSpec:
     """For a binary model whose terms all feed score 1."""
-    return deciding_at(reading, _last_zero(says_one, reading.start.dtype))
+    return deciding_at(spec, _last_zero(says_one, spec.start.dtype))
 
 
-def deciding_at(reading: Reading, cut: float, doubt: float = 0.0) -> Reading:
+def deciding_at(spec: ModelSpec, cut: float, doubt: float = 0.0) -> ModelSpec:
     """The same, given the cut, and how far from it the library's own may lie."""
-    rule = FirstMaximum(2, margin=reading.rule.margin + doubt)
-    start, body = np.array([cut, reading.start[1]], reading.start.dtype), reading.body
+    rule = FirstMaximum(2, margin=spec.rule.margin + doubt)
+    start, body = np.array([cut, spec.start[1]], spec.start.dtype), spec.body
     if np.isinf(cut):
         start = np.array([np.sign(cut), 0], start.dtype)
         body = Weights(0 * body.matrix) if isinstance(body, Weights) else replace(body, values=0 * body.values)
-    return replace(reading, body=body, start=start, rule=rule, repeatable=reading.repeatable and not doubt)
+    return replace(spec, body=body, start=start, rule=rule, repeatable=spec.repeatable and not doubt)
 
 
 def _last_zero(says_one: Function, dtype: Any) -> float:
@@ -56,32 +56,32 @@ def _last_zero(says_one: Function, dtype: Any) -> float:
     return float(last_where(says_zero, ends[:1], ends[1:]).astype(dtype)[0])
 
 
-def thresholded(reading: Reading, threshold: Threshold, method: str, name: str) -> Reading:
+def thresholded(spec: ModelSpec, threshold: Threshold, method: str, name: str) -> ModelSpec:
     """The model that gives the positive class where its response is at least the threshold."""
-    labels = reading.labels.tolist()
+    labels = spec.labels.tolist()
     if len(labels) != 2:
         raise ModelError(f"a threshold needs two classes, but this {name} has {len(labels)}; leave it out")
-    if method not in reading.responses:
-        remedy = f"put it on {' or '.join(reading.responses)}" if reading.responses else "leave it out"
-        raise ModelError(f"a threshold on the {method} of this {name} is not supported; {remedy}")
+    if method not in spec.responses:
+        remedy = f"put it on {' or '.join(spec.responses)}" if spec.responses else "leave it out"
+        raise Unsupported(f"a threshold on the {method} of this {name} is not supported; {remedy}")
     if threshold.positive is not None and threshold.positive not in labels:
         raise ModelError(f"pos_label {threshold.positive!r} is no class of this {name}; choose from {labels}")
     positive = 1 if threshold.positive is None else labels.index(threshold.positive)
     value = threshold.value if threshold.value != "auto" else 0.5 if method == "predict_proba" else 0.0
-    respond, error = reading.responses[method]
-    reading = reading.on_one_score(reading, positive) if reading.on_one_score else reading
+    respond, error = spec.responses[method]
+    spec = spec.on_one_score(spec, positive) if spec.on_one_score else spec
 
-    def cut_at(level: Any, dtype: Any = reading.start.dtype) -> float:
+    def cut_at(level: Any, dtype: Any = spec.start.dtype) -> float:
         return _last_zero(lambda scores: (respond(scores, positive) >= level) == positive, dtype)
 
     cut = cut_at(value)
     others = [cut_at(value + sign * (value * error + 4e-16)) for sign in (-1, 1)] if error else []
-    if isinstance(body := reading.body, Weights) and body.matrix.dtype == np.float32:
+    if isinstance(body := spec.body, Weights) and body.matrix.dtype == np.float32:
         others.append(cut_at(value, np.float32))
     doubt = max((abs(other - cut) for other in others if other != cut), default=0.0)
     if np.isinf(doubt) or (error and not 0 < value < 1):
         raise ModelError(f"at the threshold {value}, rounding alone decides for this {name}; keep further from 0 and 1")
     if error and isinstance(body, Weights):
         # A probability near 1 magnifies the rounding of the large log-likelihoods that it comes from.
-        reading = replace(reading, body=replace(body, extra_terms=body.extra_terms + ceil(8 / (1 - value))))
-    return deciding_at(reading, cut, doubt)
+        spec = replace(spec, body=replace(body, extra_terms=body.extra_terms + ceil(8 / (1 - value))))
+    return deciding_at(spec, cut, doubt)

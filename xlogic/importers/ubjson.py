@@ -15,6 +15,8 @@ def loads(content: bytes) -> Any:
 
 
 class _Reader:
+    """A cursor in the bytes of a UBJSON document."""
+
     def __init__(self, content: bytes) -> None:
         self._content = content
         self._at = 0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xlogic.importers.reading import library_name
+from xlogic.importers.spec import library_name
 
 Untouched = dict[int, int]  # For each place that still holds an input column as it was given: that column.
 

@@ -1,53 +1,43 @@
 """A user's model, taken apart into preprocessing steps, a final estimator and perhaps a threshold."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from xlogic.errors import ModelError
-from xlogic.importers.reading import library_name, require_fitted
+from xlogic.importers.registry import importer_of
+from xlogic.importers.spec import reading
 from xlogic.importers.thresholds import Threshold
 
-SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+
+class Wrapped(NamedTuple):
+    """What a wrapper does: it sends rows through `steps` to `inner`, and may cut the response at a `threshold`."""
+
+    inner: Any
+    steps: Sequence[Any] = ()
+    threshold: Threshold | None = None
 
 
 def unwrapped(model: Any) -> tuple[list[Any], Any, Threshold | None]:
-    """Of several thresholds the outermost decides, since each hands on the responses from within."""
-    steps, thresholds = [], []
-    while True:
-        match library_name(model, "sklearn"):
-            case "Pipeline":
-                *earlier, model = (step for _, step in model.steps)
-                steps += _flattened(earlier)
-            case "FrozenEstimator":
-                model = model.estimator
-            case "RFE" | "RFECV":
-                require_fitted(model)
-                steps.append(model)
-                model = model.estimator_
-            case "FixedThresholdClassifier":
-                thresholds.append(Threshold(model.threshold, model.pos_label, model.response_method))
-                model = getattr(model, "estimator_", model.estimator)
-            case "TunedThresholdClassifierCV":
-                require_fitted(model)
-                positive = model._curve_scorer._get_pos_label()
-                thresholds.append(Threshold(model.best_threshold_, positive, model.response_method))
-                model = model.estimator_
-            case name if name in SEARCHES:
-                require_fitted(model)
-                if not hasattr(model, "best_estimator_"):
-                    raise ModelError(f"this {name} kept no model; fit it with refit=True")
-                model = model.best_estimator_
-            case _:
-                return steps, model, next(iter(thresholds), None)
+    """Of several thresholds the outermost decides, since each wrapper hands on the responses from within."""
+    steps, threshold = [], None
+    while wrapped := _opened(model):
+        steps += flattened(wrapped.steps)
+        model, threshold = wrapped.inner, threshold or wrapped.threshold
+    return steps, model, threshold
 
 
-def _flattened(steps: list[Any]) -> list[Any]:
+def flattened(steps: Sequence[Any]) -> list[Any]:
+    """The steps that do something, with any wrapper among them, such as a Pipeline, replaced by its contents."""
     flat = []
     for step in steps:
-        match library_name(step, "sklearn"):
-            case "Pipeline":
-                flat += _flattened([inner for _, inner in step.steps])
-            case "FrozenEstimator":
-                flat += _flattened([step.estimator])
-            case _ if step is not None and not isinstance(step, str):
-                flat.append(step)
+        if step is None or isinstance(step, str):  # These are scikit-learn's two spellings of "passthrough".
+            continue
+        wrapped = None if importer_of("step", step) else _opened(step)
+        flat += flattened([*wrapped.steps, wrapped.inner]) if wrapped else [step]
     return flat
+
+
+def _opened(model: Any) -> Wrapped | None:
+    if importer := importer_of("wrapper", model):
+        with reading(model):
+            return importer.read(model)
+    return None

@@ -9,12 +9,13 @@ import numpy as np
 import xgboost
 
 from xlogic.arrays import Array, Floats, above, below, owners_of, starts_of
-from xlogic.errors import DataError, ModelError
+from xlogic.errors import DataError, ModelError, Unsupported
 from xlogic.importers import libm, ubjson
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.floats import at_most
 from xlogic.importers.nodes import Nodes, require_sound, sending
-from xlogic.importers.reading import Native, Reading, no_classifier, probability, several_targets
+from xlogic.importers.registry import register_model
+from xlogic.importers.spec import ModelSpec, Native, no_classifier, probability, several_targets
 from xlogic.importers.storage import as_category, by_position, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
@@ -25,7 +26,8 @@ LEVEL_TYPES = dict(enumerate(("f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i
 Json = dict[str, Any]
 
 
-def read_wrapper(model: Any) -> Reading:
+@register_model("xgboost.XGBClassifier", "xgboost.XGBRFClassifier")
+def read_wrapper(model: Any) -> ModelSpec:
     booster = model.get_booster()
     best, learner = booster.attr("best_iteration"), _learner(booster)
     if learner["objective"]["name"] == "multi:softprob" and model.n_classes_ == 2:
@@ -33,7 +35,8 @@ def read_wrapper(model: Any) -> Reading:
     return _read(model, learner, None if best is None else int(best) + 1, model.missing)
 
 
-def read_booster(booster: Any) -> Reading:
+@register_model("xgboost.Booster")
+def read_booster(booster: Any) -> ModelSpec:
     learner = _learner(booster)
     if not (objective := learner["objective"]["name"]).startswith(("binary:", "multi:")):
         raise no_classifier(f"this XGBoost Booster, with the objective {objective!r},")
@@ -55,11 +58,11 @@ def check_version(document: Json) -> None:
     require_sound(major in KNOWN_VERSIONS, f"it is of XGBoost {major}")
 
 
-def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -> Reading:
+def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -> ModelSpec:
     parameters, booster = learner["learner_model_param"], learner["gradient_booster"]
     forest = booster.get("gbtree", booster)["model"]
     if "trees" not in forest:
-        raise ModelError(f"XGBoost's booster {booster['name']!r} is not supported; use booster='gbtree'")
+        raise Unsupported(f"XGBoost's booster {booster['name']!r} is not supported; use booster='gbtree'")
     if int(parameters["num_target"]) > 1:
         raise several_targets(model)
     count = len(forest["trees"]) if rounds is None else forest["iteration_indptr"][rounds]
@@ -72,7 +75,7 @@ def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -
     margin = 0.0
     if len(shares := booster.get("weight_drop", forest.get("weight_drop", ()))):
         nodes, margin = _dart(nodes, np.array(shares[:count], np.float64), float(abs(start).max()))
-    reading = Reading(
+    spec = ModelSpec(
         nodes,
         start,
         FirstMaximum(classes, margin=margin),
@@ -85,10 +88,10 @@ def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -
         repeatable=not margin,
         prepare=lambda columns: _prepared(columns, learner, forest, marker),
     )
-    return _deciding(reading, objective)
+    return _deciding(spec, objective)
 
 
-def _deciding(reading: Reading, objective: str) -> Reading:
+def _deciding(spec: ModelSpec, objective: str) -> ModelSpec:
     outputs = {
         "binary:logistic": _sigmoid,
         "reg:logistic": _sigmoid,
@@ -96,14 +99,14 @@ def _deciding(reading: Reading, objective: str) -> Reading:
         "binary:hinge": lambda margins: (margins > 0).astype(np.float32),
     }
     if output := outputs.get(objective):
-        reading = replace(reading, responses={"predict_proba": probability(output)})
-        return deciding_by(reading, lambda margins: output(margins) > 0.5)
+        spec = replace(spec, responses={"predict_proba": probability(output)})
+        return deciding_by(spec, lambda margins: output(margins) > 0.5)
     if objective == "multi:softprob":
-        margin = reading.rule.margin + SOFTMAX_BLUR
-        return replace(reading, rule=FirstMaximum(len(reading.labels), margin=margin, blur=SOFTMAX_BLUR))
+        margin = spec.rule.margin + SOFTMAX_BLUR
+        return replace(spec, rule=FirstMaximum(len(spec.labels), margin=margin, blur=SOFTMAX_BLUR))
     if objective == "multi:softmax":
-        return reading
-    raise ModelError(f"XGBoost's objective {objective!r} is not supported; use binary:logistic or multi:softprob")
+        return spec
+    raise Unsupported(f"XGBoost's objective {objective!r} is not supported; use binary:logistic or multi:softprob")
 
 
 def _sigmoid(margins: Array) -> Array:
@@ -122,7 +125,7 @@ def nodes_of(trees: list[Json], scores: Array) -> Nodes:
         return np.concatenate([np.zeros(0, dtype), *(tree[part] for tree in trees)]).astype(dtype)
 
     if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
-        raise ModelError("XGBoost's multi_output_tree is not supported; use multi_strategy='one_output_per_tree'")
+        raise Unsupported("XGBoost's multi_output_tree is not supported; use multi_strategy='one_output_per_tree'")
     sizes = [len(tree["left_children"]) for tree in trees]
     left, right, kinds = joined("left_children"), joined("right_children"), joined("split_type")
     conditions = joined("split_conditions", np.float32)
@@ -207,6 +210,3 @@ def _with_gaps(column: Column, marker: float | None) -> Column:
         before, last = at_most([below(np.float32(marker)), np.float32(marker)], np.float32)
         column = column.blanked(column, float(above(before)), last)
     return column
-
-
-READERS = {"XGBClassifier": read_wrapper, "XGBRFClassifier": read_wrapper, "Booster": read_booster}

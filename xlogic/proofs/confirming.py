@@ -67,7 +67,7 @@ class ModelJudge(SearchingJudge):
             if feature.levels is None and feature.dtype.kind in "iu":
                 misfits[:, f] = rows[:, f] != np.clip(np.round(rows[:, f]), *range_of(feature.dtype))
         batches = np.unique(misfits, axis=0, return_inverse=True)[1].ravel()
-        labels, classes = source.reading.labels.tolist(), np.empty(len(rows), np.int64)
+        labels, classes = source.spec.labels.tolist(), np.empty(len(rows), np.int64)
         for batch in np.unique(batches):
             try:
                 answers = source.predict(layout.frame(rows[batches == batch]))

@@ -33,7 +33,7 @@ class Declarations:
         self.source, self.inputs, self.form = source, form["inputs"], form
         require(len(set(self.inputs)) == len(self.inputs) == source.width, ANOTHER_MODEL)
         require(source.names in (None, tuple(map(source.spelled, self.inputs)), tuple(self.inputs)), ANOTHER_MODEL)
-        require(not source.reading.limits.constraints, "it leaves out the model's comparisons between columns")
+        require(not source.spec.limits.constraints, "it leaves out the model's comparisons between columns")
         features = list(map(_feature, form["features"]))
         columns = [column for feature in features for column in _columns(feature)]
         require(Counter(columns) <= Counter(self.inputs), "its features are not the model's columns")
@@ -54,7 +54,7 @@ class Declarations:
         self.keys = source.keys(self.layout, self.inputs)
 
     def _form_of(self, classifier: Classifier, layout: Layout) -> Json:
-        return form_of(classifier, layout, list(self.source.reading.labels), self.inputs).model
+        return form_of(classifier, layout, list(self.source.spec.labels), self.inputs).model
 
     def _read(self, feature: Feature) -> Feature:
         """A declared feature as the model reads it."""
@@ -130,7 +130,7 @@ class Declarations:
                 require(accepted[-1], f"its domain has a missing {name}, which the model rejects")
             elif accepted[-1] and any(column in self.needs for column in _columns(feature)):
                 takes_missing.append(feature.name)
-            if feature.name in self.source.reading.limits.wholes:
+            if feature.name in self.source.spec.limits.wholes:
                 require(world.whole[f], f"the model takes only whole numbers for {name}")
             if feature.levels is None and _is_small(feature.dtype):
                 self._require_fit(f, [row[f] for row, _ in world.shown])

@@ -12,8 +12,8 @@ from xlogic.arrays import above
 from xlogic.conditions import text
 from xlogic.errors import DataError
 from xlogic.importers.columns import Column
-from xlogic.importers.reading import Reading
 from xlogic.importers.source import Source
+from xlogic.importers.spec import ModelSpec
 from xlogic.model.features import plain
 
 # Private attributes of scikit-learn's steps that change what they do. The others are caches and version numbers.
@@ -22,19 +22,19 @@ TELLING = {"_fill_dtype", "_fit_dtype", "_infrequent_indices", "_scaler", "_tran
 
 def fingerprint(source: Source) -> str:
     """A digest of all in the steps and the estimator that bears on a class. It depends on no data, schema or file."""
-    reading = (source if source.threshold is None else Source(source.model)).reading
-    learnt = [source.names, source.steps, reading.body, reading.start, reading.labels, reading.takes_missing]
-    limits = sorted(reading.limits.wholes), [text(constraint.condition) for constraint in reading.limits.constraints]
+    spec = (source if source.threshold is None else Source(source.model)).spec
+    learnt = [source.names, source.steps, spec.body, spec.start, spec.labels, spec.takes_missing]
+    limits = sorted(spec.limits.wholes), [text(constraint.condition) for constraint in spec.limits.constraints]
     digest = sha256()
-    for part in _parts([*learnt, *limits, list(_inner_steps(reading))]):
+    for part in _parts([*learnt, *limits, list(_inner_steps(spec))]):
         digest.update(len(part).to_bytes(8, "little") + part)
     return digest.hexdigest()
 
 
-def _inner_steps(reading: Reading) -> Iterator[Any]:
+def _inner_steps(spec: ModelSpec) -> Iterator[Any]:
     """What the estimator itself does to its columns: its mark for missing, its codes for levels, its cuts."""
     with suppress(DataError):  # Only the data can tell which columns are categories.
-        for column in reading.prepare([Column(place, np.dtype(float)) for place in range(reading.width)]):
+        for column in spec.prepare([Column(place, np.dtype(float)) for place in range(spec.width)]):
             numbers = np.concatenate([column.turns, above(column.turns), [np.nan]])
             probes = numbers if column.levels is None else np.array(column.levels or [0], object)
             yield column.source, column.levels, column.turns, column.numbers(probes).tolist()

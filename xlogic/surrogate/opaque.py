@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError
 from xlogic.importers.estimators import names_of
-from xlogic.importers.reading import no_classifier, unfitted
 from xlogic.importers.source import Need, Source
+from xlogic.importers.spec import no_classifier, unfitted
 from xlogic.importers.unread import unread_columns
 from xlogic.importers.wrappers import unwrapped
 from xlogic.model.features import require_columns

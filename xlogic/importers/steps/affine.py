@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from xlogic.importers.blends import Blend, refuse_blends, unblended
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import Function
+from xlogic.importers.mixes import AffineMix, refuse_mixes, unmixed
 from xlogic.importers.steps.alone import alone
+from xlogic.importers.steps.trace import sklearn_step
 from xlogic.importers.storage import working_type
 
 UNCLIPPED = (-np.inf, np.inf)
 
 
-def _affine(column: Any, function: Function, factor: float, dtype: np.dtype, ends: Any = UNCLIPPED) -> Any:
+def affine(column: Any, function: Function, factor: float, dtype: np.dtype, ends: Any = UNCLIPPED) -> Any:
     """A column after `function`, which has this slope between `ends` and is flat beyond them."""
-    if isinstance(column, Blend):
+    if isinstance(column, AffineMix):
         return replace(column.scaled(factor, float(function(np.zeros(1))[0])), dtype=dtype)
     low, high = ends
     return column.then(
@@ -26,25 +27,27 @@ def _affine(column: Any, function: Function, factor: float, dtype: np.dtype, end
 
 def weighted(column: Any, weight: float) -> Any:
     dtype = np.result_type(working_type([column]), weight)
-    return _affine(column, lambda values: values.astype(dtype) * weight, weight, dtype)
+    return affine(column, lambda values: values.astype(dtype) * weight, weight, dtype)
 
 
+@sklearn_step("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", mixes=True)
 def scaler(step: Any, columns: Columns) -> Columns:
     dtype, is_min_max = working_type(columns), hasattr(step, "min_")
     scales = np.ones(len(columns)) if step.scale_ is None else step.scale_
     factors = scales.astype(np.float64) if is_min_max else 1 / scales.astype(np.float64)
     ends: Any = [UNCLIPPED] * len(columns)
     if getattr(step, "clip", False):
-        refuse_blends(columns, f"a clipping {type(step).__name__}")
+        refuse_mixes(columns, f"a clipping {type(step).__name__}")
         limits = np.array(step.feature_range if is_min_max else (-1.0, 1.0))[:, None]
         ends = ((limits - getattr(step, "min_", 0.0)) / factors).T
     made = [
-        _affine(column, alone(step, j, dtype, bool(column.zeros)), factors[j], dtype, ends[j])
+        affine(column, alone(step, j, dtype, bool(column.zeros)), factors[j], dtype, ends[j])
         for j, column in enumerate(columns)
     ]
     return [replace(column, coarse=True) for column in made] if scales.itemsize < 8 else made
 
 
+@sklearn_step("PCA", "IncrementalPCA", "TruncatedSVD", mixes=True)
 def _projection(step: Any, columns: Columns) -> Columns:
     dtype = np.result_type(working_type(columns), step.components_)
     coarse = step.components_.itemsize < 8 or any(column.coarse for column in columns)
@@ -53,15 +56,10 @@ def _projection(step: Any, columns: Columns) -> Columns:
         spread = np.sqrt(step.explained_variance_)
         weights = weights / np.maximum(spread, np.finfo(spread.dtype).eps)[:, None]
     center = getattr(step, "mean_", np.zeros(len(columns))).astype(np.float64)
-    parts, mix, constants, sizes = unblended(columns)
+    parts, mix, constants, sizes = unmixed(columns)
     sizes = sizes + np.pad(abs(center)[:, None], ((0, 0), (len(parts), 0)))
     name = type(step).__name__
     return [
-        Blend(parts, row @ mix, row @ (constants - center), abs(row) @ sizes, dtype, name, coarse) for row in weights
+        AffineMix(parts, row @ mix, row @ (constants - center), abs(row) @ sizes, dtype, name, coarse)
+        for row in weights
     ]
-
-
-STEPS = {
-    **dict.fromkeys(("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"), scaler),
-    **dict.fromkeys(("PCA", "IncrementalPCA", "TruncatedSVD"), _projection),
-}

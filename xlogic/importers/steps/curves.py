@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Array, below
-from xlogic.importers.blends import refuse_blends
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.floats import Function, at_most
-from xlogic.importers.reading import step_refusal
+from xlogic.importers.mixes import refuse_mixes
+from xlogic.importers.registry import register_step
+from xlogic.importers.spec import step_refusal
 from xlogic.importers.steps.affine import scaler
 from xlogic.importers.steps.alone import alone
+from xlogic.importers.steps.trace import gives_frames, in_frame, sklearn_step
 from xlogic.importers.storage import as_array, working_type
 from xlogic.model.grid import LARGEST
 
@@ -23,16 +25,25 @@ CURVES: dict[Any, float | None] = {
 }  # fmt: skip
 
 
-def _curved(column: Column, curve: Function, dtype: np.dtype, name: str, edge: float | None = None) -> Column:
+def curved(
+    column: Column, curve: Function, dtype: np.dtype, name: str, edge: float | None = None, falling: bool = False
+) -> Column:
+    """A column after a monotone function, which is defined from `edge` on."""
     jumps = () if edge is None else at_most([below(edge), edge], dtype)
-    return replace(column.then(curve, dtype, None, jumps), curved_by=name)
+    return replace(column.then(curve, dtype, None, jumps, falling), curved_by=name)
 
 
+def finite(function: Function, dtype: np.dtype) -> Function:
+    """The function in this type, with the largest floats for its infinities, which would mean a rejection."""
+    return lambda values: np.clip(function(values.astype(dtype)).astype(np.float64), -LARGEST, LARGEST)
+
+
+@sklearn_step("PowerTransformer")
 def _power(step: Any, columns: Columns) -> Columns:
     dtype, unscaled, is_box_cox = working_type(columns), copy(step), step.method == "box-cox"
     unscaled.standardize = False
 
-    def curved(place: int) -> Column:
+    def bent(place: int) -> Column:
         transform = alone(unscaled, place, dtype)
 
         def of_positives(given: Array) -> Array:
@@ -40,20 +51,28 @@ def _power(step: Any, columns: Columns) -> Columns:
             return np.where(rejected, -np.inf, transform(np.where(rejected, 1.0, given)))
 
         curve, edge = (of_positives, 0.0) if is_box_cox else (transform, None)
-        return _curved(columns[place], curve, dtype, "PowerTransformer", edge)
+        return curved(columns[place], curve, dtype, "PowerTransformer", edge)
 
-    made = list(map(curved, range(len(columns))))
+    made = list(map(bent, range(len(columns))))
     return scaler(step._scaler, made) if step.standardize else made
 
 
+@sklearn_step("QuantileTransformer")
 def _quantile(step: Any, columns: Columns) -> Columns:
     dtype = working_type(columns)
     if any(column.zeros for column in columns):
         raise step_refusal(step, "it is given a sparse matrix")
-    return [_curved(column, alone(step, j, dtype), dtype, "QuantileTransformer") for j, column in enumerate(columns)]
+    return [curved(column, alone(step, j, dtype), dtype, "QuantileTransformer") for j, column in enumerate(columns)]
 
 
-def function(step: Any, columns: Columns) -> Columns:
+@register_step("sklearn.FunctionTransformer", mixes=True)
+def _function_transformer(step: Any, columns: Columns) -> Columns:
+    """Unlike other steps it need not be fitted, and by default it keeps the container that it is given."""
+    made = _function(step, columns)
+    return in_frame(made) if gives_frames(step) else made
+
+
+def _function(step: Any, columns: Columns) -> Columns:
     if step.validate:
         columns = [c.checked(False) if isinstance(c, Column) else c for c in as_array(columns)]
     if step.func is None:
@@ -62,18 +81,11 @@ def function(step: Any, columns: Columns) -> Columns:
     if not isinstance(step.func, np.ufunc) or step.func not in CURVES or step.kw_args:
         known = ", ".join(curve.__name__ for curve in CURVES)
         raise step_refusal(step, f"its function {name} is not one of numpy's {known}")
-    refuse_blends(columns, name)
+    refuse_mixes(columns, name)
 
-    def curved(column: Column) -> Column:
+    def bent(column: Column) -> Column:
         given = np.dtype(getattr(column.dtype, "numpy_dtype", column.dtype if column.dtype.kind != "O" else float))
         dtype = step.func(np.ones(1, given)).dtype
+        return curved(column, finite(step.func, dtype), dtype, name, CURVES[step.func])
 
-        def curve(values: Array) -> Array:
-            return np.clip(step.func(values.astype(dtype)).astype(np.float64), -LARGEST, LARGEST)
-
-        return _curved(column, curve, dtype, name, CURVES[step.func])
-
-    return list(map(curved, columns))
-
-
-STEPS = {"PowerTransformer": _power, "QuantileTransformer": _quantile}
+    return list(map(bent, columns))

@@ -14,6 +14,7 @@ from xlogic.arrays import Array, Floats, below, starts_of
 from xlogic.importers.columns import Column, Columns, flat
 from xlogic.importers.floats import at_most
 from xlogic.importers.steps.alone import unnamed
+from xlogic.importers.steps.trace import sklearn_step
 from xlogic.importers.storage import common_type, stored, working_type
 
 
@@ -35,6 +36,12 @@ def binarized(columns: Columns, threshold: Any) -> Columns:
     return [_afresh(_counted(column, edges, made), bool(column.zeros)) for column in columns]
 
 
+@sklearn_step("Binarizer")
+def _binarizer(step: Any, columns: Columns) -> Columns:
+    return binarized(columns, step.threshold)
+
+
+@sklearn_step("KBinsDiscretizer")
 def _bins(step: Any, columns: Columns) -> Columns:
     dtype, made = np.dtype(step.dtype or working_type(columns)), []
     for column, borders in zip(columns, step.bin_edges_, strict=True):
@@ -45,6 +52,7 @@ def _bins(step: Any, columns: Columns) -> Columns:
     return made
 
 
+@sklearn_step("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 def encoded(step: Any, columns: Columns) -> Columns:
     """Ask the encoder once about every level of every column, and about one value that it has not seen."""
     takes_unknown = getattr(step, "handle_unknown", "ignore") != "error"
@@ -85,10 +93,3 @@ def _with_unseen(known: Array) -> Array:
     spelled = str if any(isinstance(level, str) for level in levels) else int
     unseen = next(value for value in map(spelled, count(2)) if value not in levels)
     return np.array([*known, unseen], None if known.dtype.kind in "biuf" else object)
-
-
-STEPS = {
-    "KBinsDiscretizer": _bins,
-    "Binarizer": lambda step, columns: binarized(columns, step.threshold),
-    **dict.fromkeys(("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"), encoded),
-}

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Array, below
+from xlogic.arrays import below
 from xlogic.importers.columns import Column, Columns, flat
 from xlogic.importers.floats import Function
+from xlogic.importers.steps.trace import sklearn_step
 from xlogic.importers.storage import as_array, common_type, stored, working_type
 
 
@@ -26,30 +27,19 @@ def _with_gaps(column: Column, marker: Any) -> tuple[Column, Function]:
     return column, lambda values: np.equal(values.astype(object), marker)
 
 
+@sklearn_step("SimpleImputer")
 def _imputer(step: Any, columns: Columns) -> Columns:
     dtype = working_type(columns) if step.strategy in ("mean", "median") else common_type(columns)
     dtype = np.dtype(object) if step._fit_dtype.kind == "O" else dtype
     columns = as_array(columns, dtype)
+    if step.strategy == "constant" and step._fit_dtype.kind == "f":  # It will not cast its float to an integer.
+        columns = [replace(column, floats_only=column.floats_only or column.raw) for column in columns]
 
     def imputed(given: Column, statistic: Any) -> Column:
         column, is_gap = _with_gaps(given, step.missing_values)
         fill = np.array([statistic], object).astype(getattr(step, "_fill_dtype", object))
         fill = fill.astype(dtype) if dtype.kind == "f" and not isinstance(statistic, str) else fill
-
-        def apply(values: Array) -> Array:
-            values = column.apply(values)
-            return np.where(is_gap(values), fill, values)
-
-        def slope(values: Array) -> Array:
-            assert column.slope is not None
-            return np.where(is_gap(column.apply(values)), 0.0, column.slope(values))
-
-        return replace(
-            column,
-            apply=apply,
-            slope=column.slope if column.slope in (None, flat) else slope,
-            fill=statistic if step.strategy == "constant" else None,
-        )
+        return replace(column.filled(is_gap, fill), fill=statistic if step.strategy == "constant" else None)
 
     # A column that was empty in training is dropped, but only after it has been validated.
     made = [
@@ -61,6 +51,7 @@ def _imputer(step: Any, columns: Columns) -> Columns:
     return made + (_indicator(step.indicator_, columns) if step.add_indicator else [])
 
 
+@sklearn_step("MissingIndicator")
 def _indicator(step: Any, columns: Columns) -> Columns:
     def flag(given: Column) -> Column:
         column, is_gap = _with_gaps(given, step.missing_values)
@@ -79,6 +70,3 @@ def _indicator(step: Any, columns: Columns) -> Columns:
         return column.guard(is_gap if step.error_on_new and place not in step.features_ else None)
 
     return [*(flag(columns[j]) for j in step.features_), *map(guard, range(len(columns)))]
-
-
-STEPS = {"SimpleImputer": _imputer, "MissingIndicator": _indicator}

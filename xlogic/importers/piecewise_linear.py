@@ -8,8 +8,8 @@ import numpy as np
 from xlogic.arrays import Floats, below
 from xlogic.importers.columns import Column
 
-CHORDS = SAMPLES = 256
-UNBOUNDED = 1e100  # The gap in a cell that has no chord.
+CHORDS = SAMPLES = 256  # Each chord is a cell to search, and the gap shrinks as either number grows.
+UNBOUNDED = 1e100  # This is the gap in a cell that has no chord.
 
 
 def knots(column: Column, span: tuple[float, float]) -> Floats:
@@ -18,11 +18,12 @@ def knots(column: Column, span: tuple[float, float]) -> Floats:
     heights = column.numbers(np.linspace(low, high, SAMPLES))
     heights = heights[abs(heights) < UNBOUNDED]
     rises = np.linspace(heights.min(), heights.max(), CHORDS) if len(heights) else heights
+    # The cells widen by a tenth each, from 1% of the span to 10,000 times it.
     beyond = (high - low or max(abs(low), 1.0)) * 1.1 ** np.arange(-50.0, 100.0)
     return np.concatenate([column.cuts(rises), [below(low), high], low - beyond, high + beyond])
 
 
-def chords(column: Column, bottoms: Floats, tops: Floats) -> tuple[Floats, Floats, Floats]:
+def piecewise_linear(column: Column, bottoms: Floats, tops: Floats) -> tuple[Floats, Floats, Floats]:
     """For each cell, in which the curve is monotone: the offset and slope of its chord, and the largest gap."""
     with np.errstate(all="ignore"):
         points = np.clip(np.linspace(bottoms, tops, SAMPLES, axis=1), bottoms[:, None], tops[:, None])

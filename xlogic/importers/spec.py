@@ -1,6 +1,7 @@
 """What an importer reads from an estimator, in terms of the estimator's own input columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from xlogic.arrays import Array, Floats
 from xlogic.conditions import Constraint
-from xlogic.errors import ModelError
+from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.nodes import Nodes
+from xlogic.importers.registry import library_of
 from xlogic.model.decision import Rule
 
 
@@ -20,15 +22,15 @@ from xlogic.model.decision import Rule
 class Weights:
     """Linear scores."""
 
-    matrix: Array  # (scores, columns), in the library's precision.
-    sizes: Floats | None = None  # If the library reaches each weight by sums: its size if none cancelled.
-    extra_terms: int = 0  # How many such terms it adds.
+    matrix: Array  # It has a row for each score, in the library's precision.
+    sizes: Floats | None = None  # If the library reaches each weight by a sum, this is the sum of absolute values.
+    extra_terms: int = 0  # The number of terms in such a sum, which bounds its rounding.
 
 
 class Response(NamedTuple):
     """A method of a binary model, such as `predict_proba`."""
 
-    of: Callable[[Array, int], Array]  # From score 1, what it says for the class 0 or 1.
+    of: Callable[[Array, int], Array]  # It maps score 1 and a class, 0 or 1, to the method's value.
     error: float = 0.0  # The relative error of a probability that is not replayed bit for bit.
 
 
@@ -40,31 +42,33 @@ class Limits(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ModelSpec:
+    """An estimator as scores and a decision rule. Each score is a constant plus leaves of trees or linear terms."""
+
     body: Nodes | Weights
     start: Array  # Each score's constant, in the precision that the library adds in.
     rule: Rule
-    labels: Array
-    width: int = 0
+    labels: Array  # The classes, as `predict` gives them.
+    width: int = 0  # The number of input columns. With 0, it and the names are taken from scikit-learn's attributes.
     names: tuple[str, ...] | None = None
-    spelled: Callable[[Any], str] = str  # The name by which it knows a DataFrame's column.
+    spelled: Callable[[Any], str] = str  # It gives the name by which the estimator knows a DataFrame's column.
     takes_missing: bool = False
     takes_infinite: bool = False
-    absent: float = 0  # What it reads where a sparse matrix has no entry.
-    repeatable: bool = True
-    prepare: Callable[[Columns], Columns] = lambda columns: columns  # Steps inside the estimator itself.
-    prepared_width: int | None = None  # If those make another number of columns.
-    responses: Mapping[str, Response] = field(default_factory=dict)  # By method name.
-    # If the terms of a binary model feed both scores: one with only score 1, for responses about this class.
-    on_one_score: "Callable[[Reading, int], Reading] | None" = None
-    native: Any = None  # For a bare booster: something with the `predict` and `predict_proba` of a wrapper.
-    limits: Limits = field(default_factory=Limits)  # With any, `native` is the model without them.
+    absent: float = 0  # The estimator reads this where a sparse matrix has no entry.
+    repeatable: bool = True  # Adding the leaves in order gives the library's scores, bit for bit.
+    prepare: Callable[[Columns], Columns] = list  # These are the steps inside the estimator itself.
+    responses: Mapping[str, Response] = field(default_factory=dict)  # Each is under the name of its method.
+    # If a binary model's terms feed both scores, this gives a spec that feeds only score 1, to respond about a class.
+    on_one_score: "Callable[[ModelSpec, int], ModelSpec] | None" = None
+    native: Any = None  # For a bare booster, this has the `predict` and `predict_proba` of a wrapper.
+    limits: Limits = field(default_factory=Limits)  # If there are any, `native` is the model without them.
+    prepared_width: int | None = None  # The number of columns that `prepare` makes, if it is not `width`.
 
 
 class Native(NamedTuple):
     """A bare booster, whose own `predict` gives no classes, behaving as its scikit-learn wrapper would."""
 
-    outputs: Callable[[Any], Array]  # For each row: class 1's probability, each class's, or the class itself.
+    outputs: Callable[[Any], Array]  # It gives class 1's probability, each class's, or the class itself.
     gives_classes: bool = False
 
     def predict(self, rows: Any) -> Array:
@@ -89,7 +93,20 @@ def decision(of_class_one: Callable[[Array], Array] = lambda scores: scores) -> 
 
 def library_name(thing: object, library: str) -> str | None:
     """The name of an object's class if that library defines it. A user's subclass may compute anything."""
-    return type(thing).__name__ if type(thing).__module__.partition(".")[0] == library else None
+    return type(thing).__name__ if library_of(thing) == library else None
+
+
+@contextmanager
+def reading(thing: object) -> Iterator[None]:
+    """Turn an importer's failure on an object, such as an attribute that is absent, into a clear error."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        raise ModelError(
+            f"this {type(thing).__name__} is damaged, or from a version of {library_of(thing)} that its importer "
+            f"does not know ({cause}); fit or export it again"
+        ) from error
 
 
 def require_fitted(estimator: Any) -> None:
@@ -112,7 +129,7 @@ def no_classifier(what: str) -> ModelError:
 
 
 def step_refusal(step: Any, reason: str) -> ModelError:
-    return ModelError(
+    return Unsupported(
         f"the step {type(step).__name__} is not supported: {reason}; apply it to the data beforehand "
-        "and pass the rest of the model, whose columns are then the features"
+        "and pass the rest of the model, whose columns are then the features, or describe it with xlogic.plugins"
     )
