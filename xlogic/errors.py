@@ -15,7 +15,6 @@ EXTRAS = {
     "lightgbm": "lightgbm>=4.6",
     "parquet": "pyarrow>=16",
     "rdf": "rdflib>=7",
-    "sql": "sqlglot>=30",
     "xgboost": "xgboost>=3.2" if sys.platform == "darwin" else "xgboost-cpu>=3.2",
     "xlsx": "openpyxl>=3.1",
 }

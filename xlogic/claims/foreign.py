@@ -56,8 +56,8 @@ def _weights(binding: Binding, case: Case, given: Any) -> Weights | None:
         return Weights(values, names if names is not None and _are_names(binding, names) else None)
     if _are_pairs(given):
         return _described(binding, case, [str(text) for text, _ in given], np.array([w for _, w in given], float))
-    if isinstance(given, list | tuple) and (values := _listed(case, given)) is not None:
-        return Weights(_of_one_row(case, values))
+    if isinstance(given, list | tuple) and (listed := _listed(case, given)) is not None:
+        return Weights(_of_one_row(case, listed))
     if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.dtype.kind in "iuf"):
         if (values := np.array(list(dict(given).values()))).dtype.kind not in "iuf" or values.ndim != 1:
             raise QueryError("each weight must be a number; to name features, give a list")
