@@ -52,7 +52,8 @@ def complete_layout(
         if feature.levels is None or feature.dummies or mapping.attribute(feature.name).levels is not None:
             continue
         _require_named(feature, keys)
-        if keys.others and keys.recognises(feature.levels).all():
+        is_boolean = all(isinstance(level, bool) for level in feature.levels)  # Then it has both already.
+        if keys.others and not is_boolean and keys.recognises(feature.levels).all():
             others[place] = _unused_level(feature.levels)
             features[place] = replace(feature, levels=(*feature.levels, others[place]))
     return replace(layout, features=tuple(features)), others

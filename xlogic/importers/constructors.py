@@ -21,18 +21,24 @@ from xlogic.importers.steps.curves import curved, finite
 from xlogic.importers.storage import working_type
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
+from xlogic.model.features import is_missing
 
 REJECT = np.inf  # As an output, it says that the step raises on that input.
 
 
-def lookup(column: Column, table: Mapping[Any, Any], default: Any = REJECT, missing: Any = None) -> Column:
+def lookup(
+    column: Column, table: Mapping[Any, Any], default: Any = REJECT, missing: Any = None, complete: bool = False
+) -> Column:
     """A category's levels replaced by numbers or by other levels.
 
-    A level that is not in `table` gives `default`, and so does a missing value unless `missing` is given.
+    A level that is not in `table` gives `default`, and so does a missing value unless `missing` is given. Such
+    levels belong to the domain, even if the data shows none, unless the table is `complete`: it has every real level.
     """
     outputs = _outputs([*table.values(), default if missing is None else missing, default])
     if None not in table:  # Then None is one more spelling of a missing value.
         column = column.filled(pd.isna, np.array([np.nan]))
+    if column.raw and default != REJECT and not complete:
+        column = column.keyed((level for level in table if not is_missing(level)), others=True)
     places = column.numbered([*table, np.nan], len(table) + 1)
     return places.then(lambda found: outputs[found.astype(int)], outputs.dtype)
 
