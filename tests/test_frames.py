@@ -115,8 +115,9 @@ def test_polars_dates_are_levels():
     assert xlogic.Explainer(model, table).predict(table).tolist() == [1, 0] * 5
 
 
+@pytest.mark.filterwarnings("ignore:pandas.DataFrame with sparse columns")
 def test_sparse_dummies():
-    rows = pd.get_dummies(pd.DataFrame({"k": ["a", "b", "c"] * 4}), sparse=True)
+    rows = pd.get_dummies(pd.DataFrame({"k": ["a", "b", "c"] * 4, "n": 1.0}), sparse=True)
     model = Tree().fit(rows, [1, 0, 0] * 4)
     assert xlogic.Explainer(model, rows).abductive(rows.iloc[0]).features == ("k_a",)
 

@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import catboost
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,6 +87,22 @@ def test_an_audit_holds_only_each_rows_key_and_groups(tmp_path):
     assert sorted(set(audit.scores(by="region").index.get_level_values(0))) == ["north", "south"]
     for path in (tmp_path / "audit").rglob("*.*"):
         require_no_leak(path.read_text(), ("secret", "76540", "key0", "key1", "key5"))
+
+
+@pytest.mark.parametrize("ignored", [["key", "email", "pin", "region"], ["pin", "region"]])
+def test_catboost_holds_no_value_that_it_ignores_or_never_tests(ignored, tmp_path, capsys):
+    settings = {"iterations": 8, "depth": 2, "one_hot_max_size": 99, "verbose": 0, "allow_writing_files": False}
+    model = catboost.CatBoostClassifier(
+        cat_features=["key", "email", "region", "sex"], ignored_features=ignored, **settings
+    )
+    model.fit(ROWS.assign(key=["a", "b"] * 30, email=["a", "b"] * 30), CLASSES)
+    model.save_model(path := str(tmp_path / "model.cbm"))
+    ROWS.to_csv(rows := str(tmp_path / "rows.csv"), index=False)
+    proof = tmp_path / "proof.json"
+    assert main(["contrastive", path, rows, "--row", "30", "--json", "--certificate", str(proof)]) == 0
+    assert main(["check", str(proof), "--model", path]) == 0
+    require_no_leak(capsys.readouterr().out + proof.read_text())
+    assert xlogic.Explainer(model, ROWS).predict(ROWS).tolist() == model.predict(ROWS).tolist()
 
 
 def test_a_surrogate_holds_no_unread_value():

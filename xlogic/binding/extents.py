@@ -26,7 +26,7 @@ def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Fl
     def extents() -> Iterator[Extent]:
         for v, feature in enumerate(layout.features):
             if feature.unread:
-                yield Extent(missing=True, levels=())
+                yield Extent(missing=True, levels=()) if np.isnan(feature.blank) else Extent(levels=feature.levels)
                 continue
             attribute, accepted = mapping.attribute(feature.name), classifier.accepted[classifier.grid.cells(v)]
             attribute = _settled(attribute, feature, rows[:, v])

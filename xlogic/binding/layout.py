@@ -19,6 +19,11 @@ from xlogic.model.features import Feature, Layout, is_missing, plain, require_co
 from xlogic.model.frames import by_name, occurring, sparse_table
 from xlogic.schema import Attribute, Mapping
 
+NOT_READ = "(not read)"
+MOST_IDLE_LEVELS = (
+    20  # A category with fewer keeps its levels even if no split tests it, so that conditions can name them.
+)
+
 
 def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> pd.DataFrame:
     """Rows as a DataFrame that the model reads the same. An array takes these column names, or x0, x1, ..."""
@@ -109,8 +114,11 @@ def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source
     if _is_matrix(data) and data.dtype.kind in "biuf" and any(n.categories is not None for n in needs.values()):
         raise DataError("the model was fitted on pandas categories; give the data as a DataFrame of their levels")
     cast_once = source.cast_once(dtypes, framed=True) | narrowed
-    unread = {str(inputs[place]) for place in unread_columns(source.steps, source.width)}
+    unread = {str(inputs[place]) for place in unread_columns(source.steps, source.width, source.spec.ignored)}
     computed = computed_columns(source.steps, source.width)
+    unread |= {
+        str(inputs[j]) for j, need in needs.items() if j not in computed and _is_idle_key(need, table[inputs[j]])
+    }
     constrained = set().union(*(names_in(constraint.condition) for constraint in mapping.constraints))
 
     def feature_named(name: str) -> Feature:
@@ -122,9 +130,11 @@ def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source
             require_columns(columns, list(given))
             dtype = dtypes[places[columns[0]]]
             return Feature(name, dtype, tuple(attribute.dummies), tuple(attribute.dummies.values()), unread=is_unread)
+        place = places[name]
+        if is_unread and place in needs and needs[place].keys:  # CatBoost rejects a missing level even there.
+            return Feature(name, np.dtype(object), (NOT_READ,), unread=True)
         if is_unread:
             return Feature(name, np.dtype(float), (), unread=True)
-        place = places[name]
         feature = _feature(name, dtypes[place], occurring(table[inputs[place]]), attribute, needs.get(place))
         if feature.dtype == np.float16:
             feature = _widened(feature, place in computed)
@@ -132,6 +142,12 @@ def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source
 
     columns = tuple(label for label in inputs if label in given)
     return Layout(columns, tuple(map(feature_named, mapping.features)), _absent(source), bool(source.steps))
+
+
+def _is_idle_key(need: Need, column: pd.Series) -> bool:
+    """Whether a column is a category that no split tests, with so many levels that it is likely a key or a name."""
+    is_idle = need.keys is not None and not (need.keys.tested or need.keys.positional)
+    return is_idle and column.astype(str).nunique() > MOST_IDLE_LEVELS
 
 
 def _widened(feature: Feature, is_computed_with: bool) -> Feature:

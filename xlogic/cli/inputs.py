@@ -68,7 +68,7 @@ def load_with_reader(
         require_safe_outputs(args)
         schema = args.schema and Schema.load(args.schema)
         source, build = _opened(load_model(args.model, args.trust_pickle), args.threshold, args.surrogate)
-    expected, unnamed = expected_by(source), source.names is None
+    expected, unnamed = expected_by(source, schema), source.names is None
     read = partial(read_table, expected=expected, by_position=unnamed)
     if keep_bad_rows:
         data, sound = read_with_strays(args.data, expected, unnamed)

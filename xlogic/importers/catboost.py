@@ -48,6 +48,7 @@ def read_classifier(model: Any) -> ModelSpec:
         names=None if names == tuple(map(str, range(len(names)))) else names,
         takes_missing=True,
         takes_infinite=True,
+        ignored=_ignored(document),
         repeatable=scale == 1,
         prepare=partial(_prepared, _categories(document)),
     )
@@ -184,6 +185,15 @@ def _text(level: Any) -> str | None:
     if isinstance(level, int) or (isinstance(level, float) and level.is_integer()):
         return str(int(level))
     return level if isinstance(level, str) else None
+
+
+def _ignored(document: Json) -> frozenset[int]:
+    """The columns of `ignored_features`. The settings are only a note in the file, so the splits must bear them out."""
+    options = document["model_info"].get("params", {}).get("data_processing_options", {})
+    about = document["features_info"]
+    features = (*about.get("float_features", ()), *about.get("categorical_features", ()))
+    untested = {one["flat_feature_index"] for one in features if not (one.get("borders") or one.get("values"))}
+    return frozenset(untested.intersection(options.get("ignored_features") or ()))
 
 
 def _categories(document: Json) -> dict[int, tuple[set[int], bool]]:

@@ -54,6 +54,7 @@ class ModelSpec:
     spelled: Callable[[Any], str] = str  # It gives the name by which the estimator knows a DataFrame's column.
     takes_missing: bool = False
     takes_infinite: bool = False
+    ignored: frozenset[int] = frozenset()  # The columns that the estimator was told to ignore.
     absent: float = 0  # The estimator reads this where a sparse matrix has no entry.
     repeatable: bool = True  # Adding the leaves in order gives the library's scores, bit for bit.
     prepare: Callable[[Columns], Columns] = list  # These are the steps inside the estimator itself.

@@ -1,6 +1,6 @@
 """The input columns that a model never reads: those that it drops before any step computes with them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from xlogic.importers.spec import library_name
@@ -8,11 +8,14 @@ from xlogic.importers.spec import library_name
 Untouched = dict[int, int]  # For each place that still holds an input column as it was given: that column.
 
 
-def unread_columns(steps: Sequence[Any], width: int) -> set[int]:
-    """The steps need not be supported, since any that does more than hand columns on counts as reading them all."""
+def unread_columns(steps: Sequence[Any], width: int, ignored: Collection[int] = ()) -> set[int]:
+    """The steps need not be supported, since any that does more than hand columns on counts as reading them all.
+
+    `ignored` are the places, among the columns that the steps make, that the estimator does not look at.
+    """
     read: set[int] = set()
     reaching = _through_all(steps, {place: place for place in range(width)}, read)
-    return set(range(width)) - read - set(reaching.values())
+    return set(range(width)) - read - {column for place, column in reaching.items() if place not in ignored}
 
 
 def computed_columns(steps: Sequence[Any], width: int) -> set[int]:

@@ -41,7 +41,7 @@ class Feature:
     narrowed: bool = False  # And only in an array. So values are kept to float32, and a DataFrame reads the same.
     span: tuple[float, float] = (0.0, 0.0)  # Of a number, in the data and the schema.
     known: tuple[Any, ...] | None = None  # The levels that the model was fitted on, if it tells.
-    unread: bool = False  # The model never reads it. Each value is held as missing, so that none can be shown.
+    unread: bool = False  # The model never reads it. Each value is held as `blank`, so that none can be shown.
 
     @cached_property
     def codes(self) -> dict[Any, float]:
@@ -56,6 +56,11 @@ class Feature:
     def _known(self) -> frozenset[Any]:
         return frozenset(self.known or ())
 
+    @property
+    def blank(self) -> float:
+        """Stands for every value of an unread feature: missing or, if the model rejects that, its only level."""
+        return 0.0 if self.levels and not self.dummies else np.nan
+
     def is_unknown(self, level: Any) -> bool:
         return bool(self.known) and level not in self._known and not is_missing(level)
 
@@ -69,7 +74,7 @@ class Feature:
 
     def encode(self, value: Any) -> float:
         if self.unread:
-            return np.nan
+            return self.blank
         try:
             if self.levels is not None:
                 code = self.codes.get(value)
@@ -90,7 +95,7 @@ class Feature:
 
     def encode_all(self, column: pd.Series) -> Floats:
         if self.unread:
-            return np.full(len(column), np.nan)
+            return np.full(len(column), self.blank)
         if self.levels is None and pd.api.types.is_numeric_dtype(column):
             values = column.to_numpy(np.float64, na_value=np.nan)
             if self.cast_once and column.dtype.kind in "iu":
