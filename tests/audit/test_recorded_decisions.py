@@ -116,3 +116,14 @@ def test_the_commands_catch_what_a_file_leaves_out(tmp_path, monkeypatch, capsys
         assert main(["audit", *words, "--out", f"out{len(more)}", "--json", "--no-progress"]) == 1
         differing = json.loads(capsys.readouterr().out)["differing"]
         assert differing == [{"row": 0, "key": None, "decision": 1, "prediction": 0}]
+
+
+def test_the_commands_with_a_model_that_names_no_columns(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = pd.DataFrame({"a": [1.0, 2, 8, 9] * 20, "b": 0.5})
+    xgboost.XGBClassifier(n_estimators=3, n_jobs=1).fit(rows.to_numpy(), rows.a > 5).save_model("m.json")
+    rows[:4].assign(made=[0, 1, 1, 1])[["a", "made", "b"]].to_csv("rows.csv", index=False)
+    words = ["m.json", "rows.csv", "--decisions", "made"]
+    assert [main(["abductive", *words, "--row", row]) for row in "012"] == [0, 2, 0]
+    assert main(["audit", *words, "--out", "out", "--no-progress"]) == 1
+    assert xlogic.Audit.load("out").statuses == {"proved": 3, "differs": 1}

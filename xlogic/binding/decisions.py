@@ -105,7 +105,7 @@ def without_decisions(data: Any, given: Any) -> Any:
     name = given.column if isinstance(given, Decisions) else given
     data = by_name(data) if isinstance(name, str) else data
     is_column = isinstance(name, str) and isinstance(data, pd.DataFrame)
-    return data.drop(columns=[decision_column(name, data)]) if is_column else data
+    return data.drop(columns=[decision_column(str(name), data)]) if is_column else data
 
 
 def _aligned(given: Any, table: pd.DataFrame) -> pd.Series:

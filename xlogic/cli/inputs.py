@@ -69,9 +69,10 @@ def load_with_reader(
         schema = args.schema and Schema.load(args.schema)
         source, build = _opened(load_model(args.model, args.trust_pickle), args.threshold, args.surrogate)
     expected, unnamed = expected_by(source, schema), source.names is None
-    read = partial(read_table, expected=expected, by_position=unnamed)
+    besides = [] if args.decisions is None else [args.decisions]
+    read = partial(read_table, expected=expected, by_position=unnamed, besides=besides)
     if keep_bad_rows:
-        data, sound = read_with_strays(args.data, expected, unnamed)
+        data, sound = read_with_strays(args.data, expected, unnamed, besides)
     else:
         data = sound = read(args.data)
     reference, made = read(args.reference) if args.reference else sound, None

@@ -10,7 +10,9 @@ from xlogic.files.numerals import Numerals
 from xlogic.files.tables import read_table
 
 
-def read_with_strays(path: Path, expected: Sequence[Expected], by_position: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_with_strays(
+    path: Path, expected: Sequence[Expected], by_position: bool, besides: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every row, with such words left in; and the rows without any, typed as if the others were not there."""
     strays: dict[str, pd.Series] = {}
 
@@ -25,7 +27,7 @@ def read_with_strays(path: Path, expected: Sequence[Expected], by_position: bool
         strays[column.name] = cells.reset_index(drop=True)[is_stray].astype(str)
         return cells.mask(is_stray, cells[~is_stray].iloc[0])
 
-    table = read_table(path, expected, by_position=by_position, patched=patched)
+    table = read_table(path, expected, by_position=by_position, besides=besides, patched=patched)
     sound = table.drop(index={row for words in strays.values() for row in words.index}) if strays else table
     kept = {name: table[name].astype(object).mask(table.index.isin(some.index), some) for name, some in strays.items()}
     return table.assign(**kept), sound

@@ -25,19 +25,21 @@ def read_table(
     expected: Sequence[Expected] = (),
     *,
     by_position: bool = False,
+    besides: Sequence[str] = (),
     patched: Callable[[Expected, pd.Series], pd.Series] = lambda _, cells: cells,
 ) -> pd.DataFrame:
     """The data rows of a CSV, TSV, xlsx, Parquet or JSON Lines file, indexed from 0.
 
     The expected columns come first, cast and under the model's spelling; the others follow as read.
     If none is expected, the kind of each is inferred. With `by_position`, a file that lacks the expected
-    names but has as many columns gives them in order. `patched` sees each column's cells before they are cast.
+    names but has as many columns gives them in order, not counting any named in `besides`.
+    `patched` sees each column's cells before they are cast.
     """
     with reading(Path(path), DataError) as content:
         table = find_table(read_sheets(content, [column.name for column in expected]), expected, by_position)
         if table.cells.empty or table.names is None:
             raise DataError("it has no data rows")
-        positions = _positions(table.names, expected, by_position)
+        positions = _positions(table.names, expected, by_position, besides)
         others = _other_columns(table.names, positions)
         if not expected:
             positions, others = {Expected(name): at for name, at in others.items()}, {}
@@ -71,7 +73,9 @@ def pick_row(table: pd.DataFrame, row: str, key: str | None) -> int:
     return int(found[0])
 
 
-def _positions(names: list[str], expected: Sequence[Expected], by_position: bool) -> dict[Expected, int]:
+def _positions(
+    names: list[str], expected: Sequence[Expected], by_position: bool, besides: Sequence[str]
+) -> dict[Expected, int]:
     """Where in the file each expected column is, in the model's order."""
     spellings = Spellings(column.name for column in expected)
     candidates = defaultdict(list)
@@ -80,10 +84,11 @@ def _positions(names: list[str], expected: Sequence[Expected], by_position: bool
             candidates[expected[match]].append(position)
     absent = [column.name for column in expected if column.required and column not in candidates]
     if absent and by_position:
-        if len(names) == len(expected):
-            return {column: position for position, column in enumerate(expected)}
+        aside = Spellings(besides)
+        if len(places := [at for at, name in enumerate(names) if not aside.find(name)]) == len(expected):
+            return dict(zip(expected, places, strict=True))
         raise DataError(
-            f"the model takes {len(expected)} unnamed columns and the file has {len(names)}; keep only the "
+            f"the model takes {len(expected)} unnamed columns and the file has {len(places)}; keep only the "
             f"model's, in its order, or name them {expected[0].name} to {expected[-1].name}"
         )
     if absent:

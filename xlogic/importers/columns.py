@@ -30,8 +30,8 @@ class Keys(NamedTuple):
     A key cannot be turned back into its level, so the data or the schema has to name the levels.
     """
 
-    of: Function  # From raw levels to their keys.
-    tested: frozenset[Any]  # The keys that the model tells apart. It treats all others alike.
+    of: Function  # It maps raw levels to their keys.
+    tested: frozenset[Any]  # The model tells these keys apart, and treats all others alike.
     others: bool = False  # Training may have had levels whose keys are not tested.
     positional: bool = False  # A key is a position among the categories of training, whose order must be given.
 
@@ -53,9 +53,9 @@ class Column:
     turns: Floats = field(default_factory=lambda: np.zeros(0))  # Each is the last raw value before a change.
     levels: tuple[Any, ...] | None = None  # The known levels, if the source is read as a category.
     raw: bool = True  # It equals its source, but for values that are or become missing.
-    fill: Any = None  # What an imputer writes for missing, which is then no level of its own.
+    fill: Any = None  # An imputer writes this for a missing value, so it is no level of its own.
     coarse: bool = False  # Some step has computed it in float32.
-    marks: tuple[Any, ...] = ()  # Raw values other than numbers that an imputer reads as missing.
+    marks: tuple[Any, ...] = ()  # An imputer reads these raw values, which are not numbers, as missing.
     curved_by: str = ""  # The name of the last curve that it went through.
     floats_only: bool = False  # Some step rejects its source if that has an integer type.
     cast_once: bool = False  # The estimator casts these integers straight to float32.

@@ -22,8 +22,8 @@ from xlogic.model.decision import FirstMaximum
 MOST_NODES, MOST_SCORES = 400_000, 20_000_000
 VOTE_BITS = 26  # Thousands of votes of this size still add exactly.
 
-Known = dict[str, int]  # For the inputs tested so far, a bit for each sample value that is left.
-Asked = list[tuple[str, int, int]]  # Tests, each as its input, the bits that pass it, and its column.
+Known = dict[str, int]  # Each input has a bit for each sample value that the tests so far allow.
+Asked = list[tuple[str, int, int]]  # A test is its input, the bits that pass it, and its column.
 
 
 class Forest:
@@ -37,7 +37,7 @@ class Forest:
         self.bits = {pair: int.from_bytes(np.packbits(mask).tobytes()) for pair, mask in table.masks.items()}
         self.everything = {name: self.bits[name, ANYTHING] for name in table.names}
         self.sizes: list[int] = []
-        self.nodes: list[list[int]] = []  # Left, right, column, class and votes.
+        self.nodes: list[list[int]] = []  # Each holds its left and right child, column, class and votes.
 
     def asked(self, tests: Tests) -> Asked:
         return [(pair[0], self.bits[pair], self.columns[pair]) for pair in tests]

@@ -9,7 +9,7 @@ from xlogic.arrays import Array, Floats, below
 
 Function = Callable[[Array], Array]
 PROBES_AT_ONCE = 4096  # A call into a library costs as much as transforming about this many values.
-WOBBLE = 64  # How many floats on either side of a cut are searched for more crossings.
+WOBBLE = 64  # This many floats on either side of a cut are searched for more crossings.
 _SIGN = np.uint64(1 << 63)
 
 

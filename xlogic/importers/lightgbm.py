@@ -19,7 +19,7 @@ from xlogic.model.decision import FirstMaximum
 
 KNOWN_VERSIONS = ("v2", "v3", "v4")
 ZERO = float(np.float32(1e-35))  # Values no larger than this are read as zero.
-CATEGORICAL, DEFAULT_LEFT = 1, 2  # Bits of a node's kind. The next two say what counts as missing:
+CATEGORICAL, DEFAULT_LEFT = 1, 2  # These are bits of a node's kind. The next two bits say what is missing.
 NOTHING_MISSING, ZERO_MISSING, NAN_MISSING = range(3)
 Fields = dict[str, str]
 

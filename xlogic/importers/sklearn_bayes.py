@@ -18,7 +18,7 @@ from xlogic.importers.steps.discrete import binarized
 from xlogic.model.decision import FirstMaximum
 
 RESPONSES = {"predict_proba": Response(lambda lead, label: expit(lead if label else -lead), error=1e-9)}
-LARGEST_LOG_ODDS = 750.0  # Of any float64 probability strictly between 0 and 1.
+LARGEST_LOG_ODDS = 750.0  # No float64 probability strictly between 0 and 1 has larger log odds.
 
 
 def _linear(model: Any, matrix: Floats, start: Floats, prepare: Any = lambda columns: columns) -> ModelSpec:

@@ -132,7 +132,7 @@ class Source:
         roots = {}
         for place, feature in enumerate(layout.features):
             dtype = feature.dtype
-            if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is None:  # As a certificate states it.
+            if isinstance(dtype, pd.CategoricalDtype) and dtype.categories is None:  # A certificate omits them.
                 dtype = pd.CategoricalDtype([level for level in feature.levels or () if level is not None])
             roots[feature.name] = root = _root(place, dtype, None if feature.levels is None else ())
             for level, name in zip(feature.levels or (), feature.dummies or (), strict=False):

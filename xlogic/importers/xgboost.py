@@ -21,7 +21,7 @@ from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
 
 KNOWN_VERSIONS = (1, 2, 3)
-SOFTMAX_BLUR = 1e-6  # A lead that survives a float32 exponential and a division.
+SOFTMAX_BLUR = 1e-6  # A lead of this size survives a float32 exponential and a division.
 LEVEL_TYPES = dict(enumerate(("f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=7))
 Json = dict[str, Any]
 
