@@ -8,8 +8,8 @@ import numpy as np
 import veritas
 
 from benchmarks.cases import LIMIT
+from xlogic.algorithms.hitting_set import MapSolver, MinimumHittingSet
 from xlogic.clock import Deadline, OutOfTime
-from xlogic.queries.seeds import LightestSeeds, Seeds
 
 
 class Peer:
@@ -73,23 +73,23 @@ class Oracle:
     def reasons(self) -> Iterator[set[int]]:
         """The same loop as xlogic's: each seed is a maximal set that nothing found so far accounts for."""
         used = self.peer.used
-        seeds = Seeds(len(used), maximal=True)
+        seeds = MapSolver(len(used), maximal=True)
         while (seed := seeds.next(Deadline.after(np.inf))) is not None:
             fixed = {used[k] for k in seed}
             if (changes := self.changes(fixed)) is None:
                 yield (reason := self.reason(fixed))
-                seeds.avoid(map(used.index, reason))
+                seeds.block(map(used.index, reason))
             else:
-                seeds.meet(map(used.index, changes))
+                seeds.hit(map(used.index, changes))
 
     def smallest_reason(self) -> set[int]:
         """The same loop as xlogic's: least hitting sets of the flips, extended greedily in between."""
         used, best = self.peer.used, self.reason(self.peer.used)
-        with LightestSeeds(np.ones(len(used)), Deadline.after(self.end - process_time())) as seeds:
+        with MinimumHittingSet(np.ones(len(used)), Deadline.after(self.end - process_time())) as seeds:
             while (seed := seeds.next()) is not None and len(seed) < len(best):
                 fixed = {used[k] for k in seed}
                 while (changes := self.changes(fixed)) is not None:
-                    seeds.meet(map(used.index, changes))
+                    seeds.hit(map(used.index, changes))
                     fixed.add(max(changes))
                 best = min(self.reason(fixed), best, key=len)
         return best

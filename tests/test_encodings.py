@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 from small_models import MODELS, schema, world
 
 import xlogic
-from xlogic.encodings.skeleton import Ladder
-from xlogic.engines.shortfalls import Shortfalls
+from xlogic.solvers.encodings.tree_encoding import OrderEncodedTerm
+from xlogic.solvers.pseudo_boolean import PseudoBooleanSum
 
 
 def is_satisfiable(text, format):
@@ -128,28 +128,30 @@ def test_the_worked_files_are_what_xlogic_writes(name, suffix, format):
 def test_a_lazy_clause_forbids_only_what_overdraws_the_allowance(seed):
     random, numbers = np.random.default_rng(seed), count(2)
     scales = 10.0 ** random.integers(-12, 3, 5)
-    ladders = [Ladder([1, *islice(numbers, 3)], sorted(scale * random.normal(size=4))[::-1]) for scale in scales]
-    shortfalls, reached = Shortfalls(ladders), [x for x in random.permutation(15) + 2 if random.random() < 0.6]
+    ladders = [
+        OrderEncodedTerm([1, *islice(numbers, 3)], sorted(scale * random.normal(size=4))[::-1]) for scale in scales
+    ]
+    shortfalls, reached = PseudoBooleanSum(ladders), [x for x in random.permutation(15) + 2 if random.random() < 0.6]
 
     def most(true):
         return sum(min(Fraction(w) for x, w in zip(*ladder, strict=True) if x in {1, *true}) for ladder in ladders)
 
     for literal in reached:
         shortfalls.reach(literal)
-    kept = len(shortfalls.steps)
+    kept = len(shortfalls.trail)
     for literal in range(2, 17):
         shortfalls.reach(literal)
     shortfalls.undo(kept)
     assert shortfalls.total == shortfalls.allowance(most(reached))
     for bound in most(reached) + Fraction(1, 10**40), (most(reached) + most([])) / 2:
-        culprits = shortfalls.culprits(shortfalls.allowance(bound))
-        assert set(culprits) <= set(reached) and most(culprits) < bound
-        assert all(most(set(culprits) - {one}) >= bound for one in culprits)
+        explain_conflict = shortfalls.explain_conflict(shortfalls.allowance(bound))
+        assert set(explain_conflict) <= set(reached) and most(explain_conflict) < bound
+        assert all(most(set(explain_conflict) - {one}) >= bound for one in explain_conflict)
 
 
 @pytest.mark.parametrize("engine", ["sat", "smt"])
 def test_the_solvers_agree_with_the_search_beyond_the_reach_of_brute_force(engine, monkeypatch):
-    monkeypatch.setattr("xlogic.engines.formulas.MOST_BOXES", 10)  # So that solvers are renewed too.
+    monkeypatch.setattr("xlogic.solvers.incremental.MOST_BOXES", 10)  # So that solvers are renewed too.
     data, classes = make_classification(300, 8, n_informative=5, n_classes=3, random_state=0)
     model = GradientBoostingClassifier(n_estimators=8, random_state=0).fit(data, classes)
     solver, search = (xlogic.Explainer(model, data, engine=name, time_limit=600) for name in (engine, "search"))

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from small_models import ENTITIES, world
 
 import xlogic
-from xlogic.engines.search import workspace
+from xlogic.solvers.bnb import workspace
 
 QUERIES = ["explain", "abductive", "contrastive", "counterfactual", "responsibility", "attribution"]
 
@@ -80,8 +80,8 @@ def test_one_tree_or_one_linear_model_needs_no_search(model, monkeypatch):
     monkeypatch.setattr(workspace, "state_for", watched)
     for _, row in data[:20].iterrows():
         assert explainer.abductive(row).proved and explainer.contrastive(row).proved
-    # View 1 is the box itself; 2 would be a split.
-    assert max(np.flatnonzero(state.views["end_tree"]).max() for state in states) == 1
+    # Node 1 is the box itself; 2 would be a split.
+    assert max(np.flatnonzero(state.nodes["end_tree"]).max() for state in states) == 1
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
 import xlogic
-from xlogic.engines.search.state import bytes_below
+from xlogic.solvers.bnb.state import bytes_of_nodes
 
 NAMES = list("abcdefgh")
 CONSTRAINTS = [{"iff": "a == 0", "then": "b == 1"}, "c > 0 or d < 2"]
@@ -49,9 +49,9 @@ def check(seed):
 def test_deep_searches_equal_brute_force(seed, shortcuts, monkeypatch):
     if shortcuts != "all":
         some = int(shortcuts == "cut short")
-        monkeypatch.setattr("xlogic.engines.search.engine.MOST_GUESSES", some)
-        monkeypatch.setattr("xlogic.engines.halving.engine.EFFORT", some)
-        monkeypatch.setattr("xlogic.engines.halving.engine.QUOTA", 100)
+        monkeypatch.setattr("xlogic.solvers.bnb.backend.MOST_GUESSES", some)
+        monkeypatch.setattr("xlogic.solvers.bitset_search.backend.EFFORT", some)
+        monkeypatch.setattr("xlogic.solvers.bitset_search.backend.QUOTA", 100)
     monkeypatch.setattr("xlogic.queries.responsibility.pairs_near", lambda *_: ())  # Leave it all to the search.
     check(seed)
 
@@ -61,7 +61,7 @@ def test_a_deep_search_grows_only_the_stacks_that_are_full(monkeypatch):
     random = np.random.default_rng(0)
     data = pd.DataFrame(random.integers(3, size=(3000, 12))).add_prefix("x")
     model = RandomForestClassifier(10, random_state=0).fit(data, random.random(len(data)) < 0.1)
-    monkeypatch.setattr("xlogic.engines.search.workspace.MOST_BYTES", 4 * 2**20)
+    monkeypatch.setattr("xlogic.solvers.bnb.workspace.MOST_BYTES", 4 * 2**20)
     explainer = xlogic.Explainer(model, data, time_limit=60)
     assert all(explainer.abductive(row).proved for _, row in data[:5].iterrows())
 
@@ -96,12 +96,12 @@ def test_a_preferred_feature_is_kept_though_its_witness_is_a_tie():
         assert explainer.contrastive({"a": 0, "b": 0}, prefer=[name]).features == (name,)
 
 
-def test_the_limit_on_memory_counts_every_table_of_a_view():
+def test_the_limit_on_memory_counts_every_table_of_a_node():
     """A run's leaf and message stand outside its record, and once went uncounted."""
     data = np.random.default_rng(0).normal(size=(100, 4))
     explainer = xlogic.Explainer(RandomForestClassifier(5, random_state=0).fit(data, data[:, 0] > 0), data)
-    state = explainer._binding.case(data[0], "feature", "auto").flips.state
-    state.views[1] = state.views[0]
-    without_runs = bytes_below(state, 1)
-    state.views["end_run"][1] += 10
-    assert bytes_below(state, 1) - without_runs == 10 * (12 + 4 + 8)
+    state = explainer._binding.context(data[0], "feature").oracle.seat.state
+    state.nodes[1] = state.nodes[0]
+    without_runs = bytes_of_nodes(state, 1)
+    state.nodes["end_run"][1] += 10
+    assert bytes_of_nodes(state, 1) - without_runs == 10 * (12 + 4 + 8)

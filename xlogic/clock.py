@@ -18,6 +18,11 @@ class OutOfTime(Unsettled):
 
 @dataclass(frozen=True, slots=True)
 class Deadline:
+    """A moment on the monotonic clock.
+
+    How a query divides its time never affects a proved answer. It only decides how good an unproved one is.
+    """
+
     end: float
 
     @classmethod
@@ -32,9 +37,16 @@ class Deadline:
         """An earlier deadline, after this fraction of the remaining time."""
         return Deadline.after(self.remaining * fraction)
 
+    def turn(self, waiting: int, patience: float = 1.0) -> "Deadline":
+        """The deadline of the first of several tasks, which may take `patience` times an equal part of the time."""
+        return self.share(min(1.0, patience / waiting))
+
     def check(self) -> None:
         if monotonic() >= self.end:
             raise OutOfTime
+
+
+NEVER = Deadline(float("inf"))
 
 
 def seconds_of(time_limit: Any, argument: str = "time_limit") -> float:

@@ -1,6 +1,7 @@
-"""How hot loops are compiled: once, onto disk, and with a word to whoever is waiting."""
+"""How hot loops are compiled with numba: once, into a cache on disk, and with a word to whoever is waiting."""
 
 import logging
+import re
 import signal
 import threading
 import zlib
@@ -9,51 +10,69 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
+from weakref import WeakSet
 
 import numpy as np
 from numba import njit, types
 from numba.core import event
 from numba.experimental import structref
 
-SLOW = "xlogic.engines.search.sweep"  # Most of the wait is for this module.
+ROOT = Path(__file__).parents[1]
+SLOW = "xlogic.solvers.bnb.kernel"  # Most of the wait is for this module, so it is the one announced.
 # numba makes a float of a variable that is both signed and unsigned, so kernels say which they mean.
 signed: Any = np.int64
 unsigned: Any = np.uint32
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
+_OURS: WeakSet[Any] = WeakSet()
 
 
 def compiled(function: Function) -> Function:
-    """A function that Python calls."""
-    # numba's cache notices edits only to a function's own file, not to the steps beside it.
-    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent):x}"
-    dispatcher = njit(nogil=True, error_model="numpy")(function)
+    """Compile a kernel: a function that Python calls."""
+    # numba's cache notices edits only to a function's own file. The name is part of its key, and so carries the rest.
+    function.__qualname__ += f"_{fingerprint(Path(function.__code__.co_filename)):x}"
+    _OURS.add(dispatcher := njit(nogil=True, error_model="numpy")(function))
     with suppress(RuntimeError):  # With no folder to write in, each process compiles for itself.
         dispatcher.enable_caching()
     return cast(Function, dispatcher)
 
 
-def step(function: Function) -> Function:
-    """A step of a compiled function. It allocates nothing, so it can skip reference counting."""
+def inlined(function: Function) -> Function:
+    """Compile a part of a kernel. It must allocate nothing, because it skips reference counting."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))
 
 
+def pasted(function: Function) -> Function:
+    """A thin part over large ones. It is pasted into its callers, since each level of calls is optimised over again."""
+    return cast(Function, njit(inline="always")(function))
+
+
 @cache
-def _fingerprint(folder: Path) -> int:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return zlib.crc32(b"".join(source for source in sources if b"@step" in source))
+def fingerprint(path: Path, root: Path = ROOT) -> int:
+    """A checksum of all the code that a file's kernels can use: the file, and each of ours that it imports in turn."""
+    paths, checksum = [path], 0
+    for file in paths:  # The list grows as it is read.
+        checksum = zlib.crc32(source := _source(file), checksum)
+        modules = re.findall(r"^from (xlogic[\w.]+) import", source.decode(), re.MULTILINE)
+        paths += [new for module in modules if (new := root / f"{module.replace('.', '/')}.py") not in paths]
+    return checksum
+
+
+@cache
+def _source(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
 
 
 class Held(structref.StructRefProxy, Generic[Value]):
-    """Many arrays, converted for compiled code once. Passing them afresh would outlast a small search."""
+    """Many arrays, converted for compiled code once. Converting them for each call would outlast a small search."""
 
     value: Value  # Only compiled code can read it.
 
 
 @structref.register
 class _HeldType(types.StructRef):
-    pass
+    """numba's type for `Held`."""
 
 
 structref.define_proxy(Held, _HeldType, ["value"])
@@ -64,27 +83,24 @@ def hold(value: Value) -> Held[Value]:
     return Held(value)
 
 
-class _Announcer(event.Listener):
-    announced = False
+class _Compilations(event.Listener):
+    """Announces our long compilation, and keeps Ctrl-C working during ours. Other people's are left alone.
 
-    def on_start(self, compilation: event.Event) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__ == SLOW:
-            self.announced = True
-            logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 30 s.")
-
-    def on_end(self, compilation: event.Event) -> None:
-        pass
-
-
-class _Interrupter(event.Listener):
-    """LLVM calls back into Python, where a KeyboardInterrupt is lost. So Ctrl-C waits for the end of a function."""
+    LLVM calls back into Python, where a KeyboardInterrupt would be lost. So the signal is noted, and passed on
+    to its own handler when the function that is being compiled is done.
+    """
 
     def __init__(self) -> None:
-        self.handlers: list[Any] = []  # Compilations nest.
-        self.pressed = False
+        self.handlers: list[Any] = []  # Compilations nest, and the first of these is the program's own handler.
+        self.pressed = self.announced = False
 
     def on_start(self, compilation: event.Event) -> None:
-        if threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT)):
+        dispatcher = compilation.data["dispatcher"]
+        if not self.announced and dispatcher.py_func.__module__ == SLOW:
+            self.announced = True
+            logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 30 s.")
+        can_handle = threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT))
+        if can_handle and (self.handlers or dispatcher in _OURS):
             self.handlers.append(signal.signal(signal.SIGINT, lambda *_: setattr(self, "pressed", True)))
 
     def on_end(self, compilation: event.Event) -> None:
@@ -96,5 +112,4 @@ class _Interrupter(event.Listener):
                 own(signal.SIGINT, None)
 
 
-event.register("numba:compile", _Announcer())
-event.register("numba:compile", _Interrupter())
+event.register("numba:compile", _Compilations())

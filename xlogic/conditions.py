@@ -7,6 +7,7 @@
 import ast
 import json
 import keyword
+import operator
 import re
 import sys
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ MAX_LENGTH = 20_000
 MAX_NESTING = 100
 
 Operator = Literal["<", "<=", "==", ">=", ">"]
+TESTS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, ">=": operator.ge, ">": operator.gt}
 
 
 @dataclass(frozen=True)

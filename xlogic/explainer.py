@@ -21,16 +21,15 @@ from xlogic.claims.influence import irrelevance, scored
 from xlogic.claims.monotonicity import monotonicity
 from xlogic.claims.recourse import recourse
 from xlogic.claims.sufficiency import sufficiency
-from xlogic.claims.whole import conjuncts, whole_case
+from xlogic.claims.whole import conjuncts, whole_context
 from xlogic.clock import Deadline, seconds_of
 from xlogic.dmn.table import TableRule
-from xlogic.engines import ENGINES, warm_up
 from xlogic.errors import DataError, QueryError, SchemaError, XlogicError, suggestion
 from xlogic.importers.source import Source
 from xlogic.proofs.writing import Certifier
 from xlogic.queries import membership
 from xlogic.queries.abductive import abductive
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 from xlogic.queries.contrastive import contrastive
 from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.enumeration import attribution, explanations
@@ -54,6 +53,8 @@ from xlogic.rules.building import Budget, rule_set
 from xlogic.rules.claims import table_rule
 from xlogic.rules.ruleset import RuleSet
 from xlogic.schema import Schema
+from xlogic.solvers import ENGINES, warm_up
+from xlogic.solvers.options import Options
 
 if TYPE_CHECKING:
     from xlogic.audit import Audit
@@ -91,7 +92,8 @@ class Explainer:
         source = model if isinstance(model, Source) else Source(model, threshold)  # A command has read it already.
         self.model, self.threshold = source.model, source.threshold
         rows = data if source.names else without_decisions(data, decisions)
-        self._binding = Binding(source, rows, self.schema, max(self.time_limit, 10.0))
+        options = Options("search" if engine == "auto" else engine)
+        self._binding = Binding(source, rows, self.schema, max(self.time_limit, 10.0), options)
         self._decisions: Decisions | None = decisions
         if not isinstance(decisions, Decisions | None):  # A copy of an Explainer has read them already.
             self._decisions = Decisions(decisions, data, self._binding)
@@ -99,7 +101,7 @@ class Explainer:
         self._lock = RLock()
         self._certifier = Certifier(self._binding, self._lock)
         self._binding.certifier = ref(self._certifier)
-        warm_up(engine, self._binding.scope)
+        warm_up(options, self._binding.model)
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold
@@ -143,11 +145,11 @@ class Explainer:
     ) -> Abductive:
         """A sufficient reason: a minimal set of features whose values force the prediction. Least by any `weights`."""
 
-        def query(case: Case, deadline: Deadline) -> Abductive:
+        def query(context: QueryContext, deadline: Deadline) -> Abductive:
             first = deadline.share(0.7) if inflate else deadline
-            find = partial(abductive, case, first, smallest, weights, prefer, exclude)
-            reason = coarse_reason(case, first, find) if level in case.subject.mapping.value_levels else find()
-            return inflated(case, reason, deadline) if inflate else reason
+            find = partial(abductive, context, first, smallest, weights, prefer, exclude)
+            reason = coarse_reason(context, first, find) if level in context.subject.mapping.value_levels else find()
+            return inflated(context, reason, deadline) if inflate else reason
 
         return self._ask(row, level, time_limit, query, over_values=True)
 
@@ -246,8 +248,8 @@ class Explainer:
         `features` are names, or the `top` of some weights or of a shap, lime or Anchor explanation.
         """
 
-        def query(case: Case, deadline: Deadline) -> Sufficiency:
-            return sufficiency(case, deadline, claimed_groups(self._binding, case, features, top), minimal)
+        def query(context: QueryContext, deadline: Deadline) -> Sufficiency:
+            return sufficiency(context, deadline, claimed_groups(self._binding, context, features, top), minimal)
 
         return self._ask(row, level, time_limit, query)
 
@@ -295,11 +297,11 @@ class Explainer:
     ) -> Implication:
         """Whether every row that meets a condition, an Anchor or a DMN table's claim has the class `target`."""
 
-        def query(case: Case, deadline: Deadline) -> Implication:
+        def query(context: QueryContext, deadline: Deadline) -> Implication:
             if isinstance(rule, TableRule):
-                return table_rule(case, deadline, rule if target is None else rule._replace(target=target))
-            claimed = anchor_rule(case, rule, target) if library_of(rule) == "anchor" else (conjuncts(rule), target)
-            return implication(case, deadline, *claimed)
+                return table_rule(context, deadline, rule if target is None else rule._replace(target=target))
+            claimed = anchor_rule(context, rule, target) if library_of(rule) == "anchor" else (conjuncts(rule), target)
+            return implication(context, deadline, *claimed)
 
         return self._ask(_NO_ROW, level, time_limit, query)
 
@@ -343,7 +345,7 @@ class Explainer:
         if not len(table):
             raise DataError("there are no rows to summarise")
         each = [self._ask(table.iloc[[k]], level, time_limit, measures) for k in range(len(table))]
-        return summarised(each, self._ask(_NO_ROW, level, time_limit, lambda case, _: case).subject)
+        return summarised(each, self._ask(_NO_ROW, level, time_limit, lambda context, _: context).subject)
 
     def rules(
         self,
@@ -406,37 +408,37 @@ class Explainer:
             raise QueryError(f"{level!r} is a level of value_groups, at which only abductive is solved; choose another")
         with self._lock:
             deadline = Deadline.after(self.time_limit if time_limit is None else seconds_of(time_limit))
-            binding, engine = self._binding, self.engine
+            binding = self._binding
             if row is _NO_ROW:
-                case = whole_case(binding, level, engine)
+                context = whole_context(binding, level)
             else:
-                case = binding.case(row.row if isinstance(row, Decided) else row, level, engine)
-                if made := self._decisions_on(row, case):
-                    require_reproduced(made, self._own_prediction(case), self.classes)
-            return _guarded(case, query, case, deadline, *arguments)
+                context = binding.context(row.row if isinstance(row, Decided) else row, level)
+                if made := self._decisions_on(row, context):
+                    require_reproduced(made, self._own_prediction(context), self.classes)
+            return _guarded(context, query, context, deadline, *arguments)
 
-    def _decisions_on(self, row: Any, case: Case) -> Sequence[int]:
+    def _decisions_on(self, row: Any, context: QueryContext) -> Sequence[int]:
         """The positions of the classes that are recorded as decisions on a row."""
         if isinstance(row, Decided):
             made: Sequence[int] = [row.decision]
         elif self._decisions is None:
             return ()
         else:
-            made = self._decisions.about(row, case.subject.row.values, self._binding)
+            made = self._decisions.about(row, context.subject.row.values, self._binding)
         return [decision for decision in made if decision != UNKNOWN]
 
-    def _own_prediction(self, case: Case) -> Any:
+    def _own_prediction(self, context: QueryContext) -> Any:
         """The class that the user's model gives the row."""
-        return case.subject.prediction
+        return context.subject.prediction
 
     def _enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Enumeration[Any]:
-        case = self._ask(row, level, time_limit, lambda case, _: case)
-        found = explanations(case, self.time_limit if time_limit is None else time_limit, abductive=abductive)
+        context = self._ask(row, level, time_limit, lambda context, _: context)
+        found = explanations(context, self.time_limit if time_limit is None else time_limit, abductive=abductive)
 
         def locked() -> Iterator[Any]:
             while True:
                 with self._lock:
-                    item = _guarded(case, next, found, found)
+                    item = _guarded(context, next, found, found)
                 if item is found:
                     return
                 yield item
@@ -444,12 +446,12 @@ class Explainer:
         return Enumeration(locked())
 
 
-def _guarded(case: Case, work: Callable[..., Answer], *arguments: Any) -> Answer:
+def _guarded(context: QueryContext, work: Callable[..., Answer], *arguments: Any) -> Answer:
     try:
         return work(*arguments)
     except BaseException as error:
         if not isinstance(error, XlogicError):  # Ctrl-C can leave a solver half way through a change.
-            case.kept.clear()
+            context.cache.clear()
         raise
 
 

@@ -62,7 +62,7 @@ def test_fairness_under_a_condition():
 def test_a_blocked_change_does_not_pass_for_fairness():
     explainer = lender(lambda sex, title, rich: title == "Mr", constraints=TITLES)
     verdict = explainer.fairness(["sex"])
-    assert (verdict.holds, verdict.proved, verdict.grounds) == (None, False, ())
+    assert (verdict.holds, verdict.proved, verdict.obligations) == (None, False, ())
     assert len(verdict.blocked_by) == 2 and verdict.stand_ins == {"sex": ("title",)}
     assert explainer.fairness(["sex", "title"]).holds is False and explainer.fairness("rich").holds
     decision = explainer.decision_fairness({"sex": "m", "title": "Mr", "rich": "no"}, "sex")
@@ -146,7 +146,7 @@ def test_out_of_time_is_never_a_wrong_verdict(engine):
         hurried, patient = (getattr(explainer, name)(*arguments, time_limit=limit) for limit in (0, 60))
         assert patient.holds is not None and hurried.holds in (None, patient.holds)
         if hurried.holds is None:
-            assert not hurried.proved and hurried.grounds == () and "Undecided" in str(hurried)
+            assert not hurried.proved and hurried.obligations == () and "Undecided" in str(hurried)
             undecided += 1
     assert undecided >= 3
 

@@ -53,7 +53,7 @@ class Setting:
 
     def ask(self, query, *arguments, **options):
         verdict = getattr(self.explainer, query)(self.row, *arguments, level=self.level, **options)
-        assert verdict.proved and verdict.grounds and str(verdict) and verdict.to_dict()["holds"] is verdict.holds
+        assert verdict.proved and verdict.obligations and str(verdict) and verdict.to_dict()["holds"] is verdict.holds
         return verdict
 
     def some(self, items, count):

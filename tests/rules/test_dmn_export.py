@@ -15,7 +15,7 @@ from small_models import schema, world
 
 import xlogic
 from xlogic.dmn.reading import read_table
-from xlogic.results.base import StandIn
+from xlogic.results.surrogate_check import StandIn
 
 AWKWARD = ['say "hi"', "back\\slash", "a, b", "<b>&amp;", "line\nbreak", "bell\a", "-", "null", "é😀", " padded ", ""]
 

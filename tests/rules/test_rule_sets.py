@@ -14,7 +14,7 @@ from small_models import MODELS, schema, world
 
 import xlogic
 from xlogic.cli import main
-from xlogic.results.base import StandIn
+from xlogic.results.surrogate_check import StandIn
 
 CASES = [(kind, seed, constrained) for kind in MODELS for seed, constrained in ((0, False), (1, True), (2, False))]
 

@@ -19,7 +19,7 @@ from xlogic.audit.limits import MOST_BYTES, limit, require_inside, within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.binding.binding import Binding
 from xlogic.binding.shading import shading_layer
-from xlogic.claims.whole import whole_case
+from xlogic.claims.whole import whole_context
 from xlogic.errors import XlogicError
 from xlogic.files.content import parsing
 from xlogic.model.features import is_missing, plain
@@ -37,7 +37,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
     """The manifest of an audit that is about to start. `table` holds only the model's columns."""
     binding = explainer._binding
     schema, threshold = binding.mapping.schema, binding.source.threshold
-    subject = whole_case(binding, "feature", "search").subject
+    subject = whole_context(binding, "feature").subject
     claims = [
         (c.name, c.method, c.arguments, list(rows) if isinstance(rows, list) else "all") for c, rows in plan.claims
     ]
@@ -51,12 +51,12 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
         "verdicts": len(list(plan.about_the_model())),
         "surrogate": None if subject.stand_in is None else str(subject.stand_in),
         "remarks": subject.remarks(),
-        "assumptions": binding.scope.domain.assumptions,
+        "assumptions": binding.model.domain.assumptions,
         "fingerprints": {
             "model": fingerprint(binding.source),
             "model's form": _digest(_numbers_in(binding.classifier)),
             "data": _of_table(table),
-            "reference data": _digest([binding.reference.rows.tobytes(), json.dumps(as_json(binding.scope.domain))]),
+            "reference data": _digest([binding.reference.rows.tobytes(), json.dumps(as_json(binding.model.domain))]),
             "schema": _digest([json.dumps(as_json(schema.to_dict()))]),  # type: ignore[attr-defined]
             "claims": _digest([json.dumps(as_json(claims))]) if claims else None,
             "decisions": None if made is None else _digest([made.astype(np.int64).tobytes()]),
@@ -79,7 +79,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
             "columns": binding.mapping.columns,
             "importances": _importances(binding),
         },
-        "domain": binding.scope.domain,
+        "domain": binding.model.domain,
         "schema": schema.to_yaml(),  # type: ignore[attr-defined]
     }
     return dict(as_json(manifest))
@@ -88,7 +88,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
 def _counterfactual_settings(binding: Binding, plan: Plan) -> dict[str, Any]:
     """`allow_protected` is stored by its effect, so two audits have equal settings if they allow the same changes."""
     settings = {name: value for name, value in asdict(plan.request).items() if name != "allow_protected"}
-    reasons = plan.request.moves(whole_case(binding, plan.level, "search")).held
+    reasons = plan.request.moves(whole_context(binding, plan.level)).held
     held = [binding.layout.names[v] for v in sorted(reasons) if reasons[v] != IMMUTABLE]
     return settings | ({"held": held} if held and "counterfactual" in plan.queries else {})
 

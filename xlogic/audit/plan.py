@@ -15,11 +15,11 @@ from xlogic.audit.claims import RowFinder, verdict_on
 from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import Decisions
 from xlogic.claims.names import protected_features
-from xlogic.claims.whole import whole_case
+from xlogic.claims.whole import whole_context
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.files.claims import Claim
 from xlogic.proofs.writing import Certifier
-from xlogic.queries.case import Case, listed
+from xlogic.queries.context import QueryContext, listed
 from xlogic.queries.counterfactual import Request, question_of
 from xlogic.queries.moves import unless_allowed
 
@@ -37,7 +37,7 @@ class Auditable(Protocol):
     _decisions: Decisions | None
     data: Any
 
-    def _decisions_on(self, row: Any, case: Case) -> Sequence[int]: ...
+    def _decisions_on(self, row: Any, context: QueryContext) -> Sequence[int]: ...
 
     def _ask(self, row: Any, level: str, time_limit: float | None, query: Callable[..., Any], *more: Any) -> Any: ...
 
@@ -106,11 +106,11 @@ def chosen_levels(mapping: schema.Mapping, level: str, given: str | Iterable[str
 
 def checked_request(binding: Binding, level: str, options: Mapping[str, Any], protected: Iterable[str]) -> Request:
     """What is protected only for this audit is made immutable, since the schema does not hold it."""
-    case, request = whole_case(binding, level, "search"), Request.of(options)
-    features = protected_features(whole_case(binding, "feature", "search"), protected).tolist() if protected else []
-    names = {binding.layout.names[v] for v in unless_allowed(case, features, request.allow_protected)}
+    context, request = whole_context(binding, level), Request.of(options)
+    features = protected_features(whole_context(binding, "feature"), protected).tolist() if protected else []
+    names = {binding.layout.names[v] for v in unless_allowed(context, features, request.allow_protected)}
     request = replace(request, immutable=sorted({*request.immutable, *names - {*binding.mapping.protected}}, key=str))
-    question_of(case, request)
+    question_of(context, request)
     return request
 
 
@@ -127,7 +127,7 @@ def protected_sets(binding: Binding, given: str | Iterable[str] | None) -> dict[
     """Each protected name alone, and all together: a decision may turn only on a change of several."""
     names = tuple(sorted(set(binding.mapping.protected if given is None else listed(given)), key=str))
     if names:
-        protected_features(whole_case(binding, "feature", "search"), names)
+        protected_features(whole_context(binding, "feature"), names)
     return {name: (name,) for name in names} | ({" and ".join(names): names} if len(names) > 1 else {})
 
 

@@ -27,7 +27,7 @@ from xlogic.clock import seconds_of
 from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
 from xlogic.model.features import require_columns
-from xlogic.queries.case import listed
+from xlogic.queries.context import listed
 from xlogic.results.base import as_json
 
 Names = str | Iterable[str]

@@ -14,8 +14,8 @@ from cachetools import LRUCache
 
 from xlogic.arrays import Floats, same
 from xlogic.binding.binding import Binding
-from xlogic.queries.case import Case
 from xlogic.queries.conditions import condition_of
+from xlogic.queries.context import QueryContext
 from xlogic.results.base import Result
 from xlogic.results.reasons import Abductive
 from xlogic.results.scores import Responsibility
@@ -30,29 +30,29 @@ class Shared:
         self.binding = binding
         self._answers: LRUCache[Any, Result] = LRUCache(MOST_KEPT)
 
-    def answer(self, case: Case, query: str, solve: Callable[[], Result]) -> Result:
+    def answer(self, context: QueryContext, query: str, solve: Callable[[], Result]) -> Result:
         # A row has a scope of its own if it widens the domain, or if values matter within cells.
-        by_cells = query != "counterfactual" and case.scope is self.binding.scope
-        key = query, case.subject.level, case.cells.tobytes() if by_cells else repr(case.subject.row.raw)
+        by_cells = query != "counterfactual" and context.model is self.binding.model
+        key = query, context.subject.level, context.cells.tobytes() if by_cells else repr(context.subject.row.raw)
         if (known := self._answers.get(key)) is not None:
-            return _moved(known, case) if by_cells else known
+            return _moved(known, context) if by_cells else known
         if (answer := solve()).proved:
             self._answers[key] = answer
         return answer
 
 
-def _moved(answer: Result, case: Case) -> Result:
+def _moved(answer: Result, context: QueryContext) -> Result:
     """The answer about another row in the same cells, told in this row's values."""
     if isinstance(answer, Abductive):
         assert answer.region is not None
-        features = [case.scope.layout.index[condition.feature] for condition in answer.conditions]
-        conditions = tuple(condition_of(case, v, answer.region.box) for v in features)
-        return replace(answer, subject=case.subject, inflated=conditions)
+        features = [context.model.layout.index[condition.feature] for condition in answer.conditions]
+        conditions = tuple(condition_of(context, v, answer.region.box) for v in features)
+        return replace(answer, subject=context.subject, inflated=conditions)
     assert isinstance(answer, Responsibility)
 
     def here(point: Floats | None) -> Floats | None:
-        old, new = answer.subject.row.values, case.subject.row.values
+        old, new = answer.subject.row.values, context.subject.row.values
         return None if point is None else np.where(same(point[: len(old)], old), new, point[: len(old)])
 
     causes = {name: c._replace(kept=here(c.kept), flipped=here(c.flipped)) for name, c in answer.causes.items()}
-    return replace(answer, subject=case.subject, causes=causes)
+    return replace(answer, subject=context.subject, causes=causes)

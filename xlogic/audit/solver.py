@@ -20,7 +20,7 @@ from xlogic.files.claims import Claim
 from xlogic.proofs.form import compact
 from xlogic.proofs.refusal import NEAR_TIE, NotWritten
 from xlogic.queries.abductive import abductive
-from xlogic.queries.case import Case
+from xlogic.queries.context import Cache, QueryContext
 from xlogic.queries.counterfactual import counterfactuals
 from xlogic.queries.inflation import inflated
 from xlogic.queries.responsibility import responsibility
@@ -76,7 +76,7 @@ class Solver:
 
     def _record(self, position: int, row: Any, certificates: dict[str, bytes]) -> Record:
         plan = self.plan
-        case = self.explainer._ask(row, "feature", None, lambda case, _: case)
+        context = self.explainer._ask(row, "feature", None, lambda context, _: context)
         answers = {
             (query, level): self.explainer._ask(row, level, plan.time_limit, self._answer, query)
             for query in plan.queries
@@ -87,22 +87,22 @@ class Solver:
             for title in plan.protected
         }
         open_ = [query for (query, _), answer in answers.items() if not answer.settled]
-        problem = self._problem(case, open_ + ["fairness"] * (None in sensitive.values()))
+        problem = self._problem(context, open_ + ["fairness"] * (None in sensitive.values()))
         record: Record = {
-            "status": "unproved" if problem else "proved" if case.subject.stand_in is None else "surrogate",
+            "status": "unproved" if problem else "proved" if context.subject.stand_in is None else "surrogate",
             "problem": problem,
-            "prediction": as_json(case.subject.prediction),
+            "prediction": as_json(context.subject.prediction),
             "values": {
-                f.name: as_json(case.subject.value(v))
-                for v, f in enumerate(case.subject.layout.features)
+                f.name: as_json(context.subject.value(v))
+                for v, f in enumerate(context.subject.layout.features)
                 if not f.unread
             },
         }
-        if self.explainer._decisions_on(row, case):
+        if self.explainer._decisions_on(row, context):
             record["decision"] = record["prediction"]
         for (query, level), answer in answers.items():
             place = record.setdefault(query, {})
-            (place.setdefault(level, {}) if query == "responsibility" else place).update(_told(query, answer, case))
+            (place.setdefault(level, {}) if query == "responsibility" else place).update(_told(query, answer, context))
         record["sensitive"] = sensitive
         record["claims"] = [
             self._verdict(number, claim, row, f"claim-{number}-row-{position}", certificates)
@@ -110,29 +110,29 @@ class Solver:
         ]
         return record | (self._certified(answers.values(), f"row-{position}", certificates) if answers else {})
 
-    def _answer(self, case: Case, deadline: Deadline, query: str) -> Result:
+    def _answer(self, context: QueryContext, deadline: Deadline, query: str) -> Result:
         def solve() -> Result:
             if query == "responsibility":
-                return responsibility(case, deadline)
-            alone = _without_history(case)
+                return responsibility(context, deadline)
+            alone = _without_history(context)
             if query == "counterfactual":
                 return counterfactuals(alone, deadline, self.plan.request, 1)[0]
             reason = abductive(alone, deadline)
             return inflated(alone, reason, deadline) if deadline.remaining else replace(reason, proved=False)
 
-        return self.shared.answer(case, query, solve)
+        return self.shared.answer(context, query, solve)
 
-    def _is_sensitive(self, case: Case, deadline: Deadline, title: str) -> bool | None:
+    def _is_sensitive(self, context: QueryContext, deadline: Deadline, title: str) -> bool | None:
         """Whether a change of only some protected features gives the row another class."""
         if title not in self._protected:
-            self._protected[title] = protected_features(case, self.plan.protected[title])
+            self._protected[title] = protected_features(context, self.plan.protected[title])
         with suppress(Unsettled):
-            if case.sure:
-                return flip_by(case, self._protected[title], deadline) is not None
+            if context.sure:
+                return flip_by(context, self._protected[title], deadline) is not None
         return None
 
-    def _problem(self, case: Case, unproved: list[str]) -> str | None:
-        if not case.sure:
+    def _problem(self, context: QueryContext, unproved: list[str]) -> str | None:
+        if not context.sure:
             return NEAR_TIE
         names = ", ".join(dict.fromkeys(unproved))
         return f"not proved within {self.plan.time_limit:g} s: {names}" if unproved else None
@@ -172,27 +172,27 @@ class Solver:
         return record
 
 
-def _without_history(case: Case) -> Case:
+def _without_history(context: QueryContext) -> QueryContext:
     """Which of several reasons, or of equally near rows, is found must not depend on what a worker did before.
 
     SAT and SMT solvers learn, and linear terms rank the features by the first row. The search carries nothing over.
     """
-    has_memory = case.engine_name in ("sat", "smt") or case.scope.classifier.linear is not None
-    return replace(case, kept={}) if has_memory else case
+    has_memory = context.options.engine in ("sat", "smt") or context.model.classifier.linear is not None
+    return replace(context, cache=Cache()) if has_memory else context
 
 
-def _told(query: str, answer: Any, case: Case) -> Record:
+def _told(query: str, answer: Any, context: QueryContext) -> Record:
     # The record holds the row already, and responsibility's witnesses are left to the certificate.
     fields = ["tied"] if query == "responsibility" else [name for name in answer.reported if name != "row"]
     told = {name: as_json(getattr(answer, name)) for name in (*fields, "proved", "engine")}
     if trial := answer.surrogate:
         told["surrogate"] = as_json(trial) | {"text": [line.strip() for line in trial.lines()]}
     if query == "responsibility":
-        scores = {name: float(cause.score) if case.sure else 0.0 for name, cause in answer.causes.items()}
-        upper = {name: float(cause.upper) if case.sure else 1.0 for name, cause in answer.causes.items()}
+        scores = {name: float(cause.score) if context.sure else 0.0 for name, cause in answer.causes.items()}
+        upper = {name: float(cause.upper) if context.sure else 1.0 for name, cause in answer.causes.items()}
         return {"scores": scores, "upper": upper, **told}
     if query == "counterfactual":
-        is_known = case.sure and (answer.point is not None or answer.lower_bound == np.inf)
+        is_known = context.sure and (answer.point is not None or answer.lower_bound == np.inf)
         return {"exists": answer.point is not None if is_known else None, **told}
     return told
 

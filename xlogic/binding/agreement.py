@@ -5,7 +5,8 @@ import numpy as np
 from xlogic.arrays import Floats
 from xlogic.errors import DataError, ModelError
 from xlogic.importers.source import Source
-from xlogic.model.classifier import UNSURE, Classifier
+from xlogic.model.classifier import Classifier
+from xlogic.model.decision import UNSURE
 from xlogic.model.features import Layout
 from xlogic.model.space import Space
 
@@ -20,12 +21,12 @@ def usual(classifier: Classifier, rows: Floats) -> np.ndarray:
 
 def require_accepted(source: Source, classifier: Classifier, layout: Layout, rows: Floats) -> None:
     """For rows with unusual values. A model may take one that it cannot read, and answer as for another."""
-    culprits, reason = ~classifier.accepted[classifier.grid.locate(rows)], "the model cannot read this value"
+    explain_conflict, reason = ~classifier.accepted[classifier.grid.locate(rows)], "the model cannot read this value"
     try:
         source.predict(layout.frame(rows))
     except DataError as error:
-        culprits, reason = culprits if culprits.any() else ~usual(classifier, rows), str(error)
-    for row, v in np.argwhere(culprits)[:1]:
+        explain_conflict, reason = explain_conflict if explain_conflict.any() else ~usual(classifier, rows), str(error)
+    for row, v in np.argwhere(explain_conflict)[:1]:
         feature = layout.features[v]
         if feature.is_unknown(value := feature.decode(rows[row, v])):
             reason = f"the model rejects levels that it does not know; {feature.hint(value)}"

@@ -1,8 +1,8 @@
-"""From the user's rows to cases that queries can answer."""
+"""From the user's rows to contexts that queries can answer."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,20 +18,22 @@ from xlogic.binding.unnamed import complete_layout
 from xlogic.compiled import compiled
 from xlogic.errors import DataError
 from xlogic.importers.source import Source
-from xlogic.model.classifier import UNSURE, Classifier
+from xlogic.model.classifier import Classifier
+from xlogic.model.decision import UNSURE
 from xlogic.model.domain import Domain
 from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
-from xlogic.model.scope import Scope
-from xlogic.queries.case import Case, Level
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.queries.context import Cache, Level, QueryContext
 from xlogic.results.base import Certifier, Subject
-from xlogic.results.trial import StandIn
+from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
+from xlogic.solvers.options import Options
 
 NewLevels = tuple[tuple[int, tuple[Any, ...]], ...]  # For some features, levels that neither model nor data knew.
 
 
 class Binding:
-    def __init__(self, source: Source, data: Any, schema: Schema, seconds: float) -> None:
+    def __init__(self, source: Source, data: Any, schema: Schema, seconds: float, options: Options) -> None:
         table = as_table(data, source.names, source)
         if not len(table):
             raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
@@ -46,22 +48,22 @@ class Binding:
         extents = (
             replace(extent, other=others[v]) if v in others else extent for v, extent in enumerate(domain.extents)
         )
-        self.scope = Scope(self.classifier, self.layout, replace(domain, extents=tuple(extents)))
-        require_satisfiable(self.scope, seconds)
-        sample = sample_of(self.classifier, self.scope.space, self.reference.rows)
+        self.model = ModelOnDomain(self.classifier, self.layout, replace(domain, extents=tuple(extents)))
+        require_satisfiable(self.model, seconds)
+        sample = sample_of(self.classifier, self.model.space, self.reference.rows)
         require_agreement(source, self.classifier, self.layout, sample)
-        self.is_continuous = bool(self.scope.continuous.any())
+        self.is_continuous = bool(self.model.continuous.any())
         # Nothing here may lead back to the Binding, or its memory would outlast its last user.
         self.certifier: Callable[[], Certifier | None] = lambda: None
         self.stand_in: StandIn | None = None
         self.unknown_levels = UnknownLevels()
-        self.kept: dict[Any, Any] = {}
-        self.level = cache(partial(_level, self.layout, self.mapping))
+        self.options, self.cache = options, Cache()
+        self.level = lru_cache(None)(partial(_level, self.layout, self.mapping))
         self._with_levels = lru_cache(maxsize=8)(partial(_with_levels, self.layout, source, self.inputs))
 
     def _covering(self, values: Floats, raw: Any) -> tuple[Layout, Classifier]:
         """The model's form with a cell for each level in some rows."""
-        is_new = (values == NEW_LEVEL) & ~self.scope.space.ordered[: values.shape[1]]
+        is_new = (values == NEW_LEVEL) & ~self.model.space.ordered[: values.shape[1]]
         columns = np.flatnonzero(is_new.any(axis=0)).tolist()
         new = tuple((v, tuple(dict.fromkeys(map(plain, raw(v)[is_new[:, v]])))) for v in columns)
         return self._with_levels(new) if new else (self.layout, self.classifier)
@@ -86,41 +88,43 @@ class Binding:
             labels = np.where(classes == UNSURE, self.source.predict(layout.frame(values)), labels)
         return labels
 
-    def case(self, given: Any, level: str, engine: str) -> Case:
-        row, scope, kept = self.layout.row(given), self.scope, self.kept
-        space = scope.space
+    def context(self, given: Any, level: str) -> QueryContext:
+        row, model, cache = self.layout.row(given), self.model, self.cache
+        space = model.space
         if self.is_continuous or not _is_inside(
             row.values, cells := space.locate(row.values), space.open, space.low, space.high, space.unit
         ):
-            row, scope = self._scope_around(row)
-            kept, cells = {}, scope.space.locate(scope.completed(row.values))
-        if scope.layout.with_unknown_levels:
-            self.unknown_levels.warn(scope.layout, row.values[None])
-        values = scope.completed(row.values)
-        scope.require_obedient(values)
-        label = int(scope.classifier.classify(row.values[None], cells[None, : len(row.values)])[0])
+            row, model = self._model_around(row)
+            cache, cells = Cache(), model.space.locate(model.completed(row.values))
+        if model.layout.with_unknown_levels:
+            self.unknown_levels.warn(model.layout, row.values[None])
+        values = model.completed(row.values)
+        model.require_obedient(values)
+        label = int(model.classifier.classify(row.values[None], cells[None, : len(row.values)])[0])
         sure, labels = label != UNSURE, self.reference.labels
-        label = label if sure else labels.index(self.source.predict(scope.layout.frame(row.values[None], row))[0])
-        subject = self.subject(scope, row, labels[label], level)
-        return Case(subject, self.reference, self.level(level), scope, values, cells, label, sure, engine, kept)
+        label = label if sure else labels.index(self.source.predict(model.layout.frame(row.values[None], row))[0])
+        subject = self.subject(model, row, labels[label], level)
+        return QueryContext(
+            subject, self.reference, self.level(level), model, values, cells, label, sure, self.options, cache
+        )
 
-    def subject(self, scope: Scope, row: Row, prediction: Any, level: str) -> Subject:
+    def subject(self, model: ModelOnDomain, row: Row, prediction: Any, level: str) -> Subject:
         about_the_model = self.certifier(), self.source.threshold, self.stand_in, self.counted_on
-        return Subject(scope.layout, self.mapping, scope.domain, row, prediction, level, *about_the_model)
+        return Subject(model.layout, self.mapping, model.domain, row, prediction, level, *about_the_model)
 
-    def _scope_around(self, row: Row) -> tuple[Row, Scope]:
+    def _model_around(self, row: Row) -> tuple[Row, ModelOnDomain]:
         layout, classifier = self._covering(row.values[None], lambda v: np.array([row.raw[v]], object))
         row = row if layout is self.layout else layout.row(dict(zip(layout.names, row.raw, strict=True)))
         if not usual(classifier, row.values[None]).all():
             require_accepted(self.source, classifier, layout, row.values[None])
         for v in np.flatnonzero(np.isinf(row.values)):
             raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
-        domain = self.scope.domain
+        domain = self.model.domain
         domain = domain if layout is self.layout else Domain(layout.features, domain.extents, domain.constraints)
         if (wider := domain.including(row.values)) is not domain:
             # The form was compared with the model only inside the domain, so the model must accept this row itself.
             self.source.predict(layout.frame(row.values[None], row))
-        return row, Scope(classifier, layout, wider, row.values)
+        return row, ModelOnDomain(classifier, layout, wider, row.values)
 
 
 def _level(layout: Layout, mapping: Mapping, name: str) -> Level:

@@ -10,7 +10,7 @@ from xlogic.arrays import Array, Floats
 from xlogic.binding.binding import Binding
 from xlogic.errors import DataError, ModelError
 from xlogic.importers.source import Source
-from xlogic.model.classifier import UNSURE
+from xlogic.model.decision import UNSURE
 from xlogic.schema import Schema
 
 Predict = Callable[[pd.DataFrame], Array]

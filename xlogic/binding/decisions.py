@@ -19,7 +19,7 @@ from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
 from xlogic.binding.spelling import spelt
 from xlogic.errors import DataError, DecisionDiffers, suggestion
-from xlogic.model.classifier import UNSURE
+from xlogic.model.decision import UNSURE
 from xlogic.model.features import is_missing, plain
 from xlogic.model.frames import by_name
 from xlogic.results.base import shown

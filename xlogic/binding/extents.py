@@ -1,23 +1,27 @@
 """The default domain, and what the schema makes of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from pandas.api.types import is_integer_dtype
 
+from xlogic.algorithms.deletion import minimal_subset
 from xlogic.arrays import Floats
 from xlogic.binding.layout import declared_levels
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines import open_engine
-from xlogic.engines.walk import Refuted
+from xlogic.conditions import Constraint
 from xlogic.errors import DataError, SchemaError
 from xlogic.importers.spec import Limits
 from xlogic.model.classifier import Classifier
 from xlogic.model.domain import Domain, Extent
 from xlogic.model.features import Feature, Layout, is_missing
-from xlogic.model.scope import Scope
+from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.schema import Attribute, Mapping
+from xlogic.solvers import open_oracle
+from xlogic.solvers.options import Options
+from xlogic.solvers.oracle import Unsat
 
 FEWEST_ROWS = 20  # Fewer say too little about a number's range.
 
@@ -95,24 +99,23 @@ def _number(extent: Extent, feature: Feature, attribute: Attribute, values: Floa
     return replace(extent, low=next(bounds), high=next(bounds), whole=whole)
 
 
-def require_satisfiable(scope: Scope, seconds: float) -> None:
+def require_satisfiable(model: ModelOnDomain, seconds: float) -> None:
     """Name a minimal set of constraints that no row can satisfy, if there is one."""
-    has_value = np.logical_or.reduceat(scope.space.open, scope.space.grid.starts[:-1])
-    for name in (name for name, fits in zip(scope.layout.names, has_value, strict=False) if not fits):
+    has_value = np.logical_or.reduceat(model.space.open, model.space.grid.starts[:-1])
+    for name in (name for name, fits in zip(model.layout.names, has_value, strict=False) if not fits):
         raise SchemaError(f"no value of {name!r} fits both the model and its declared bounds or levels; check them")
     deadline = Deadline.after(seconds)
 
-    def is_empty(constraints: tuple) -> bool:
-        problem = Scope(scope.coarse, scope.layout, replace(scope.domain, constraints=constraints)).anything()
-        try:
-            engine = open_engine("smt" if problem.comparisons else "search", problem)
-            return isinstance(engine.find(problem.space.open, deadline), Refuted)
-        except Unsettled:  # Then each row is left to show, by obeying them, that they can hold.
-            return False
+    def is_empty(constraints: Sequence[Constraint], deadline: Deadline) -> bool:
+        domain = replace(model.domain, constraints=tuple(constraints))
+        problem = ModelOnDomain(model.coarse, model.layout, domain).any_class()
+        oracle = open_oracle(problem, Options("smt" if problem.comparisons else "search"))
+        return isinstance(oracle.solve(problem.space.open, deadline), Unsat)
 
-    if (guilty := scope.domain.constraints) and is_empty(guilty):
-        for constraint in scope.domain.constraints:
-            others = tuple(other for other in guilty if other is not constraint)
-            guilty = others if is_empty(others) else guilty
+    # If that is not settled in time, each row is left to show, by obeying the constraints, that they can hold.
+    with suppress(Unsettled):
+        if not (model.domain.constraints and is_empty(model.domain.constraints, deadline)):
+            return
+        guilty = minimal_subset(model.domain.constraints, is_empty, deadline)
         listed = "; ".join(f"`{constraint.label}`" for constraint in guilty)
         raise SchemaError(f"no row within the columns' bounds and levels can satisfy {listed}; mend or remove one")

@@ -8,7 +8,7 @@ import pandas as pd
 from xlogic.arrays import Floats
 from xlogic.model.features import Feature, Layout
 from xlogic.model.frames import occurring
-from xlogic.queries.case import Reference
+from xlogic.queries.context import Reference
 
 MOST_CELLS = 10_000_000  # Of sparse data that are made dense at once: 80 MB, which a query copies a few times.
 FEWEST_KEPT = 100  # However wide the rows, a count on fewer would say nothing.

@@ -11,9 +11,9 @@ import numpy as np
 from xlogic.arrays import Array, Floats, Ints, same
 from xlogic.claims.rows import BLOCK_ROWS, flip_by, in_domain, moved_to
 from xlogic.clock import Deadline, Unsettled
-from xlogic.model.classifier import UNSURE
+from xlogic.model.decision import UNSURE
 from xlogic.model.variations import clear_classes
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 
 MOST_TRIALS = 500  # Beyond that many combinations of values, one search for each row is quicker.
 UNBOUNDED = 1e30  # A range that reaches this far has no end that could be tried.
@@ -22,8 +22,8 @@ UNBOUNDED = 1e30  # A range that reaches this far has no end that could be tried
 class Affected:
     """Finds them in two passes, each of which can stop at a deadline: `try_each_value`, then `search_the_rest`."""
 
-    def __init__(self, case: Case, features: Ints) -> None:
-        self.case, self.features, self.rows = case, features, case.reference.rows
+    def __init__(self, context: QueryContext, features: Ints) -> None:
+        self.context, self.features, self.rows = context, features, context.reference.rows
         self.tried = 0  # The first pass is done with this many rows.
         self.classes = np.full(len(self.rows), UNSURE)  # Filled in only for the rows that are not cleared at once.
         self.cleared = np.zeros(len(self.rows), bool)  # Outside the domain, or proved not to be affected.
@@ -57,8 +57,8 @@ class Affected:
 
     def _try_block(self, block: Ints, deadline: Deadline) -> None:
         """Put each setting of the features at once into all the rows that it changes."""
-        scope = self.case.scope
-        self.cleared[block] = ~in_domain(scope, self.rows[block])
+        model = self.context.model
+        self.cleared[block] = ~in_domain(model, self.rows[block])
         block = block[~self.cleared[block]]
         known = self._known_classes(self.rows[block], deadline)
         if len(self._settings):
@@ -67,7 +67,7 @@ class Affected:
         if not len(block):
             return
         rows = self.rows[block]
-        classes = self.classes[block] = scope.classifier.classify(rows)
+        classes = self.classes[block] = model.classifier.classify(rows)
         keeps = classes != UNSURE
         for ranges, outcomes in zip(self._settings, known.T, strict=True):
             deadline.check()
@@ -79,9 +79,9 @@ class Affected:
             tried, values = tried[changes], values[changes]
             trials = rows[tried]
             trials[:, self.features] = values
-            new_classes = scope.classifier.classify(trials)
+            new_classes = model.classifier.classify(trials)
             differs = np.flatnonzero(new_classes != classes[tried])
-            differs = differs[in_domain(scope, trials[differs])]
+            differs = differs[in_domain(model, trials[differs])]
             flips = differs[new_classes[differs] != UNSURE]
             keeps[tried[differs]] = False
             self.flipped[block[tried[flips]]], self.changes[block[tried[flips]]] = True, values[flips]
@@ -97,29 +97,33 @@ class Affected:
 
     def _known_classes(self, rows: Floats, deadline: Deadline) -> Array:
         """For each row and each setting of the features, its class if trees alone give that clearly."""
-        scope, model = self.case.scope, self.case.scope.classifier
-        if model.linear or scope.continuous[self.features].any():
+        model, classifier = self.context.model, self.context.model.classifier
+        if classifier.linear or model.continuous[self.features].any():
             return np.broadcast_to(UNSURE, (len(rows), len(self._settings)))
         points = np.zeros((len(self._settings), rows.shape[1]))
         points[:, self.features] = self._settings[..., 0]
-        return clear_classes(model, rows, self.features, model.grid.locate(points)[:, self.features], deadline)
+        return clear_classes(
+            classifier, rows, self.features, classifier.grid.locate(points)[:, self.features], deadline
+        )
 
     def _ranges(self, v: int) -> list[tuple[float, float]]:
         """Each open cell or, where the value in it matters, each of its ends."""
-        space = self.case.scope.space
+        space = self.context.model.space
         cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
-        if self.case.scope.continuous[v]:
+        if self.context.model.continuous[v]:
             return [(end, end) for end in np.unique([space.low[cells], space.high[cells]]) if not abs(end) > UNBOUNDED]
         return list(zip(space.low[cells], space.high[cells], strict=True))
 
     @cached_property
     def _ends_suffice(self) -> bool:
         """A class that has one way to come about is convex, so it holds between corners that have it."""
-        scope, model = self.case.scope, self.case.scope.classifier
-        compared = [v for comparison in scope.comparisons for v, _ in comparison.terms]
-        is_convex = all(len(model.rule.ways_to(label)) == 1 for label in range(len(self.case.reference.labels)))
-        sloped = self.features[model.sloped[self.features]]
-        is_bounded = (scope.space.reach[np.isin(scope.space.grid.owners, sloped)] <= UNBOUNDED).all()
+        model, classifier = self.context.model, self.context.model.classifier
+        compared = [v for comparison in model.comparisons for v, _ in comparison.terms]
+        is_convex = all(
+            len(classifier.rule.disjuncts_for(label)) == 1 for label in range(len(self.context.reference.labels))
+        )
+        sloped = self.features[classifier.sloped[self.features]]
+        is_bounded = (model.space.reach[np.isin(model.space.grid.owners, sloped)] <= UNBOUNDED).all()
         return not np.isin(self.features, compared).any() and (not len(sloped) or bool(is_convex and is_bounded))
 
     def search_the_rest(self, deadline: Deadline) -> None:
@@ -127,7 +131,7 @@ class Affected:
         for k in np.flatnonzero(~self.cleared & ~self.flipped & (self.classes != UNSURE)):
             if not deadline.remaining:
                 return
-            there = moved_to(self.case, self.rows[k], int(self.classes[k]))
+            there = moved_to(self.context, self.rows[k], int(self.classes[k]))
             with suppress(Unsettled):  # A hard row may take only half of the time, so that later rows get some.
                 if (partner := flip_by(there, self.features, deadline.share(0.5))) is None:
                     self.cleared[k] = True

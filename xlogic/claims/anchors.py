@@ -12,7 +12,7 @@ from xlogic.binding.spelling import spelt
 from xlogic.conditions import Compare, Condition, Member
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.features import Feature, plain
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 
 NUMBER = r"-?\d+(?:\.\d+)?"
 COVERAGE_SAMPLES = 10_000  # How many training rows Anchor draws, by default, to estimate a coverage.
@@ -23,12 +23,12 @@ MOST_READINGS = 2_000  # When this many sets of bins fit an Anchor, the rest of 
 Bins = dict[int, tuple[int, int]]
 
 
-def anchor_rule(case: Case, explanation: Any, target: Any) -> tuple[tuple[Condition, ...], Any]:
+def anchor_rule(context: QueryContext, explanation: Any, target: Any) -> tuple[tuple[Condition, ...], Any]:
     """An Anchor's conditions, and its class unless one is given."""
     if not hasattr(explanation, "exp_map"):
         raise QueryError(f"this {type(explanation).__name__} is not the explanation of one row of a table")
     columns = dict.fromkeys(explanation.features())
-    printed = {column: _printed(case, text) for column, text in zip(columns, explanation.names(), strict=True)}
+    printed = {column: _printed(context, text) for column, text in zip(columns, explanation.names(), strict=True)}
     ranges = {column: found for column, (_, found) in printed.items() if _ends(found) != (None, None)}
     bounds = _true_bounds(explanation, ranges) if ranges else {}
     parts: list[Condition] = []
@@ -42,12 +42,12 @@ def anchor_rule(case: Case, explanation: Any, target: Any) -> tuple[tuple[Condit
             level = spelt(found[0] if found["level"] is None else found["level"], feature.levels or ())
             is_number = isinstance(level, str) and level not in (feature.levels or ()) and re.fullmatch(NUMBER, level)
             parts.append(Compare(term, "==", Fraction(level)) if is_number else Member(feature.name, (level,)))
-    return tuple(parts), _predicted(case, explanation) if target is None else target
+    return tuple(parts), _predicted(context, explanation) if target is None else target
 
 
-def feature_in(case: Case, text: str) -> Feature | None:
+def feature_in(context: QueryContext, text: str) -> Feature | None:
     """The raw feature that one of an Anchor's printed conditions is about."""
-    features = [feature for feature in case.scope.layout.features if _match(feature, text)]
+    features = [feature for feature in context.model.layout.features if _match(feature, text)]
     return features[0] if len(features) == 1 else None
 
 
@@ -59,10 +59,10 @@ def _match(feature: Feature, text: str) -> re.Match[str] | None:
     return re.fullmatch("|".join([bounded, rf"{name} = (?P<level>.*)", *bare]), text, re.S)
 
 
-def _printed(case: Case, text: str) -> tuple[Feature, re.Match[str]]:
-    feature = feature_in(case, text)
+def _printed(context: QueryContext, text: str) -> tuple[Feature, re.Match[str]]:
+    feature = feature_in(context, text)
     if feature is None or (found := _match(feature, text)) is None:
-        hint = suggestion(text, case.scope.layout.names)
+        hint = suggestion(text, context.model.layout.names)
         raise QueryError(f"the Anchor's condition {text!r} is not about one raw feature; {hint}")
     return feature, found
 
@@ -134,23 +134,23 @@ def _inside(bins: Bins, rows: Floats) -> Any:
     return np.all([(first <= rows[:, k]) & (rows[:, k] <= last) for k, (first, last) in bins.items()], axis=0)
 
 
-def _predicted(case: Case, explanation: Any) -> Any:
+def _predicted(context: QueryContext, explanation: Any) -> Any:
     """Anchor records what its `classifier_fn` returned, which may be a class or the place of one.
 
     Among the classes 1 and 2, a 1 could be either. The model's own class for the Anchor's row then settles it.
     """
-    labels, predicted = case.reference.labels, plain(explanation.exp_map["prediction"])
+    labels, predicted = context.reference.labels, plain(explanation.exp_map["prediction"])
     meanings = {label for place, label in enumerate(labels) if predicted in (label, place)}
-    if len(meanings) > 1 and (values := _row(case, explanation)) is not None:
-        meanings &= {labels[case.class_of(values)]}
+    if len(meanings) > 1 and (values := _row(context, explanation)) is not None:
+        meanings &= {labels[context.class_of(values)]}
     if len(meanings) != 1:
         raise QueryError(f"the Anchor's prediction {predicted!r} does not name one class; give the target")
     return meanings.pop()
 
 
-def _row(case: Case, explanation: Any) -> Floats | None:
+def _row(context: QueryContext, explanation: Any) -> Floats | None:
     """The row that the Anchor explains, as the model's features encode it. None if it lacks one of them."""
-    maker, features = _maker(explanation), case.scope.layout.features
+    maker, features = _maker(explanation), context.model.layout.features
     names = list(map(str, getattr(maker, "feature_names", ())))
     if not all(feature.name in names for feature in features):
         return None

@@ -14,31 +14,30 @@ from xlogic.claims.rows import lifelike, lifelike_pair
 from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import Constraint, names_in
-from xlogic.model.classifier import UNSURE
-from xlogic.model.rules import outside
-from xlogic.model.twins import twin_domain, twin_problem
-from xlogic.queries.case import Case
-from xlogic.results.grounds import Ignores
+from xlogic.model.decision import UNSURE
+from xlogic.model.leaves import NO_LEAVES
+from xlogic.problem.boxes import outside
+from xlogic.problem.builder import ProblemBuilder, class_lost
+from xlogic.queries.context import QueryContext
+from xlogic.results.obligations import Independent
 from xlogic.results.properties import Fairness
 
-NO_CELLS = np.zeros(0, np.int64)
 
-
-def fairness(whole: Case, deadline: Deadline, protected: Iterable[str] | None, where: str | None) -> Fairness:
+def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] | None, where: str | None) -> Fairness:
     """A proof that rests on changes being forbidden, or on there being none, is not reported as holding."""
-    features, case = protected_features(whole, protected), among(whole, conjuncts(where))
-    scope, affected = case.scope, Affected(case, features)
-    names = tuple(scope.layout.names[v] for v in features)
+    features, context = protected_features(whole, protected), among(whole, conjuncts(where))
+    model, affected = context.model, Affected(context, features)
+    names = tuple(model.layout.names[v] for v in features)
     # A pair from the data is the most telling one, but most of the time is kept for the proof.
     affected.try_each_value(deadline.share(0.3))
     pair, has_no_pair = None, False
     with suppress(Unsettled):
-        pair = _pair_in_data(affected) or _any_pair(case, features, deadline.share(0.9))
+        pair = _pair_in_data(affected) or _any_pair(context, features, deadline.share(0.9))
         has_no_pair = pair is None
     blocking, vacuous, is_fair = [], False, False
     with suppress(Unsettled):
-        blocking = list(_blocking(case, features, len(whole.scope.domain.constraints), deadline))
-        vacuous = has_no_pair and not any(_can_differ(case, features, v, deadline) for v in features)
+        blocking = list(_blocking(context, features, len(whole.model.domain.constraints), deadline))
+        vacuous = has_no_pair and not any(_can_differ(context, features, v, deadline) for v in features)
         is_fair = has_no_pair and not blocking and not vacuous
     affected.cleared |= has_no_pair
     last = deadline.share(0.9)  # Listing the rows that are found takes time too.
@@ -48,11 +47,11 @@ def fairness(whole: Case, deadline: Deadline, protected: Iterable[str] | None, w
 
     holds = False if pair else True if is_fair else None
     return Fairness(
-        *case.answered(holds is not None and affected.is_complete),
+        *context.answered(holds is not None and affected.is_complete),
         holds=holds,
-        grounds=() if holds is None else (Ignores(scope, scope.space.open, tuple(features.tolist()), pair),),
+        obligations=() if holds is None else (Independent(model, model.space.open, tuple(features.tolist()), pair),),
         points=pair or (),
-        predictions=tuple(case.reference.labels[case.class_of(point)] for point in pair or ()),
+        predictions=tuple(context.reference.labels[context.class_of(point)] for point in pair or ()),
         protected=names,
         where=where,
         affected=affected.found,
@@ -73,61 +72,64 @@ def _stand_ins(protected: tuple[str, ...], blocking: list[Constraint]) -> dict[s
     }
 
 
-def _disagree(case: Case, first: Floats, second: Floats) -> bool:
-    return len({case.class_of(first), case.class_of(second)} - {UNSURE}) == 2
+def _disagree(context: QueryContext, first: Floats, second: Floats) -> bool:
+    return len({context.class_of(first), context.class_of(second)} - {UNSURE}) == 2
 
 
 def _pair_in_data(affected: Affected) -> tuple[Floats, Floats] | None:
-    case = affected.case
+    context = affected.context
     for row, partner in affected.pairs():
-        if _disagree(case, row, partner):
-            return row, lifelike(case, partner, partial(_disagree, case, row), like=row)
+        if _disagree(context, row, partner):
+            return row, lifelike(context, partner, partial(_disagree, context, row), like=row)
     return None
 
 
-def _any_pair(case: Case, features: Ints, deadline: Deadline) -> tuple[Floats, Floats] | None:
+def _any_pair(context: QueryContext, features: Ints, deadline: Deadline) -> tuple[Floats, Floats] | None:
     """Of two different classes, one is not the last, so the last need not be asked about."""
     settled = True
-    for label in range(len(case.reference.labels) - 1):
-        if not case.scope.leaving(label).reads[features].any():
+    for label in range(len(context.reference.labels) - 1):
+        if not context.model.not_class(label).reads[features].any():
             continue
-        problem, twin = twin_problem(case.scope, label, features, NO_CELLS)
+        problem, twin = class_lost(context.model, label, features)
         try:
-            found = witness(case, problem, deadline)
+            found = witness(context, problem, deadline)
         except Unsettled:
             settled = False
             continue
-        if found is not None and _disagree(case, found[twin.variables], found):
-            return lifelike_pair(case, found[twin.variables], found, features, partial(_disagree, case))
+        if found is not None and _disagree(context, twin.read(found), context.model.point.read(found)):
+            return lifelike_pair(
+                context, twin.read(found), context.model.point.read(found), features, partial(_disagree, context)
+            )
         settled &= found is None
     if not settled:
         raise Unsettled
     return None
 
 
-def _blocking(case: Case, features: Ints, declared: int, deadline: Deadline) -> Iterator[Constraint]:
+def _blocking(context: QueryContext, features: Ints, declared: int, deadline: Deadline) -> Iterator[Constraint]:
     """Those of the first `declared` constraints that a change of the features alone can break.
 
     One that speaks only of them does not count: it just says which values they can take.
     """
-    scope = case.scope
-    own = {scope.layout.names[v] for v in features}
-    rules = list(zip(scope.domain.constraints, scope.trees_of_rules, strict=True))
+    model = context.model
+    own = {model.layout.names[v] for v in features}
+    rules = list(zip(model.domain.constraints, model.constraint_boxes, strict=True))
     inner = [boxes for constraint, boxes in rules if names_in(constraint.condition) <= own]
-    both, twin = twin_domain(scope, features, NO_CELLS)
-    from_obedient = replace(both, rules=twin.of_leaves(scope.rules, both.space)[0])
+    p = ProblemBuilder(model, replace(model.any_class(), constraints=NO_LEAVES))  # Only the twin must obey them all.
+    p.point(same_as=p.first, except_for=features)
     for constraint, boxes in rules[:declared]:
         names = names_in(constraint.condition)
-        breaking = from_obedient.obeying(*inner, *map(outside, boxes)) if names & own and names - own else None
-        if breaking and witness(case, breaking, deadline) is not None:
+        breaking = p.problem.obeying(*inner, *map(outside, boxes)) if names & own and names - own else None
+        if breaking and witness(context, breaking, deadline) is not None:
             yield constraint
 
 
-def _can_differ(case: Case, features: Ints, v: int, deadline: Deadline) -> bool:
-    if case.scope.layout.features[v].unread:  # It can in any row, though its values are not kept.
-        return witness(case, case.scope.anything(), deadline) is not None
-    problem, twin = twin_domain(case.scope, features, NO_CELLS)
-    space, cells = case.scope.space, case.scope.space.grid.cells(v)
+def _can_differ(context: QueryContext, features: Ints, v: int, deadline: Deadline) -> bool:
+    if context.model.layout.features[v].unread:  # It can in any row, though its values are not kept.
+        return witness(context, context.model.any_class(), deadline) is not None
+    p = ProblemBuilder(context.model)
+    twin = p.point(same_as=p.first, except_for=features)
+    space, cells = context.model.space, context.model.space.grid.cells(v)
     is_wide = space.low[cells] < space.high[cells]
-    apart = [{v: cell, int(twin.variables[v]): ~cell | is_wide} for cell in np.eye(len(is_wide), dtype=bool)]
-    return witness(case, problem.obeying(apart), deadline) is not None
+    apart = [{p.first[v]: cell, twin[v]: ~cell | is_wide} for cell in np.eye(len(is_wide), dtype=bool)]
+    return witness(context, p.require(apart).problem, deadline) is not None

@@ -16,7 +16,7 @@ from xlogic.binding.binding import Binding
 from xlogic.claims.anchors import NUMBER, feature_in
 from xlogic.claims.names import names_of
 from xlogic.errors import QueryError
-from xlogic.queries.case import Case, place_of
+from xlogic.queries.context import QueryContext, place_of
 
 _BINNED = re.compile(rf"(?:{NUMBER} < )?(.+) (?:<=|>) {NUMBER}", re.S)  # How LIME describes a number's bin.
 _MADE_UP = re.compile(r"(Feature )?\d+")  # How shap and lime name the columns of an array.
@@ -33,36 +33,36 @@ def library_of(result: Any) -> str:
     return type(result).__module__.partition(".")[0]
 
 
-def claimed_groups(binding: Binding, case: Case, given: Any, top: int | None) -> list[str]:
+def claimed_groups(binding: Binding, context: QueryContext, given: Any, top: int | None) -> list[str]:
     """The groups named or, given weights, the `top` whose summed weights are largest in size, and not 0."""
     if top is not None and (not isinstance(top, Integral) or top < 0):
         raise QueryError(f"top is {top!r}; it must be a whole number, at least 0")
-    if (weights := _weights(binding, case, given)) is None:
+    if (weights := _weights(binding, context, given)) is None:
         return names_of(given, "features")[:top]
     if top is None and library_of(given) not in ("lime", "anchor") and not _are_pairs(given):
         raise QueryError("weights rank the features but do not choose any; say how many to take, as in top=5")
     if not np.isfinite(weights.values).all():
         raise QueryError("some of the weights are missing or infinite")
-    sizes = abs(_by_group(binding, case, weights))
-    return [case.level.names[group] for group in np.argsort(-sizes, kind="stable")[:top] if sizes[group]]
+    sizes = abs(_by_group(binding, context, weights))
+    return [context.level.names[group] for group in np.argsort(-sizes, kind="stable")[:top] if sizes[group]]
 
 
-def _weights(binding: Binding, case: Case, given: Any) -> Weights | None:
+def _weights(binding: Binding, context: QueryContext, given: Any) -> Weights | None:
     if reader := {"shap": _shap, "lime": _lime, "anchor": _anchor}.get(library_of(given)):
         try:
-            values, names = reader(case, given)
+            values, names = reader(context, given)
         except (AttributeError, KeyError, TypeError) as error:
             raise QueryError(f"this {type(given).__name__} is not the explanation of one row of a table") from error
         return Weights(values, names if names is not None and _are_names(binding, names) else None)
     if _are_pairs(given):
-        return _described(binding, case, [str(text) for text, _ in given], np.array([w for _, w in given], float))
-    if isinstance(given, list | tuple) and (listed := _listed(case, given)) is not None:
-        return Weights(_of_one_row(case, listed))
+        return _described(binding, context, [str(text) for text, _ in given], np.array([w for _, w in given], float))
+    if isinstance(given, list | tuple) and (listed := _listed(context, given)) is not None:
+        return Weights(_of_one_row(context, listed))
     if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.dtype.kind in "iuf"):
         if (values := np.array(list(dict(given).values()))).dtype.kind not in "iuf" or values.ndim != 1:
             raise QueryError("each weight must be a number; to name features, give a list")
-        return _described(binding, case, list(map(str, given.keys())), values.astype(float))
-    return Weights(_of_one_row(case, given)) if isinstance(given, np.ndarray) and given.dtype.kind == "f" else None
+        return _described(binding, context, list(map(str, given.keys())), values.astype(float))
+    return Weights(_of_one_row(context, given)) if isinstance(given, np.ndarray) and given.dtype.kind == "f" else None
 
 
 def _are_pairs(given: Any) -> bool:
@@ -75,11 +75,11 @@ def _are_pairs(given: Any) -> bool:
     return isinstance(given, list | tuple) and bool(given) and all(map(is_pair, given))
 
 
-def _described(binding: Binding, case: Case, texts: list[str], values: Floats) -> Weights:
+def _described(binding: Binding, context: QueryContext, texts: list[str], values: Floats) -> Weights:
     """Weights of some columns, each given by its name or by LIME's description of its value."""
-    features, source = case.scope.layout.features, binding.source
+    features, source = context.model.layout.features, binding.source
     dummies = (str(column) for feature in features for column in filter(None, feature.dummies or ()))
-    known = {*case.scope.layout.names, *case.level.names, *map(str, binding.inputs), *dummies}
+    known = {*context.model.layout.names, *context.level.names, *map(str, binding.inputs), *dummies}
     if known.issuperset(names := [_column_in(text, known) for text in texts]):
         return Weights(values, names)
     # The columns may be the estimator's, of which LIME lists only some. The others then weigh 0.
@@ -112,7 +112,7 @@ def _made_names(binding: Binding) -> list[str]:
         return []
 
 
-def _listed(case: Case, given: Sequence[Any]) -> Floats | None:
+def _listed(context: QueryContext, given: Sequence[Any]) -> Floats | None:
     """A list of weights as an array by column, and perhaps by class. None for a list of names, which may be integers.
 
     shap's `shap_values` may give a list with an array for each class. The `tolist()` of an array has classes last.
@@ -123,62 +123,64 @@ def _listed(case: Case, given: Sequence[Any]) -> Floats | None:
         values = np.array(given, float)
     except (TypeError, ValueError):
         raise QueryError("give a list of names, a list of weights, or an array of weights for each class") from None
-    count = len(case.reference.labels)
+    count = len(context.reference.labels)
     if values.ndim == 1 or len(values) != count:
         return values
     if values.shape == (count, count) and not isinstance(given[0], np.ndarray):
         raise QueryError("these lists could be by class or by column; give the weights for one class")
     if values.ndim > 2 and values.shape[1] != 1:
         raise QueryError(f"the weights are of {values.shape[1]} rows; give those of one row")
-    return np.asarray(values[case.label])
+    return np.asarray(values[context.label])
 
 
 def _are_names(binding: Binding, names: Sequence[str]) -> bool:
     return set(names) <= set(map(str, binding.inputs)) or not all(map(_MADE_UP.fullmatch, names))
 
 
-def _shap(case: Case, explanation: Any) -> Weights:
+def _shap(context: QueryContext, explanation: Any) -> Weights:
     names = explanation.feature_names
-    return Weights(_of_one_row(case, np.asarray(explanation.values)), None if names is None else list(map(str, names)))
+    return Weights(
+        _of_one_row(context, np.asarray(explanation.values)), None if names is None else list(map(str, names))
+    )
 
 
-def _of_one_row(case: Case, values: Floats) -> Floats:
+def _of_one_row(context: QueryContext, values: Floats) -> Floats:
     """One weight for each column, from an array that may also have an axis of one row, and one of classes."""
     values = values[0] if values.ndim > 1 and len(values) == 1 else values
-    if values.ndim == 2 and values.shape[1] == len(case.reference.labels):
-        return values[:, case.label]
+    if values.ndim == 2 and values.shape[1] == len(context.reference.labels):
+        return values[:, context.label]
     if values.ndim != 1:
         raise QueryError(f"the weights have shape {values.shape}; give those of one row, as in explanation[0]")
     return values
 
 
-def _lime(case: Case, explanation: Any) -> Weights:
+def _lime(context: QueryContext, explanation: Any) -> Weights:
     by_class, mapper = explanation.local_exp, explanation.domain_mapper
-    if case.label not in by_class and len(case.reference.labels) > 2:
-        raise QueryError(f"LIME did not explain the predicted class; run it with labels=[{case.label}]")
+    if context.label not in by_class and len(context.reference.labels) > 2:
+        raise QueryError(f"LIME did not explain the predicted class; run it with labels=[{context.label}]")
     values = np.zeros(len(mapper.feature_names))
-    for column, weight in by_class.get(case.label, next(iter(by_class.values()))):
+    for column, weight in by_class.get(context.label, next(iter(by_class.values()))):
         values[column] = weight
     # LIME renames a category's column to "name=level".
-    names = [_column_in(str(name), case.scope.layout.names) for name in mapper.feature_names]
+    names = [_column_in(str(name), context.model.layout.names) for name in mapper.feature_names]
     is_made_up = all(_MADE_UP.fullmatch(name.partition("=")[0]) for name in names)
     return Weights(values, [name.partition("=")[0] for name in names] if is_made_up else names)
 
 
-def _anchor(case: Case, explanation: Any) -> Weights:
+def _anchor(context: QueryContext, explanation: Any) -> Weights:
     """Each condition weighs more than all the later ones together."""
     columns = list(dict.fromkeys(explanation.features()))
     weights, named = (
         np.array([0.5**k for k in range(len(columns))]),
-        [feature_in(case, text) for text in explanation.names()],
+        [feature_in(context, text) for text in explanation.names()],
     )
     if all(named):
         return Weights(weights, [feature.name for feature in named if feature])
     return Weights(np.bincount(columns, weights, len(explanation.exp_map["instance"])).astype(float))
 
 
-def _by_group(binding: Binding, case: Case, weights: Weights) -> Floats:
-    layout, level, (values, names) = case.scope.layout, case.level, weights
+def _by_group(binding: Binding, context: QueryContext, weights: Weights) -> Floats:
+    layout, level, (values, names) = context.model.layout, context.level, weights
     if names is not None and len(names) != len(values):
         raise QueryError(f"there are {len(values)} weights for {len(names)} names; give those of one row")
     if names is not None and set(names) <= set(level.names) and not set(names) <= set(layout.names):

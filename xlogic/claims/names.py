@@ -9,11 +9,11 @@ import numpy as np
 from xlogic.arrays import Ints
 from xlogic.binding.spelling import spelt
 from xlogic.errors import QueryError, suggestion
-from xlogic.queries.case import Case, place_of
+from xlogic.queries.context import QueryContext, place_of
 
 
-def class_named(case: Case, target: Any) -> int:
-    labels = case.reference.labels
+def class_named(context: QueryContext, target: Any) -> int:
+    labels = context.reference.labels
     if target is None and None not in labels:
         raise QueryError(f"the claim names no class; give one as its target: {', '.join(map(repr, labels))}")
     if np.ndim(target) or (label := spelt(target, labels)) not in labels:
@@ -33,13 +33,13 @@ def at_least_zero(given: Any, argument: str) -> float:
     return float(given)
 
 
-def protected_features(case: Case, protected: Iterable[str] | None) -> Ints:
+def protected_features(context: QueryContext, protected: Iterable[str] | None) -> Ints:
     """The features that these name, or that the schema protects, with all that are derived from them.
 
     A name is a group of the level, else a feature, else an attribute, else an entity.
     """
-    mapping = case.subject.mapping
-    levels = ("feature",) if protected is None else ("entity", "attribute", "feature", case.subject.level)
+    mapping = context.subject.mapping
+    levels = ("feature",) if protected is None else ("entity", "attribute", "feature", context.subject.level)
     known = {name: members for level in levels for name, members in mapping.groups(level).items()}
     names = mapping.protected if protected is None else names_of(protected, "protected")
     if not names:
@@ -51,4 +51,4 @@ def protected_features(case: Case, protected: Iterable[str] | None) -> Ints:
         ancestry = mapping.schema.ancestry(mapping.attribute(feature))
         return feature in chosen or any(mapping.feature(step) in chosen for step in ancestry)
 
-    return np.flatnonzero([is_protected(name) for name in case.scope.layout.names])
+    return np.flatnonzero([is_protected(name) for name in context.model.layout.names])

@@ -8,47 +8,40 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, same
 from xlogic.clock import Deadline
-from xlogic.engines.walk import Witness
-from xlogic.model.classifier import UNSURE
+from xlogic.model.decision import UNSURE
 from xlogic.model.features import NEW_LEVEL
-from xlogic.model.scope import Scope
 from xlogic.model.space import Space
-from xlogic.queries.case import Case
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.queries.context import QueryContext
 from xlogic.queries.moves import Moves
-from xlogic.queries.writing import nearest, readable
+from xlogic.queries.readable import nearest, readable
 from xlogic.results.verdicts import PartialTally, Tally
+from xlogic.solvers.oracle import Sat
 
 BLOCK_ROWS = 4096  # Enough for numpy to pay, and few enough that a deadline is missed by hundredths of a second.
 MOST_COMPARED = 20_000  # A lifelike row is only a nicety, so it must not take time that grows with the data.
 NO_FEATURES = np.zeros(0, np.int64)
 
 
-def located(space: Space, rows: Floats) -> Ints:
-    """The cell of each feature of each row."""
-    count = rows.shape[1]
-    return space.grid.locate(np.pad(rows, ((0, 0), (0, len(space) - count))))[:, :count]
-
-
 def fitting(space: Space, rows: Floats) -> Bools:
     """For each value of each row, whether its feature may take it."""
-    cells, count = located(space, rows), rows.shape[1]
-    snapped = space.snapped(np.pad(rows, ((0, 0), (0, len(space) - count))))[:, :count]
-    is_within = (space.low[cells] <= rows) & (rows <= space.high[cells]) & (snapped == rows)
+    cells, count = space.grid.locate(rows), rows.shape[1]
+    is_within = (space.low[cells] <= rows) & (rows <= space.high[cells]) & (space.snapped(rows) == rows)
     return space.open[cells] & (is_within | np.isnan(rows)) & (space.ordered[:count] | (rows != NEW_LEVEL))
 
 
 def allowed(moves: Moves, rows: Floats) -> Bools:
     """For each value of each row, whether a counterfactual may have it."""
     is_beyond = (rows < moves.low) | (rows > moves.high)
-    return fitting(moves.space, rows) & moves.box[located(moves.space, rows)] & ~is_beyond
+    return fitting(moves.space, rows) & moves.box[moves.space.grid.locate(rows)] & ~is_beyond
 
 
-def in_domain(scope: Scope, rows: Floats) -> Bools:
-    inside, grid = np.asarray(fitting(scope.space, rows).all(axis=1)), scope.space.grid
-    if scope.domain.constraints and len(rows):
-        completed = np.array([scope.completed(row) for row in rows]) if scope.comparisons else rows
+def in_domain(model: ModelOnDomain, rows: Floats) -> Bools:
+    inside, grid = np.asarray(fitting(model.space, rows).all(axis=1)), model.space.grid
+    if model.domain.constraints and len(rows):
+        completed = np.array([model.completed(row) for row in rows]) if model.comparisons else rows
         places = grid.locate(completed) - grid.starts[:-1]
-        for boxes in scope.trees_of_rules:
+        for boxes in model.constraint_boxes:
             obeys = np.zeros(len(rows), bool)
             for box in boxes:
                 obeys |= np.all([inside, *(cells[places[:, v]] for v, cells in box.items())], axis=0)
@@ -64,18 +57,18 @@ class Census(NamedTuple):
     agreeing: Floats
 
 
-def census(case: Case, label: int, deadline: Deadline, held: Ints = NO_FEATURES) -> Census:
+def census(context: QueryContext, label: int, deadline: Deadline, held: Ints = NO_FEATURES) -> Census:
     """Of the data's rows that lie in the domain and have the case's values of `held`, as many as time allows.
 
     The first block is always counted, so small data gets exact figures under any limit.
     """
-    data, own = case.reference.rows, case.subject.row.values[held]
+    data, own = context.reference.rows, context.subject.row.values[held]
     covered, failures, agreeing = 0, [], []
     for start in range(0, len(data), BLOCK_ROWS):
         rows = data[start : start + BLOCK_ROWS]
         rows = rows[same(rows[:, held], own).all(axis=1)]
-        rows = rows[in_domain(case.scope, rows)]
-        classes = case.scope.classifier.classify(rows) if len(rows) else np.zeros(0, np.int64)
+        rows = rows[in_domain(context.model, rows)]
+        classes = context.model.classifier.classify(rows) if len(rows) else np.zeros(0, np.int64)
         covered += len(rows)
         failures.append(rows[(classes != label) & (classes != UNSURE)])
         agreeing.append(rows[classes == label])
@@ -85,50 +78,54 @@ def census(case: Case, label: int, deadline: Deadline, held: Ints = NO_FEATURES)
     return Census(kind(covered, sum(map(len, failures))), np.vstack(failures), np.vstack(agreeing))
 
 
-def flip_by(case: Case, features: Ints, deadline: Deadline) -> Floats | None:
+def flip_by(context: QueryContext, features: Ints, deadline: Deadline) -> Floats | None:
     """A point of another class that differs from the row only in these features, or None. Raises Unsettled."""
-    held = np.delete(case.cells[: len(case.subject.row.values)], features)
-    answer = case.flips.find(case.scope.space.fixing(held), deadline)
-    return answer.values if isinstance(answer, Witness) else None
+    held = np.delete(context.cells[: len(context.subject.row.values)], features)
+    answer = context.oracle.solve(context.model.space.fixing(held), deadline)
+    return answer.values if isinstance(answer, Sat) else None
 
 
-def moved_to(case: Case, point: Floats, label: int) -> Case:
+def moved_to(context: QueryContext, point: Floats, label: int) -> QueryContext:
     """The case of another point of the domain, which has this class."""
-    subject = _seen_from(case, point).subject._replace(prediction=case.reference.labels[label])
-    there = replace(case, subject=subject, values=case.scope.completed(point), label=label)
-    if case.scope.continuous.any():
+    subject = _seen_from(context, point).subject._replace(prediction=context.reference.labels[label])
+    there = replace(context, subject=subject, values=context.model.completed(point), label=label)
+    if context.model.continuous.any():
         return there.finer({})
-    return replace(there, cells=case.scope.space.locate(there.values))
+    return replace(there, cells=context.model.space.locate(there.values))
 
 
-def _seen_from(case: Case, point: Floats) -> Case:
-    row = case.scope.layout.row_at(point)
-    return replace(case, subject=case.subject._replace(row=row))
+def _seen_from(context: QueryContext, point: Floats) -> QueryContext:
+    row = context.model.layout.row_at(point)
+    return replace(context, subject=context.subject._replace(row=row))
 
 
-def lifelike(case: Case, point: Floats, accepts: Callable[[Floats], object], like: Floats | None = None) -> Floats:
+def lifelike(
+    context: QueryContext, point: Floats, accepts: Callable[[Floats], object], like: Floats | None = None
+) -> Floats:
     """An accepted point, brought near to `like`: by default, the most similar of a sample of the data."""
-    space, rows = case.scope.space, case.reference.rows[:: 1 + len(case.reference.rows) // MOST_COMPARED]
+    space, rows = context.model.space, context.reference.rows[:: 1 + len(context.reference.rows) // MOST_COMPARED]
     if like is None:
-        rows = np.vstack([rows[fitting(space, rows).all(axis=1)], case.subject.row.values])
-        like = rows[(located(space, rows) != located(space, point[None, : rows.shape[1]])).sum(axis=1).argmin()]
-    there = _seen_from(case, like)
+        rows = np.vstack([rows[fitting(space, rows).all(axis=1)], context.subject.row.values])
+        like = rows[
+            (space.grid.locate(rows) != space.grid.locate(context.model.point.read(point)[None])).sum(axis=1).argmin()
+        ]
+    there = _seen_from(context, like)
     point = nearest(there, point)
     for v in np.flatnonzero(~same(point, like)):
         trial = np.where(np.arange(len(point)) == v, like, point)
-        point = trial if case.obeys(trial) and accepts(trial) else point
+        point = trial if context.obeys(trial) and accepts(trial) else point
     return readable(there, point, accepts)
 
 
 def lifelike_pair(
-    case: Case, first: Floats, second: Floats, differing: Ints, accepts: Callable[[Floats, Floats], object]
+    context: QueryContext, first: Floats, second: Floats, differing: Ints, accepts: Callable[[Floats, Floats], object]
 ) -> tuple[Floats, Floats]:
     """The same for two points that may differ only in some features."""
-    count = len(case.scope.layout.features)
+    count = len(context.model.layout.features)
     is_own = np.isin(np.arange(count), differing)
 
     def partner(point: Floats) -> Floats:
         return np.where(is_own, second[:count], point)
 
-    first = lifelike(case, first, lambda trial: case.obeys(partner(trial)) and accepts(trial, partner(trial)))
-    return first, lifelike(case, partner(first), lambda trial: accepts(first, trial), like=first)
+    first = lifelike(context, first, lambda trial: context.obeys(partner(trial)) and accepts(trial, partner(trial)))
+    return first, lifelike(context, partner(first), lambda trial: accepts(first, trial), like=first)

@@ -11,23 +11,27 @@ from xlogic.binding.binding import Binding
 from xlogic.claims.rows import fitting
 from xlogic.clock import Deadline
 from xlogic.conditions import And, Condition, Constraint, Missing, Not, Or, names_in, parse_condition, text
-from xlogic.engines.walk import Witness
 from xlogic.errors import QueryError, SchemaError
-from xlogic.model.problem import Problem
-from xlogic.model.scope import Scope
-from xlogic.queries.case import Case, place_of
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.problem import Problem
+from xlogic.queries.context import Cache, QueryContext, place_of
+from xlogic.solvers.oracle import Sat
 
 
-def whole_case(binding: Binding, level: str, engine: str) -> Case:
+def whole_context(binding: Binding, level: str) -> QueryContext:
     """Its row is only where continuous searches start: it fits each extent, but need not obey the constraints."""
-    space, layout, first = binding.scope.space, binding.layout, binding.reference.rows[0]
+    space, layout, first = binding.model.space, binding.layout, binding.reference.rows[0]
     open_cells = np.array([space.grid.starts[v] + space.open[space.grid.cells(v)].argmax() for v in range(len(first))])
     start = np.where(fitting(space, first[None])[0], first, space.nearest(open_cells, np.zeros(len(first))))
-    subject = binding.subject(binding.scope, layout.row_at(start), None, level)
-    scope = binding.scope.finer({}, start) if binding.is_continuous else binding.scope
-    values = scope.completed(start)
-    cells = scope.space.locate(values)
-    return Case(subject, binding.reference, binding.level(level), scope, values, cells, 0, True, engine, {})
+    subject = binding.subject(binding.model, layout.row_at(start), None, level)
+    model, cache = (
+        (binding.model.finer({}, start), Cache()) if binding.is_continuous else (binding.model, binding.cache)
+    )
+    values = model.completed(start)
+    cells = model.space.locate(values)
+    return QueryContext(
+        subject, binding.reference, binding.level(level), model, values, cells, 0, True, binding.options, cache
+    )
 
 
 def conjuncts(condition: str | None) -> tuple[Condition, ...]:
@@ -42,19 +46,19 @@ def _parts(condition: Condition) -> list[Condition]:
     return [part for one in condition.operands for part in _parts(one)] if isinstance(condition, And) else [condition]
 
 
-def among(case: Case, conditions: Sequence[Condition]) -> Case:
+def among(context: QueryContext, conditions: Sequence[Condition]) -> QueryContext:
     """The case of only those points that meet the conditions. They become its last constraints."""
     if not conditions:
-        return case
-    scope, start = case.scope, case.subject.row.values
+        return context
+    model, start = context.model, context.subject.row.values
     for name in sorted(set().union(*map(names_in, conditions))):
-        place_of(name, scope.layout.names, "the condition")
+        place_of(name, model.layout.names, "the condition")
     added = (Constraint(text(condition), _surely(condition), noun="condition") for condition in conditions)
     with _blaming_the_query():
-        domain = replace(scope.domain, constraints=(*scope.domain.constraints, *added))
-        scope = Scope(scope.coarse, scope.layout, domain, start)
-    values = scope.completed(start)
-    return replace(case, scope=scope, values=values, cells=scope.space.locate(values), kept={})
+        domain = replace(model.domain, constraints=(*model.domain.constraints, *added))
+        model = ModelOnDomain(model.coarse, model.layout, domain, start)
+    values = model.completed(start)
+    return replace(context, model=model, values=values, cells=model.space.locate(values), cache=Cache())
 
 
 def _surely(condition: Condition, positive: bool = True) -> Condition:
@@ -77,8 +81,8 @@ def _blaming_the_query() -> Iterator[None]:
         raise QueryError(str(error)) from None
 
 
-def witness(case: Case, problem: Problem, deadline: Deadline) -> Floats | None:
+def witness(context: QueryContext, problem: Problem, deadline: Deadline) -> Floats | None:
     """A point that solves the problem, or None if it is proved that there is none. Raises Unsettled."""
     deadline.check()
-    answer = case.open(problem).find(problem.space.open, deadline)
-    return answer.values if isinstance(answer, Witness) else None
+    answer = context.open(problem).solve(problem.space.open, deadline)
+    return answer.values if isinstance(answer, Sat) else None

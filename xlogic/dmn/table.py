@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Array, Bools, Floats, below
-from xlogic.conditions import Compare
+from xlogic.conditions import TESTS, Compare
 from xlogic.dmn.feel import ANYTHING, Test
 from xlogic.errors import DataError
 from xlogic.model.features import plain, require_columns
 from xlogic.model.frames import by_name
-from xlogic.model.rules import TESTS
 
 Tests = tuple[tuple[str, Test], ...]  # Each with the name of its input. All must pass.
 

@@ -67,8 +67,8 @@ def _deciding(spec: ModelSpec, nodes: Nodes, objective: str, divisor: int) -> Mo
     largest = np.maximum.reduceat(abs(nodes.values[:, 0]), nodes.starts[:-1])
     reach, classes = float(np.bincount(nodes.first_score, largest).max()), len(spec.labels)
     if name == "multiclass":
-        blur = 2e-15 * (divisor + reach * (divisor > 1))
-        return replace(spec, rule=FirstMaximum(classes, margin=blur, blur=blur))
+        softmax_tolerance = 2e-15 * (divisor + reach * (divisor > 1))
+        return replace(spec, rule=FirstMaximum(classes, margin=softmax_tolerance, softmax_tolerance=softmax_tolerance))
     if name == "multiclassova":  # Large scores all round to a probability of 1.
         erased = 4e-15 * np.exp(min(steepness * reach / divisor, 100)) * divisor / steepness
         return replace(spec, rule=FirstMaximum(classes, sigmoid, margin=float(min(erased, 2 * reach))))

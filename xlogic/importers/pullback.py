@@ -13,7 +13,7 @@ from xlogic.importers.mixes import AffineMix, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.piecewise_linear import knots, piecewise_linear
 from xlogic.importers.spec import ModelSpec, Weights
-from xlogic.model.classifier import Classifier, Linear, grain_of
+from xlogic.model.classifier import Classifier, Linear, quantum_of
 from xlogic.model.features import Feature
 from xlogic.model.grid import LARGEST, Grid
 from xlogic.model.trees import LEAF, Trees
@@ -130,9 +130,9 @@ def _linear(
     offsets, slopes = np.zeros((2, len(cells.accepted), len(matrix)))
     offset_errors, slope_errors = np.zeros((2, len(cells.accepted)))
     constants_added = spec.start[matrix.any(axis=1)]
-    grain = min(grain_of(matrix).min(), grain_of(constants_added).min(initial=1))
+    quantum = min(quantum_of(matrix).min(), quantum_of(constants_added).min(initial=1))
     if body.sizes is not None or spec.rule.margin or any(isinstance(column, AffineMix) for column in given):
-        grain = 0.0
+        quantum = 0.0
     for column, weight, error in zip(columns, weights.T, errors[:-1], strict=True):
         if error:
             place, feature = cells.grid.cells(column.source), features[column.source]
@@ -144,10 +144,10 @@ def _linear(
             slope_errors[place] += (error + feature.single * SINGLE * abs(weight).max()) * abs(slope)
             # Only whole numbers that no step has scaled are sure to multiply without rounding.
             if (offset != np.round(offset)).any() or ((slope.any() or gap.any()) and not column.raw):
-                grain = 0.0
+                quantum = 0.0
     start = spec.start.astype(np.float64) + matrix @ constants
     margin = spec.rule.margin + 2 * float(errors[-1] + unit_error * abs(constants_added).max(initial=0))
-    linear = Linear(offsets, slopes, offset_errors, slope_errors, float(grain))
+    linear = Linear(offsets, slopes, offset_errors, slope_errors, float(quantum))
     rule = replace(spec.rule, margin=margin)
     return Classifier(cells.grid, cells.accepted, start, Trees.none(), linear, rule, repeatable=False)
 

@@ -15,7 +15,7 @@ from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.registry import library_of
-from xlogic.model.decision import Rule
+from xlogic.model.decision import DecisionRule
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class ModelSpec:
 
     body: Nodes | Weights
     start: Array  # Each score's constant, in the precision that the library adds in.
-    rule: Rule
+    rule: DecisionRule
     labels: Array  # The classes, as `predict` gives them.
     width: int = 0  # The number of input columns. With 0, it and the names are taken from scikit-learn's attributes.
     names: tuple[str, ...] | None = None

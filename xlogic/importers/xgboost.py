@@ -103,7 +103,7 @@ def _deciding(spec: ModelSpec, objective: str) -> ModelSpec:
         return deciding_by(spec, lambda margins: output(margins) > 0.5)
     if objective == "multi:softprob":
         margin = spec.rule.margin + SOFTMAX_BLUR
-        return replace(spec, rule=FirstMaximum(len(spec.labels), margin=margin, blur=SOFTMAX_BLUR))
+        return replace(spec, rule=FirstMaximum(len(spec.labels), margin=margin, softmax_tolerance=SOFTMAX_BLUR))
     if objective == "multi:softmax":
         return spec
     raise Unsupported(f"XGBoost's objective {objective!r} is not supported; use binary:logistic or multi:softprob")

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints
-from xlogic.model.decision import UNSURE, Rule, Way
+from xlogic.model.decision import UNSURE, DecisionRule, Disjunct
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import Leaves, leaves_of
 from xlogic.model.trees import Trees
 
-FINEST_GRAIN = 2.0**-16
+FINEST_QUANTUM = 2.0**-16  # Weights that share no larger unit, as counts and votes do, are treated as any real numbers.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +23,12 @@ class Linear:
     slopes: Floats  # (cells, scores)
     offset_errors: Floats  # In each cell, rounding adds at most `offset_error + slope_error * abs(value)`.
     slope_errors: Floats
-    grain: float
+    quantum: float  # The unit of all offsets and slopes, or 0 if they share none.
 
     def on_finer_grid(self, parents: Ints) -> "Linear":
         per_cell = self.offsets, self.slopes, self.offset_errors, self.slope_errors
         offsets, slopes, offset_errors, slope_errors = (part[parents] for part in per_cell)
-        return Linear(offsets, slopes, offset_errors, slope_errors, self.grain)
+        return Linear(offsets, slopes, offset_errors, slope_errors, self.quantum)
 
     def scores(self, cells: Ints, values: Floats) -> Floats:
         columns = zip(self.offsets.T, self.slopes.T, strict=True)
@@ -40,12 +40,14 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
+    """A model over cells: score = start + the trees' leaves + the linear terms, and `rule` decides the class."""
+
     grid: Grid
     accepted: Bools  # The cells that the original model does not reject.
     start: Array  # Each score's constant, in the precision that the library adds in.
     trees: Trees
     linear: Linear | None
-    rule: Rule
+    rule: DecisionRule
     repeatable: bool  # Whether `scores` replays the library's rounding, whatever the batch or the threads.
 
     def split_at(self, cuts: dict[int, Floats]) -> "Classifier":
@@ -67,7 +69,7 @@ class Classifier:
             scores += self.linear.scores(cells, values)
             margins += 2 * self.linear.errors(cells, values).sum(axis=1)
             whole = ((values == np.round(values)) | ~self.sloped).all(axis=1)
-        return scores, np.where(self.repeatable | (whole & (margins < self.grain)), -1.0, margins)
+        return scores, np.where(self.repeatable | (whole & (margins < self.quantum)), -1.0, margins)
 
     def classify(self, rows: Floats, cells: Ints | None = None) -> Ints:
         """Each row's class, or UNSURE."""
@@ -77,15 +79,19 @@ class Classifier:
         return self.decided(*self.scores(rows, cells))
 
     def decided(self, scores: Floats, margins: Floats) -> Ints:
+        """Each row's class, or UNSURE where the winner's lead is within the margin."""
         return np.where(self.rule.closest_call(scores) > margins, self.rule.decide(scores), UNSURE)
 
-    def verdict(self, values: Floats, ways: Sequence[Way], wanted: Callable[[int], bool]) -> bool | None:
-        """Whether a point has a wanted class, which these ways bring about. None if that is unknowable."""
+    def verdict(self, values: Floats, disjuncts: Sequence[Disjunct], wanted: Callable[[int], bool]) -> bool | None:
+        """Whether a point has a wanted class, which these disjuncts bring about. None if that is unknowable."""
         if (label := int(self.classify(values[None])[0])) != UNSURE:
             return wanted(label)
         (scores,), (margin,) = self.scores(values[None], self.grid.locate(values[None]))
-        best = max((min(scores[lead.ahead] - scores[lead.behind] for lead in way) for way in ways), default=-np.inf)
-        return bool(best > 0) if abs(best) > max(margin, self.rule.blur) else None
+        best = max(
+            (min(scores[one.ahead] - scores[one.behind] for one in disjunct) for disjunct in disjuncts),
+            default=-np.inf,
+        )
+        return bool(best > 0) if abs(best) > max(margin, self.rule.softmax_tolerance) else None
 
     @cached_property
     def reachable(self) -> tuple[Leaves, Ints]:
@@ -113,21 +119,21 @@ class Classifier:
         return self.rule.margin + worst * (1.01 * epsilon + 1e-15)
 
     @cached_property
-    def grains(self) -> Floats:
+    def quanta(self) -> Floats:
         """For each node, a unit of which its values are multiples, so that they add up exactly; else 0."""
         # A constant score that is only compared with, such as a threshold, need not be a multiple.
         added = [bool(self.rule.margin) or len(self.trees.feeding(k)) > 0 for k in range(len(self.start))]
-        grains = np.minimum(grain_of(self.trees.values).min(axis=1), grain_of(self.start[added]).min(initial=1))
-        return np.where(grains > self.margin, grains, 0.0)
+        quanta = np.minimum(quantum_of(self.trees.values).min(axis=1), quantum_of(self.start[added]).min(initial=1))
+        return np.where(quanta > self.margin, quanta, 0.0)
 
     @cached_property
-    def grain(self) -> float:
+    def quantum(self) -> float:
         """The unit of all scores at whole values, or 0. No sum is rounded while the margin is below it."""
-        return self.linear.grain if self.linear else float(self.grains.min(initial=1.0))
+        return self.linear.quantum if self.linear else float(self.quanta.min(initial=1.0))
 
 
-def grain_of(values: Array) -> Floats:
+def quantum_of(values: Array) -> Floats:
     """The largest power of two, up to 1, that divides each value; 0 if that is very fine."""
-    units = np.where(abs(values) < 2.0**20, values / FINEST_GRAIN, 0.5)
-    whole = units.astype(np.int64) | round(1 / FINEST_GRAIN)
-    return np.where(units == np.round(units), (whole & -whole) * FINEST_GRAIN, 0.0)
+    units = np.where(abs(values) < 2.0**20, values / FINEST_QUANTUM, 0.5)
+    whole = units.astype(np.int64) | round(1 / FINEST_QUANTUM)
+    return np.where(units == np.round(units), (whole & -whole) * FINEST_QUANTUM, 0.0)

@@ -12,15 +12,15 @@ from xlogic.arrays import Floats, Ints
 UNSURE = -1  # In place of a class, where the library's answer hangs on something that xlogic does not see.
 
 
-class Lead(NamedTuple):
-    """The claim that one score is above another, or, if not strict, at least level with it."""
+class ScoreComparison(NamedTuple):
+    """The claim that one score is above another or, if not strict, at least equal to it."""
 
     ahead: int
     behind: int
     strict: bool
 
 
-Way = tuple[Lead, ...]  # Leads that together settle a class.
+Disjunct = tuple[ScoreComparison, ...]  # Comparisons that together settle a class.
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class FirstMaximum:
     count: int
     link: Callable[[Floats], Floats] | None = None  # The library's monotone map before it compares scores.
     margin: float = 0.0  # A lead that rounding in the link cannot erase.
-    blur: float = 0.0  # A lead that a softmax may erase or not, depending on the other scores.
+    softmax_tolerance: float = 0.0  # A lead that a softmax may erase or not, depending on the other scores.
     divisor: float = 1.0  # The commonest link: a mean.
 
     def decide(self, scores: Floats) -> Ints:
         winners = (self.link(scores) if self.link else scores / self.divisor).argmax(axis=1)
-        if not self.blur:
+        if not self.softmax_tolerance:
             return winners
-        earliest_near = (scores.max(axis=1, keepdims=True) - scores <= self.blur).argmax(axis=1)
+        earliest_near = (scores.max(axis=1, keepdims=True) - scores <= self.softmax_tolerance).argmax(axis=1)
         return np.where(earliest_near == winners, winners, UNSURE)
 
     def closest_call(self, scores: Floats) -> Floats:
@@ -45,11 +45,13 @@ class FirstMaximum:
         ranked = np.sort(scores, axis=1)
         return ranked[:, -1] - ranked[:, -2] if self.count > 1 else np.full(len(scores), np.inf)
 
-    def ways_to(self, target: int) -> list[Way]:
-        return [tuple(Lead(target, other, other < target) for other in range(self.count) if other != target)]
+    def disjuncts_for(self, target: int) -> list[Disjunct]:
+        """The class wins if it beats every other, so there is one disjunct."""
+        return [tuple(ScoreComparison(target, other, other < target) for other in range(self.count) if other != target)]
 
-    def ways_from(self, current: int) -> list[Way]:
-        return [(Lead(rival, current, current < rival),) for rival in range(self.count) if rival != current]
+    def disjuncts_against(self, current: int) -> list[Disjunct]:
+        """The class loses if any rival beats it, so there is a disjunct for each rival."""
+        return [(ScoreComparison(rival, current, current < rival),) for rival in range(self.count) if rival != current]
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class PairwiseVotes:
 
     count: int
     margin: float = 0.0
-    blur = 0.0
+    softmax_tolerance = 0.0
 
     def decide(self, scores: Floats) -> Ints:
         first, second = np.array(list(combinations(range(self.count), 2))).T
@@ -68,26 +70,27 @@ class PairwiseVotes:
     def closest_call(self, scores: Floats) -> Floats:
         return abs(scores[:, 1:]).min(axis=1)
 
-    def ways_to(self, target: int) -> list[Way]:
-        return self._ways(lambda winners: winners == target)
+    def disjuncts_for(self, target: int) -> list[Disjunct]:
+        return self._disjuncts(lambda winners: winners == target)
 
-    def ways_from(self, current: int) -> list[Way]:
-        return self._ways(lambda winners: winners != current)
+    def disjuncts_against(self, current: int) -> list[Disjunct]:
+        return self._disjuncts(lambda winners: winners != current)
 
-    def _ways(self, wanted: Callable[[Ints], Ints]) -> list[Way]:
+    def _disjuncts(self, wanted: Callable[[Ints], Ints]) -> list[Disjunct]:
+        """The paths of a decision tree over the votes that end in a wanted winner."""
         pairs = self.count * (self.count - 1) // 2
         outcomes = np.array(list(product([0.0], *[[1.0, -1.0]] * pairs)))
 
-        def expand(good: Ints, score: int, way: Way) -> list[Way]:
+        def expand(good: Ints, score: int, disjunct: Disjunct) -> list[Disjunct]:
             if good.all() or not good.any():
-                return [way] if good.all() else []
+                return [disjunct] if good.all() else []
             won, lost = np.split(good, 2)
             if (won == lost).all():
-                return expand(won, score + 1, way)
-            ahead, behind = (*way, Lead(score, 0, True)), (*way, Lead(0, score, False))
+                return expand(won, score + 1, disjunct)
+            ahead, behind = (*disjunct, ScoreComparison(score, 0, True)), (*disjunct, ScoreComparison(0, score, False))
             return expand(won, score + 1, ahead) + expand(lost, score + 1, behind)
 
         return expand(wanted(self.decide(outcomes)), 1, ())
 
 
-Rule = FirstMaximum | PairwiseVotes
+DecisionRule = FirstMaximum | PairwiseVotes

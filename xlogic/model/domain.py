@@ -54,6 +54,8 @@ _DECLARED = {
 
 @dataclass(frozen=True, eq=False)
 class Domain:
+    """Each feature's extent, and the constraints that tie features together."""
+
     features: tuple[Feature, ...]
     extents: tuple[Extent, ...]
     constraints: tuple[Constraint, ...] = ()

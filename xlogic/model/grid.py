@@ -22,6 +22,8 @@ LARGEST = float(np.finfo(np.float64).max)
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """The cells of all variables."""
+
     starts: Ints  # Each variable's first cell, then the number of cells.
     tops: Floats  # Each cell's largest value; NaN for a missing cell.
 
@@ -62,7 +64,8 @@ class Grid:
         return np.logical_or.reduceat(cells, self.starts[:-1])
 
     def locate(self, rows: Floats) -> Ints:
-        """The cell of each value of each row."""
+        """The cell of each value of each row. Rows may leave out the last variables."""
+        assert rows.shape[1] < len(self.starts)  # The kernel checks no index.
         _locate(self.starts, self.tops, np.ascontiguousarray(rows), cells := np.empty(rows.shape, np.int64))
         return cells
 

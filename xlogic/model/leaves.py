@@ -8,27 +8,30 @@ do not cover the whole space is a constraint.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints, owners_of, ranges, starts_of
 from xlogic.clock import OutOfTime
-from xlogic.compiled import compiled, signed, step
+from xlogic.compiled import compiled, inlined, signed
 from xlogic.model.grid import Grid
 from xlogic.model.trees import LEAF, Trees
 
 END = np.dtype([("leaf", "u4"), ("low", "u4"), ("high", "u4")])
-CellSets = dict[int, Bools]  # A box: for some variables, which of their own cells it allows.
+CellSets = dict[Any, Bools]  # A box: for some variables, which of their own cells it allows.
 
 
 @dataclass(frozen=True, eq=False)
 class Leaves:
+    """The leaves of some trees, as flat arrays."""
+
     starts: Ints  # Each tree's first leaf, then the number of leaves.
     run_starts: Ints  # Each leaf's first run, then the number of runs.
     runs: Array  # (runs, 2): first cell and end, ascending within a leaf.
 
     def __post_init__(self) -> None:
-        # Runs are most of a large model's memory.
+        # Runs are most of a large model's memory, so they are kept in 32 bits.
         object.__setattr__(self, "runs", np.ascontiguousarray(self.runs, np.int32))
 
     @classmethod
@@ -41,9 +44,8 @@ class Leaves:
 
     @classmethod
     def joined(cls, parts: Sequence["Leaves"]) -> "Leaves":
-        first, *others = parts
-        if not any(other.tree_count for other in others):
-            return first
+        if len(filled := [part for part in parts if part.tree_count]) < 2:
+            return (filled or parts)[0]
         sizes, run_counts, runs = zip(*((np.diff(p.starts), np.diff(p.run_starts), p.runs) for p in parts), strict=True)
         return cls(starts_of(np.concatenate(sizes)), starts_of(np.concatenate(run_counts)), np.concatenate(runs))
 
@@ -78,7 +80,7 @@ class Leaves:
         return np.flatnonzero(np.bincount(self.owners[self.meeting(point, grid)], minlength=self.tree_count) == 0)
 
     def supporting(self, box: Bools, grid: Grid) -> Bools:
-        """A box without the cells that some tree has no leaf for, given the others that are left."""
+        """The box made arc consistent: it loses each cell that no remaining leaf of some tree allows."""
         while True:
             alive = self.only(self.meeting(box, grid))
             narrower = box & _supported(alive.starts, alive.run_starts, alive.runs, grid.owners)
@@ -87,7 +89,7 @@ class Leaves:
             box = narrower
 
     def ends(self, grid: Grid) -> tuple[Array, Ints]:
-        """Each run twice, under its first cell and under its end; and where each cell's list starts."""
+        """Each run listed twice, under its first cell and under its end, and where each cell's list starts."""
         return _ends(self.run_starts, self.runs, len(grid.tops))
 
     def by_variable(self, amounts: Floats, grid: Grid) -> Floats:
@@ -103,6 +105,9 @@ class Leaves:
     def moved(self, destination: Ints) -> "Leaves":
         """The same leaves with whole variables moved: each cell goes to its destination."""
         return Leaves(self.starts, self.run_starts, _moved(self.run_starts, self.runs, destination))
+
+
+NO_LEAVES = Leaves(np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros((0, 2)))
 
 
 @compiled
@@ -171,6 +176,7 @@ def _moved(run_starts: Ints, runs: Array, destination: Ints) -> Array:
 
 
 def edges_of(allowed: Bools) -> Ints:
+    """The places at which a row of flags changes, which are the firsts and the ends of its runs."""
     return np.flatnonzero(np.diff(allowed, prepend=False, append=False))
 
 
@@ -196,7 +202,7 @@ def leaves_of(
 def _walk(
     tests: tuple[Ints, Ints, Ints, Ints], starts: Ints, roots: Ints, seed_starts: Ints, seed_runs: Array, most_runs: int
 ) -> tuple[Array, Array]:
-    """A line for each leaf (node, seed, number of runs), and all their runs."""
+    """Walk the trees depth first. Returns a line for each leaf (node, seed, number of runs), and all their runs."""
     children, variable, toggle_starts, toggles = tests
     found, runs = np.empty((64, 3), np.int32), np.empty((64, 2), np.int32)
     pending, boxes = np.empty((64, 3), np.int32), np.empty((64, 2), np.int32)
@@ -245,7 +251,7 @@ def _with_room(table: Array, rows: int) -> Array:
     return larger
 
 
-@step
+@inlined
 def _copy_rows(source: Array, target: Array) -> int:
     for row in range(len(source)):
         for column in range(source.shape[1]):
@@ -253,7 +259,7 @@ def _copy_rows(source: Array, target: Array) -> int:
     return len(source)
 
 
-@step
+@inlined
 def _narrow(box: Array, span: tuple[int, int], test: Ints, side: int, out: Array) -> int:
     """Write the part of a box on one side of a test. Returns its number of runs, or -1 if it is empty."""
     first = end = 0
@@ -268,7 +274,7 @@ def _narrow(box: Array, span: tuple[int, int], test: Ints, side: int, out: Array
     return size + _copy_rows(box[end:], out[size:]) if size > first else -1
 
 
-@step
+@inlined
 def _cut_run(first: int, end: int, test: Ints, side: int, out: Array, size: int) -> int:
     for stretch in range(side, len(test) + 1, 2):
         low = max(first, test[stretch - 1]) if stretch > 0 else first

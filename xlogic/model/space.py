@@ -14,12 +14,14 @@ from xlogic.model.grid import Grid
 
 @dataclass(frozen=True, eq=False)
 class Space:
+    """The variables of a problem, and the values that each cell may take: those from `low` to `high` on a lattice."""
+
     grid: Grid
-    open: Bools  # For each cell ...
+    open: Bools  # This and the next two have an entry for each cell, and the others for each variable.
     low: Floats
     high: Floats
-    ordered: Bools  # For each variable: a number, not a category.
-    single: Bools  # It is stored as float32.
+    ordered: Bools  # Whether it is a number, not a category.
+    single: Bools  # Whether it is stored as float32.
     unit: Floats  # If positive, it takes only the values `anchor + unit * k`.
     anchor: Floats
 
@@ -49,7 +51,7 @@ class Space:
         per_cell = self.open[cells], self.low[cells], self.high[cells]
         return Space(larger, *per_cell, self.ordered[every], self.single[every], self.unit[every], self.anchor[every])
 
-    def with_switches(self, count: int) -> "Space":
+    def with_indicators(self, count: int) -> "Space":
         """This space followed by variables that are off (0, their first cell) or on (1, their second)."""
         values = np.tile([0.0, 1.0, np.nan], count)
         starts = np.append(self.grid.starts, self.grid.starts[-1] + 3 * np.arange(1, count + 1))
@@ -73,11 +75,12 @@ class Space:
         return np.minimum(np.maximum(np.where(np.isnan(values), 0.0, values), self.low[cells]), self.high[cells])
 
     def snapped(self, values: Floats) -> Floats:
-        """The nearest values that lie on the lattice and fit their variables' types."""
+        """The nearest values that lie on the lattice and fit their types. The last variables may be left out."""
+        given = slice(values.shape[-1])
+        unit, anchor, single = self.unit[given], self.anchor[given], self.single[given]
         with np.errstate(all="ignore"):
-            near = on_lattice(np.round((values - self.anchor) / self.unit), self.unit, self.anchor)
-            values = np.where(self.unit > 0, near, values)
-            return np.where(self.single, values.astype(np.float32), values)
+            values = np.where(unit > 0, on_lattice(np.round((values - anchor) / unit), unit, anchor), values)
+            return np.where(single, values.astype(np.float32), values)
 
     def fixing(self, cells: Ints, within: Bools | None = None) -> Bools:
         """The box in which the variables of these cells are fixed to them, and the others are free."""

@@ -10,16 +10,18 @@ from functools import cached_property
 import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, owners_of
-from xlogic.compiled import compiled, step, unsigned
+from xlogic.compiled import compiled, inlined, unsigned
 
 LEAF = -1
-TOGETHER = 64  # Trees that stay in the cache while all the rows go down them.
+TOGETHER = 64  # This many trees stay in the cache while all the rows go down them.
 EVERY = ~np.uint64(0)
 Tests = tuple[Ints, Ints, Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False)
 class Trees:
+    """The nodes of all trees."""
+
     starts: Ints  # Each tree's root, which is its first node, then the number of nodes.
     children: Ints  # (nodes, 2): left and right.
     variable: Ints  # What each node tests, or LEAF.
@@ -70,6 +72,7 @@ class Trees:
 def _add_leaves(
     totals: Floats, cells: Ints, roots: Ints, tests: Tests, values: Floats, first_score: Ints, in_float32: bool
 ) -> None:
+    """Consecutive rows often differ in few variables, so a tree is walked again only if its last path tested one."""
     changes = np.full(len(cells), EVERY)
     for row in range(1, len(cells)):
         changes[row] = _differing(cells[row - 1], cells[row])
@@ -81,7 +84,7 @@ def _add_leaves(
             _add_values(total, values, nodes, first_score[first:], in_float32)
 
 
-@step
+@inlined
 def _add_values(total: Floats, values: Floats, leaves: Array, first_score: Ints, in_float32: bool) -> None:
     for tree, leaf in enumerate(leaves):
         for place in range(values.shape[1]):
@@ -90,13 +93,13 @@ def _add_values(total: Floats, values: Floats, leaves: Array, first_score: Ints,
             total[score] = np.float32(added) if in_float32 else added
 
 
-@step
+@inlined
 def _bit(variable: int) -> np.uint64:
-    """Variables may share a bit, which costs only time."""
+    """A variable's bit in a set of variables. Two may share a bit, which costs only time."""
     return np.uint64(1) << np.uint64(variable & 63)
 
 
-@step
+@inlined
 def _differing(before: Ints, cells: Ints) -> np.uint64:
     bits = np.uint64(0)
     for v in range(len(cells)):
@@ -104,7 +107,7 @@ def _differing(before: Ints, cells: Ints) -> np.uint64:
     return bits
 
 
-@step
+@inlined
 def _find_leaves(
     tests: Tests, roots: Ints, cells: Ints, changed: np.uint64, nodes: Array, paths: Array, waiting: Array
 ) -> None:
@@ -129,9 +132,12 @@ def _find_leaves(
         count = left
 
 
-@step
+@inlined
 def side_of(toggles: Ints, first: int, end: int, cell: int) -> int:
-    """Most tests have one toggle or two, and a loop over so few would be mispredicted."""
+    """The child that a cell goes to.
+
+    Most tests have one toggle or two, and a loop over so few would be mispredicted.
+    """
     if first == end:
         return unsigned(0)
     passed = (toggles[unsigned(first)] <= cell) + (toggles[unsigned(end - 1)] <= cell) * (end - first > 1)

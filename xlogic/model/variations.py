@@ -7,13 +7,14 @@ import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, owners_of
 from xlogic.clock import Deadline
-from xlogic.compiled import compiled, step, unsigned
-from xlogic.model.classifier import UNSURE, Classifier
+from xlogic.compiled import compiled, inlined, unsigned
+from xlogic.model.classifier import Classifier
+from xlogic.model.decision import UNSURE
 from xlogic.model.trees import LEAF, Tests, side_of
 
-BITS = 62  # Settings in one walk.
-STRIDE = 256  # Rows that go down a tree while it is in the cache.
-PLAIN = -1  # In place of bits, at a node that tests another feature.
+BITS = 62  # The settings in one walk must fit a signed word.
+STRIDE = 256  # This many rows go down a tree while it is in the cache.
+PLAIN = -1  # It stands in place of bits at a node that tests another feature.
 
 
 def clear_classes(model: Classifier, rows: Floats, features: Ints, settings: Ints, deadline: Deadline) -> Array:
@@ -21,7 +22,7 @@ def clear_classes(model: Classifier, rows: Floats, features: Ints, settings: Int
 
     Scores are added in another order than the library's, so it takes a lead of twice the margin.
     """
-    trees, lead = model.trees, 2 * model.margin + model.rule.blur
+    trees, lead = model.trees, 2 * model.margin + model.rule.softmax_tolerance
     nodes = owners_of(trees.toggle_starts)
     classes = np.empty((len(rows), len(settings)), np.int16)
     for first in range(0, len(settings), BITS):
@@ -66,7 +67,7 @@ def _winners(
     return winners
 
 
-@step
+@inlined
 def _walk(tests: Tests, rightward: Ints, root: int, cells: Ints, ends: Ints) -> int:
     """List each leaf that some setting reaches, with those settings as bits. Returns how many there are."""
     children, variable, toggle_starts, toggles = tests
@@ -86,7 +87,7 @@ def _walk(tests: Tests, rightward: Ints, root: int, cells: Ints, ends: Ints) -> 
     return listed
 
 
-@step
+@inlined
 def _add_by_setting(values: Floats, place: int, ends: Ints, totals: Floats) -> None:
     for k in range(len(ends)):
         value, bits = values[ends[k, 0], place], ends[k, 1]
@@ -94,7 +95,7 @@ def _add_by_setting(values: Floats, place: int, ends: Ints, totals: Floats) -> N
             totals[setting] += value * (bits >> setting & 1)
 
 
-@step
+@inlined
 def _clear_winner(start: Floats, shared: Floats, own: Floats, lead: float) -> int:
     winner, best, second = UNSURE, -np.inf, -np.inf
     for k in range(len(start)):

@@ -10,7 +10,7 @@ from xlogic.arrays import Floats, Ints
 from xlogic.binding.agreement import HUGE, SAMPLE
 from xlogic.errors import DataError, XlogicError
 from xlogic.importers.source import Source
-from xlogic.model.classifier import UNSURE
+from xlogic.model.decision import UNSURE
 from xlogic.proofs.checker import Invalid, Json, World, require
 from xlogic.proofs.declarations import ANOTHER_MODEL, Declarations, range_of
 from xlogic.proofs.identity import fingerprint

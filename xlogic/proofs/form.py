@@ -13,8 +13,8 @@ from xlogic.model.decision import FirstMaximum
 from xlogic.model.features import Layout
 from xlogic.model.grid import LARGEST
 from xlogic.model.leaves import CellSets, edges_of
-from xlogic.model.scope import Scope
 from xlogic.model.trees import LEAF
+from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs.checker import Json, Outline
 from xlogic.proofs.refusal import refuse
 from xlogic.results.base import as_json
@@ -54,8 +54,8 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             "repeatable": bool(model.repeatable),
             "divisor": float(rule.divisor),
             "margin": float(rule.margin),
-            "blur": float(rule.margin if rule.link or rule.blur else 0),
-            "grain": model.linear.grain if model.linear else 0.0,
+            "blur": float(rule.margin if rule.link or rule.softmax_tolerance else 0),
+            "grain": model.linear.quantum if model.linear else 0.0,
             "linear": linear,
             "trees": trees,
         }
@@ -91,11 +91,11 @@ def _linear(model: Classifier) -> list[Json]:
     ]
 
 
-def domain_of(scope: Scope, form: Form) -> Json:
-    if scope.comparisons:
+def domain_of(model: ModelOnDomain, form: Form) -> Json:
+    if model.comparisons:
         refuse("the checker does not know comparisons between columns")
-    space, extents = scope.space, []
-    for f, (feature, extent) in enumerate(zip(scope.layout.features, scope.domain.extents, strict=True)):
+    space, extents = model.space, []
+    for f, (feature, extent) in enumerate(zip(model.layout.features, model.domain.extents, strict=True)):
         low, high = (extent.low, extent.high) if feature.levels is None else (0, len(feature.levels) - 1)
         cells = space.grid.cells(f)
         extents.append(
@@ -107,14 +107,14 @@ def domain_of(scope: Scope, form: Form) -> Json:
                 "whole": bool(space.unit[f]),
             }
         )
-    rules = zip(scope.domain.constraints, scope.trees_of_rules, strict=True)
+    rules = zip(model.domain.constraints, model.constraint_boxes, strict=True)
     constraints = [{"label": rule.label, "boxes": list(map(_cell_sets, boxes))} for rule, boxes in rules]
     return {"features": extents, "constraints": constraints}
 
 
-def box_of(scope: Scope, box: Bools) -> Json:
+def box_of(model: ModelOnDomain, box: Bools) -> Json:
     """The features that a box narrows, each with its ranges of cells."""
-    space = scope.space
+    space = model.space
     narrowed = np.unique(space.grid.owners[space.open & ~box[: len(space.open)]]).tolist()
     return _cell_sets({f: box[space.grid.cells(f)] for f in narrowed})
 

@@ -9,26 +9,25 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
-from xlogic.engines.base import Engine, Limit
-from xlogic.engines.relaxing import Relaxing
-from xlogic.engines.search.engine import SearchEngine
-from xlogic.model.problem import Problem
-from xlogic.model.scope import Scope
-from xlogic.model.twins import Copy
+from xlogic.problem.cost import Budget
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.problem import Problem
+from xlogic.problem.variables import Point
 from xlogic.proofs.checker import Json, limit_pairs
 from xlogic.proofs.refusal import refuse
 from xlogic.results.base import as_json
+from xlogic.solvers.oracle import NoProof, Oracle, Unsat
 
 
 class Sought(NamedTuple):
     """A row in a box."""
 
     words: str
-    scope: Scope
+    model: ModelOnDomain
     box: Bools
-    limit: Limit | None = None
+    limit: Budget | None = None
     groups: Mapping[int, str] = {}  # The variables that count as changes, each with its group's name.
-    twin: Copy | None = None
+    twin: Point | None = None
 
 
 class Prover(ABC):
@@ -39,7 +38,7 @@ class Prover(ABC):
         return json.dumps(as_json(self.labels[label]))
 
     @abstractmethod
-    def none(self, sought: Sought, engine: Engine) -> Json:
+    def none(self, sought: Sought, oracle: Oracle) -> Json:
         """No point that is sought solves the engine's problem."""
 
     @abstractmethod
@@ -50,19 +49,24 @@ class Prover(ABC):
 class Recorder(Prover):
     """Proves afresh, by a search that records its steps."""
 
-    def none(self, sought: Sought, engine: Engine) -> Json:
+    def none(self, sought: Sought, oracle: Oracle) -> Json:
         if sought.twin:
-            leaves = engine.problem.leaves
-            limit_pairs(len(leaves), len(leaves.runs), int(np.diff(engine.problem.space.grid.starts).max()))
-        if all(total.implied for total in engine.problem.sums):  # These plainly fail, so the checker needs no help.
-            return [{"steps": [{}], "bonus": total.bonus} for (total,) in engine.problem.ways]
-        search = engine.discrete if isinstance(engine, Relaxing) else engine
-        assert isinstance(search, SearchEngine)
-        if (steps := search.proofs(sought.box, sought.limit or Limit(), self.deadline)) is None:
+            leaves = oracle.problem.leaves
+            limit_pairs(len(leaves), len(leaves.runs), int(np.diff(oracle.problem.space.grid.starts).max()))
+        if all(total.implied for total in oracle.problem.sums):  # These plainly fail, so the checker needs no help.
+            return [{"steps": [{}], "bonus": total.strictness_epsilon} for (total,) in oracle.problem.disjuncts]
+        try:
+            answer = oracle.solve(sought.box, self.deadline, sought.limit, prove=True)
+        except NoProof:
+            answer = None
+        if not isinstance(answer, Unsat) or (steps := answer.proof) is None:
             refuse(
                 "its proof hangs on the values inside a linear model's cells, or on rounding that cannot be replayed"
             )
-        return [{"steps": some, "bonus": way[-1].bonus} for some, way in zip(steps, engine.problem.ways, strict=True)]
+        return [
+            {"steps": some, "bonus": disjunct[-1].strictness_epsilon}
+            for some, disjunct in zip(steps, oracle.problem.disjuncts, strict=True)
+        ]
 
     def one(self, sought: Sought, problem: Problem, point: Floats) -> Json:
-        return [value if value == value else None for value in point[: len(sought.scope.layout.features)].tolist()]
+        return [value if value == value else None for value in point[: len(sought.model.layout.features)].tolist()]

@@ -14,7 +14,7 @@ from xlogic.binding.binding import Binding
 from xlogic.clock import Deadline, Unsettled, seconds_of
 from xlogic.errors import QueryError, XlogicError
 from xlogic.model.classifier import Classifier
-from xlogic.model.scope import Scope
+from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs import checker
 from xlogic.proofs.checker import VERSION, Json, limit_claims, limit_text
 from xlogic.proofs.claims import Claim, claims_of, forces, ignores
@@ -23,8 +23,10 @@ from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
 from xlogic.proofs.refusal import NotWritten, Refusal, refuse
+from xlogic.queries.context import Cache
 from xlogic.results.base import Result
-from xlogic.results.grounds import Forces, Ignores, Uncertifiable
+from xlogic.results.obligations import BoxImpliesClass, Independent, Uncertifiable
+from xlogic.solvers.options import Options
 
 
 class Certifier:
@@ -32,8 +34,9 @@ class Certifier:
 
     def __init__(self, binding: Binding, lock: Any) -> None:
         self.binding, self.lock = binding, lock
-        self._kept: dict[Any, Any] = {}  # Its own engines, since the Explainer's need not be the search.
-        self._domains: WeakKeyDictionary[Scope, tuple[str, Json]] = WeakKeyDictionary()
+        # Only the search records proofs, so the oracles of another engine are of no use here.
+        self._cache = binding.cache if binding.options.engine == "search" else Cache()
+        self._domains: WeakKeyDictionary[ModelOnDomain, tuple[str, Json]] = WeakKeyDictionary()
         self._identity = ""
         self._judges: WeakKeyDictionary[Classifier, ModelJudge] = WeakKeyDictionary()
         self._world: tuple[Form, str, checker.World] | None = None  # The next certificate mostly has the same.
@@ -41,65 +44,66 @@ class Certifier:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
-    def __call__(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
-        _write(path, self.certificate(grounds, seconds))
+    def __call__(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
+        _write(path, self.certificate(obligations, seconds))
 
-    def certificate(self, grounds: Iterable[Any], seconds: float) -> bytes:
+    def certificate(self, obligations: Iterable[Any], seconds: float) -> bytes:
         with self.lock, _refusing("certificate", seconds):
             prover = Recorder(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
-            claims = self._all_claims(grounds, prover)
+            claims = self._all_claims(obligations, prover)
             # Checking a long proof takes many times as long as finding it, so it has the checker's own time limit.
             checked_by = monotonic() + max(seconds_of(seconds), checker.SECONDS)
             limit_text(content := self._text(claims, checked_by).encode("ascii"))
         return content
 
-    def smtlib(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
-        from xlogic.proofs.opinion import Exporter  # It loads the solvers' libraries.
+    def smtlib(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
+        from xlogic.proofs.smtlib import Exporter  # It loads the solvers' libraries.
 
         with self.lock, _refusing("formula", seconds):
             prover = Exporter(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
-            self._all_claims(grounds, prover)
+            self._all_claims(obligations, prover)
         _write(path, prover.text([str(self.binding.stand_in)] if self.binding.stand_in else []).encode("ascii"))
 
-    def _all_claims(self, grounds: Iterable[Any], prover: Prover) -> list[Claim]:
-        return list(self._claims(grounds, prover)) or refuse("the verdict is undecided")
+    def _all_claims(self, obligations: Iterable[Any], prover: Prover) -> list[Claim]:
+        return list(self._claims(obligations, prover)) or refuse("the verdict is undecided")
 
-    def _claims(self, grounds: Iterable[Any], prover: Prover) -> Iterator[Claim]:
-        admit = self._require_checkable if isinstance(prover, Recorder) else lambda scope: None
-        for ground in grounds:
+    def _claims(self, obligations: Iterable[Any], prover: Prover) -> Iterator[Claim]:
+        admit = self._require_checkable if isinstance(prover, Recorder) else lambda model: None
+        for ground in obligations:
             match ground:
                 case Uncertifiable(reason):
                     refuse(reason)
-                case Forces():
-                    admit(ground.scope)
+                case BoxImpliesClass():
+                    admit(ground.model)
                     yield forces(ground, prover)
-                case Ignores():
-                    admit(ground.scope)
+                case Independent():
+                    admit(ground.model)
                     yield ignores(ground, prover)
-                case _ if hasattr(ground, "grounds"):
-                    yield from self._claims(ground.grounds, prover)
+                case _ if hasattr(ground, "obligations"):
+                    yield from self._claims(ground.obligations, prover)
                 case Result(subject=subject):
                     row = dict(zip(subject.layout.names, subject.row.raw, strict=True))
-                    case = self.binding.case(row, subject.level, "search")
-                    case = replace(case, kept=self._kept) if case.kept is self.binding.kept else case
-                    admit(case.scope)
-                    yield from self._claims(claims_of(ground, case, prover), prover)
+                    context = self.binding.context(row, subject.level)
+                    cache = self._cache if context.cache is self.binding.cache else context.cache
+                    context = replace(context, options=Options(), cache=cache)
+                    admit(context.model)
+                    yield from self._claims(claims_of(ground, context, prover), prover)
                 case _:
                     yield ground
 
-    def _require_checkable(self, scope: Scope) -> None:
-        if scope not in self._domains:
-            self._domains[scope] = compact(domain := domain_of(scope, self._form(scope))), domain
+    def _require_checkable(self, model: ModelOnDomain) -> None:
+        if model not in self._domains:
+            self._domains[model] = compact(domain := domain_of(model, self._form(model))), domain
 
-    def _form(self, scope: Scope) -> Form:
-        return form_of(scope.coarse, scope.layout, self.binding.reference.labels, self.binding.inputs)
+    def _form(self, model: ModelOnDomain) -> Form:
+        return form_of(model.coarse, model.layout, self.binding.reference.labels, self.binding.inputs)
 
     def _text(self, claims: list[Claim], deadline: float) -> str:
         """The model is most of the file and the same in each, so its text is made once and pasted in."""
-        for scope, _ in claims:
-            self._require_checkable(scope)
-        form, domains = self._form(claims[0][0]), dict(self._domains[scope] for scope, _ in claims)
-        placed = [claim | {"domain": list(domains).index(self._domains[scope][0])} for scope, claim in claims]
+        for model, _ in claims:
+            self._require_checkable(model)
+        form, domains = self._form(claims[0][0]), dict(self._domains[model] for model, _ in claims)
+        placed = [claim | {"domain": list(domains).index(self._domains[model][0])} for model, claim in claims]
         limit_claims(form.outline, list(domains.values()), placed)
         for place, domain in enumerate(domains):
             self._check(claims[0][0], domain, [claim for claim in placed if claim["domain"] == place], deadline)
@@ -115,12 +119,12 @@ class Certifier:
         }
         return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":{form.text}}}\n'
 
-    def _check(self, scope: Scope, domain: str, claims: list[Json], deadline: float) -> None:
+    def _check(self, model: ModelOnDomain, domain: str, claims: list[Json], deadline: float) -> None:
         """Give the claims their examples, and check them as `xlogic check --model` will."""
-        form, source = self._form(scope), self.binding.source
-        if (judge := self._judges.get(scope.coarse)) is None:
+        form, source = self._form(model), self.binding.source
+        if (judge := self._judges.get(model.coarse)) is None:
             (judge := ModelJudge(source.model)).declare(source, form.model)
-            self._judges[scope.coarse] = judge
+            self._judges[model.coarse] = judge
         if self._world is None or self._world[0] is not form or self._world[1] != domain:
             world = checker.World(form.model, form.outline, json.loads(domain), deadline)
             self._world = form, domain, world

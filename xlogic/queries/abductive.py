@@ -1,17 +1,18 @@
-"""One abductive explanation: minimal, or of least weight."""
+"""One sufficient reason, or AXp: minimal, or of least weight."""
 
 from collections.abc import Iterable, Mapping
 
+from xlogic.algorithms.deletion import AXp, extract_axp
+from xlogic.algorithms.marco import Extractor
+from xlogic.algorithms.smallest import smallest_axp
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.walk import Witness
-from xlogic.queries.case import Case, weights_of
-from xlogic.queries.duality import lightest_reason
-from xlogic.queries.minimal import Reason, shrink_reason
+from xlogic.queries.context import QueryContext, weights_of
 from xlogic.results.reasons import Abductive
+from xlogic.solvers.oracle import Sat
 
 
 def abductive(
-    case: Case,
+    context: QueryContext,
     deadline: Deadline,
     smallest: bool = False,
     weights: Mapping[str, float] | None = None,
@@ -20,18 +21,20 @@ def abductive(
 ) -> Abductive:
     smallest = smallest or weights is not None
     if not (smallest or prefer or exclude):
-        return as_abductive(case, shrink_reason(case.board, case.ranking, deadline))
-    costs, preferred = weights_of(weights, case.level.names), case.level.groups(prefer, "prefer")
-    excluded = case.level.groups(exclude, "exclude")
-    allowed = sorted(case.in_order(set(case.order) - set(excluded)), key=lambda g: (g in preferred, -costs[g]))
+        return as_abductive(context, extract_axp(context.grouped, context.ranking, deadline))
+    costs, preferred = weights_of(weights, context.level.names), context.level.groups(prefer, "prefer")
+    excluded = context.level.groups(exclude, "exclude")
+    allowed = sorted(context.in_order(set(context.order) - set(excluded)), key=lambda g: (g in preferred, -costs[g]))
     try:
-        if excluded and isinstance(case.board.engine.find(case.board.box(allowed), deadline), Witness):
-            return Abductive(*case.answered(True), None, smallest)
+        if excluded and isinstance(context.grouped.oracle.solve(context.grouped.box(allowed), deadline), Sat):
+            return Abductive(*context.answered(True), None, smallest)
     except Unsettled:
-        return Abductive(*case.answered(False), None, smallest)
-    reason = shrink_reason(case.board, allowed, deadline, keeps_order=bool(preferred))
-    return as_abductive(case, lightest_reason(case, reason, allowed, costs, deadline) if smallest else reason, smallest)
+        return Abductive(*context.answered(False), None, smallest)
+    axp = extract_axp(context.grouped, allowed, deadline, keeps_order=bool(preferred))
+    if smallest:
+        axp = smallest_axp(Extractor(context.grouped, context.ranking, rough=True), axp, allowed, costs, deadline)
+    return as_abductive(context, axp, smallest)
 
 
-def as_abductive(case: Case, reason: Reason, smallest: bool = False) -> Abductive:
-    return Abductive(*case.answered(reason.minimal), case.level.named(reason.groups), smallest)
+def as_abductive(context: QueryContext, axp: AXp, smallest: bool = False) -> Abductive:
+    return Abductive(*context.answered(axp.minimal), context.level.named(axp.groups), smallest)

@@ -7,14 +7,14 @@ import numpy as np
 
 from xlogic.arrays import Bools
 from xlogic.model.features import Feature, plain
-from xlogic.queries.case import Case
-from xlogic.queries.writing import shorter
+from xlogic.queries.context import QueryContext
+from xlogic.queries.readable import shorter
 from xlogic.results.base import shown
 from xlogic.results.condition import Condition, quoted
 
 
-def condition_of(case: Case, v: int, box: Bools) -> Condition:
-    space, feature, value = case.scope.space, case.scope.layout.features[v], case.subject.value(v)
+def condition_of(context: QueryContext, v: int, box: Bools) -> Condition:
+    space, feature, value = context.model.space, context.model.layout.features[v], context.subject.value(v)
     cells = space.grid.cells(v)
     inside, domain, missing = box[cells][:-1], space.open[cells][:-1], bool(box[cells][-1])
     gap = " or is missing" * missing
@@ -25,12 +25,14 @@ def condition_of(case: Case, v: int, box: Bools) -> Condition:
         others = [feature.levels[code] for code in np.flatnonzero(domain & ~inside)]
         if all(isinstance(level, int | float) for level in feature.levels):
             levels, others = tuple(sorted(levels)), sorted(others)
-        text = _levels_text(case, feature, levels, others) + gap
+        text = _levels_text(context, feature, levels, others) + gap
         return Condition(feature.name, value, levels, missing=missing, text=f"{feature.name} {text}")
     first, last = np.flatnonzero(inside)[[0, -1]]
     low = float(space.low[cells][first]) if domain[:first].any() else None
     high = float(space.high[cells][last]) if domain[last + 1 :].any() else None
-    text = _range_text(feature.name, _inward(case, v, low, upward=True), _inward(case, v, high, upward=False)) + gap
+    text = (
+        _range_text(feature.name, _inward(context, v, low, upward=True), _inward(context, v, high, upward=False)) + gap
+    )
     return Condition(feature.name, value, None, low, high, missing, text)
 
 
@@ -40,9 +42,9 @@ def within(condition: Condition, low: float | None, high: float | None) -> Condi
     return replace(condition, low=low, high=high, text=text + " or is missing" * condition.missing)
 
 
-def _levels_text(case: Case, feature: Feature, levels: tuple[Any, ...], others: list[Any]) -> str:
+def _levels_text(context: QueryContext, feature: Feature, levels: tuple[Any, ...], others: list[Any]) -> str:
     names, rest = [], list(levels)
-    hierarchy = case.subject.mapping.value_groups(feature.name)
+    hierarchy = context.subject.mapping.value_groups(feature.name)
     groups = [(level, name, values) for level, named in hierarchy.items() for name, values in named.items()]
     for level, name, values in sorted(groups, key=lambda group: -len(group[2])):
         if len(values) > 1 and not set(values) & set(others) and set(values) & set(rest):
@@ -53,12 +55,14 @@ def _levels_text(case: Case, feature: Feature, levels: tuple[Any, ...], others: 
     return f"is {' or '.join([*names, *map(quoted, rest)])}"
 
 
-def _inward(case: Case, v: int, bound: float | None, *, upward: bool) -> str | None:
+def _inward(context: QueryContext, v: int, bound: float | None, *, upward: bool) -> str | None:
     """A bound's shortest spelling that claims no more than is proved, and still admits the row."""
     if bound is None:
         return None
-    stray = min(abs(case.values[v] - bound), 1e-5 * case.reference.spreads[v])
-    return shown(case.scope.layout.features[v].decode(short(bound, stray * (not case.scope.space.unit[v]), upward)))
+    stray = min(abs(context.values[v] - bound), 1e-5 * context.reference.spreads[v])
+    return shown(
+        context.model.layout.features[v].decode(short(bound, stray * (not context.model.space.unit[v]), upward))
+    )
 
 
 def short(bound: float, stray: float, upward: bool) -> float:

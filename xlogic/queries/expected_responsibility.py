@@ -14,19 +14,22 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.base import Limit
-from xlogic.engines.walk import Witness
-from xlogic.model.problem import Problem
-from xlogic.model.rules import around, cell_box, compared
-from xlogic.model.twins import also_leaving
-from xlogic.queries.case import Case
+from xlogic.problem.boxes import cell_box
+from xlogic.problem.builder import ProblemBuilder
+from xlogic.problem.constraints import around, compared
+from xlogic.problem.cost import Budget
+from xlogic.problem.problem import Problem
+from xlogic.queries.context import QueryContext
+from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Contingency, Pair, contingencies, in_turns, with_ties
-from xlogic.queries.writing import nearest
 from xlogic.results.scores import Cause, Responsibility
+from xlogic.solvers.oracle import Sat
 
 
 @dataclass
 class Draw(Contingency):
+    """A contingency, with the chance that a redrawn value flips the class under it."""
+
     chance: float = 0.0
     exhausted: bool = False
 
@@ -35,13 +38,14 @@ class Draw(Contingency):
         return self.exhausted or self.fewest == np.inf
 
 
-def expected_responsibility(case: Case, deadline: Deadline) -> Responsibility:
-    found = [Draw(any_value.fewest) for any_value in contingencies(case, deadline.share(0.3))]
-    for group, turn in in_turns(case, found, deadline):
+def expected_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
+    # Plain contingencies only give the sizes to start from, so they get the smaller part of the time.
+    found = [Draw(any_value.fewest) for any_value in contingencies(context, deadline.share(0.3))]
+    for group, turn in in_turns(context, found, deadline):
         with suppress(Unsettled):
             turn.check()
-            _Redrawing(case, group, found[group], turn).run()
-    return with_ties(case, "expected", dict(zip(case.level.names, map(_cause, found), strict=True)), deadline)
+            _Redrawing(context, group, found[group], turn).run()
+    return with_ties(context, "expected", dict(zip(context.level.names, map(_cause, found), strict=True)), deadline)
 
 
 def _cause(own: Draw) -> Cause:
@@ -51,20 +55,22 @@ def _cause(own: Draw) -> Cause:
 
 
 class _Redrawing:
-    def __init__(self, case: Case, group: int, own: Draw, deadline: Deadline) -> None:
-        self.members, self.own, self.deadline = list(case.level.members[group]), own, deadline
-        self.case = case = case.finer(_cuts_at_data(case, self.members))
-        cells = case.scope.classifier.grid.locate(case.reference.rows)[:, self.members]
-        usable = case.scope.space.open[cells].all(axis=1)
+    """The search for one group's best contingency."""
+
+    def __init__(self, context: QueryContext, group: int, own: Draw, deadline: Deadline) -> None:
+        self.members, self.own, self.deadline = list(context.level.members[group]), own, deadline
+        self.context = context = context.finer(_cuts_at_data(context, self.members))
+        cells = context.model.classifier.grid.locate(context.reference.rows)[:, self.members]
+        usable = context.model.space.open[cells].all(axis=1)
         self.cells, first, counts = np.unique(cells[usable], axis=0, return_index=True, return_counts=True)
-        self.values, self.masses = case.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
-        self.board, self.twin = Pair.of(case, [group])
+        self.values, self.masses = context.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
+        self.grouped, self.twin = Pair.of(context, [group])
 
     def run(self) -> None:
-        own, counts = self.own, [len(factors) for factors, _ in _comparisons_with(self.case, self.members)]
-        while own.fewest < len(self.case.level):
-            for box in self._contexts():
-                self._explore(self.board.engine.problem, box, np.zeros(len(self.cells), bool), None)
+        own, counts = self.own, [len(factors) for factors, _ in _comparisons_with(self.context, self.members)]
+        while own.fewest < len(self.context.level):
+            for box in self._boxes():
+                self._explore(self.grouped.problem, box, np.zeros(len(self.cells), bool), None)
             if own.chance:
                 # A comparison of three columns allows different values within one context.
                 own.exhausted = max(counts, default=0) < 3 or own.chance == 1
@@ -72,28 +78,31 @@ class _Redrawing:
             own.fewest += 1
         own.fewest = np.inf
 
-    def _contexts(self) -> Iterator[Bools]:
+    def _boxes(self) -> Iterator[Bools]:
         """Boxes in each of which the constraints allow the same values to be drawn."""
-        space, rules = self.board.engine.problem.space, self.case.scope.rules
-        owners = space.grid.owners[rules.runs[:, 0]]
-        linked = np.isin(rules.owners[rules.run_owners], rules.owners[rules.run_owners[np.isin(owners, self.members)]])
+        space, constraints = self.grouped.problem.space, self.context.model.constraints
+        owners = space.grid.owners[constraints.runs[:, 0]]
+        linked = np.isin(
+            constraints.owners[constraints.run_owners],
+            constraints.owners[constraints.run_owners[np.isin(owners, self.members)]],
+        )
         neighbours = set(owners[linked].tolist()) | {
-            v for factors, _ in _comparisons_with(self.case, self.members) for v in factors
+            v for factors, _ in _comparisons_with(self.context, self.members) for v in factors
         }
-        stretch = np.searchsorted(np.unique(rules.runs[linked]), np.arange(len(space.open)), side="right")
+        stretch = np.searchsorted(np.unique(constraints.runs[linked]), np.arange(len(space.open)), side="right")
         choices = [
             [
                 (space.grid.owners != v) | (stretch == k)
                 for k in np.unique(stretch[space.open & (space.grid.owners == v)])
             ]
             for v in sorted(neighbours - set(self.members))
-            if v < len(self.case.scope.layout.features)
+            if v < len(self.context.model.layout.features)
         ]
         return (np.all([space.open, *chosen], axis=0) for chosen in product(*choices))
 
     def _explore(self, problem: Problem, box: Bools, given_up: Bools, known: tuple[Bools, Bools] | None) -> None:
         """Raise the best chance, among contingencies that satisfy the problem and flip no value given up."""
-        given_up = given_up | (self.cells == self.case.cells[self.members]).all(axis=1)
+        given_up = given_up | (self.cells == self.context.cells[self.members]).all(axis=1)
         allowed, flips = known or (np.ones(len(self.cells), bool), np.zeros(len(self.cells), bool))
         while (wanted := allowed & ~flips & ~given_up).any():
             at_most = self.masses[allowed & ~given_up].sum() / self.masses[allowed].sum()
@@ -104,8 +113,9 @@ class _Redrawing:
             drawn = (self.cells == problem.space.locate(found)[self.members]).all(axis=1)
             known = allowed, others = self._measure(found)
             if (flips & ~others & ~given_up).any():
-                required = also_leaving(problem, self.case.scope, self.case.label, self.cells[drawn][0])
-                self._explore(required, box, given_up, known)
+                p = ProblemBuilder(model := self.context.model, problem)
+                other = p.point(same_as=p.first, except_for=self.members, fixed=self.cells[drawn][0], constrained=False)
+                self._explore(p.require(model.differs(other, self.context.label)).problem, box, given_up, known)
                 given_up = given_up | drawn
             else:
                 flips = others | drawn
@@ -119,38 +129,40 @@ class _Redrawing:
             ]
         else:
             drawable = [cell_box(cells, grid) for cells in self.cells[wanted]]
-        board = replace(self.board, engine=self.case.open(problem.obeying(drawable)))
-        board.values = np.pad(board.values, (0, len(grid) - len(board.values)))
-        board.cells = problem.space.locate(board.values)
-        answer = board.engine.find(
-            np.append(box, problem.space.open[len(box) :]), self.deadline, Limit(board.cost(), self.own.fewest)
+        grouped = replace(self.grouped, oracle=self.context.open(problem.obeying(drawable)))
+        grouped.values = np.pad(grouped.values, (0, len(grid) - len(grouped.values)))
+        grouped.cells = problem.space.locate(grouped.values)
+        answer = grouped.oracle.solve(
+            np.append(box, problem.space.open[len(box) :]), self.deadline, Budget(grouped.cost(), self.own.fewest)
         )
-        return answer.values if isinstance(answer, Witness) else None
+        return answer.values if isinstance(answer, Sat) else None
 
     def _measure(self, found: Floats) -> tuple[Bools, Bools]:
         """Which values a contingency allows, and which of those flip the class."""
-        case, flipped = self.case, nearest(self.case, found)
+        context, flipped = self.context, nearest(self.context, found)
         points = np.tile(flipped, (len(self.values), 1))
         points[:, self.members] = self.values
-        allowed = np.array(list(map(case.obeys, points)))
-        flips = allowed & np.array([bool(case.flips.problem.judge(point)) for point in points])
+        allowed = np.array(list(map(context.obeys, points)))
+        flips = allowed & np.array([bool(context.oracle.problem.judge(point)) for point in points])
         if flips.any() and (chance := self.masses[flips].sum() / self.masses[allowed].sum()) > self.own.chance:
             own = self.own
             own.chance, own.size = float(chance), own.fewest
-            own.kept, own.flipped = nearest(case, found[self.twin.variables]), points[np.argmax(self.masses * flips)]
+            own.kept, own.flipped = nearest(context, self.twin.read(found)), points[np.argmax(self.masses * flips)]
         return allowed, flips
 
 
-def _comparisons_with(case: Case, members: list[int]) -> list[tuple[dict, object]]:
+def _comparisons_with(context: QueryContext, members: list[int]) -> list[tuple[dict, object]]:
     return [
-        pair for pair in compared(case.scope.domain.constraints, case.scope.layout) if pair[0].keys() & set(members)
+        pair
+        for pair in compared(context.model.domain.constraints, context.model.layout)
+        if pair[0].keys() & set(members)
     ]
 
 
-def _cuts_at_data(case: Case, members: list[int]) -> dict[int, Floats]:
+def _cuts_at_data(context: QueryContext, members: list[int]) -> dict[int, Floats]:
     """Where values within a cell differ, for the model or for the domain, each in the data gets a cell of its own."""
     cuts = {}
     for v in members:
-        seen, extent = np.unique(case.reference.rows[:, v]), case.scope.domain.extents[v]
-        cuts[v] = around(seen if case.scope.continuous[v] else [extent.low, extent.high])
+        seen, extent = np.unique(context.reference.rows[:, v]), context.model.domain.extents[v]
+        cuts[v] = around(seen if context.model.continuous[v] else [extent.low, extent.high])
     return cuts

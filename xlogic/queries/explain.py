@@ -2,19 +2,20 @@
 
 from xlogic.clock import Deadline
 from xlogic.queries.abductive import abductive
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.inflation import inflated
 from xlogic.queries.responsibility import responsibility
 from xlogic.results.explanation import Explanation
 
 
-def explain(case: Case, deadline: Deadline, request: Request) -> Explanation:
-    reason = abductive(case, deadline.share(0.4))
-    (counterfactual,) = counterfactuals(case, deadline.share(0.5), request, 1)
-    scores = responsibility(case, deadline.share(0.95))
-    if reason.proved and (wider := inflated(case, reason, deadline)).proved:
+def explain(context: QueryContext, deadline: Deadline, request: Request) -> Explanation:
+    # The answers come in order of use to a reader. Each leaves time for the later ones, and widening takes the rest.
+    reason = abductive(context, deadline.share(0.4))
+    (counterfactual,) = counterfactuals(context, deadline.share(0.5), request, 1)
+    scores = responsibility(context, deadline.share(0.95))
+    if reason.proved and (wider := inflated(context, reason, deadline)).proved:
         reason = wider
     return Explanation(
-        *case.answered(reason.proved and counterfactual.proved and scores.proved), reason, counterfactual, scores
+        *context.answered(reason.proved and counterfactual.proved and scores.proved), reason, counterfactual, scores
     )

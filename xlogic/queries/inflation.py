@@ -8,36 +8,35 @@ import numpy as np
 
 from xlogic.arrays import Floats, below
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.base import TooClose
-from xlogic.engines.polishing import polished
-from xlogic.engines.walk import Witness
-from xlogic.model.problem import Cost
-from xlogic.queries.case import Case
+from xlogic.problem.cost import Cost
 from xlogic.queries.conditions import condition_of
+from xlogic.queries.context import QueryContext
 from xlogic.queries.moves import Moves
 from xlogic.results.condition import Condition
-from xlogic.results.grounds import Forces
+from xlogic.results.obligations import BoxImpliesClass
 from xlogic.results.reasons import Abductive
+from xlogic.solvers.oracle import Sat, TooClose
+from xlogic.solvers.polishing import polished
 
-MOST_ROUNDS = 20
+MOST_ROUNDS = 20  # Each round moves a continuous bound to a nearer witness. A linear model needs only a few.
 
 
-def inflated(case: Case, reason: Abductive, deadline: Deadline) -> Abductive:
+def inflated(context: QueryContext, reason: Abductive, deadline: Deadline) -> Abductive:
     if reason.features is None:
         return reason
-    fixed = [case.scope.layout.index[condition.feature] for condition in reason.conditions]
-    region = Region(case, fixed)
+    fixed = [context.model.layout.index[condition.feature] for condition in reason.conditions]
+    region = Region(context, fixed)
     region.box = reason.region.box.copy() if reason.region else region.box
     region.widened(fixed, deadline)
-    coverage = _coverage(region, fixed, case.reference.rows)
-    _, engine, proved = case.answered(reason.proved and region.is_widest)
-    conditions, ground = region.conditions(fixed), Forces(region.case.scope, region.box, case.label)
+    coverage = _coverage(region, fixed, context.reference.rows)
+    _, engine, proved = context.answered(reason.proved and region.is_widest)
+    conditions, ground = region.conditions(fixed), BoxImpliesClass(region.context.model, region.box, context.label)
     return replace(reason, engine=engine, proved=proved, inflated=conditions, coverage=coverage, region=ground)
 
 
 def _coverage(region: "Region", fixed: Sequence[int], rows: Floats) -> float:
     """The share of the rows in a region. Each condition reads only its own column of the rows that are left."""
-    grid, inside = region.case.scope.space.grid, np.arange(len(rows))
+    grid, inside = region.context.model.space.grid, np.arange(len(rows))
     for v in fixed:
         cells = grid.cells(v)
         inside = inside[region.box[cells][np.searchsorted(grid.tops[cells], rows[inside, v])]]
@@ -46,22 +45,24 @@ def _coverage(region: "Region", fixed: Sequence[int], rows: Floats) -> float:
 
 def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:
     """How far the changed values of a counterfactual may stray together, within the moves that are allowed."""
-    case, layout = moves.case, moves.case.scope.layout
-    changed = [layout.index[name] for name in case.subject.changes(point)]
+    context, layout = moves.context, moves.context.model.layout
+    changed = [layout.index[name] for name in context.subject.changes(point)]
     if not deadline.remaining:
-        return tuple(Condition.exactly(name, change.new) for name, change in case.subject.changes(point).items())
+        return tuple(Condition.exactly(name, change.new) for name, change in context.subject.changes(point).items())
     allowed = moves.box & ~moves.space.grid.missing
-    allowed[case.cells] &= moves.space.ordered & (moves.space.low < moves.space.high)[case.cells]
+    allowed[context.cells] &= moves.space.ordered & (moves.space.low < moves.space.high)[context.cells]
     ends = {
         v: (moves.space.low[cells].min(), moves.space.high[cells].max())
         for v in changed
         if (cells := allowed & (moves.space.grid.owners == v)).any()
     }
     row = layout.row_at(point)
-    there = replace(case, subject=case.subject._replace(row=row), values=case.scope.completed(point), label=label)
+    there = replace(
+        context, subject=context.subject._replace(row=row), values=context.model.completed(point), label=label
+    )
     there = there.finer({v: np.array([below(max(low, -1e308)), high]) for v, (low, high) in ends.items()})
     region = Region(there, range(len(point)))
-    space = there.scope.space
+    space = there.model.space
     for v, (low, high) in ends.items():
         cells = space.grid.cells(v)
         region.widest[cells] &= (
@@ -75,38 +76,38 @@ def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -
 class Region:
     """A box round a row in which every point has the row's class."""
 
-    def __init__(self, case: Case, fixed: Sequence[int]) -> None:
-        self.case, self.box, self.is_widest = case, case.scope.space.fixing(case.cells[list(fixed)]), True
-        self.widest = case.scope.space.open.copy()
+    def __init__(self, context: QueryContext, fixed: Sequence[int]) -> None:
+        self.context, self.box, self.is_widest = context, context.model.space.fixing(context.cells[list(fixed)]), True
+        self.widest = context.model.space.open.copy()
 
     def conditions(self, features: Sequence[int]) -> tuple[Condition, ...]:
-        return tuple(condition_of(self.case, feature, self.box) for feature in features)
+        return tuple(condition_of(self.context, feature, self.box) for feature in features)
 
     def widened(self, features: Sequence[int], deadline: Deadline) -> "Region":
         for done, v in enumerate(features):
-            turn = deadline.share(min(1.0, 2 / (len(features) - done)))
-            is_range = self.case.scope.space.ordered[v] and not np.isnan(self.case.values[v])
+            turn = deadline.turn(len(features) - done, 2)  # Later features have less room, and are quicker.
+            is_range = self.context.model.space.ordered[v] and not np.isnan(self.context.values[v])
             try:
                 turn.check()
                 for sign in (1, -1) if is_range else ():
-                    (self._stretch_value if self.case.scope.continuous[v] else self._stretch_cells)(v, sign, turn)
+                    (self._stretch_value if self.context.model.continuous[v] else self._stretch_cells)(v, sign, turn)
                 for cells in self._other_values(v):
                     self._try(cells, turn)
             except Unsettled:
                 self.is_widest = False
-        if self.case.scope.domain.constraints:
+        if self.context.model.domain.constraints:
             with suppress(Unsettled):
                 self._drop_impossible_levels(features, deadline)
         return self
 
     def _drop_impossible_levels(self, features: Sequence[int], deadline: Deadline) -> None:
         """A level that the other conditions rule out is safe, but only misleads."""
-        case, space = self.case, self.case.scope.space
-        anything = case.keep("anything", lambda: case.open(case.scope.anything()))
+        context, space = self.context, self.context.model.space
+        anything = context.open(context.model.any_class())
         is_level = np.isin(space.grid.owners, [v for v in features if not space.ordered[v]])
         for cell in np.flatnonzero(self.box & is_level):
-            if cell not in case.cells:
-                self.box[cell] = isinstance(anything.find(space.fixing(np.array([cell]), self.box), deadline), Witness)
+            if cell not in context.cells:
+                self.box[cell] = isinstance(anything.solve(space.fixing(np.array([cell]), self.box), deadline), Sat)
 
     def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
         """Add some cells if that keeps the class. Else return a point that shows why not."""
@@ -114,15 +115,15 @@ class Region:
         wider[cells] |= self.widest[cells]
         if (wider == self.box).all():
             return None
-        if isinstance(answer := self.case.flips.find(wider, deadline), Witness):
+        if isinstance(answer := self.context.oracle.solve(wider, deadline), Sat):
             return answer.values
         self.box = wider
         return None
 
     def _other_values(self, v: int) -> list[list[int]]:
         """Each level, whole groups of a hierarchy first, and then missing."""
-        feature, starts = self.case.scope.layout.features[v], self.case.scope.space.grid.starts
-        hierarchy = self.case.subject.mapping.value_groups(feature.name).values()
+        feature, starts = self.context.model.layout.features[v], self.context.model.space.grid.starts
+        hierarchy = self.context.subject.mapping.value_groups(feature.name).values()
         groups = sorted((values for level in hierarchy for values in level.values()), key=len, reverse=True)
         sets = [*groups, *([level] for level in feature.levels or ())]
         return [
@@ -132,7 +133,7 @@ class Region:
 
     def _beyond(self, v: int, sign: int) -> np.ndarray:
         """The cells on one side of the row's, nearest first."""
-        own, starts = self.case.cells[v], self.case.scope.space.grid.starts
+        own, starts = self.context.cells[v], self.context.model.space.grid.starts
         return np.arange(own + 1, starts[v + 1] - 1) if sign > 0 else np.arange(own - 1, starts[v] - 1, -1)
 
     def _stretch_cells(self, v: int, sign: int, deadline: Deadline) -> None:
@@ -142,12 +143,12 @@ class Region:
             if (witness := self._try(cells[:trying], deadline)) is None:
                 safe = trying
             else:
-                most = abs(self.case.scope.space.locate(witness)[v] - self.case.cells[v]) - 1
+                most = abs(self.context.model.space.locate(witness)[v] - self.context.cells[v]) - 1
             trying = (safe + most + 1) // 2
 
     def _stretch_value(self, v: int, sign: int, deadline: Deadline) -> None:
         """Stop just short of the nearest flip that is known, until none is left."""
-        cells, own, spread = self._beyond(v, sign), self.case.values[v], self.case.reference.spreads[v]
+        cells, own, spread = self._beyond(v, sign), self.context.values[v], self.context.reference.spreads[v]
         short, edge = 1e-7, sign * np.inf
         for _ in range(MOST_ROUNDS):
             try:
@@ -155,22 +156,22 @@ class Region:
                     return
                 edge = own + sign * self._distance_to_flip(v, cells, witness)
             except TooClose:  # Inside the rounding margin, which float32 makes wide.
-                short, edge = 10 * short, self.case.scope.space.low[cells[0]] if np.isinf(edge) else edge
+                short, edge = 10 * short, self.context.model.space.low[cells[0]] if np.isinf(edge) else edge
             edge = own + sign * max(0.0, abs(edge - own) - short * spread)
             deadline.check()
-            coarse, self.case = (
-                self.case.scope.space.grid,
-                self.case.finer({v: np.array([edge if sign > 0 else below(edge)])}),
+            coarse, self.context = (
+                self.context.model.space.grid,
+                self.context.finer({v: np.array([edge if sign > 0 else below(edge)])}),
             )
-            space = self.case.scope.space
+            space = self.context.model.space
             self.box, self.widest = (box[coarse.parents_of(space.grid)] & space.open for box in (self.box, self.widest))
             cells = self._beyond(v, sign)
             cells = cells[space.grid.tops[cells] <= edge if sign > 0 else space.grid.bottoms[cells] >= edge]
         raise Unsettled
 
     def _distance_to_flip(self, v: int, cells: np.ndarray, witness: Floats) -> float:
-        problem, box = self.case.flips.problem, self.box.copy()
+        problem, box = self.context.oracle.problem, self.box.copy()
         box[cells] |= self.widest[cells]
-        cost = Cost(np.zeros(len(box)), np.eye(1, len(problem.space), v)[0], self.case.values)
+        cost = Cost(np.zeros(len(box)), np.eye(1, len(problem.space), v)[0], self.context.values)
         nearer = filter(problem.verdict, polished(problem, witness, box, cost))
-        return min(float(abs(point[v] - self.case.values[v])) for point in (witness, *nearer))
+        return min(float(abs(point[v] - self.context.values[v])) for point in (witness, *nearer))

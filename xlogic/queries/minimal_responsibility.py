@@ -4,44 +4,49 @@ from contextlib import suppress
 
 import numpy as np
 
+from xlogic.algorithms.deletion import AXp, CXp
+from xlogic.algorithms.hitting_set import MinimumHittingSet
+from xlogic.algorithms.marco import Extractor
 from xlogic.clock import Deadline, Unsettled
-from xlogic.queries.case import Case
-from xlogic.queries.duality import Prober
-from xlogic.queries.minimal import Flip, Reason
+from xlogic.queries.context import QueryContext
 from xlogic.queries.responsibility import Contingency, as_causes, in_turns, take_back, with_ties
-from xlogic.queries.seeds import LightestSeeds
 from xlogic.results.scores import Responsibility
 
 
-def minimal_responsibility(case: Case, deadline: Deadline) -> Responsibility:
-    found = [Contingency(0 if case.may_matter(group) else np.inf) for group in range(len(case.level))]
-    known: list[Reason | Flip] = []
-    probe = Prober(case)
-    for group, turn in in_turns(case, found, deadline):
+def minimal_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
+    found = [Contingency(0 if context.may_matter(group) else np.inf) for group in range(len(context.level))]
+    known: list[AXp | CXp] = []
+    extract = Extractor(context.grouped, context.ranking)
+    for group, turn in in_turns(context, found, deadline):
         with suppress(Unsettled):
-            _smallest_with(case, probe, group, found, known, turn)
-    return with_ties(case, "minimal", as_causes(case, found), deadline)
+            _smallest_with(context, extract, group, found, known, turn)
+    return with_ties(context, "minimal", as_causes(context, found), deadline)
 
 
 def _smallest_with(
-    case: Case, probe: Prober, group: int, found: list[Contingency], known: list[Reason | Flip], deadline: Deadline
+    context: QueryContext,
+    extract: Extractor,
+    group: int,
+    found: list[Contingency],
+    known: list[AXp | CXp],
+    deadline: Deadline,
 ) -> None:
-    """The seeds are free groups: a new minimal flip meets every reason and contains no other minimal flip."""
-    own, every = found[group], frozenset(case.order)
-    with LightestSeeds(np.ones(len(every)), deadline) as seeds:
-        seeds.meet([group])
+    """Implicit hitting sets over the free groups: a new CXp hits every AXp, and contains no other CXp."""
+    own, every = found[group], frozenset(context.order)
+    with MinimumHittingSet(np.ones(len(every)), deadline) as sets:
+        sets.hit([group])
         noted = 0
         while not own.is_settled:
             for earlier in known[noted:]:
-                (seeds.meet if isinstance(earlier, Reason) else seeds.avoid)(earlier.groups)
-            noted, seed = len(known), seeds.next()
+                (sets.hit if isinstance(earlier, AXp) else sets.block)(earlier.groups)
+            noted, seed = len(known), sets.next()
             own.fewest = min(own.size, np.inf if seed is None else len(seed) - 1)
             if seed is not None and not own.is_settled:
-                known.append(latest := probe(every - seed, deadline))
-                if isinstance(latest, Flip):
-                    _credit(case, latest, found)
+                known.append(latest := extract(every - seed, deadline))
+                if isinstance(latest, CXp):
+                    _credit(context, latest, found)
 
 
-def _credit(case: Case, flip: Flip, found: list[Contingency]) -> None:
-    for group in flip.groups:
-        found[group].offer(len(flip.groups) - 1, *take_back(case, flip.point, group, flip.groups))
+def _credit(context: QueryContext, cxp: CXp, found: list[Contingency]) -> None:
+    for group in cxp.groups:
+        found[group].offer(len(cxp.groups) - 1, *take_back(context, cxp.point, group, cxp.groups))

@@ -8,9 +8,9 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.errors import QueryError, suggestion
-from xlogic.model.rules import around
 from xlogic.model.space import Space
-from xlogic.queries.case import Case, listed, place_of
+from xlogic.problem.constraints import around
+from xlogic.queries.context import QueryContext, listed, place_of
 from xlogic.schema import Attribute
 
 LIMITS = ("direction", "min", "max", "step")
@@ -26,7 +26,7 @@ class Moves(NamedTuple):
     left as it is. A row from elsewhere may move within a cell, so it must also lie between `low` and `high`.
     """
 
-    case: Case
+    context: QueryContext
     space: Space
     box: Bools
     low: Floats
@@ -36,66 +36,72 @@ class Moves(NamedTuple):
 
 
 def moves_allowed(
-    case: Case, immutable: Iterable[str], allow_protected: bool | Iterable[str], given: Mapping[str, Mapping[str, Any]]
+    context: QueryContext,
+    immutable: Iterable[str],
+    allow_protected: bool | Iterable[str],
+    given: Mapping[str, Mapping[str, Any]],
 ) -> Moves:
-    layout = case.scope.layout
-    attributes = [case.subject.mapping.attribute(name) for name in layout.names]
+    layout = context.model.layout
+    attributes = [context.subject.mapping.attribute(name) for name in layout.names]
     given = {name: own for name, own in given.items() if name not in layout.unread}  # Those never change.
-    limits = {place_of(name, layout.names, "limits"): _checked(case, name, own) for name, own in given.items()}
+    limits = {place_of(name, layout.names, "limits"): _checked(context, name, own) for name, own in given.items()}
     for v, attribute in enumerate(attributes):
         if attribute.step and "step" not in limits.get(v, {}) and not layout.features[v].unread:
-            limits[v] = _checked(case, layout.names[v], {**limits.get(v, {}), "step": attribute.step})
+            limits[v] = _checked(context, layout.names[v], {**limits.get(v, {}), "step": attribute.step})
     bounded = {v: own for v, own in limits.items() if own.keys() - {"direction"}}
     if bounded:
-        case = case.finer({v: around([case.values[v]]) for v in bounded})
-    space = _limited(case, bounded) if bounded else case.scope.space
-    held = _held(case, attributes, immutable, allow_protected)
+        context = context.finer({v: around([context.values[v]]) for v in bounded})
+    space = _limited(context, bounded) if bounded else context.model.space
+    held = _held(context, attributes, immutable, allow_protected)
     said = [
         f"no change to {', '.join(names)}{'' if reason == IMMUTABLE else f' ({reason})'}"
         for reason in (IMMUTABLE, PROTECTED, DERIVED, SOURCE)
         if (names := [layout.names[v] for v in sorted(held) if held[v] == reason])
     ]
-    box, missing = space.fixing(case.cells[list(held)]), space.grid.missing.copy()
+    box, missing = space.fixing(context.cells[list(held)]), space.grid.missing.copy()
     low, high = np.full((2, len(attributes)), [[-np.inf], [np.inf]])
-    low[list(held)] = high[list(held)] = case.values[list(held)]
+    low[list(held)] = high[list(held)] = context.values[list(held)]
     for v, feature in enumerate(layout.features):
         if None in feature.codes:
             missing[space.grid.starts[v] + int(feature.codes[None])] = True
         for direction in filter(None, [attributes[v].direction, limits.get(v, {}).get("direction")]):
-            box[space.grid.cells(v)][_behind(case, v, direction)] = False
+            box[space.grid.cells(v)][_behind(context, v, direction)] = False
             if feature.levels is None:
-                (low if direction == "up" else high)[v] = case.values[v]
+                (low if direction == "up" else high)[v] = context.values[v]
             said.append(f"{feature.name} only goes {direction}")
         said += [
             f"a new {feature.name} has {key} {value:.15g}"
             for key, value in limits.get(v, {}).items()
             if key != "direction"
         ]
-    box[case.cells], missing[case.cells] = True, False
+    box[context.cells], missing[context.cells] = True, False
     if (box & missing).any():  # Otherwise the domain's own assumptions say so.
         said.append("no value is made missing")
-    return Moves(case, space, box & ~missing, low, high, held, tuple(said))
+    return Moves(context, space, box & ~missing, low, high, held, tuple(said))
 
 
-def features_named(case: Case, names: Iterable[str], argument: str) -> set[int]:
+def features_named(context: QueryContext, names: Iterable[str], argument: str) -> set[int]:
     """Each name is a group of the level or, failing that, a feature."""
     groups: dict[str, tuple[int, ...]] = {}
     if names := listed(names):
-        groups = {name: (v,) for name, v in case.scope.layout.index.items()}
-        groups |= zip(case.level.names, case.level.members, strict=True)
+        groups = {name: (v,) for name, v in context.model.layout.index.items()}
+        groups |= zip(context.level.names, context.level.members, strict=True)
     known = list(groups)
     return {v for name in names for v in groups[known[place_of(name, known, argument)]]}
 
 
-def unless_allowed(case: Case, protected: Iterable[int], allow_protected: bool | Iterable[str]) -> set[int]:
+def unless_allowed(context: QueryContext, protected: Iterable[int], allow_protected: bool | Iterable[str]) -> set[int]:
     """Those of some protected features that a counterfactual was not asked to change."""
     if isinstance(allow_protected, bool):
         return set() if allow_protected else set(protected)
-    return set(protected) - features_named(case, allow_protected, "allow_protected")
+    return set(protected) - features_named(context, allow_protected, "allow_protected")
 
 
 def _held(
-    case: Case, attributes: Sequence[Attribute], immutable: Iterable[str], allow_protected: bool | Iterable[str]
+    context: QueryContext,
+    attributes: Sequence[Attribute],
+    immutable: Iterable[str],
+    allow_protected: bool | Iterable[str],
 ) -> dict[int, str]:
     """The features that may not change. Of several reasons, the one that is hardest to lift is given.
 
@@ -103,9 +109,9 @@ def _held(
     cannot exist. `ancestry` also reaches sources by way of attributes that the model does not read. If it
     does not read the derived feature itself, nothing can go stale, and the sources are free.
     """
-    mapping, index = case.subject.mapping, case.scope.layout.index
-    protected = unless_allowed(case, (index[name] for name in mapping.protected), allow_protected)
-    read = {index[name] for name in index.keys() - case.scope.layout.unread}
+    mapping, index = context.subject.mapping, context.model.layout.index
+    protected = unless_allowed(context, (index[name] for name in mapping.protected), allow_protected)
+    read = {index[name] for name in index.keys() - context.model.layout.unread}
     derived = [v for v, attribute in enumerate(attributes) if attribute.derived_from and v in read]
     ancestors = (mapping.feature(step) for v in derived for step in mapping.schema.ancestry(attributes[v]))
     declared = {v for v, attribute in enumerate(attributes) if attribute.immutable}
@@ -113,12 +119,12 @@ def _held(
         dict.fromkeys(protected, PROTECTED)
         | {index[name]: SOURCE for name in ancestors if name is not None}
         | dict.fromkeys(derived, DERIVED)
-        | dict.fromkeys(declared | features_named(case, immutable, "immutable"), IMMUTABLE)
+        | dict.fromkeys(declared | features_named(context, immutable, "immutable"), IMMUTABLE)
     )
 
 
-def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, Any]:
-    v = case.scope.layout.index[name]
+def _checked(context: QueryContext, name: str, limits: Mapping[str, Any]) -> Mapping[str, Any]:
+    v = context.model.layout.index[name]
     if not isinstance(limits, Mapping):
         raise QueryError(f"the limits of {name!r} must be a dict with any of the keys {', '.join(LIMITS)}")
     for key, value in limits.items():
@@ -127,49 +133,49 @@ def _checked(case: Case, name: str, limits: Mapping[str, Any]) -> Mapping[str, A
         if key == "direction":
             if value not in ("up", "down"):
                 raise QueryError(f"the direction of {name!r} is {value!r}; choose 'up' or 'down'")
-        elif not case.scope.space.ordered[v]:
+        elif not context.model.space.ordered[v]:
             raise QueryError(f"{name!r} is a category, so it has no {key}")
         elif not isinstance(value, int | float | np.number) or np.isnan(value):
             raise QueryError(f"the {key} of {name!r} is {value!r}; it must be a number")
-        elif key == "step" and (not 0 < value < np.inf or (case.scope.space.unit[v] and float(value) % 1)):
+        elif key == "step" and (not 0 < value < np.inf or (context.model.space.unit[v] and float(value) % 1)):
             raise QueryError(f"the step of {name!r} is {value!r}; it must be positive, and whole if the column is")
     if limits.get("min", -np.inf) > limits.get("max", np.inf):
         raise QueryError(f"the min of {name!r} is above its max")
     return limits
 
 
-def _limited(case: Case, limits: Mapping[int, Mapping[str, Any]]) -> Space:
+def _limited(context: QueryContext, limits: Mapping[int, Mapping[str, Any]]) -> Space:
     """Bounds and steps bind new values only, so the row's own cells stay as they are."""
-    space = case.scope.space
+    space = context.model.space
     low, high = np.full((2, len(space)), [[-np.inf], [np.inf]])
     unit, anchor = space.unit.copy(), space.anchor.copy()
     for v, own in limits.items():
         low[v], high[v] = own.get("min", -np.inf), own.get("max", np.inf)
         if "step" in own:
-            unit[v], anchor[v] = own["step"], np.nan_to_num(case.values[v])
+            unit[v], anchor[v] = own["step"], np.nan_to_num(context.values[v])
     limited, is_own = (
         space.limited(low, high, unit, anchor),
-        np.isin(np.arange(len(space.open)), case.cells[list(limits)]),
+        np.isin(np.arange(len(space.open)), context.cells[list(limits)]),
     )
     lows, highs = np.where(is_own, space.low, limited.low), np.where(is_own, space.high, limited.high)
     return replace(limited, open=limited.open | is_own, low=lows, high=highs)
 
 
-def _behind(case: Case, v: int, direction: str) -> Bools:
+def _behind(context: QueryContext, v: int, direction: str) -> Bools:
     """A variable's cells that lie against its direction."""
-    ranks = ranks_of(case, v)
-    own = ranks[case.cells[v] - case.scope.space.grid.starts[v]]
+    ranks = ranks_of(context, v)
+    own = ranks[context.cells[v] - context.model.space.grid.starts[v]]
     return ranks < own if direction == "up" else ranks > own
 
 
-def ranks_of(case: Case, v: int) -> Floats:
+def ranks_of(context: QueryContext, v: int) -> Floats:
     """The order of a feature's cells, NaN for a missing value. Levels rise as the schema lists them."""
-    feature, grid = case.scope.layout.features[v], case.scope.space.grid
+    feature, grid = context.model.layout.features[v], context.model.space.grid
     if feature.levels is None:
         return grid.tops[grid.cells(v)]
     if feature.unread:
         return np.full(len(grid.tops[grid.cells(v)]), np.nan)
-    order, present = case.subject.mapping.attribute(feature.name).levels, set(feature.levels) - {None}
+    order, present = context.subject.mapping.attribute(feature.name).levels, set(feature.levels) - {None}
     if order is None and not all(isinstance(level, int | float) for level in present):
         raise QueryError(f"{feature.name!r} is a category with no order; list its levels in order in the schema")
     ranked = order or sorted(level for level in present if level == level)

@@ -8,30 +8,31 @@ import numpy as np
 from xlogic.arrays import Floats, Ints, same
 from xlogic.clock import Deadline
 from xlogic.model.classifier import Classifier
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 
-TRIED, FOLLOWED, ROUNDS = 48, 6, 3  # Values of each feature; points carried into the next round.
+# Each round classifies FOLLOWED points with TRIED values of each feature, which must cost less than one oracle call.
+TRIED, FOLLOWED, ROUNDS = 48, 6, 3
 
 
-def pairs_near(case: Case, flip: Floats, deadline: Deadline) -> Iterator[tuple[int, Floats, Floats]]:
+def pairs_near(context: QueryContext, flip: Floats, deadline: Deadline) -> Iterator[tuple[int, Floats, Floats]]:
     """Features, each with a point that keeps the class and one that differs from it only there and does not.
 
     The second may break a constraint. The first points vary a flip's own changes, and each round allows
     one change more.
     """
-    model, row = case.scope.classifier, case.subject.row.values
-    values = [_spread_of_values(case, v) for v in range(len(row))]
+    model, row = context.model.classifier, context.subject.row.values
+    values = [_spread_of_values(context, v) for v in range(len(row))]
     points, _, _ = _varied(flip[None], np.flatnonzero(~same(flip, row)), values)
     classes, closeness = _judged(model, points)
     for _ in range(ROUNDS):
-        keeps = classes == case.label
+        keeps = classes == context.label
         closest = points[keeps][np.unique(closeness[keeps], return_index=True)[1][: 4 * FOLLOWED]]
-        bases = np.array(list(islice(filter(case.obeys, closest), FOLLOWED)))
+        bases = np.array(list(islice(filter(context.obeys, closest), FOLLOWED)))
         if not (len(bases) and deadline.remaining):
             return
         points, base, feature = _varied(bases, range(len(row)), values)
         (classes, closeness), is_new = _judged(model, points), same(bases, row)[base, feature]
-        flips = np.flatnonzero(is_new & (classes != case.label) & (classes >= 0))
+        flips = np.flatnonzero(is_new & (classes != context.label) & (classes >= 0))
         for place in flips[np.unique((base * len(row) + feature)[flips], return_index=True)[1]]:
             yield int(feature[place]), bases[base[place]], points[place]
 
@@ -42,11 +43,11 @@ def _judged(model: Classifier, points: Floats) -> tuple[Ints, Floats]:
     return model.decided(scores, margins), model.rule.closest_call(scores)
 
 
-def _spread_of_values(case: Case, v: int) -> Floats:
-    space = case.scope.space
+def _spread_of_values(context: QueryContext, v: int) -> Floats:
+    space = context.model.space
     cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
     cells = cells[np.unique(np.linspace(0, len(cells) - 1, TRIED).astype(int))]
-    return space.nearest(cells, np.full(len(cells), case.values[v]))
+    return space.nearest(cells, np.full(len(cells), context.values[v]))
 
 
 def _varied(bases: Floats, features: Collection[int] | Ints, values: list[Floats]) -> tuple[Floats, Ints, Ints]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from xlogic.clock import Deadline
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 from xlogic.queries.membership import relevance
 from xlogic.queries.responsibility import contingencies
 from xlogic.results.base import Subject
@@ -14,13 +14,16 @@ from xlogic.results.summary import MEASURES, Summary
 
 
 class Measures(NamedTuple):
+    """One row's bounds, and the engine that gave them."""
+
     engine: str
     bounds: pd.DataFrame
 
 
-def measures(case: Case, deadline: Deadline) -> Measures:
+def measures(context: QueryContext, deadline: Deadline) -> Measures:
     """Bounds on each group's measures in one row. A group is necessary exactly if it needs no contingency."""
-    relevant, found = relevance(case, deadline.share(0.3)), contingencies(case, deadline)
+    # The contingencies give two of the three measures, and so get most of the time.
+    relevant, found = relevance(context, deadline.share(0.3)), contingencies(context, deadline)
     columns = {
         "responsibility": [1 / (1 + own.size) for own in found],
         "responsibility_upper": [1 / (1 + own.fewest) for own in found],
@@ -29,9 +32,9 @@ def measures(case: Case, deadline: Deadline) -> Measures:
         "relevant": [holds is True for holds in relevant],
         "relevant_upper": [holds is not False for holds in relevant],
     }
-    table = pd.DataFrame(columns, index=case.level.names, dtype=float)
-    unknown = {} if case.sure else {name: float(name.endswith("upper")) for name in table}
-    return Measures(case.answered(True)[1], table.assign(**unknown))
+    table = pd.DataFrame(columns, index=context.level.names, dtype=float)
+    unknown = {} if context.sure else {name: float(name.endswith("upper")) for name in table}
+    return Measures(context.answered(True)[1], table.assign(**unknown))
 
 
 def summarised(rows: Sequence[Measures], subject: Subject) -> Summary:

@@ -4,33 +4,33 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.walk import Witness
-from xlogic.queries.case import Case
 from xlogic.queries.conditions import condition_of
+from xlogic.queries.context import QueryContext
 from xlogic.results.condition import Condition
-from xlogic.results.grounds import Forces
+from xlogic.results.obligations import BoxImpliesClass
 from xlogic.results.reasons import Abductive
+from xlogic.solvers.oracle import Sat
 
 
-def coarse_reason(case: Case, deadline: Deadline, find_reason: Callable[[], Abductive]) -> Abductive:
+def coarse_reason(context: QueryContext, deadline: Deadline, find_reason: Callable[[], Abductive]) -> Abductive:
     """`features` is None if even all the features, fixed so loosely, do not suffice."""
-    board, layout, space, coarse = case.board, case.scope.layout, case.scope.space, set()
+    grouped, layout, space, coarse = context.grouped, context.model.layout, context.model.space, set()
     for v, feature in enumerate(layout.features):
-        for values in case.subject.mapping.value_groups(feature.name).get(case.subject.level, {}).values():
-            if case.subject.value(v) in values:
+        for values in context.subject.mapping.value_groups(feature.name).get(context.subject.level, {}).values():
+            if context.subject.value(v) in values:
                 cells = [space.grid.starts[v] + int(feature.codes[x]) for x in values if x in feature.codes]
-                board.row_box[cells] = space.open[cells]
+                grouped.instance_box[cells] = space.open[cells]
                 coarse.add(v)
     try:
-        if isinstance(board.engine.find(board.row_box, deadline), Witness):
-            return Abductive(*case.answered(True), None, False)
+        if isinstance(grouped.oracle.solve(grouped.instance_box, deadline), Sat):
+            return Abductive(*context.answered(True), None, False)
     except Unsettled:
-        return Abductive(*case.answered(False), None, False)
+        return Abductive(*context.answered(False), None, False)
     if (reason := find_reason()).features is None:
         return reason
-    box = board.box(fixed := case.level.groups(reason.features, "features"))
+    box = grouped.box(fixed := context.level.groups(reason.features, "features"))
     conditions = tuple(
-        condition_of(case, v, box) if v in coarse else Condition.exactly(layout.names[v], case.subject.value(v))
+        condition_of(context, v, box) if v in coarse else Condition.exactly(layout.names[v], context.subject.value(v))
         for v in fixed
     )
-    return replace(reason, inflated=conditions, region=Forces(case.scope, box, case.label))
+    return replace(reason, inflated=conditions, region=BoxImpliesClass(context.model, box, context.label))

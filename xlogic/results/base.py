@@ -18,13 +18,13 @@ from xlogic.model.features import Layout, Row, is_missing, plain
 from xlogic.render.diagram import Diagram, Layer
 from xlogic.render.diagram.layer import overlaid, scores_layer
 from xlogic.render.rdf import explanation_graph
-from xlogic.results.trial import StandIn, Trial
+from xlogic.results.surrogate_check import StandIn, SurrogateCheck
 
 
 class Certifier(Protocol):
-    def __call__(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None: ...
+    def __call__(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None: ...
 
-    def smtlib(self, grounds: Iterable[Any], path: str | PathLike[str], seconds: float) -> None: ...
+    def smtlib(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None: ...
 
 
 class Change(NamedTuple):
@@ -127,7 +127,9 @@ class Solved:
 @dataclass(frozen=True, eq=False, repr=False)
 class Answer(Solved):
     proved: bool
-    surrogate: Trial | None = field(default=None, kw_only=True)  # If a surrogate was solved in the model's place.
+    surrogate: SurrogateCheck | None = field(
+        default=None, kw_only=True
+    )  # If a surrogate was solved in the model's place.
 
     leading: ClassVar[tuple[str, ...]] = ()  # The attributes that `to_dict` starts with ...
     reported: ClassVar[tuple[str, ...]] = ()  # ... and those that each kind of answer adds.

@@ -9,7 +9,7 @@ import pandas as pd
 from xlogic.render.diagram import Layer
 from xlogic.results.base import Changed, Result, shown
 from xlogic.results.condition import Condition
-from xlogic.results.grounds import Forces
+from xlogic.results.obligations import BoxImpliesClass
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +40,7 @@ class Abductive(FeatureSet):
 
     inflated: tuple[Condition, ...] | None = None
     coverage: float | None = None  # If inflated: the share of the data that meets every condition.
-    region: Forces | None = None  # If inflated: the box of those conditions.
+    region: BoxImpliesClass | None = None  # If inflated: the box of those conditions.
 
     reported = ("features", "conditions", "entities", "coverage")
 

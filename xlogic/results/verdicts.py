@@ -60,7 +60,7 @@ class Judgement(Answer):
     """Whether a claim holds, be it about one row or about the whole model."""
 
     holds: bool | None  # None if undecided.
-    grounds: tuple[Any, ...]
+    obligations: tuple[Any, ...]
     points: tuple[Floats, ...]  # The rows of the counterexample.
 
     @property

@@ -13,9 +13,9 @@ from xlogic.binding.layout import rows_to_predict
 from xlogic.claims.rows import in_domain
 from xlogic.clock import Deadline
 from xlogic.errors import DataError, QueryError
-from xlogic.queries.case import Case
 from xlogic.queries.conditions import short, within
-from xlogic.queries.writing import STRAY
+from xlogic.queries.context import QueryContext
+from xlogic.queries.readable import STRAY
 from xlogic.results.condition import Condition
 from xlogic.rules.cover import covering
 from xlogic.rules.gaps import completed
@@ -30,7 +30,9 @@ class Budget(NamedTuple):
     total_time: float
 
 
-def rule_set(whole: Case, deadline: Deadline, binding: Binding, given: Any, held_out: Any, budget: Budget) -> RuleSet:
+def rule_set(
+    whole: QueryContext, deadline: Deadline, binding: Binding, given: Any, held_out: Any, budget: Budget
+) -> RuleSet:
     """The time that the deadline leaves is for each candidate rule."""
     (coverage, most, to_complete, total_time), seconds, layout = budget, deadline.remaining, binding.layout
     if not isinstance(coverage, Real) or not 0 < float(coverage) <= 1:
@@ -67,7 +69,7 @@ def rule_set(whole: Case, deadline: Deadline, binding: Binding, given: Any, held
         for rule, own, held in zip(rules, shares, held_shares, strict=True)
     )
     proved = not (falls_short if to_complete else out_of_time)
-    return RuleSet(*whole.answered(proved), measured, complete, out_of_time, reach, held_reach, binding.scope, table_of)
+    return RuleSet(*whole.answered(proved), measured, complete, out_of_time, reach, held_reach, binding.model, table_of)
 
 
 def _split(rows: Floats, share: float) -> tuple[Floats, Floats]:
@@ -77,21 +79,21 @@ def _split(rows: Floats, share: float) -> tuple[Floats, Floats]:
     return rows[~is_held], rows[is_held]
 
 
-def _measured(whole: Case, rules: list[Rule], rows: Floats) -> tuple[list[tuple[Any, Any]], Reach]:
+def _measured(whole: QueryContext, rules: list[Rule], rows: Floats) -> tuple[list[tuple[Any, Any]], Reach]:
     """Each rule's share of the rows, alone and with the earlier ones."""
-    inside = np.asfortranarray(rows[in_domain(whole.scope, rows)])
+    inside = np.asfortranarray(rows[in_domain(whole.model, rows)])
     covered, shares = np.zeros(len(inside), bool), []
     for rule in rules:
-        covered |= (meets := meeting(rule.conditions, whole.scope.layout, inside))
+        covered |= (meets := meeting(rule.conditions, whole.model.layout, inside))
         shares.append((int(meets.sum()) / len(rows), int(covered.sum()) / len(rows)))
     return shares, Reach(len(rows), int(covered.sum()), len(rows) - len(inside))
 
 
-def _shortened(whole: Case, condition: Condition, columns: Floats) -> Condition:
+def _shortened(whole: QueryContext, condition: Condition, columns: Floats) -> Condition:
     """A range with its bounds moved inwards to numbers that a person would write, but past no value of the data."""
-    v = whole.scope.layout.index[condition.feature]
-    feature, values = whole.scope.layout.features[v], columns[:, v]
-    if condition.levels is not None or whole.scope.space.unit[v]:
+    v = whole.model.layout.index[condition.feature]
+    feature, values = whole.model.layout.features[v], columns[:, v]
+    if condition.levels is not None or whole.model.space.unit[v]:
         return condition
     low, high = bounds(condition, feature)
     inside = values[np.searchsorted(values, low) : np.searchsorted(values, high, "right")]

@@ -11,12 +11,12 @@ from xlogic.dmn.feel import NOT_NULL, Test
 from xlogic.dmn.meaning import any_of, escapes, passes
 from xlogic.dmn.table import DecisionTable, TableRule, Tests
 from xlogic.model.features import is_missing
-from xlogic.model.scope import Scope
-from xlogic.queries.case import Case
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.queries.context import Cache, QueryContext
 from xlogic.results.properties import Implication
 
 
-def table_rule(whole: Case, deadline: Deadline, rule: TableRule) -> Implication:
+def table_rule(whole: QueryContext, deadline: Deadline, rule: TableRule) -> Implication:
     """A row that the table itself does not allow is no counterexample."""
     rule = rule._replace(tests=_telling(whole, rule.tests), unless=tuple(_telling(whole, some) for some in rule.unless))
     parts = [passes(*pair) for pair in rule.tests]
@@ -24,35 +24,35 @@ def table_rule(whole: Case, deadline: Deadline, rule: TableRule) -> Implication:
     verdict = implication(whole, deadline, parts, rule.target)
     if verdict.holds is not False:
         return verdict
-    case = among(_in_whole_numbers(whole, rule.table), list(_limits(whole, rule.table)))
-    if case is whole:
+    context = among(_in_whole_numbers(whole, rule.table), list(_limits(whole, rule.table)))
+    if context is whole:
         return verdict
-    subject = case.subject._replace(domain=case.scope.domain)
-    return implication(replace(case, subject=subject), deadline, parts, rule.target)
+    subject = context.subject._replace(domain=context.model.domain)
+    return implication(replace(context, subject=subject), deadline, parts, rule.target)
 
 
-def _telling(case: Case, tests: Tests) -> Tests:
+def _telling(context: QueryContext, tests: Tests) -> Tests:
     """A `-` asks only that a value is present, which says nothing unless the model's domain lets it be missing."""
-    extents = zip(case.scope.layout.names, case.scope.domain.extents, strict=True)
+    extents = zip(context.model.layout.names, context.model.domain.extents, strict=True)
     optional = {name for name, one in extents if one.missing or any(map(is_missing, one.levels or ()))}
     return tuple((name, test) for name, test in tests if test != NOT_NULL or name in optional)
 
 
-def _in_whole_numbers(case: Case, table: DecisionTable) -> Case:
-    scope, wholes = case.scope, {one.name for one in table.inputs if one.whole}
+def _in_whole_numbers(context: QueryContext, table: DecisionTable) -> QueryContext:
+    model, wholes = context.model, {one.name for one in table.inputs if one.whole}
     extents = tuple(
         replace(extent, whole=True) if name in wholes and extent.levels is None else extent
-        for name, extent in zip(scope.layout.names, scope.domain.extents, strict=True)
+        for name, extent in zip(model.layout.names, model.domain.extents, strict=True)
     )
-    if extents == scope.domain.extents:
-        return case
-    domain = replace(scope.domain, extents=extents)
-    return replace(case, scope=Scope(scope.coarse, scope.layout, domain, scope.row), kept={})
+    if extents == model.domain.extents:
+        return context
+    domain = replace(model.domain, extents=extents)
+    return replace(context, model=ModelOnDomain(model.coarse, model.layout, domain, model.row), cache=Cache())
 
 
-def _limits(whole: Case, table: DecisionTable) -> Iterator[Condition]:
+def _limits(whole: QueryContext, table: DecisionTable) -> Iterator[Condition]:
     """What the table asks of a row, as far as the model's columns and levels go."""
-    features = {feature.name: feature for feature in whole.scope.layout.features}
+    features = {feature.name: feature for feature in whole.model.layout.features}
 
     def known(name: str, test: Test) -> tuple[str, Test]:
         levels = features[name].levels if name in features else None

@@ -11,9 +11,9 @@ from tqdm import tqdm
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.claims.rows import in_domain
 from xlogic.clock import Deadline
-from xlogic.model.classifier import UNSURE
-from xlogic.queries.case import Case
+from xlogic.model.decision import UNSURE
 from xlogic.queries.conditions import short
+from xlogic.queries.context import QueryContext
 from xlogic.rules.growing import grown
 from xlogic.rules.rule import Rule, meeting
 
@@ -31,13 +31,13 @@ class Candidate:
 class Cover:
     """`rows` lie in the domain. `seconds` is for each candidate, within the deadline for all."""
 
-    def __init__(self, whole: Case, rows: Floats, seconds: float, deadline: Deadline) -> None:
-        model, self.random = whole.scope.classifier, np.random.default_rng(0)
+    def __init__(self, whole: QueryContext, rows: Floats, seconds: float, deadline: Deadline) -> None:
+        model, self.random = whole.model.classifier, np.random.default_rng(0)
         self.whole, self.rows, self.seconds, self.deadline = _with_steps(whole, rows), rows, seconds, deadline
         self.classes = model.classify(rows)
         self.leads = pd.Series(model.rule.closest_call(model.scores(rows, model.grid.locate(rows))[0])).rank(pct=True)
         self.ranks = pd.DataFrame(rows).rank(pct=True).fillna(-1).to_numpy()
-        influence = whole.flips.problem.influence(whole.values)[: rows.shape[1]]
+        influence = whole.oracle.problem.influence(whole.values)[: rows.shape[1]]
         self.weights = influence / (influence.sum() or 1)
 
     def choices(self, wanted: int) -> Iterator[Candidate]:
@@ -61,21 +61,21 @@ class Cover:
     def _grown(self, seed: int, left: Bools) -> Candidate:
         others = np.flatnonzero(left & (self.classes == self.classes[seed]))
         others = self.random.choice(others, min(len(others), MOST_WANTED), replace=False)
-        apart, ordered = abs(self.ranks[others] - self.ranks[seed]), self.whole.scope.space.ordered[: len(self.weights)]
+        apart, ordered = abs(self.ranks[others] - self.ranks[seed]), self.whole.model.space.ordered[: len(self.weights)]
         distances = np.where(ordered, 2 * apart, apart > 0) @ self.weights - self.leads.to_numpy()[others] / 2
         wanted = self.rows[others[np.argsort(distances, kind="stable")]]
         rule = grown(self.whole, self.rows[seed], int(self.classes[seed]), wanted, self.seconds, self.deadline)
-        return Candidate(rule, np.flatnonzero(meeting(rule.conditions, self.whole.scope.layout, self.rows)))
+        return Candidate(rule, np.flatnonzero(meeting(rule.conditions, self.whole.model.layout, self.rows)))
 
 
 def _merit(new: Ints, candidate: Candidate) -> tuple[int, ...]:
     return len(new), -len(candidate.rule.conditions), len(candidate.rows)
 
 
-def _with_steps(whole: Case, rows: Floats) -> Case:
+def _with_steps(whole: QueryContext, rows: Floats) -> QueryContext:
     """Rules often end at these cuts, so they are short numbers."""
     steps = {}
-    for v in np.flatnonzero(whole.scope.classifier.sloped).tolist():
+    for v in np.flatnonzero(whole.model.classifier.sloped).tolist():
         if len(values := rows[~np.isnan(rows[:, v]), v]):
             cuts = np.unique(np.quantile(values, np.linspace(0, 1, STEPS), method="lower"))
             steps[v] = np.array([short(cut, gap / 2, True) for cut, gap in zip(cuts, np.diff(cuts), strict=False)])
@@ -101,10 +101,10 @@ def pruned(chosen: list[Candidate], count: int, wanted: int) -> list[Rule]:
 
 
 def covering(
-    whole: Case, rows: Floats, share: float, most: int | None, seconds: float, deadline: Deadline
+    whole: QueryContext, rows: Floats, share: float, most: int | None, seconds: float, deadline: Deadline
 ) -> list[Rule]:
     """Rules that cover this share of the rows, or as much of it as the budgets and the domain allow."""
-    wanted, inside = int(np.ceil(round(share * len(rows), 6))), rows[in_domain(whole.scope, rows)]
+    wanted, inside = int(np.ceil(round(share * len(rows), 6))), rows[in_domain(whole.model, rows)]
     if not len(inside):
         return []
     choices = islice(Cover(whole, inside, seconds, deadline).choices(wanted), most)

@@ -20,9 +20,9 @@ from xlogic.dmn.writing import Column, Line, Node, Table, document
 from xlogic.errors import DataError
 from xlogic.model.features import NEW_LEVEL, Feature, is_missing, plain
 from xlogic.model.leaves import CellSets
-from xlogic.model.problem import Comparison
-from xlogic.model.rules import either
-from xlogic.model.scope import Scope
+from xlogic.problem.boxes import either
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.problem import Comparison
 from xlogic.results.base import Subject
 from xlogic.rules.rule import Rule, bounds, passing
 
@@ -32,8 +32,8 @@ GATE, OPAQUE, AGREEMENT = "InDomain", "OpaqueModel", "Agreement"
 class Export:
     """The DMN names and columns of a model's features, from which a rule set's file and its inputs are made."""
 
-    def __init__(self, subject: Subject, scope: Scope) -> None:
-        self.subject, self.scope, self.features = subject, scope, scope.layout.features
+    def __init__(self, subject: Subject, model: ModelOnDomain) -> None:
+        self.subject, self.model, self.features = subject, model, model.layout.features
         target = subject.mapping.schema.target_attribute
         homes = [next(iter(subject.mapping.entities_of([feature.name])), None) for feature in self.features]
         # Each entity is one input, and so is each feature that has none.
@@ -55,7 +55,7 @@ class Export:
 
     def _with_null(self, v: int, kind: str) -> Test | None:
         """If a feature can be missing, a test that all its values pass."""
-        space = self.scope.space
+        space = self.model.space
         allowed = self._test(v, space.open[space.grid.cells(v)])
         return None if not allowed.null else ANY_NUMBER_OR_NULL if kind == "number" else allowed
 
@@ -115,9 +115,9 @@ class Export:
         return document(f"Rules for {self.name}", summary, [*decisions, *self.inputs])
 
     def _entries(self, rule: Rule) -> Iterator[tuple[Column, Test]]:
-        space = self.scope.space
+        space = self.model.space
         for condition in rule.conditions:
-            feature = self.features[v := self.scope.layout.index[condition.feature]]
+            feature = self.features[v := self.model.layout.index[condition.feature]]
             if condition.levels is None:
                 test = _numbers(feature, [bounds(condition, feature)], condition.missing)
             else:
@@ -126,7 +126,7 @@ class Export:
 
     def _test(self, v: int, allowed: Bools) -> Test:
         """For the values of the domain in some of a feature's cells."""
-        space, feature = self.scope.space, self.features[v]
+        space, feature = self.model.space, self.features[v]
         cells = space.grid.cells(v)
         inside = allowed & space.open[cells]
         if feature.levels is None:
@@ -145,8 +145,8 @@ class Export:
         return Test(listed, null=bool(inside[nulls].any()))
 
     def _domain(self) -> Table:
-        space, lines = self.scope.space, []
-        for constraint, boxes in zip(self.scope.domain.constraints, self.scope.trees_of_rules, strict=True):
+        space, lines = self.model.space, []
+        for constraint, boxes in zip(self.model.domain.constraints, self.model.constraint_boxes, strict=True):
             broken = (dict(self._box_tests(box)) for box in either(boxes, [{}])[len(boxes) :])
             lines += [
                 Line(tests, "false", f"Breaks: {constraint.label}") for tests in broken if Test() not in tests.values()
@@ -162,7 +162,7 @@ class Export:
         return Table("FIRST", [*self.columns.values(), *computed], lines, "false")
 
     def _box_tests(self, box: CellSets) -> Iterator[tuple[Column, Test]]:
-        comparisons = {comparison.switch: comparison for comparison in self.scope.comparisons}
+        comparisons = {comparison.indicator: comparison for comparison in self.model.comparisons}
         for v, cells in box.items():
             if v not in comparisons:
                 yield self.columns[v], self._test(v, cells)

@@ -6,22 +6,22 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, below, ranges
 from xlogic.clock import Deadline, Unsettled
-from xlogic.engines.walk import Witness
-from xlogic.model.classifier import UNSURE
+from xlogic.model.decision import UNSURE
 from xlogic.model.leaves import CellSets
-from xlogic.model.rules import outside
-from xlogic.model.scope import Scope
-from xlogic.queries.case import Case
-from xlogic.queries.writing import nearest
+from xlogic.problem.boxes import outside
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.queries.context import QueryContext
+from xlogic.queries.readable import nearest
 from xlogic.rules.growing import grown
 from xlogic.rules.rule import Rule, bounds, meeting, passing
+from xlogic.solvers.oracle import Sat
 
 
 def completed(
-    whole: Case, rules: Sequence[Rule], most: float, seconds: float, deadline: Deadline
+    whole: QueryContext, rules: Sequence[Rule], most: float, seconds: float, deadline: Deadline
 ) -> tuple[list[Rule], bool | None]:
     """The rules and further ones for their gaps, up to `most` in all, and whether that leaves no gap."""
-    rules, layout = list(rules), whole.scope.layout
+    rules, layout = list(rules), whole.model.layout
     try:
         while True:
             known = len(rules)
@@ -37,33 +37,33 @@ def completed(
         return rules, None
 
 
-def _gaps(whole: Case, rules: Sequence[Rule], deadline: Deadline) -> Iterator[Floats]:
+def _gaps(whole: QueryContext, rules: Sequence[Rule], deadline: Deadline) -> Iterator[Floats]:
     """At least one if there is any. Raises Unsettled."""
     deadline.check()
     if not all(rule.conditions for rule in rules):
         return
-    layout, cuts = whole.scope.layout, dict[int, list[float]]()
+    layout, cuts = whole.model.layout, dict[int, list[float]]()
     for condition in (condition for rule in rules for condition in rule.conditions if condition.levels is None):
         low, high = bounds(condition, layout.features[v := layout.index[condition.feature]])
         cuts.setdefault(v, []).extend([float(below(low)), high])
-    case = whole.finer({v: np.array(some) for v, some in cuts.items()})
-    engine = case.open(case.scope.anything().obeying(*(outside(_box(rule, case.scope)) for rule in rules)))
-    for part in _parts(case.scope):
+    context = whole.finer({v: np.array(some) for v, some in cuts.items()})
+    oracle = context.open(context.model.any_class().obeying(*(outside(_box(rule, context.model)) for rule in rules)))
+    for part in _parts(context.model):
         deadline.check()
-        if isinstance(answer := engine.find(part, deadline), Witness):
-            yield nearest(case, answer.values)
+        if isinstance(answer := oracle.solve(part, deadline), Sat):
+            yield nearest(context, answer.values)
 
 
-def _box(rule: Rule, scope: Scope) -> CellSets:
+def _box(rule: Rule, model: ModelOnDomain) -> CellSets:
     """On a grid that is cut at the rule's bounds, any one value speaks for its cell."""
-    space, layout = scope.space, scope.layout
+    space, layout = model.space, model.layout
     tested = ((layout.index[condition.feature], condition) for condition in rule.conditions)
     return {v: passing(condition, layout.features[v], space.low[space.grid.cells(v)]) for v, condition in tested}
 
 
-def _parts(scope: Scope) -> Iterator[Bools]:
+def _parts(model: ModelOnDomain) -> Iterator[Bools]:
     """The domain, divided as the first tree divides it. Each part is an easy question, and may give its own gap."""
-    space, (leaves, _) = scope.space, scope.leaves
+    space, (leaves, _) = model.space, model.leaves
     if not leaves.tree_count:
         yield space.open
     for leaf in range(leaves.starts[1]) if leaves.tree_count else ():

@@ -9,52 +9,54 @@ from contextlib import suppress
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
-from xlogic.claims.rows import located, moved_to
+from xlogic.claims.rows import moved_to
 from xlogic.clock import Deadline, Unsettled
-from xlogic.queries.case import Case
 from xlogic.queries.conditions import within
+from xlogic.queries.context import QueryContext
 from xlogic.queries.inflation import Region
 from xlogic.results.condition import Condition
-from xlogic.results.grounds import Forces
+from xlogic.results.obligations import BoxImpliesClass
 from xlogic.rules.rule import Rule
 
 MOST_REFUSALS = 12  # Rows that cannot be taken in, before the rest are given up.
 
 
-def grown(whole: Case, point: Floats, label: int, wanted: Floats, seconds: float, end: Deadline) -> Rule:
+def grown(whole: QueryContext, point: Floats, label: int, wanted: Floats, seconds: float, end: Deadline) -> Rule:
     """The widest rule round a point that takes in what it can of the wanted rows, in their order.
 
     Out of time it is narrower, and still proved.
     """
     region, deadline = Growth(moved_to(whole, point, label)), Deadline.after(min(seconds, end.remaining))
-    region.take_in(located(region.case.scope.space, wanted), deadline.share(0.4))
+    region.take_in(region.context.model.space.grid.locate(wanted), deadline.share(0.4))
     region.drop_conditions(deadline.share(0.5))
     region.widened(region.narrowed(), deadline)
     conditions = tuple(_in_full(whole, condition) for condition in region.conditions(sorted(region.narrowed())))
     entities = whole.subject.mapping.entities_of(condition.feature for condition in conditions)
-    return Rule(conditions, whole.reference.labels[label], entities, Forces(region.case.scope, region.box, label))
+    return Rule(
+        conditions, whole.reference.labels[label], entities, BoxImpliesClass(region.context.model, region.box, label)
+    )
 
 
-def _in_full(whole: Case, condition: Condition) -> Condition:
+def _in_full(whole: QueryContext, condition: Condition) -> Condition:
     """A rule's text must say exactly what the rule does."""
     if condition.levels is not None:
         return condition
-    feature = whole.scope.layout.features[whole.scope.layout.index[condition.feature]]
+    feature = whole.model.layout.features[whole.model.layout.index[condition.feature]]
     return within(condition, *(None if end is None else feature.decode(end) for end in (condition.low, condition.high)))
 
 
 class Growth(Region):
-    def __init__(self, case: Case) -> None:
-        super().__init__(case, range(len(case.scope.layout.features)))
-        if not case.scope.classifier.linear:
+    def __init__(self, context: QueryContext) -> None:
+        super().__init__(context, range(len(context.model.layout.features)))
+        if not context.model.classifier.linear:
             self.box |= self._same_leaves()
 
     def _same_leaves(self) -> Bools:
         """The points that every tree sends where it sends the row. So a tree needs no more rules than leaves."""
-        space, (leaves, _) = self.case.scope.space, self.case.scope.leaves
+        space, (leaves, _) = self.context.model.space, self.context.model.leaves
         runs = leaves.runs[leaves.meeting(self.box, space.grid)[leaves.run_owners]]
         firsts, ends = (np.bincount(edges, minlength=len(self.box) + 1) for edges in runs.T)
-        allowing, own = np.cumsum(firsts - ends)[:-1], self.case.cells[space.grid.owners]
+        allowing, own = np.cumsum(firsts - ends)[:-1], self.context.cells[space.grid.owners]
         same = space.open & (allowing == allowing[own])
         stretch = np.cumsum(space.open & ~same)  # A number's condition is a single range.
         return same & (~space.ordered[space.grid.owners] | space.grid.missing | (stretch == stretch[own]))
@@ -72,7 +74,7 @@ class Growth(Region):
 
     def _hull(self, rows: Ints) -> Ints:
         """The cells of the smallest box of ranges and sets that holds this one and the rows."""
-        space, hull = self.case.scope.space, self.box.copy()
+        space, hull = self.context.model.space, self.box.copy()
         hull[rows] = True
         for v in np.flatnonzero(space.ordered).tolist():
             numbers = hull[space.grid.cells(v)][:-1]
@@ -81,16 +83,16 @@ class Growth(Region):
 
     def drop_conditions(self, deadline: Deadline) -> None:
         """Whole groups of the level first, and then single features."""
-        owners, case = self.case.scope.space.grid.owners, self.case
-        groups = [members for group in case.order if len(members := case.level.members[group]) > 1]
+        owners, context = self.context.model.space.grid.owners, self.context
+        groups = [members for group in context.order if len(members := context.level.members[group]) > 1]
         for features in *groups, *([v] for v in self.narrowed()):
             self._takes(np.flatnonzero(np.isin(owners, features)), deadline.share(0.25))
 
     def narrowed(self) -> list[int]:
         """The features that the box narrows, least influential first."""
-        case, space = self.case, self.case.scope.space
+        context, space = self.context, self.context.model.space
         tested = set(space.grid.owners[space.open & ~self.box].tolist())
-        return [v for v in dict.fromkeys(v for g in case.order for v in case.level.members[g]) if v in tested]
+        return [v for v in dict.fromkeys(v for g in context.order for v in context.level.members[g]) if v in tested]
 
     def _takes(self, cells: Ints, deadline: Deadline) -> bool:
         with suppress(Unsettled):

@@ -10,7 +10,7 @@ from xlogic.arrays import Bools, Floats
 from xlogic.model.features import Feature, Layout
 from xlogic.results.base import as_json, shown
 from xlogic.results.condition import Condition
-from xlogic.results.grounds import Forces
+from xlogic.results.obligations import BoxImpliesClass
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Rule:
     conditions: tuple[Condition, ...]
     prediction: Any
     entities: tuple[str, ...]
-    ground: Forces = field(repr=False)  # A box that holds those rows.
+    ground: BoxImpliesClass = field(repr=False)  # A box that holds those rows.
     coverage: float = 0.0  # The share of the rows that meet it ...
     cumulative: float = 0.0  # ... and that meet it or an earlier rule.
     held_out_coverage: float | None = None

@@ -12,9 +12,9 @@ import pandas as pd
 from xlogic.arrays import Array
 from xlogic.claims.rows import in_domain
 from xlogic.errors import QueryError, XlogicError
-from xlogic.model.scope import Scope
+from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.results.base import Answer, shown
-from xlogic.results.grounds import Forces
+from xlogic.results.obligations import BoxImpliesClass
 from xlogic.rules.export import Export
 from xlogic.rules.rule import Rule, meeting
 
@@ -50,7 +50,7 @@ class RuleSet(Answer):
     out_of_time: bool  # The search stopped for lack of time, before the coverage or the budget was reached.
     on_rows: Reach
     on_held_out: Reach | None
-    scope: Scope
+    model: ModelOnDomain
     table_of: Callable[[Any], pd.DataFrame]  # From rows as users give them, a column for each feature.
 
     reported = ("rules", "coverage", "held_out_coverage", "on_rows", "on_held_out", "complete", "out_of_time")
@@ -73,18 +73,18 @@ class RuleSet(Answer):
         return None if self.on_held_out is None else self.on_held_out.covered / self.on_held_out.rows
 
     @property
-    def grounds(self) -> tuple[Forces, ...]:
+    def obligations(self) -> tuple[BoxImpliesClass, ...]:
         if not self.rules:
             raise QueryError("there are no rules to certify")
         return tuple(rule.ground for rule in self.rules)
 
     def fired(self, rows: Any) -> Array:
         """For each row, the place from 0 of the first rule that fires, or -1."""
-        values = np.asfortranarray(self.scope.layout.encode(self.table_of(rows)))
+        values = np.asfortranarray(self.model.layout.encode(self.table_of(rows)))
         places = np.full(len(values), -1)
         for place, rule in reversed(list(enumerate(self.rules))):
-            places[meeting(rule.conditions, self.scope.layout, values)] = place
-        places[~in_domain(self.scope, values)] = -1
+            places[meeting(rule.conditions, self.model.layout, values)] = place
+        places[~in_domain(self.model, values)] = -1
         return places
 
     def predict(self, rows: Any) -> Array:
@@ -104,7 +104,7 @@ class RuleSet(Answer):
     def to_dmn(self, path: str | PathLike[str] | None = None) -> str:
         """The rules as DMN 1.3, which is also saved if a path is given."""
         notes = [self._share(rule) for rule in self.rules]
-        text = Export(self.subject, self.scope).document(self.rules, notes, " ".join(self._totals()))
+        text = Export(self.subject, self.model).document(self.rules, notes, " ".join(self._totals()))
         try:
             if path is not None:
                 Path(path).write_text(text, encoding="utf-8")
@@ -114,7 +114,7 @@ class RuleSet(Answer):
 
     def dmn_inputs(self, rows: Any) -> list[dict[str, Any]]:
         """Each row as the input data of `to_dmn`'s decisions, in plain JSON types."""
-        return Export(self.subject, self.scope).inputs_of(self.table_of(rows))
+        return Export(self.subject, self.model).inputs_of(self.table_of(rows))
 
     def lines(self) -> list[str]:
         lines = self._totals()

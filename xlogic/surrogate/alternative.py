@@ -9,23 +9,25 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, same
 from xlogic.claims.rows import allowed, in_domain
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 from xlogic.queries.counterfactual import Request, distance_factors
 
 MOST_TRIED, MOST_ROUNDS, VALUES_TRIED = 500, 60, 8  # Rows in a round; rounds; values of a feature in a round.
 
 
-def alternative(case: Case, request: Request, point: Floats, flips: Callable[[Floats], Bools]) -> Floats | None:
+def alternative(
+    context: QueryContext, request: Request, point: Floats, flips: Callable[[Floats], Bools]
+) -> Floats | None:
     """Starts from the data's rows and from the neighbours of a point, then takes changes back while it can."""
-    moves = request.moves(case)
-    own, data = case.subject.row.values, case.reference.rows
+    moves = request.moves(context)
+    own, data = context.subject.row.values, context.reference.rows
     data = np.where(allowed(moves, data), data, own)
     seen = [np.unique(column) for column in data.T]
-    fees, rates = distance_factors(case, request.weights if request.cost == "l1" else None)
+    fees, rates = distance_factors(context, request.weights if request.cost == "l1" else None)
     most = np.inf if request.max_changes is None else request.max_changes
 
     def cheapest(rows: Floats) -> Floats | None:
-        rows = rows[in_domain(case.scope, rows)]
+        rows = rows[in_domain(context.model, rows)]
         changed = ~same(rows, own)
         distances = changed @ fees + np.nan_to_num(abs(rows - own)) @ rates
         counts = changed.sum(axis=1) if request.cost == "l0" else np.maximum(changed.sum(axis=1) - most, 0)

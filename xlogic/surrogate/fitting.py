@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from xlogic.arrays import Ints
 from xlogic.errors import DataError, ModelError, suggestion
-from xlogic.results.trial import StandIn
+from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
 from xlogic.surrogate.opaque import Opaque
 

@@ -6,12 +6,12 @@ from typing import Any
 from xlogic.render.diagram import Diagram
 from xlogic.results.base import as_json
 from xlogic.results.summary import Summary
-from xlogic.results.trial import Trial
+from xlogic.results.surrogate_check import SurrogateCheck
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SurrogateSummary(Summary):
-    surrogate: Trial
+    surrogate: SurrogateCheck
     left_out: int  # The rows on which the two models disagree.
 
     @property

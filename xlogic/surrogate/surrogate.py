@@ -15,12 +15,12 @@ from xlogic.clock import Deadline
 from xlogic.errors import Disagreement, QueryError
 from xlogic.explainer import _NO_ROW, Explainer, _as_schema
 from xlogic.model.features import require_columns
-from xlogic.queries.case import Case
+from xlogic.queries.context import QueryContext
 from xlogic.render.diagram import Diagram
 from xlogic.results.base import shown
 from xlogic.results.reasons import Enumeration
 from xlogic.results.summary import Summary
-from xlogic.results.trial import Trial
+from xlogic.results.surrogate_check import SurrogateCheck
 from xlogic.schema import Schema
 from xlogic.surrogate.fitting import Fit, fitted
 from xlogic.surrogate.opaque import Opaque
@@ -86,7 +86,7 @@ class Surrogate(Explainer):
         if len(table) and not (agrees := self.agrees(table)).any():
             raise Disagreement(f"the surrogate and the {self._opaque.name} disagree on every row; none is summarised")
         solved = super().summary(table[agrees] if len(table) else table, level=level, time_limit=time_limit)
-        trial, left_out = Trial(self._fit.stand_in, solved.proved), len(table) - solved.count
+        trial, left_out = SurrogateCheck(self._fit.stand_in, solved.proved), len(table) - solved.count
         return SurrogateSummary(**vars(replace(solved, proved=False)), surrogate=trial, left_out=left_out)
 
     def diagram(self, shading: Any = None) -> Diagram:
@@ -108,18 +108,18 @@ class Surrogate(Explainer):
         *arguments: Any,
         over_values: bool = False,
     ) -> Answer:
-        def checked(case: Case, deadline: Deadline) -> Any:
+        def checked(context: QueryContext, deadline: Deadline) -> Any:
             if row is not _NO_ROW:
-                self._require_agreement(case)
+                self._require_agreement(context)
             # The time that the opaque model takes is not counted.
             afresh = Deadline.after(self.time_limit if time_limit is None else time_limit)
-            return self._trier(case).tried(query(case, afresh, *arguments))
+            return self._trier(context).tried(query(context, afresh, *arguments))
 
         return super()._ask(row, level, time_limit, checked, over_values=over_values)
 
     def _enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Enumeration[Any]:
         found = super()._enumerate(row, level, time_limit, abductive=abductive)
-        trier = self._ask(row, level, time_limit, lambda case, _: self._trier(case))
+        trier = self._ask(row, level, time_limit, lambda context, _: self._trier(context))
 
         def tried() -> Iterator[Any]:
             yield from map(trier.tried, found)
@@ -127,14 +127,14 @@ class Surrogate(Explainer):
 
         return Enumeration(tried())
 
-    def _trier(self, case: Case) -> Trier:
-        return Trier(self._opaque, self.samples, self.confidence, case, case.reference.rows[self.held_out])
+    def _trier(self, context: QueryContext) -> Trier:
+        return Trier(self._opaque, self.samples, self.confidence, context, context.reference.rows[self.held_out])
 
-    def _own_prediction(self, case: Case) -> Any:
-        return self._opaque.predict(case.subject.frame(case.subject.row.values)).item()
+    def _own_prediction(self, context: QueryContext) -> Any:
+        return self._opaque.predict(context.subject.frame(context.subject.row.values)).item()
 
-    def _require_agreement(self, case: Case) -> None:
-        subject, theirs = case.subject, self._own_prediction(case)
+    def _require_agreement(self, context: QueryContext) -> None:
+        subject, theirs = context.subject, self._own_prediction(context)
         if theirs != subject.prediction:
             raise Disagreement(
                 f"the {self._opaque.name} predicts {shown(theirs)} for this row but its surrogate "

@@ -1,0 +1,203 @@
+"""A classifier and its domain on one grid, from which problems about its classes are made."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import permutations
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats, Ints
+from xlogic.errors import DataError
+from xlogic.model.classifier import Classifier
+from xlogic.model.decision import Disjunct, ScoreComparison
+from xlogic.model.domain import Domain
+from xlogic.model.features import Layout
+from xlogic.model.leaves import NO_LEAVES, Leaves
+from xlogic.model.space import Space
+from xlogic.problem.constraints import Lowering, around, borders, compared, staircase
+from xlogic.problem.problem import Problem, Sum, floor_of
+from xlogic.problem.variables import Point
+
+Cuts = dict[int, Floats]
+
+
+class ModelOnDomain:
+    """A classifier whose grid is also cut wherever the domain's constraints need it.
+
+    Its variables are the features, and then an indicator for each comparison between columns. Given a `row`, each
+    continuous feature gets a cell that holds only the row's value, so that fixing the cell fixes the value.
+    """
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        layout: Layout,
+        domain: Domain,
+        row: Floats | None = None,
+        cuts: Cuts | None = None,
+    ) -> None:
+        self.coarse, self.layout, self.domain, self.row, self.cuts = classifier, layout, domain, row, cuts or {}
+        self.classifier = classifier.split_at(self._all_cuts())
+        lowering = Lowering(layout, self._space())
+        self.constraint_boxes = [lowering.boxes(constraint) for constraint in domain.constraints]
+        self.space = lowering.space.with_indicators(len(lowering.comparisons))
+        self.comparisons = tuple(lowering.comparisons)
+        stairs = [staircase(comparison, self.space) for comparison in self.comparisons if len(comparison.terms) == 2]
+        self.constraints = Leaves.from_boxes(self.constraint_boxes + stairs, self.space.grid)
+
+    @cached_property
+    def continuous(self) -> Bools:
+        """The features whose value matters even within a cell."""
+        pairs = compared(self.domain.constraints, self.layout)
+        is_compared = np.isin(np.arange(len(self.layout.features)), [v for factors, _ in pairs for v in factors])
+        return self.coarse.sloped | is_compared
+
+    def finer(self, cuts: Cuts, row: Floats) -> "ModelOnDomain":
+        """The same model with further cuts, around another row."""
+        joined = {v: np.append(self.cuts.get(v, []), cuts.get(v, [])) for v in self.cuts | cuts}
+        return ModelOnDomain(self.coarse, self.layout, self.domain, row, joined)
+
+    def _all_cuts(self) -> Cuts:
+        cuts = {v: around(values) for v, values in borders(self.domain.constraints, self.layout).items()}
+        own: Cuts = {}
+        if self.row is not None:
+            pairs = around(self.row).reshape(2, -1).T
+            own = {v: pairs[v] for v in np.flatnonzero(self.continuous).tolist()}
+        for more in own, self.cuts:
+            cuts |= {v: np.append(cuts[v], some) if v in cuts else some for v, some in more.items()}
+        if self.row is not None:
+            cuts |= self._lined_up(cuts)
+        return {v: some for v, some in cuts.items() if self.layout.features[v].levels is None}
+
+    def _lined_up(self, cuts: Cuts) -> Cuts:
+        """Cells that line up across a comparison of two columns let the solvers that know only cells answer it."""
+        more = dict(cuts)
+        for factors, constant in compared(self.domain.constraints, self.layout):
+            for source, target in permutations(factors) if len(factors) == 2 else ():
+                own = np.append(self.coarse.grid.cuts(source), cuts[source])
+                images = (float(constant) - float(factors[source]) * own) / float(factors[target])
+                more[target] = np.append(more[target], images)
+        return more
+
+    def _space(self) -> Space:
+        grid, features, extents = self.classifier.grid, self.layout.features, self.domain.extents
+        is_open = self.classifier.accepted & (~grid.missing | np.array([e.missing for e in extents])[grid.owners])
+        low, high = np.array([(extent.low, extent.high) for extent in extents]).T
+        ordered = np.array([feature.levels is None for feature in features])
+        for v in np.flatnonzero(~ordered).tolist():
+            allowed = set(extents[v].levels or ())
+            is_open[grid.cells(v)][:-1] &= [level in allowed for level in features[v].levels or [np.nan]]
+            low[v], high[v] = 0, len(features[v].levels or ()) - 1
+        if self.row is not None:
+            is_open[grid.locate(self.row[None])[0]] = True
+        space = replace(Space.everything(grid, ordered, np.array([f.single for f in features])), open=is_open)
+        whole = ~ordered | np.array([extent.whole for extent in extents])
+        return space.limited(low, high, whole.astype(float), np.zeros(len(grid)))
+
+    def completed(self, features: Floats) -> Floats:
+        """The features' values followed by the indicators, each on if its comparison holds."""
+        features = features[: len(self.layout.features)]
+        return np.append(features, [c.holds(features) for c in self.comparisons]) if self.comparisons else features
+
+    def broken(self, values: Floats) -> list[str]:
+        """The constraints that a completed point breaks."""
+        constraints = self.domain.constraints
+        missed = self.constraints.missed(self.space.locate(values), self.space.grid).tolist() if constraints else []
+        return [constraints[tree].label for tree in missed if tree < len(constraints)]
+
+    def require_obedient(self, values: Floats) -> None:
+        if self.domain.constraints and (broken := self.broken(values)):
+            listed = "; ".join(f"`{label}`" for label in broken)
+            raise DataError(f"the row breaks the schema's constraint {listed}; mend the row or the schema")
+
+    def predicts(self, point: Point, label: int) -> "ClassCondition":
+        return ClassCondition(self, point, label, True)
+
+    def differs(self, point: Point, label: int) -> "ClassCondition":
+        return ClassCondition(self, point, label, False)
+
+    def not_class(self, label: int) -> Problem:
+        """The points of any other class."""
+        return self.problem_of(self.differs(self.point, label))
+
+    def is_class(self, label: int) -> Problem:
+        return self.problem_of(self.predicts(self.point, label))
+
+    def any_class(self) -> Problem:
+        """The points of the domain, whatever their class."""
+        instance = None if self.row is None else self.completed(self.row)
+        return Problem(
+            self.space, NO_LEAVES, np.zeros(0), ((),), self.constraints, self.comparisons, lambda _: True, instance
+        )
+
+    @cached_property
+    def point(self) -> Point:
+        """The first point of every problem. Its variables are the model's own."""
+        none = np.zeros(0, np.int64)
+        return Point(len(self.layout.features), np.arange(len(self.space)), np.arange(len(self.space.open)), none, none)
+
+    def problem_of(self, condition: "ClassCondition") -> Problem:
+        """The condition over the model's own variables. The judge reads a witness at the condition's point."""
+        (leaves, nodes), disjuncts = self.leaves, condition.disjuncts
+        sums = {comparison: self.sum_of(comparison, leaves, nodes) for disjunct in disjuncts for comparison in disjunct}
+        as_sums = tuple(tuple(sums[comparison] for comparison in disjunct) for disjunct in disjuncts)
+        quanta = self.classifier.quanta[nodes]
+        return replace(self.any_class(), leaves=leaves, quanta=quanta, disjuncts=as_sums, judge=condition.judge)
+
+    @cached_property
+    def leaves(self) -> tuple[Leaves, Ints]:
+        """The leaves that the domain can reach, and the node of each."""
+        leaves, nodes = self.classifier.reachable
+        alive = leaves.meeting(self.space.open, self.space.grid)
+        return leaves.only(alive), nodes[alive]
+
+    def sum_of(self, comparison: ScoreComparison, leaves: Leaves, nodes: Ints) -> Sum:
+        """The difference of two scores as a sum over some leaves, given the tree node of each."""
+        classifier, (ahead, behind, strict) = self.classifier, comparison
+        trees = np.union1d(classifier.trees.feeding(ahead), classifier.trees.feeding(behind))
+        members = nodes[leaves.of_trees(trees)]
+        weights = classifier.trees.addends(members, ahead) - classifier.trees.addends(members, behind)
+        exact = Fraction(float(classifier.start[ahead])) - Fraction(float(classifier.start[behind]))
+        constant = float(exact)
+        total = Sum(constant, trees, weights, self.margin, strict if constant == exact else exact < constant)
+        if classifier.linear:
+            padding = (0, len(self.space.open) - len(classifier.accepted))
+            offsets, slopes = (
+                np.pad(t[:, ahead] - t[:, behind], padding)
+                for t in (classifier.linear.offsets, classifier.linear.slopes)
+            )
+            total = replace(total, offsets=offsets, slopes=slopes)
+        if self.margin < classifier.quantum and self.space.unit[np.flatnonzero(classifier.sloped)].all():
+            total = replace(total, constant=-floor_of(total, classifier.quantum), margin=0.0)
+        return total
+
+    @cached_property
+    def margin(self) -> float:
+        """How far rounding can move the difference of two scores, anywhere in the domain."""
+        classifier = self.classifier
+        if not classifier.linear:
+            return classifier.margin
+        cells = np.arange(len(classifier.accepted))
+        errors = classifier.linear.errors(cells, self.space.reach[cells]) * self.space.open[cells]
+        return classifier.margin + 2 * float(np.maximum.reduceat(errors, classifier.grid.starts[:-1]).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCondition:
+    """That a model gives a point a class or, unless `has_class`, any other class."""
+
+    model: ModelOnDomain
+    point: Point
+    label: int
+    has_class: bool
+
+    @cached_property
+    def disjuncts(self) -> list[Disjunct]:
+        rule = self.model.classifier.rule
+        return rule.disjuncts_for(self.label) if self.has_class else rule.disjuncts_against(self.label)
+
+    def judge(self, witness: Floats) -> bool | None:
+        """Whether it holds under the library's own arithmetic. None if that cannot be known."""
+        row = self.point.read(witness)
+        return self.model.classifier.verdict(row, self.disjuncts, lambda found: (found == self.label) == self.has_class)

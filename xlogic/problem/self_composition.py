@@ -1,0 +1,108 @@
+"""Self-composition: one model applied to two points that share most of their variables.
+
+Fairness, monotonicity and responsibility all ask for a point x that loses a class while its *twin* y keeps it. Two
+separate copies of the trees would be bounded separately, and the bound would not see that they mostly agree. So each
+tree is walked for both points at once. A leaf of the result is a pair of leaves, and holds the weights of both.
+
+That allows a *difference cut*. Let c be the class and r a rival, and let F(x) = score_r(x) - score_c(x) >= 0 and
+K(y) = score_c(y) - score_r(y) >= 0 be the two sums. Then F(x) + K(y) >= 0, and in that sum every tree that sends both
+points to one leaf adds exactly 0. The cut cannot yet refute a pair for which it is exactly 0. But the library's
+arithmetic is monotone, so c cannot be lost to r unless some leaf or cell *helps*: it adds more to r, or less to c, for
+x than for y. With H the number of those, H >= 1, and so for any epsilon > 0
+
+    F(x) + K(y) + epsilon * (H - 1) >= 0.
+
+If nothing can help, this is -epsilon, and the pair is refuted at once.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+
+from xlogic.arrays import Bools, Ints
+from xlogic.clock import OutOfTime
+from xlogic.model.decision import ScoreComparison
+from xlogic.model.leaves import leaves_of
+from xlogic.model.space import Space
+from xlogic.problem.model_on_domain import ClassCondition, ModelOnDomain
+from xlogic.problem.problem import Problem, Sum
+from xlogic.problem.variables import Point
+
+MOST_RUNS = 3_000_000  # A larger problem takes too long to set up between two looks at the clock.
+
+
+def self_composed(loses: ClassCondition, keeps: ClassCondition, base: Problem) -> Problem:
+    """Both conditions, in the space of `base`. The first is on the model's own point, and the second on a twin."""
+    model, twin, space, classifier = loses.model, keeps.point, base.space, loses.model.classifier
+    if len(model.leaves[0].runs) > MOST_RUNS:
+        raise OutOfTime
+    seeds, alive = twin.of_leaves(model.leaves[0], space)
+    leaves, nodes, seed = leaves_of(classifier.trees, space.grid, seeds, MOST_RUNS)
+    twin_nodes = model.leaves[1][alive][seed]
+
+    def helpful_leaves(comparison: ScoreComparison, trees: Ints) -> Bools:
+        members, addends = leaves.of_trees(trees), classifier.trees.addends
+        rival, own = (addends(nodes[members], k) - addends(twin_nodes[members], k) for k in comparison[:2])
+        return (rival > 0) | (own < 0)
+
+    disjuncts = []
+    for against, towards in product(loses.disjuncts, keeps.disjuncts):
+        flips = {one: model.point.of_sum(model.sum_of(one, leaves, nodes), space) for one in against}
+        stays = {one[:2]: twin.of_sum(model.sum_of(one, leaves, twin_nodes), space) for one in towards}
+        cuts = [
+            _difference_cut(flip, stay, helpful_leaves(one, flip.trees), _helpful_cells(model, one, twin, space))
+            for one, flip in flips.items()
+            if (stay := stays.get((one.behind, one.ahead)))
+        ]
+        disjuncts.append((*flips.values(), *stays.values(), *cuts))
+    quanta = np.minimum(classifier.quanta[nodes], classifier.quanta[twin_nodes])
+    return replace(base, leaves=leaves, quanta=quanta, disjuncts=tuple(disjuncts))
+
+
+def _helpful_cells(model: ModelOnDomain, comparison: ScoreComparison, twin: Point, both: Space) -> Bools:
+    """The cells of a linear model in which the first point can add more to the comparison than its twin does."""
+    helpful, space = np.zeros(len(both.open), bool), model.space
+    if linear := model.classifier.linear:
+        offsets, slopes = (
+            table[:, comparison.ahead] - table[:, comparison.behind] for table in (linear.offsets, linear.slopes)
+        )
+        before = {int(space.grid.owners[cell]): cell for cell in twin.fixed}
+        for variable in twin.own:
+            cells = np.arange(space.grid.starts[variable], space.grid.starts[variable + 1])
+            ends = offsets[cells] + slopes[cells] * np.nan_to_num([space.low[cells], space.high[cells]])
+            own = before.get(variable)
+            if own is None:
+                helpful[cells] = True
+            else:
+                # On one line, the slope's sign tells, even where the sums round to the same float.
+                same_line = (offsets[cells] == offsets[own]) & (slopes[cells] == slopes[own])
+                rises = ends.max(axis=0) > ends[0, own - cells[0]]
+                helpful[cells] = np.where(same_line, slopes[cells] * (cells - own) > 0, rises)
+    return helpful
+
+
+def _difference_cut(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: Bools) -> Sum:
+    """F + K + epsilon * (H - 1). Any epsilon is valid, but it must outweigh the margin in order to refute anything."""
+    margin, weights = flip.margin + stay.margin, flip.weights + stay.weights
+    sizes = [abs(part).max(initial=0.0) for part in (flip.weights, flip.offsets, flip.slopes) if part is not None]
+    epsilon = max(4 * margin, 1e-5 * max(sizes), 1e-9)
+    constant, margin = flip.constant + stay.constant - epsilon, margin + epsilon / 4
+    cut = Sum(constant, flip.trees, weights + epsilon * helpful_leaves, margin, strictness_epsilon=epsilon)
+    if flip.offsets is None or flip.slopes is None or stay.offsets is None or stay.slopes is None:
+        return cut
+    return replace(cut, offsets=flip.offsets + stay.offsets + epsilon * helpful_cells, slopes=flip.slopes + stay.slopes)
+
+
+def linear_cuts(disjunct: tuple[Sum, ...]) -> Iterator[Sum]:
+    """F + K for a linear model, with no epsilon, wherever the two cancel exactly.
+
+    When an inequality keeps the points apart, this sum is negative by that distance times the slope. Without it, a
+    proof would have to try every level of the other features.
+    """
+    for a, b in combinations([total for total in disjunct if not total.implied and not len(total.trees)], 2):
+        first, second = (np.array([total.offsets, total.slopes]) for total in (a, b))
+        if a.constant == -b.constant and ((first == 0) | (second == 0) | (first == -second)).all():
+            offsets, slopes = first + second
+            yield Sum(0.0, a.trees, a.weights, a.margin + b.margin, False, offsets, slopes)

@@ -1,0 +1,64 @@
+"""Turning a solver's point into values that a person would write: 65.9, not 65.85000228881837."""
+
+from collections.abc import Callable, Iterator
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats
+from xlogic.model.space import Space
+from xlogic.queries.context import QueryContext
+
+STRAY = 1e-3  # How far a value may move to get shorter, as a share of its range in the data.
+
+
+def nearest(context: QueryContext, point: Floats, space: Space | None = None) -> Floats:
+    """The features of a point, each as near to the row as its cell allows. A gap is filled near the median."""
+    space, row = space or context.model.space, context.subject.row.values
+    cells = space.locate(point := context.model.point.read(point))
+    near = space.nearest(cells, np.where(np.isnan(row), context.reference.medians, row))
+    near = np.where(near == row, near, space.nearest(cells, space.snapped(near)))
+    return np.where(context.model.continuous, point, near)
+
+
+def readable(
+    context: QueryContext, point: Floats, accepts: Callable[[Floats], object], space: Space | None = None
+) -> Floats:
+    """The same, with each changed number shortened for as long as the point is still accepted."""
+    space, row = space or context.model.space, context.subject.row.values
+    values = nearest(context, point, space)
+    changed = np.flatnonzero((values != row) & ~np.isnan(values) & (space.ordered & (space.unit == 0))[: len(row)])
+    strays = STRAY * context.reference.spreads
+
+    def shorten(variables: list[int]) -> bool:
+        for short in shorter(values[variables], strays[variables], ~(values < row)[variables]):
+            trial = values.copy()
+            trial[variables] = [
+                context.model.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)
+            ]
+            cells = space.locate(trial)[variables]
+            is_inside = space.open[cells].all() and (space.nearest(cells, trial[variables]) == trial[variables]).all()
+            if is_inside and context.obeys(trial) and accepts(trial):
+                values[:] = trial
+                return True
+        return False
+
+    # Numbers that a comparison ties together can only be shortened together.
+    tied = sorted({v for comparison in context.model.comparisons for v, _ in comparison.terms} & set(changed.tolist()))
+    done = tied if len(tied) > 1 and shorten(tied) else []
+    for v in np.setdiff1d(changed, done).tolist():
+        shorten([v])
+    return values
+
+
+def shorter(values: Floats, strays: Floats, upward: Bools) -> Iterator[Floats]:
+    """Some values rounded up or down at the same decimal place, each within its stray, shortest first."""
+    exact = [Decimal(repr(value)) for value in values.tolist()]
+    first = Decimal(max(abs(values).max(), strays.max())).adjusted() + 1
+    for place in range(first, first - 16, -1):
+        unit, disjuncts = Decimal(1).scaleb(place), (ROUND_CEILING if up else ROUND_FLOOR for up in upward)
+        short = np.array(
+            [float(value.quantize(unit, disjunct)) for value, disjunct in zip(exact, disjuncts, strict=True)]
+        )
+        if (abs(short - values) <= strays).all():
+            yield short + 0.0

@@ -1,0 +1,53 @@
+"""Three complete back ends behind one oracle. They know nothing of explanations."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+
+from xlogic.clock import NEVER
+from xlogic.model.leaves import NO_LEAVES, Leaves
+from xlogic.problem.cost import Budget, Cost
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.problem import ALWAYS, Problem
+from xlogic.problem.variables import VariableGroups
+from xlogic.solvers.backend import Backend
+from xlogic.solvers.fast_deletion import NO_DUALS, Deletion, FastDeletion
+from xlogic.solvers.options import Options
+from xlogic.solvers.oracle import Oracle, Unsat
+from xlogic.solvers.relaxation import Relaxation
+
+# A back end is imported only when it is first opened, since its solver's library is slow to load.
+ENGINES = {"search": ("bnb.backend", "BranchAndBound"), "sat": ("sat", "SatBackend"), "smt": ("smt", "SmtBackend")}
+DEFAULT = Options()
+
+
+def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[Oracle] = ()) -> Backend:
+    """An oracle of the chosen engine. If the problem needs arithmetic that the engine lacks, SMT stands behind it.
+
+    The oracle owns its working memory. It may share that with one `beside` it whose problem has the same trees.
+    """
+    module, name = ENGINES[options.engine]
+    backend = getattr(import_module(f"xlogic.solvers.{module}"), name)
+    if options.engine == "smt" or not problem.continuous.any():
+        return backend(problem, options, beside)
+    return Relaxation(
+        problem, backend(problem.relaxed(), options), lambda: open_oracle(problem, replace(options, engine="smt"))
+    )
+
+
+def warm_up(options: Options, model: ModelOnDomain) -> None:
+    """Load an engine's code and list the leaves, which take too long to come out of a query's time limit."""
+    space, zeros, groups = model.space, np.zeros(len(model.space)), VariableGroups([[0]], model.space.grid)
+    stumps, impossible = Leaves.from_boxes([[{}]] * 2, space.grid), ((replace(ALWAYS, constant=-1.0),),)
+    oracle = open_oracle(Problem(space, stumps, np.zeros(2), impossible, NO_LEAVES, (), lambda _: False), options)
+    oracle.solve(space.open, NEVER, Budget(Cost(np.zeros(len(space.open)), zeros, zeros), 0.0))
+    if isinstance(oracle, FastDeletion):
+        order, cells = np.zeros(1, np.int64), space.grid.starts[:-1].copy()
+        oracle.delete_optimistically(groups, order, order, cells, NO_DUALS, NEVER)
+        oracle.delete_in_batches(
+            Deletion(space.open.copy(), space.open, groups, order, order.copy(), Unsat(), NO_DUALS, None), NEVER
+        )
+    oracle.problem.influence(zeros)
+    _ = model.leaves

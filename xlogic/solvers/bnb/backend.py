@@ -1,0 +1,187 @@
+"""Branch and bound as an oracle. It drives the compiled kernels, keeps the clock, and chooses among shortcuts."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats, Ints
+from xlogic.clock import Deadline, OutOfTime, Unsettled
+from xlogic.compiled import Held, hold
+from xlogic.problem.cost import Budget, Cost
+from xlogic.problem.problem import Problem
+from xlogic.problem.variables import VariableGroups
+from xlogic.solvers.backend import Backend, Candidate
+from xlogic.solvers.bitset_search.backend import BitsetSearch, suits
+from xlogic.solvers.bnb.batched_deletion import POSTPONED, DeletionArrays, delete
+from xlogic.solvers.bnb.kernel import CLOSE, FOUND, FULL, PAUSED, REFUTED, search
+from xlogic.solvers.bnb.local_search import points_for
+from xlogic.solvers.bnb.optimistic_deletion import Guesser, guess
+from xlogic.solvers.bnb.proof import step_of
+from xlogic.solvers.bnb.state import disjuncts_of
+from xlogic.solvers.bnb.workspace import Seat, Workspace
+from xlogic.solvers.fast_deletion import UNDECIDED, Deletion, FastDeletion, Guess, KnownDuals
+from xlogic.solvers.optimize import CostBounds
+from xlogic.solvers.options import Options
+from xlogic.solvers.oracle import NoProof, Optimum, Oracle, Proof, Sat, Unsat
+
+# Work is counted in leaves and runs visited.
+QUOTA = 2_000_000  # This much work is done between two looks at the clock, and takes some tens of milliseconds.
+EFFORTS = 200_000, 2_000_000  # The work that a batched deletion spends on one group, in its first and second round.
+CUT_EFFORT = 100  # The work for each run that a search from the difference cut gets. It succeeds soon or not at all.
+MOST_GUESSES = 100  # An optimistic deletion that was corrected this often is no longer saving oracle calls.
+MOST_GUESSED_RUNS = 2_000_000  # Its index takes 40 bytes for each run, so a larger problem goes without.
+BITSET_SHARE = 0.5  # Of a minimisation's time. The bitset search nearly always stops sooner, on its limit of work.
+
+
+class BranchAndBound(Backend, FastDeletion):
+    """The engine "search"."""
+
+    engine, resumes = "search", True
+
+    def __init__(self, problem: Problem, options: Options, beside: Iterable[Oracle] = ()) -> None:
+        super().__init__(problem, options)
+        self.lowered = problem.with_offsets_as_trees()
+        known = (other.workspace for other in beside if isinstance(other, BranchAndBound))
+        shared = next((one for one in known if one.fits(self.lowered)), None)
+        self.workspace: Workspace = shared or Workspace(self.lowered)
+        self._bitsets: tuple[Cost, BitsetSearch | None] | None = None
+
+    @cached_property
+    def seat(self) -> Seat:
+        return self.workspace.seat(disjuncts_of(self.lowered))
+
+    def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
+        if prove:
+            return self._recorded(box, budget or Budget(), deadline)
+        if budget and budget.cost and budget.amount < np.inf and (bitsets := self._bitset_search(budget.cost)):
+            with suppress(Unsettled):
+                return bitsets.solve(box, deadline, budget)
+        return super().solve(box, deadline, budget)
+
+    def minimize(
+        self, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
+    ) -> Optimum:
+        bounds = CostBounds(self.problem, box, cost, at_least, known)
+        if bitsets := self._bitset_search(cost):
+            bounds.raise_budget(bitsets, deadline.share(BITSET_SHARE))
+        return bounds.closed(self, deadline)
+
+    def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
+        for outcome in self._outcomes(box, budget, deadline, record=False):
+            yield Candidate(self._point, outcome == FOUND)
+        yield Unsat()
+
+    @property
+    def _point(self) -> Floats:
+        return self.problem.space.low[self.seat.state.point]
+
+    def _bitset_search(self, cost: Cost) -> BitsetSearch | None:
+        """Each cost gets a new one, so that an answer does not depend on earlier questions."""
+        if not self._bitsets or self._bitsets[0] is not cost:
+            is_suited = self.options.bitset_search and suits(self.lowered, cost)
+            self._bitsets = cost, BitsetSearch(self.lowered, self.options) if is_suited else None
+        return self._bitsets[1]
+
+    def _outcomes(self, box: Bools, budget: Budget, deadline: Deadline, record: bool) -> Iterator[int]:
+        """Each point that the search stops at and, if it records, each step of its proof.
+
+        It ends when all is refuted.
+        """
+        deadline.check()
+        seat = self.seat
+        self.workspace.charge(budget.cost)
+        settled = self._from_the_cut(box) if budget.amount == np.inf else None
+        from_cut, outcome = settled is not None, None if record else settled  # A proof is recorded from its start.
+        while outcome != REFUTED:
+            if outcome == FULL and not self.workspace.enlarge():
+                raise OutOfTime
+            if outcome is not None and outcome not in (FULL, PAUSED):
+                yield outcome
+            deadline.check()
+            outcome = search(seat.held, box, outcome is not None, float(budget.amount), QUOTA, from_cut, record)
+
+    def _from_the_cut(self, box: Bools) -> int | None:
+        """A search whose multipliers start on the difference cut settles some boxes at once, and others far more
+        slowly.
+        """
+        if not (self.options.cut_first and any(sums[-1].implied for sums in self.problem.disjuncts if sums)):
+            return None
+        outcome = self._attempt(box, min(CUT_EFFORT * len(self.problem.leaves.runs), QUOTA), from_cut=True)
+        return outcome if outcome in (REFUTED, FOUND) else None
+
+    def _attempt(self, box: Bools, effort: int, from_cut: bool = False) -> int:
+        """Search for a while.
+
+        Out of room it starts afresh, so that the room which earlier questions left is no matter.
+        """
+        while (outcome := search(self.seat.held, box, False, np.inf, effort, from_cut, False)) == FULL:
+            if not self.workspace.enlarge():
+                break
+        return outcome
+
+    def _recorded(self, box: Bools, budget: Budget, deadline: Deadline) -> Sat | Unsat:
+        proof: Proof = [[] for _ in self.problem.disjuncts]
+        tables = range(self.problem.leaves.tree_count, self.lowered.leaves.tree_count)
+        for outcome in self._outcomes(box, budget, deadline, record=True):
+            if outcome == FOUND or (outcome == CLOSE and (verdict := self.problem.judge(self._point))):
+                return Sat(self._point)
+            if outcome == CLOSE and verdict is None:
+                raise NoProof
+            state = self.seat.state
+            proof[state.progress["disjunct"][0]].append(step_of(state, self.problem, tables, outcome))
+        return Unsat(proof=proof)
+
+    def delete_in_batches(self, deletion: Deletion, deadline: Deadline) -> None:
+        """Groups that prove hard wait for a later round: once others are dropped, most must plainly be kept."""
+        space, groups, status, seat = self.problem.space, deletion.groups, deletion.status, self.seat
+        witness = space.locate(deletion.evidence.values) if isinstance(deletion.evidence, Sat) else status[:0]
+        listed = groups.starts, groups.all_variables, deletion.order
+        arrays = DeletionArrays(deletion.box, deletion.goal, *listed, status, deletion.duals.bits, witness)
+        self.workspace.charge(deletion.preference)
+        for effort in EFFORTS:
+            place = 0
+            while place < len(status) and deadline.remaining:
+                outcome, place = delete(seat.held, arrays, place, effort, QUOTA)
+                if outcome == FULL and not self.workspace.enlarge():
+                    place += 1
+            if POSTPONED not in status.tolist():
+                break
+            status[status == POSTPONED] = UNDECIDED
+        if len(witness):
+            deletion.evidence = Sat(space.low[witness])
+
+    @cached_property
+    def _guesser(self) -> tuple[Held[Guesser], Bools] | None:
+        """It comes with the box that it fills in. With one tree or none the first bound is exact, so none is needed."""
+        leaves, sums = self.problem.leaves, {len(disjunct) for disjunct in self.problem.disjuncts}
+        if not (sums == {1} and leaves.tree_count > 1 and len(leaves.runs) < MOST_GUESSED_RUNS):
+            return None
+        index, domain = self.workspace.index, self.problem.space.open
+        guesser = Guesser(index, points_for(index, self.seat.disjuncts), domain, domain.copy())
+        return hold(guesser), guesser.box
+
+    def delete_optimistically(
+        self, groups: VariableGroups, order: Ints, fixed: Ints, cells: Ints, cxps: KnownDuals, deadline: Deadline
+    ) -> Guess | None:
+        """One refutation proves every drop at once. A witness instead corrects the guess, which is then tried again."""
+        if not self._guesser:
+            return None
+        self.workspace.charge(None)
+        (guesser, box), disjunct, witness = self._guesser, -1, np.empty(len(cells), np.int64)
+        status, listed = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
+        deletion = groups.starts, groups.all_variables, order, fixed, cells, cxps.bits, status
+        for _ in range(MOST_GUESSES):
+            if not deadline.remaining:
+                break
+            has_witness, count = guess(guesser, *deletion, disjunct, witness, listed)
+            found = frozenset(listed[:count].tolist())
+            if has_witness:
+                return Guess(found, Sat(self.problem.space.low[witness]))
+            if (outcome := self._attempt(box, QUOTA)) == REFUTED:
+                return Guess(found, None)
+            if outcome != FOUND:
+                break
+            disjunct, witness[:] = int(self.seat.state.progress["disjunct"][0]), self.seat.state.point
+        return None

@@ -1,0 +1,120 @@
+"""The cheapest witness in a box, by a sequence of decision problems: is there a witness that costs at most b?
+
+The budget b first rises geometrically from the lower bound, since small budgets are the quickest to refute. This is
+the progression of MaxSAT solvers. Once a budget has a witness, each witness lowers it: to just below that witness's
+cost if the back end can resume its search (linear SAT-UNSAT search), and halfway to the lower bound if it cannot
+(binary search). Every refuted budget is a proved lower bound, so stopping at any time leaves valid bounds.
+"""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats
+from xlogic.clock import Deadline, OutOfTime, Unsettled
+from xlogic.problem.cost import PRECISION, Budget, Cost
+from xlogic.problem.problem import Problem
+from xlogic.solvers.oracle import Optimum, Sat, TooClose, Unsat
+from xlogic.solvers.polishing import polished
+
+if TYPE_CHECKING:
+    from xlogic.solvers.backend import Backend
+
+# An unproved answer is of little use without a witness, so this share of the time goes first to finding any one.
+FIRST_WITNESS = 0.3
+RISING = 0.8  # Rising budgets get this share of the rest. What is left goes to improving the best witness directly.
+FIRST_BUDGET = 1 / 32  # As a share of the upper bound. With GROWTH, that bound is then about eight budgets away.
+GROWTH = 1.6  # Refuting a budget takes steeply longer as it grows, so the last one must not overshoot the optimum far.
+WHOLE_GROWTH = 1.25  # Counts of changes are small, and this tries each of them up to 7.
+
+
+class CostBounds:
+    """Bounds on the least cost of a witness in a box, which close in from both sides."""
+
+    def __init__(self, problem: Problem, box: Bools, cost: Cost, lower: float, known: Floats | None) -> None:
+        self.problem, self.box, self.cost = problem, box, cost
+        self.best: Floats | None = None
+        self.upper = np.inf
+        self.lower = lower  # It is proved that no witness costs less.
+        self.searched = lower  # No sure witness costs less, though a point that cannot be replayed may.
+        if known is not None:
+            self._offer(known)
+
+    def closed(self, backend: "Backend", deadline: Deadline) -> Optimum:
+        with suppress(Unsettled):
+            if self.best is None:
+                self._find_any(backend, deadline.share(FIRST_WITNESS))
+        self.raise_budget(backend, deadline.share(RISING))
+        with suppress(OutOfTime):
+            self._settle(backend, np.inf, deadline)
+            self._bisect_doubts(backend, deadline)
+        return Optimum(self.best, self.upper, min(self.lower, self.upper), PRECISION * self.cost.size(self.upper))
+
+    def raise_budget(self, backend: "Backend", deadline: Deadline) -> None:
+        """Settle rising budgets, until the bounds meet or the time is up."""
+        space, cost = self.problem.space, self.cost
+        dearest = np.maximum.reduceat(cost.least(space) * self.box, space.grid.starts[:-1]).sum()
+        with suppress(OutOfTime):
+            while not self._is_done and self.searched <= dearest:
+                real = max(GROWTH * self.searched, FIRST_BUDGET * min(self.upper, dearest), 1e-9 * cost.scale)
+                amount = np.floor(WHOLE_GROWTH * self.searched) if cost.whole else real
+                self._settle(backend, max(amount, self.searched), deadline)
+
+    @property
+    def _just_below(self) -> float:
+        """The budget whose refutation proves the best witness cheapest, to well within PRECISION."""
+        if self.cost.whole or self.best is None:
+            return self.upper - 1
+        return min(self.upper - min(5e-7, 1e-7 * self.upper), self.upper * (1 - 1e-12))
+
+    @property
+    def _is_done(self) -> bool:
+        return self.searched >= self.upper or self.searched > self._just_below
+
+    def _offer(self, values: Floats) -> None:
+        """Note a witness, after moving it as near to the origin as its leaves allow."""
+        problem, cost = self.problem, self.cost
+        values = np.where(problem.continuous, values, problem.space.nearest(problem.space.locate(values), cost.origin))
+        better = polished(problem, values, self.box, cost) if cost.rates[problem.continuous].any() else ()
+        for point in values, *filter(problem.verdict, better):
+            if (paid := cost.of(point, problem.space)) < self.upper:
+                self.best, self.upper = point, paid
+
+    def _find_any(self, backend: "Backend", deadline: Deadline) -> None:
+        """Find some witness, and take back each of its changes that it does not need."""
+        if isinstance(answer := backend.solve(self.box, deadline, Budget(self.cost)), Unsat):
+            self.lower = self.searched = np.inf
+            return
+        values, origin = answer.values, self.cost.origin
+        for variable in np.flatnonzero(self.box[self.problem.space.locate(origin)] & (values != origin)):
+            trial = values.copy()
+            trial[variable] = origin[variable]
+            values = trial if self.problem.verdict(trial) else values
+        self._offer(values)
+
+    def _settle(self, backend: "Backend", amount: float, deadline: Deadline) -> None:
+        """Find the cheapest witness that costs at most this amount, or prove that there is none."""
+        while not self._is_done and self.searched <= amount:
+            budget, proved = Budget(self.cost, min(amount, self._just_below)), False
+            with suppress(TooClose):
+                answers = backend.witnesses(self.box, budget, deadline)
+                while isinstance(answer := next(answers), Sat):
+                    self._offer(answer.values)
+                    if self._is_done:
+                        return
+                    lowered = self._just_below if backend.resumes else (self.searched + self._just_below) / 2
+                    budget.amount = min(budget.amount, lowered)
+                proved = True
+            self.searched = np.floor(budget.amount) + 1 if self.cost.whole else np.nextafter(budget.amount, np.inf)
+            self.lower = self.searched if proved else self.lower
+
+    def _bisect_doubts(self, backend: "Backend", deadline: Deadline) -> None:
+        """If points that cannot be replayed stopped the proof short, find the cost at which they begin."""
+        doubtful = min(self.searched, self.upper)
+        while not self.cost.whole and PRECISION * self.cost.size(self.upper) < doubtful - self.lower < np.inf:
+            middle = (self.lower + doubtful) / 2
+            if isinstance(next(backend.candidates(self.box, Budget(self.cost, middle), deadline)), Unsat):
+                self.lower = middle
+            else:
+                doubtful = middle

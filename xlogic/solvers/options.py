@@ -1,0 +1,23 @@
+"""The choices that can change how fast an answer comes, but not whether it is right."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    """The engine, and a switch for each shortcut. The `ablation` benchmark measures what each one buys.
+
+    Shortcuts are limited by work and not by time, so a proved answer depends neither on the machine nor on earlier
+    questions.
+    """
+
+    engine: str = "search"
+    optimistic_deletion: bool = True  # Guess an AXp by local search, and prove it with one refutation.
+    batched_deletion: bool = True  # Run a whole deletion in compiled code, and try several groups at once.
+    bitset_search: bool = True  # Settle small budgets of changes under the plain bound, on bit sets.
+    cut_first: bool = True  # On two points, first try to refute the difference cut alone.
+    relaxed_bound: bool = True  # Start a continuous minimisation from the optimum over cells.
+    known_duals: bool = True  # Skip the oracle call when the groups to be dropped contain a known CXp or AXp.
+    rough_cxps: bool = True  # Where CXps only guide a search for AXps, do not prove them minimal.
+    near_ties: bool = True  # Look for contingencies by varying points that only just keep the class.
+    smallest_cxps: bool = True  # Look for contingencies among the smallest CXps, before any two-point problem.

@@ -1,0 +1,75 @@
+"""Solution polishing: better values for a point's continuous variables, from a linear programme over its leaves.
+
+With the leaves fixed, each sum is linear. The programme minimises sum(rate * |x - origin|) subject to each sum clearing
+its margin and each comparison holding. It is solved in floating point, so its answer is only a proposal, which the
+problem then judges.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from xlogic.arrays import Array, Bools, Floats
+from xlogic.problem.cost import Cost
+from xlogic.problem.problem import Problem
+
+CLEARANCE = 1e-11  # A proposal clears the margin by this much more, which allows for the programme's own rounding.
+SECONDS = 0.1  # A programme with whole numbers can be hard, and a proposal is not worth waiting longer for.
+
+
+def polished(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> Iterator[Floats]:
+    """For each disjunct, the cheapest such point or, if moving is free, the one that satisfies it most amply."""
+    space, free = problem.space, np.flatnonzero(problem.continuous & ~np.isnan(values))
+    low, high = (ends[free] for ends in _room(problem, values, box, cost))
+    rates = np.zeros(len(free)) if cost is None else cost.rates[free]
+    start = values[free] if cost is None else np.where(rates > 0, cost.origin[free], values[free])
+    unit = np.where(space.unit[free] > 0, space.unit[free], 1.0)
+    # The unknowns: each variable's move up, its move down, and the slack that all rows share.
+    with np.errstate(over="ignore"):
+        moves = np.maximum(0, [np.append(low - start, start - high), np.append(high - start, start - low)])
+        bounds = Bounds(np.append(moves[0] / np.tile(unit, 2), 0), np.append(moves[1] / np.tile(unit, 2), 1))
+    objective = np.append(np.tile(rates * unit, 2), 0.0 if rates.any() else -1.0)
+    integrality = np.append(np.tile(space.unit[free] > 0, 2), False)
+    for slopes, surplus, shares_slack in _rows(problem, values):
+        matrix = np.column_stack([slopes[:, free] * unit, -slopes[:, free] * unit, -shares_slack])
+        needed = LinearConstraint(matrix, slopes[:, free] @ (values[free] - start) - surplus)
+        options = {"time_limit": SECONDS, "mip_rel_gap": 0}
+        solved = milp(objective, constraints=needed, bounds=bounds, integrality=integrality, options=options)
+        if solved.x is not None:
+            moved = values.copy()
+            moved[free] = start + unit * np.subtract(*np.split(solved.x[:-1], 2))
+            moved[free] = np.clip(space.snapped(moved)[free], low, high)
+            yield moved
+
+
+def _room(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> tuple[Floats, Floats]:
+    """How far each variable can go down and up with no change of leaf, line or fee."""
+    space = problem.space
+    tables: list[Array] = [box, space.grid.missing, space.grid.owners]
+    tables += [t for total in problem.sums if not total.implied for t in (total.offsets, total.slopes) if t is not None]
+    starts = np.any([np.diff(table) != 0 for table in (*tables, *([cost.fees] if cost else []))], axis=0)
+    edges = np.unique(
+        [0, len(box), *np.flatnonzero(starts) + 1, *problem.leaves.runs.flat, *problem.constraints.runs.flat]
+    )
+    after = np.searchsorted(edges, space.locate(values), side="right")
+    return space.low[edges[after - 1]], space.high[edges[after] - 1]
+
+
+def _rows(problem: Problem, values: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """For each disjunct, and each of its inequalities: the slopes, the surplus now, and whether more is better."""
+    cells, compared = problem.space.locate(values), []
+    for comparison in problem.comparisons:
+        if values[comparison.indicator] and not np.isnan(value := comparison.value(values)):
+            slopes = np.zeros(len(values))
+            slopes[[v for v, _ in comparison.terms]] = [float(factor) for _, factor in comparison.terms]
+            compared.append((slopes, value - 1e-8 * comparison.strict, 0.0))
+    for disjunct in problem.disjuncts:
+        own = [
+            (total.slopes[cells], problem.value_of(total, values) - 2 * total.margin - CLEARANCE, 1.0)
+            for total in disjunct
+            if total.slopes is not None and not total.implied
+        ]
+        if rows := own + compared:
+            slopes, surplus, shares_slack = map(np.array, zip(*rows, strict=True))
+            yield slopes, surplus, shares_slack

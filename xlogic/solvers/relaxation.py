@@ -1,0 +1,115 @@
+"""Continuous problems for a back end that knows only cells, by abstraction with a concrete check.
+
+The relaxation replaces `offset + slope * x` in each cell by its maximum over that cell, and drops the comparisons
+between columns. Every witness of the problem is one of the relaxation, so a refutation carries over. A witness of the
+relaxation is an answer if some values in its cells really are a witness. Only what is left goes to SMT.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats
+from xlogic.clock import Deadline, OutOfTime
+from xlogic.problem.cost import Budget, Cost
+from xlogic.problem.problem import Problem
+from xlogic.solvers.backend import Backend, Candidate
+from xlogic.solvers.fast_deletion import Deletion, FastDeletion
+from xlogic.solvers.oracle import NoProof, Optimum, Sat, Unsat
+from xlogic.solvers.polishing import polished
+
+RELAXED_BOUND = 0.2  # The share of a minimisation's time that may go to the optimum over cells.
+LEAST_GAIN = 1e-5  # That optimum is only a start, so it is not worth finding more exactly than this.
+
+
+class Relaxation(Backend, FastDeletion):
+    """`discrete` solves the relaxation, and SMT is opened only when it is needed."""
+
+    def __init__(self, problem: Problem, discrete: Backend, open_smt: Callable[[], Backend]) -> None:
+        super().__init__(problem, discrete.options)
+        self.discrete, self._open_smt, self.engine, self.resumes = discrete, open_smt, discrete.engine, discrete.resumes
+
+    @cached_property
+    def _smt(self) -> Backend:
+        self.engine, self.resumes = "smt", False
+        return self._open_smt()
+
+    def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
+        """The checker bounds a linear term by its best value in each cell too, so only the relaxation has proofs."""
+        answer = self.discrete.solve(box, deadline, budget, prove) if prove else super().solve(box, deadline, budget)
+        if prove and isinstance(answer, Sat):
+            raise NoProof
+        return answer
+
+    def minimize(
+        self, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
+    ) -> Optimum:
+        if self.options.relaxed_bound and cost.rates[self.problem.sloped].any():
+            with suppress(OutOfTime):
+                lower, rough = self._optimum_over_cells(box, cost, deadline.share(RELAXED_BOUND))
+                at_least, known = max(at_least, lower), rough if known is None else known
+        return super().minimize(box, cost, deadline, at_least, known)
+
+    def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
+        problem, space = self.problem, self.problem.space
+        for rough in self.discrete.candidates(box, budget, deadline):
+            if isinstance(rough, Unsat):
+                yield rough
+                return
+            if not problem.sloped.any() and problem.judge(rough.values) is False:
+                continue
+            if (values := self._realised(rough.values, box, budget)) is None:
+                break
+            yield Candidate(values, True)
+            if budget.cost is None or budget.cost.least(space)[space.locate(rough.values)].sum() <= budget.amount:
+                break  # These cells may hold cheaper values still, which the relaxation cannot tell.
+        yield from self._smt.candidates(box, budget, deadline)
+
+    def _realised(self, rough: Floats, box: Bools, budget: Budget) -> Floats | None:
+        """A witness in the cells of a point of the relaxation, if one is easily found."""
+        problem, instance = self.problem, self.problem.instance
+        assert instance is not None
+        for values in self._proposals(rough, box, budget.cost):
+            is_affordable = not budget.cost or budget.cost.of(values, problem.space) <= budget.amount * (1 + 1e-13)
+            moved = (c for c in problem.comparisons if any(values[v] != instance[v] for v, _ in c.terms))
+            is_exact = not any(values[c.indicator] and c.shortfall(values) for c in moved)
+            if is_affordable and is_exact and problem.verdict(values):
+                return values
+        return None
+
+    def _proposals(self, rough: Floats, box: Bools, cost: Cost | None) -> Iterator[Floats]:
+        """The point of these cells nearest to the row, the best corner for each disjunct, then points between."""
+        space, instance = self.problem.space, self.problem.instance
+        assert instance is not None
+        cells = space.locate(rough)
+        yield (near := space.nearest(cells, instance))
+        for total, *_ in filter(None, self.problem.disjuncts):
+            if total.slopes is not None:
+                slopes = total.slopes[cells]
+                yield np.where(slopes > 0, space.high[cells], np.where(slopes < 0, space.low[cells], near))
+        yield from polished(self.problem, near, box, cost)
+
+    def _optimum_over_cells(self, box: Bools, cost: Cost, deadline: Deadline) -> tuple[float, Floats | None]:
+        """A lower bound, and perhaps a witness. Both are tight where a curve has cut a term into many cells."""
+        space, budget, rough, least = self.problem.space, Budget(cost), None, cost.least(self.problem.space)
+        for found in self.discrete.candidates(box, budget, deadline):
+            if isinstance(found, Candidate):
+                rough, budget.amount = found.values, least[space.locate(found.values)].sum() - LEAST_GAIN
+        return max(budget.amount, 0.0), None if rough is None else self._realised(rough, box, Budget(cost))
+
+    def delete_in_batches(self, deletion: Deletion, deadline: Deadline) -> None:
+        """A single sum does reach the best of each cell, so then the relaxation is exact and can do the deletion."""
+        problem, before = self.problem, deletion.evidence
+        if (
+            isinstance(self.discrete, FastDeletion)
+            and not problem.comparisons
+            and all(len(sums) == 1 for sums in problem.disjuncts)
+        ):
+            self.discrete.delete_in_batches(deletion, deadline)
+            if isinstance(before, Sat) and isinstance(deletion.evidence, Sat):
+                values = self._realised(deletion.evidence.values, deletion.box, Budget())
+                # The first witness may owe its class to a replay that the corner of its cells does not pass.
+                assert values is not None or deletion.box[problem.space.locate(before.values)].all()
+                deletion.evidence = before if values is None else Sat(values)
