@@ -8,6 +8,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from difflib import get_close_matches
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any
@@ -79,7 +80,7 @@ def _spellings(text: str) -> Iterator[str]:
     if is_missing(text):
         yield from _MISSING
     truth = TRUTHS.get(bare.casefold())
-    for number in sorted(readings(bare)) if truth is None else [int(truth)]:
+    for number in sorted(readings(bare)) if truth is None else [Decimal(truth)]:
         yield str(float(number))
         if abs(number) < 2**63 and number == int(number):
             yield from (f"{int(number):0{width}d}" for width in range(1, 11))
