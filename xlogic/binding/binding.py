@@ -27,13 +27,14 @@ from xlogic.queries.context import Cache, Level, QueryContext
 from xlogic.results.base import Certifier, Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
+from xlogic.solvers import DEFAULT
 from xlogic.solvers.options import Options
 
 NewLevels = tuple[tuple[int, tuple[Any, ...]], ...]  # For some features, levels that neither model nor data knew.
 
 
 class Binding:
-    def __init__(self, source: Source, data: Any, schema: Schema, seconds: float, options: Options) -> None:
+    def __init__(self, source: Source, data: Any, schema: Schema, seconds: float, options: Options = DEFAULT) -> None:
         table = as_table(data, source.names, source)
         if not len(table):
             raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
