@@ -4,13 +4,17 @@ EXTRA ?= test
 RESULTS ?= results
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-deployed lint bench
 
 demo: $(VENV)/.demo
 	$(BIN)/xlogic demo
 
 test: $(VENV)/.$(EXTRA)
 	$(BIN)/python -m pytest -q -n auto --dist loadfile $(TESTS)
+
+# Models from third-party libraries, which join the others in the same environment.
+test-deployed: $(VENV)/.deployed
+	$(BIN)/python -m pytest -q -n auto --dist loadfile tests/deployed
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -61,19 +61,27 @@ class Run(NamedTuple):
     patience: int
     matching: list[str]
 
+    def wants(self, data_name: str, model_name: str) -> bool:
+        return all(word in f"{data_name} {model_name}" for word in self.matching)
+
+    def split(self, path: Path, *, coded: bool = False) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
+        """The training rows, the test rows, and the classes of the training rows."""
+        table, classes = _read(path)
+        table = _coded(table) if coded else table
+        train, test, known, _ = train_test_split(table, classes, test_size=0.2, random_state=self.seed)
+        return train, test, known
+
     def cases(
         self, rows: int, data: Collection[str] = DATA, models: Collection[str] = ENSEMBLES, *, piped: bool = False
     ) -> Iterator[Case]:
         """Piped models take the raw columns. The others take real numbers, with categories as codes, as peers can."""
         for path in sorted(self.data.rglob("*.csv")):
-            wanted = [name for name in models if all(word in f"{path.stem} {name}" for word in self.matching)]
+            wanted = [name for name in models if self.wants(path.stem, name)]
             if path.stem in data and wanted:
-                table, classes = _read(path)
-                table = table if piped else _coded(table)
-                train, test, known, _ = train_test_split(table, classes, test_size=0.2, random_state=self.seed)
+                train, test, known = self.split(path, coded=not piped)
                 for name in wanted:
                     model = MODELS[name]().set_params(random_state=self.seed)
-                    model = make_pipeline(_preparing(train), model) if piped else model
+                    model = make_pipeline(preparing(train), model) if piped else model
                     yield Case(path.stem, name, model.fit(train, known), train, test[: self.rows or rows])
 
 
@@ -90,7 +98,7 @@ def _coded(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: pd.factorize(table[name], sort=True)[0] for name in _texts(table)}).astype(float)
 
 
-def _preparing(table: pd.DataFrame) -> Any:
+def preparing(table: pd.DataFrame) -> Any:
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     return make_column_transformer((encoder, _texts(table)), remainder=StandardScaler())
 

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+collect_ignore = ["deployed"]  # It runs only when it is named, as by `make test-deployed`.
+
 
 @pytest.fixture(scope="session")
 def shared_data():
