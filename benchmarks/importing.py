@@ -77,7 +77,7 @@ def measured(library: str, trees: int) -> str:
     theirs = seconds(lambda: loaded(library, content).predict(data))
     ours = seconds(lambda: xlogic.Explainer(model, data))
     tracemalloc.start()
-    nodes = len(xlogic.Explainer(model, data)._binding.classifier.trees.variable)
+    nodes = len(xlogic.Explainer(model, data).core.binding.classifier.trees.variable)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     figures = f"{theirs:.2f} | {ours:.2f} | {ours / theirs:.1f} | {ours / nodes * 1e6:.2f}"

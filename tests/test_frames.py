@@ -157,4 +157,4 @@ def test_the_domain_and_costs_of_sparse_data_come_from_every_row(monkeypatch):
     whole, thin = (xlogic.Explainer(model, data) for data in (dense, sparse.csr_array(dense)))
     assert thin.abductive(dense[0]).domain.to_dict() == whole.abductive(dense[0]).domain.to_dict()
     assert thin.counterfactual(dense[0]).cost == whole.counterfactual(dense[0]).cost
-    assert thin._binding.reference.medians.tolist() == np.median(dense, axis=0).tolist()
+    assert thin.core.binding.reference.medians.tolist() == np.median(dense, axis=0).tolist()

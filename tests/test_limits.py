@@ -162,7 +162,7 @@ def test_memory_goes_with_the_last_user_of_an_explainer(tmp_path):
     try:
         result, engine = (
             explainer.explain(data[0]),
-            weakref.ref(explainer._binding.context(data[0], "feature").oracle),
+            weakref.ref(explainer.core.binding.context(data[0], "feature").oracle),
         )
         del explainer
         result.certificate(tmp_path / "proof.json")

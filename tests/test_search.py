@@ -100,7 +100,7 @@ def test_the_limit_on_memory_counts_every_table_of_a_node():
     """A run's leaf and message stand outside its record, and once went uncounted."""
     data = np.random.default_rng(0).normal(size=(100, 4))
     explainer = xlogic.Explainer(RandomForestClassifier(5, random_state=0).fit(data, data[:, 0] > 0), data)
-    state = explainer._binding.context(data[0], "feature").oracle.seat.state
+    state = explainer.core.binding.context(data[0], "feature").oracle.seat.state
     state.nodes[1] = state.nodes[0]
     without_runs = bytes_of_nodes(state, 1)
     state.nodes["end_run"][1] += 10

@@ -1,15 +1,11 @@
 """The entry point: one model, and every question about its decisions."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from os import PathLike
-from threading import RLock
-from typing import TYPE_CHECKING, Any, TypeVar
-from weakref import ref
+from typing import TYPE_CHECKING, Any
 
 from xlogic.arrays import Array
-from xlogic.binding.binding import Binding
-from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
 from xlogic.binding.layout import as_table
 from xlogic.binding.shading import shading_layer
 from xlogic.claims.anchors import anchor_rule
@@ -21,18 +17,18 @@ from xlogic.claims.influence import irrelevance, scored
 from xlogic.claims.monotonicity import monotonicity
 from xlogic.claims.recourse import recourse
 from xlogic.claims.sufficiency import sufficiency
-from xlogic.claims.whole import conjuncts, whole_context
+from xlogic.claims.whole import conjuncts
 from xlogic.clock import Deadline, seconds_of
+from xlogic.core import NO_ROW, Core
 from xlogic.dmn.table import TableRule
-from xlogic.errors import DataError, QueryError, SchemaError, XlogicError, suggestion
+from xlogic.errors import DataError, QueryError, SchemaError, suggestion
 from xlogic.importers.source import Source
-from xlogic.proofs.writing import Certifier
 from xlogic.queries import membership
 from xlogic.queries.abductive import abductive
 from xlogic.queries.context import QueryContext
 from xlogic.queries.contrastive import contrastive
 from xlogic.queries.counterfactual import Request, counterfactuals
-from xlogic.queries.enumeration import attribution, explanations
+from xlogic.queries.enumeration import attribution
 from xlogic.queries.expected_responsibility import expected_responsibility
 from xlogic.queries.explain import explain
 from xlogic.queries.export import formula
@@ -53,14 +49,12 @@ from xlogic.rules.building import Budget, rule_set
 from xlogic.rules.claims import table_rule
 from xlogic.rules.ruleset import RuleSet
 from xlogic.schema import Schema
-from xlogic.solvers import ENGINES, warm_up
+from xlogic.solvers import ENGINES
 from xlogic.solvers.options import Options
 
 if TYPE_CHECKING:
     from xlogic.audit import Audit
 
-Answer = TypeVar("Answer")
-_NO_ROW = object()  # In place of a row, for a question about the whole model.
 KINDS = {"contingency": responsibility, "minimal": minimal_responsibility, "expected": expected_responsibility}
 
 
@@ -87,38 +81,38 @@ class Explainer:
         decisions: Any = None,
     ) -> None:
         _require_choice("engine", engine, ["auto", *ENGINES])
-        self.data, self.engine, self.time_limit = data, engine, seconds_of(time_limit)
-        self.schema = _as_schema(schema)
         source = model if isinstance(model, Source) else Source(model, threshold)  # A command has read it already.
-        self.model, self.threshold = source.model, source.threshold
-        rows = data if source.names else without_decisions(data, decisions)
-        options = Options("search" if engine == "auto" else engine)
-        self._binding = Binding(source, rows, self.schema, max(self.time_limit, 10.0), options)
-        self._decisions: Decisions | None = decisions
-        if not isinstance(decisions, Decisions | None):  # A copy of an Explainer has read them already.
-            self._decisions = Decisions(decisions, data, self._binding)
-            self._decisions.warn_of_differences(self._binding)
-        self._lock = RLock()
-        self._certifier = Certifier(self._binding, self._lock)
-        self._binding.certifier = ref(self._certifier)
-        warm_up(options, self._binding.model)
+        self.model, self.threshold, self.data, self.engine = source.model, source.threshold, data, engine
+        self.schema, options = as_schema(schema), Options("search" if engine == "auto" else engine)
+        self.core = self._new_core(source, data, self.schema, time_limit, options, decisions)
+
+    def _new_core(self, *arguments: Any) -> Core:
+        return Core(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold
-        return partial(Explainer, decisions=self._decisions), arguments
+        return partial(Explainer, decisions=self.core.decisions), arguments
+
+    @property
+    def time_limit(self) -> float:
+        return self.core.time_limit
+
+    @time_limit.setter
+    def time_limit(self, seconds: float) -> None:
+        self.core.time_limit = seconds_of(seconds)
 
     @property
     def features(self) -> tuple[str, ...]:
-        return self._binding.layout.names
+        return self.core.binding.layout.names
 
     @property
     def classes(self) -> tuple[Any, ...]:
-        return self._binding.reference.labels
+        return self.core.binding.reference.labels
 
     def predict(self, rows: Any) -> Array:
         """The classes that xlogic's own form of the model gives, which are those of `model.predict`."""
-        with self._lock:
-            return self._binding.predict(rows)
+        with self.core.lock:
+            return self.core.binding.predict(rows)
 
     def explain(
         self,
@@ -129,7 +123,7 @@ class Explainer:
         time_limit: float | None = None,
     ) -> Explanation:
         """A sufficient reason, the nearest counterfactual and responsibility, within one time limit."""
-        return self._ask(row, level, time_limit, explain, Request(allow_protected=allow_protected))
+        return self.core.ask(row, level, time_limit, explain, Request(allow_protected=allow_protected))
 
     def abductive(
         self,
@@ -151,7 +145,7 @@ class Explainer:
             reason = coarse_reason(context, first, find) if level in context.subject.mapping.value_levels else find()
             return inflated(context, reason, deadline) if inflate else reason
 
-        return self._ask(row, level, time_limit, query, over_values=True)
+        return self.core.ask_at_any_level(row, level, time_limit, query)
 
     def contrastive(
         self,
@@ -164,35 +158,35 @@ class Explainer:
         time_limit: float | None = None,
     ) -> Contrastive:
         """A minimal set of features whose change can give another class."""
-        return self._ask(row, level, time_limit, contrastive, smallest, prefer, exclude)
+        return self.core.ask(row, level, time_limit, contrastive, smallest, prefer, exclude)
 
     def all_abductive(
         self, row: Any, *, level: str = "feature", time_limit: float | None = None
     ) -> Enumeration[Abductive]:
         """Every sufficient reason, lazily. The time limit covers the whole enumeration."""
-        return self._enumerate(row, level, time_limit, abductive=True)
+        return Enumeration(self.core.enumerate(row, level, time_limit, abductive=True))
 
     def all_contrastive(
         self, row: Any, *, level: str = "feature", time_limit: float | None = None
     ) -> Enumeration[Contrastive]:
         """Every contrastive explanation, lazily. The time limit covers the whole enumeration."""
-        return self._enumerate(row, level, time_limit, abductive=False)
+        return Enumeration(self.core.enumerate(row, level, time_limit, abductive=False))
 
     def necessary(
         self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
     ) -> Membership:
         """Whether a feature is in every sufficient reason."""
-        return self._ask(row, level, time_limit, membership.necessary, feature)
+        return self.core.ask(row, level, time_limit, membership.necessary, feature)
 
     def relevant(
         self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
     ) -> Membership:
         """Whether a feature is in some sufficient reason."""
-        return self._ask(row, level, time_limit, membership.relevant, feature)
+        return self.core.ask(row, level, time_limit, membership.relevant, feature)
 
     def attribution(self, row: Any, *, level: str = "feature", time_limit: float | None = None) -> Attribution:
         """The share of all sufficient reasons that each feature is in."""
-        return self._ask(row, level, time_limit, attribution)
+        return self.core.ask(row, level, time_limit, attribution)
 
     def counterfactual(
         self,
@@ -215,7 +209,7 @@ class Explainer:
         or names them.
         """
         request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
-        return self._ask(row, level, time_limit, counterfactuals, request, 1)[0]
+        return self.core.ask(row, level, time_limit, counterfactuals, request, 1)[0]
 
     def counterfactuals(
         self, row: Any, count: int = 3, *, level: str = "feature", time_limit: float | None = None, **options: Any
@@ -224,14 +218,14 @@ class Explainer:
 
         Takes the options of `counterfactual`. If there are fewer, the last has no `row`, and says if that is proved.
         """
-        return self._ask(row, level, time_limit, counterfactuals, Request.of(options), count)
+        return self.core.ask(row, level, time_limit, counterfactuals, Request.of(options), count)
 
     def responsibility(
         self, row: Any, kind: str = "contingency", *, level: str = "feature", time_limit: float | None = None
     ) -> Responsibility:
         """Each feature's causal responsibility for the prediction."""
         _require_choice("kind", kind, KINDS)
-        return self._ask(row, level, time_limit, KINDS[kind])
+        return self.core.ask(row, level, time_limit, KINDS[kind])
 
     def verify(
         self,
@@ -249,9 +243,9 @@ class Explainer:
         """
 
         def query(context: QueryContext, deadline: Deadline) -> Sufficiency:
-            return sufficiency(context, deadline, claimed_groups(self._binding, context, features, top), minimal)
+            return sufficiency(context, deadline, claimed_groups(self.core.binding, context, features, top), minimal)
 
-        return self._ask(row, level, time_limit, query)
+        return self.core.ask(row, level, time_limit, query)
 
     def verify_counterfactual(
         self,
@@ -269,13 +263,13 @@ class Explainer:
         With `nearest`, it must also cost at most `tolerance` more than the nearest: by default 0.01, and
         proportionally less under small `weights`.
         """
-        return self._ask(row, level, time_limit, recourse, proposed, Request.of(options), nearest, tolerance)
+        return self.core.ask(row, level, time_limit, recourse, proposed, Request.of(options), nearest, tolerance)
 
     def verify_irrelevant(
         self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
     ) -> Irrelevance:
         """Whether a feature is in no sufficient reason."""
-        return self._ask(row, level, time_limit, irrelevance, feature)
+        return self.core.ask(row, level, time_limit, irrelevance, feature)
 
     def verify_responsibility(
         self,
@@ -290,7 +284,7 @@ class Explainer:
     ) -> Score:
         """Whether a feature's responsibility is within `tolerance` of `score`."""
         _require_choice("kind", kind, KINDS)
-        return self._ask(row, level, time_limit, scored, KINDS[kind], feature, score, tolerance)
+        return self.core.ask(row, level, time_limit, scored, KINDS[kind], feature, score, tolerance)
 
     def verify_rule(
         self, rule: Any, target: Any = None, *, level: str = "feature", time_limit: float | None = None
@@ -303,7 +297,7 @@ class Explainer:
             claimed = anchor_rule(context, rule, target) if library_of(rule) == "anchor" else (conjuncts(rule), target)
             return implication(context, deadline, *claimed)
 
-        return self._ask(_NO_ROW, level, time_limit, query)
+        return self.core.ask(NO_ROW, level, time_limit, query)
 
     def fairness(
         self,
@@ -314,7 +308,7 @@ class Explainer:
         time_limit: float | None = None,
     ) -> Fairness:
         """Whether no two rows that differ only in protected features, by default the schema's, differ in class."""
-        return self._ask(_NO_ROW, level, time_limit, fairness, protected, where)
+        return self.core.ask(NO_ROW, level, time_limit, fairness, protected, where)
 
     def decision_fairness(
         self,
@@ -325,7 +319,7 @@ class Explainer:
         time_limit: float | None = None,
     ) -> DecisionFairness:
         """Whether every, some or no sufficient reason uses a protected feature. It holds unless every one does."""
-        return self._ask(row, level, time_limit, decision_fairness, protected)
+        return self.core.ask(row, level, time_limit, decision_fairness, protected)
 
     def monotonicity(
         self,
@@ -337,15 +331,15 @@ class Explainer:
         time_limit: float | None = None,
     ) -> Monotonicity:
         """Whether moving a feature in a direction never loses `target`, by default a binary model's second class."""
-        return self._ask(_NO_ROW, "feature", time_limit, monotonicity, feature, direction, target, where)
+        return self.core.ask(NO_ROW, "feature", time_limit, monotonicity, feature, direction, target, where)
 
     def summary(self, rows: Any, *, level: str = "feature", time_limit: float | None = None) -> Summary:
         """Each feature's mean responsibility, and how often it is necessary or relevant. The limit is for each row."""
-        table = as_table(rows, self._binding.layout.columns, self._binding.source)
+        table = as_table(rows, self.core.binding.layout.columns, self.core.binding.source)
         if not len(table):
             raise DataError("there are no rows to summarise")
-        each = [self._ask(table.iloc[[k]], level, time_limit, measures) for k in range(len(table))]
-        return summarised(each, self._ask(_NO_ROW, level, time_limit, lambda context, _: context).subject)
+        each = [self.core.ask(table.iloc[[k]], level, time_limit, measures) for k in range(len(table))]
+        return summarised(each, self.core.context(NO_ROW, level).subject)
 
     def rules(
         self,
@@ -364,7 +358,7 @@ class Explainer:
         `held_out` is other rows to measure coverage on, or a share to set aside. `time_limit` is for each rule.
         """
         budget = Budget(coverage, max_rules, complete, seconds_of(total_time, "total_time"))
-        return self._ask(_NO_ROW, level, time_limit, rule_set, self._binding, rows, held_out, budget)
+        return self.core.ask(NO_ROW, level, time_limit, rule_set, self.core.binding, rows, held_out, budget)
 
     def audit(self, rows: Any, n_jobs: int | None = None, **options: Any) -> "Audit":
         """Explain every row, by default on all cores. With `out`, a folder, it is stored, resumable and reported.
@@ -380,7 +374,9 @@ class Explainer:
 
         Weights are a dict or Series by feature, or an array with one for each column that the estimator is given.
         """
-        return Diagram(self._binding.mapping, None if shading is None else shading_layer(self._binding, shading))
+        return Diagram(
+            self.core.binding.mapping, None if shading is None else shading_layer(self.core.binding, shading)
+        )
 
     def encode(
         self,
@@ -393,69 +389,10 @@ class Explainer:
     ) -> str:
         """A formula that is unsatisfiable exactly when these features, by default a sufficient reason, suffice."""
         _require_choice("format", format, ["dimacs", "smtlib"])
-        return self._ask(row, level, time_limit, formula, format, features)
-
-    def _ask(
-        self,
-        row: Any,
-        level: str,
-        time_limit: float | None,
-        query: Callable[..., Answer],
-        *arguments: Any,
-        over_values: bool = False,
-    ) -> Answer:
-        if not over_values and level in self._binding.mapping.value_levels:
-            raise QueryError(f"{level!r} is a level of value_groups, at which only abductive is solved; choose another")
-        with self._lock:
-            deadline = Deadline.after(self.time_limit if time_limit is None else seconds_of(time_limit))
-            binding = self._binding
-            if row is _NO_ROW:
-                context = whole_context(binding, level)
-            else:
-                context = binding.context(row.row if isinstance(row, Decided) else row, level)
-                if made := self._decisions_on(row, context):
-                    require_reproduced(made, self._own_prediction(context), self.classes)
-            return _guarded(context, query, context, deadline, *arguments)
-
-    def _decisions_on(self, row: Any, context: QueryContext) -> Sequence[int]:
-        """The positions of the classes that are recorded as decisions on a row."""
-        if isinstance(row, Decided):
-            made: Sequence[int] = [row.decision]
-        elif self._decisions is None:
-            return ()
-        else:
-            made = self._decisions.about(row, context.subject.row.values, self._binding)
-        return [decision for decision in made if decision != UNKNOWN]
-
-    def _own_prediction(self, context: QueryContext) -> Any:
-        """The class that the user's model gives the row."""
-        return context.subject.prediction
-
-    def _enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Enumeration[Any]:
-        context = self._ask(row, level, time_limit, lambda context, _: context)
-        found = explanations(context, self.time_limit if time_limit is None else time_limit, abductive=abductive)
-
-        def locked() -> Iterator[Any]:
-            while True:
-                with self._lock:
-                    item = _guarded(context, next, found, found)
-                if item is found:
-                    return
-                yield item
-
-        return Enumeration(locked())
+        return self.core.ask(row, level, time_limit, formula, format, features)
 
 
-def _guarded(context: QueryContext, work: Callable[..., Answer], *arguments: Any) -> Answer:
-    try:
-        return work(*arguments)
-    except BaseException as error:
-        if not isinstance(error, XlogicError):  # Ctrl-C can leave a solver half way through a change.
-            context.cache.clear()
-        raise
-
-
-def _as_schema(given: Any) -> Schema:
+def as_schema(given: Any) -> Schema:
     if given is None or isinstance(given, Mapping):
         return Schema.from_dict(dict(given)) if given else Schema()
     if not isinstance(given, Schema | str | PathLike):

@@ -186,7 +186,7 @@ def test_scores_to_the_last_bit_with_many_levels(kind, classes):
     towns = np.random.default_rng(0).integers(20, size=len(data)) * 2 + target
     data = data.assign(town=pd.Categorical(towns.astype(str)))
     model = make().fit(data, target)
-    binding = xlogic.Explainer(model, data)._binding
+    binding = xlogic.Explainer(model, data).core.binding
     rows, form = binding.layout.encode(data), binding.classifier
     scores, _ = form.scores(rows, form.grid.locate(rows))
     np.testing.assert_array_equal(scores[:, 1] if classes == 2 else scores, raw_scores(model, data))

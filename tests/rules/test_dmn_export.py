@@ -49,7 +49,7 @@ def _evaluated(engine, expression, values):
 def small(kind, seed, constrained, described=True, stand_in=None, **options):
     known = world(kind, seed, constrained)
     explainer = xlogic.Explainer(known.model, known.data, schema(kind, constrained) if described else None)
-    explainer._binding.stand_in = stand_in
+    explainer.core.binding.stand_in = stand_in
     return explainer, explainer.rules(**options)
 
 

@@ -190,7 +190,7 @@ def test_text_groups_conditions_by_entity():
 
 def test_a_surrogates_rules_are_not_called_proved():
     explainer = explainer_of("tree")[1]
-    explainer._binding.stand_in = note = StandIn("MLPClassifier", 0.93)
+    explainer.core.binding.stand_in = note = StandIn("MLPClassifier", 0.93)
     rules = explainer.rules(complete=True)
     assert str(note) in str(rules).partition("Rule 1")[0]
 

@@ -35,13 +35,13 @@ Manifest = dict[str, Any]
 
 def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manifest:
     """The manifest of an audit that is about to start. `table` holds only the model's columns."""
-    binding = explainer._binding
+    binding, recorded = explainer.core.binding, explainer.core.decisions
     schema, threshold = binding.mapping.schema, binding.source.threshold
     subject = whole_context(binding, "feature").subject
     claims = [
         (c.name, c.method, c.arguments, list(rows) if isinstance(rows, list) else "all") for c, rows in plan.claims
     ]
-    made = explainer._decisions.made if plan.decisions is None and explainer._decisions else plan.decisions
+    made = recorded.made if plan.decisions is None and recorded else plan.decisions
     manifest = {
         "format": FORMAT,
         "version": VERSION,

@@ -1,7 +1,7 @@
 """What an audit asks of each row. All of it is checked before the first row is solved."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,10 +16,10 @@ from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import Decisions
 from xlogic.claims.names import protected_features
 from xlogic.claims.whole import whole_context
+from xlogic.core import Core
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.files.claims import Claim
-from xlogic.proofs.writing import Certifier
-from xlogic.queries.context import QueryContext, listed
+from xlogic.queries.context import listed
 from xlogic.queries.counterfactual import Request, question_of
 from xlogic.queries.moves import unless_allowed
 
@@ -31,15 +31,7 @@ class Auditable(Protocol):
     """What an audit needs of an Explainer, besides the methods that claims name."""
 
     engine: str
-    time_limit: float
-    _binding: Binding
-    _certifier: Certifier
-    _decisions: Decisions | None
-    data: Any
-
-    def _decisions_on(self, row: Any, context: QueryContext) -> Sequence[int]: ...
-
-    def _ask(self, row: Any, level: str, time_limit: float | None, query: Callable[..., Any], *more: Any) -> Any: ...
+    core: Core
 
 
 class Placed(NamedTuple):
@@ -114,13 +106,13 @@ def checked_request(binding: Binding, level: str, options: Mapping[str, Any], pr
     return request
 
 
-def recorded_decisions(explainer: Auditable, rows: Any, table: pd.DataFrame, given: Any) -> Ints | None:
+def recorded_decisions(core: Core, rows: Any, table: pd.DataFrame, given: Any) -> Ints | None:
     """By default the explainer's own. With None, it finds any that it has by the values of each row."""
-    if given is None and (own := explainer._decisions) is not None:
-        if rows is explainer.data:
+    if given is None and (own := core.decisions) is not None:
+        if rows is core.data:
             return own.made
         given = own.column if own.column in table else None
-    return None if given is None else Decisions(given, table, explainer._binding).made
+    return None if given is None else Decisions(given, table, core.binding).made
 
 
 def protected_sets(binding: Binding, given: str | Iterable[str] | None) -> dict[str, tuple[str, ...]]:

@@ -23,7 +23,6 @@ from xlogic.audit.solver import Outcome, Record, Solver
 from xlogic.audit.workers import Crew
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
-from xlogic.clock import seconds_of
 from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
 from xlogic.model.features import require_columns
@@ -54,7 +53,7 @@ def audit(
     time_limit: float | None = None,
     progress: bool | None = None,
 ) -> Audit:
-    binding = explainer._binding
+    binding = explainer.core.binding
     table = as_table(rows, binding.layout.columns, binding.source)
     inputs, workers = _inputs(table, binding), _workers(n_jobs)
     if certificates and out is None:
@@ -65,14 +64,14 @@ def audit(
         planning.chosen_queries(queries),
         level,
         planning.chosen_levels(binding.mapping, level, score_levels),
-        seconds_of(explainer.time_limit if time_limit is None else time_limit),
+        explainer.core.seconds(time_limit),
         planning.checked_request(
             binding, level, counterfactual or {}, {name for names in protected_sets.values() for name in names}
         ),
         protected_sets,
         tuple(planning.placed(read_claims(claims) if claims else (), explainer, level, RowFinder(table, key))),
         bool(certificates),
-        planning.recorded_decisions(explainer, rows, table, decisions),
+        planning.recorded_decisions(explainer.core, rows, table, decisions),
     )
     absent = binding.layout.unread.difference(map(str, table.columns))
     default = [name for name in plan.protected if name in binding.layout.names and name not in absent]

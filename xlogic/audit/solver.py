@@ -45,7 +45,8 @@ class Solver:
     """Answers a plan's questions, about one row at a time or about the whole model."""
 
     def __init__(self, explainer: Auditable, plan: Plan) -> None:
-        self.explainer, self.plan, self.shared = explainer, plan, Shared(explainer._binding)
+        self.explainer, self.core, self.plan = explainer, explainer.core, plan
+        self.shared = Shared(self.core.binding)
         self._protected: dict[str, np.ndarray] = {}
 
     def row(self, position: int, row: Mapping[Any, Any]) -> Outcome:
@@ -76,15 +77,14 @@ class Solver:
 
     def _record(self, position: int, row: Any, certificates: dict[str, bytes]) -> Record:
         plan = self.plan
-        context = self.explainer._ask(row, "feature", None, lambda context, _: context)
+        context = self.core.context(row, "feature")
         answers = {
-            (query, level): self.explainer._ask(row, level, plan.time_limit, self._answer, query)
+            (query, level): self.core.ask(row, level, plan.time_limit, self._answer, query)
             for query in plan.queries
             for level in (plan.score_levels if query == "responsibility" else [plan.level])
         }
         sensitive = {
-            title: self.explainer._ask(row, "feature", plan.time_limit, self._is_sensitive, title)
-            for title in plan.protected
+            title: self.core.ask(row, "feature", plan.time_limit, self._is_sensitive, title) for title in plan.protected
         }
         open_ = [query for (query, _), answer in answers.items() if not answer.settled]
         problem = self._problem(context, open_ + ["fairness"] * (None in sensitive.values()))
@@ -98,7 +98,7 @@ class Solver:
                 if not f.unread
             },
         }
-        if self.explainer._decisions_on(row, context):
+        if self.core.decisions_on(row, context):
             record["decision"] = record["prediction"]
         for (query, level), answer in answers.items():
             place = record.setdefault(query, {})
@@ -150,7 +150,7 @@ class Solver:
         """The certificate is sent back with the record, since a worker may be on another machine."""
         if not self.plan.certificates:
             return {}
-        certifier = self.explainer._certifier
+        certifier = self.core.certifier
         answers, path, record = list(answers), f"certificates/{name}.json", dict[str, Any](certificate=None)
 
         def certifies(some: list[Any]) -> bool:

@@ -71,7 +71,7 @@ def _unpacked(parcel: Array | bytes) -> Solver:
             raise XlogicError(f"a worker has {library} {own}, not {needed[library]}; install the same everywhere")
     registry.restore(pickle.loads(plugins))  # Unpickling the Explainer reads its model again.
     explainer, plan = pickle.loads(packed)
-    if fingerprint(explainer._binding.source) != model:
+    if fingerprint(explainer.core.binding.source) != model:
         raise XlogicError("the model has changed since its Explainer was made; make a new one")
     return Solver(explainer, plan)
 
@@ -103,7 +103,7 @@ class Crew:
     """Deals rows out to workers. Each method yields outcomes as they come, and may leave rows for another round."""
 
     def __init__(self, solver: Solver, table: pd.DataFrame) -> None:
-        self.solver, self.table, self.model = solver, table, fingerprint(solver.explainer._binding.source)
+        self.solver, self.table, self.model = solver, table, fingerprint(solver.core.binding.source)
         self.row_seconds = BATCH_SECONDS
 
     @cached_property

@@ -8,7 +8,7 @@ in any order. This asks whether changing only the first feature can turn class 1
 >>> from xlogic.clock import Deadline
 >>> from xlogic.solvers import open_oracle
 >>> rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
->>> model = xlogic.Explainer(DecisionTreeClassifier().fit(rows, [0, 0, 0, 1]), rows)._binding.model
+>>> model = xlogic.Explainer(DecisionTreeClassifier().fit(rows, [0, 0, 0, 1]), rows).core.binding.model
 >>> p = ProblemBuilder(model)
 >>> x = p.first
 >>> y = p.point(same_as=x, except_for=[0])

@@ -1,10 +1,11 @@
 """The entry point for a model that xlogic cannot encode."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -12,13 +13,13 @@ from xlogic.arrays import Bools
 from xlogic.binding.decisions import Decisions, without_decisions
 from xlogic.binding.layout import as_table
 from xlogic.clock import Deadline
+from xlogic.core import NO_ROW, Core, T
 from xlogic.errors import Disagreement, QueryError
-from xlogic.explainer import _NO_ROW, Explainer, _as_schema
+from xlogic.explainer import Explainer, as_schema
 from xlogic.model.features import require_columns
 from xlogic.queries.context import QueryContext
 from xlogic.render.diagram import Diagram
 from xlogic.results.base import shown
-from xlogic.results.reasons import Enumeration
 from xlogic.results.summary import Summary
 from xlogic.results.surrogate_check import SurrogateCheck
 from xlogic.schema import Schema
@@ -26,8 +27,6 @@ from xlogic.surrogate.fitting import Fit, fitted
 from xlogic.surrogate.opaque import Opaque
 from xlogic.surrogate.summary import SurrogateSummary
 from xlogic.surrogate.trying import Trier
-
-Answer = TypeVar("Answer")
 
 
 class Surrogate(Explainer):
@@ -56,23 +55,25 @@ class Surrogate(Explainer):
             raise QueryError(f"samples is {samples!r}; it must be a whole number, at least 1")
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
             raise QueryError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does")
-        opaque, known = Opaque(model, threshold), _as_schema(schema)
+        opaque, known = Opaque(model, threshold), as_schema(schema)
         table = opaque.table_of(without_decisions(data, decisions))
         fit = fitted(opaque, table, known, kind)
         self.__setstate__((opaque, fit, int(samples), float(confidence), None, table, known, engine, time_limit))
         if decisions is not None:
-            self._decisions = Decisions(decisions, data, self._binding)
+            self.core.decisions = Decisions(decisions, data, self.core.binding)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._fit: Fit
         self._opaque, self._fit, self.samples, self.confidence, decisions, *others = state
         super().__init__(self._fit.model, *others, decisions=decisions)
-        self._binding.stand_in = self._fit.stand_in
         self.opaque, self.fidelity, self.held_out = self._opaque.model, self._fit.stand_in.fidelity, self._fit.held_out
+
+    def _new_core(self, *arguments: Any) -> Core:
+        return SurrogateCore(self._opaque, self._fit, self.samples, self.confidence, *arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the same surrogate, and is not fitted again."""
-        own = self._opaque, self._fit, self.samples, self.confidence, self._decisions
+        own = self._opaque, self._fit, self.samples, self.confidence, self.core.decisions
         return object.__new__, (type(self),), (*own, self.data, self.schema, self.engine, self.time_limit)
 
     def agrees(self, rows: Any) -> Bools:
@@ -90,53 +91,42 @@ class Surrogate(Explainer):
         return SurrogateSummary(**vars(replace(solved, proved=False)), surrogate=trial, left_out=left_out)
 
     def diagram(self, shading: Any = None) -> Diagram:
-        return Diagram(self._binding.mapping, self._fit.stand_in.captioned(super().diagram(shading).layer))
+        return Diagram(self.core.binding.mapping, self._fit.stand_in.captioned(super().diagram(shading).layer))
 
     def _table(self, rows: Any) -> pd.DataFrame:
         """The model's columns, in its order."""
-        layout = self._binding.layout
-        table = as_table(rows, layout.columns, self._binding.source)
+        layout = self.core.binding.layout
+        table = as_table(rows, layout.columns, self.core.binding.source)
         require_columns(list(map(str, layout.columns)), list(table))
         return table[list(layout.columns)]
 
-    def _ask(
-        self,
-        row: Any,
-        level: str,
-        time_limit: float | None,
-        query: Callable[..., Answer],
-        *arguments: Any,
-        over_values: bool = False,
-    ) -> Answer:
-        def checked(context: QueryContext, deadline: Deadline) -> Any:
-            if row is not _NO_ROW:
-                self._require_agreement(context)
-            # The time that the opaque model takes is not counted.
-            afresh = Deadline.after(self.time_limit if time_limit is None else time_limit)
-            return self._trier(context).tried(query(context, afresh, *arguments))
 
-        return super()._ask(row, level, time_limit, checked, over_values=over_values)
+class SurrogateCore(Core):
+    """Answers about the surrogate, on rows where the opaque model agrees, each checked against the opaque model."""
 
-    def _enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Enumeration[Any]:
-        found = super()._enumerate(row, level, time_limit, abductive=abductive)
-        trier = self._ask(row, level, time_limit, lambda context, _: self._trier(context))
+    def __init__(self, opaque: Opaque, fit: Fit, samples: int, confidence: float, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.opaque, self.binding.stand_in, rows = opaque, fit.stand_in, self.binding.reference.rows
+        self._trier = partial(Trier, opaque, samples, confidence, held_out=rows[fit.held_out[fit.held_out < len(rows)]])
 
-        def tried() -> Iterator[Any]:
-            yield from map(trier.tried, found)
-            yield from [None] * found.complete
+    def ask_at_any_level(
+        self, row: Any, level: str, time_limit: float | None, query: Callable[..., T], *arguments: Any
+    ) -> T:
+        with self.lock:  # The clock starts late, so that the time which the opaque model takes is not counted.
+            context = self.context(row, level)
+            return self.run(context, query, context, Deadline.after(self.seconds(time_limit)), *arguments)
 
-        return Enumeration(tried())
-
-    def _trier(self, context: QueryContext) -> Trier:
-        return Trier(self._opaque, self.samples, self.confidence, context, context.reference.rows[self.held_out])
-
-    def _own_prediction(self, context: QueryContext) -> Any:
-        return self._opaque.predict(context.subject.frame(context.subject.row.values)).item()
-
-    def _require_agreement(self, context: QueryContext) -> None:
-        subject, theirs = context.subject, self._own_prediction(context)
-        if theirs != subject.prediction:
+    def context(self, row: Any, level: str) -> QueryContext:
+        context = super().context(row, level)
+        if row is not NO_ROW and (theirs := self.users_prediction(context)) != context.subject.prediction:
             raise Disagreement(
-                f"the {self._opaque.name} predicts {shown(theirs)} for this row but its surrogate "
-                f"{shown(subject.prediction)}, so there is no explanation"
+                f"the {self.opaque.name} predicts {shown(theirs)} for this row but its surrogate "
+                f"{shown(context.subject.prediction)}, so there is no explanation"
             )
+        return context
+
+    def run(self, context: QueryContext, work: Callable[..., T], *arguments: Any) -> T:
+        return self._trier(context).tried(super().run(context, work, *arguments))
+
+    def users_prediction(self, context: QueryContext) -> Any:
+        return self.opaque.predict(context.subject.frame(context.subject.row.values)).item()

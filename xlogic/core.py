@@ -1,0 +1,104 @@
+"""What an Explainer, a Surrogate and an audit share: one bound model, and the way that a query is put to it."""
+
+from collections.abc import Callable, Iterator
+from threading import RLock
+from typing import Any, TypeVar
+from weakref import ref
+
+from xlogic.binding.binding import Binding
+from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
+from xlogic.claims.whole import whole_context
+from xlogic.clock import Deadline, seconds_of
+from xlogic.errors import QueryError, XlogicError
+from xlogic.importers.source import Source
+from xlogic.proofs.writing import Certifier
+from xlogic.queries.context import QueryContext
+from xlogic.queries.enumeration import explanations
+from xlogic.schema import Schema
+from xlogic.solvers import warm_up
+from xlogic.solvers.options import Options
+
+T = TypeVar("T")
+NO_ROW = object()  # This stands in place of a row, for a question about the whole model.
+SETUP_SECONDS = 10.0  # Checking that the constraints can be met gets at least this, however short the time limit is.
+
+
+class Core:
+    """A model that is bound to its data and schema, with its recorded decisions and its certifier.
+
+    A query is a function of a `QueryContext`, a `Deadline` and its own arguments. Oracles keep state between
+    queries, so the lock lets only one thread ask at a time.
+    """
+
+    def __init__(
+        self, source: Source, data: Any, schema: Schema, time_limit: float, options: Options, decisions: Any = None
+    ) -> None:
+        self.data, self.time_limit, self.lock = data, seconds_of(time_limit), RLock()
+        rows = data if source.names else without_decisions(data, decisions)
+        self.binding = Binding(source, rows, schema, max(self.time_limit, SETUP_SECONDS), options)
+        self.decisions: Decisions | None = decisions
+        if not isinstance(decisions, Decisions | None):  # A copy of an Explainer has read them already.
+            self.decisions = Decisions(decisions, data, self.binding)
+            self.decisions.warn_of_differences(self.binding)
+        self.certifier = Certifier(self.binding, self.lock)
+        self.binding.certifier = ref(self.certifier)
+        warm_up(options, self.binding.model)
+
+    def ask(self, row: Any, level: str, time_limit: float | None, query: Callable[..., T], *arguments: Any) -> T:
+        """Answer a query about a row or, given `NO_ROW`, about the whole model."""
+        if level in self.binding.mapping.value_levels:
+            raise QueryError(f"{level!r} is a level of value_groups, at which only abductive is solved; choose another")
+        return self.ask_at_any_level(row, level, time_limit, query, *arguments)
+
+    def ask_at_any_level(
+        self, row: Any, level: str, time_limit: float | None, query: Callable[..., T], *arguments: Any
+    ) -> T:
+        """The same for a query that can also be solved at a level of `value_groups`."""
+        with self.lock:
+            deadline = Deadline.after(self.seconds(time_limit))
+            context = self.context(row, level)
+            return self.run(context, query, context, deadline, *arguments)
+
+    def enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Iterator[Any]:
+        """All AXps or all CXps, and then None if there are no more. The lock is free between two of them."""
+        context = self.ask(row, level, time_limit, lambda context, _: context)
+        found = explanations(context, self.seconds(time_limit), abductive=abductive)
+
+        def following() -> Any:
+            with self.lock:
+                return self.run(context, next, found, found)
+
+        return iter(following, found)
+
+    def seconds(self, time_limit: float | None) -> float:
+        return self.time_limit if time_limit is None else seconds_of(time_limit)
+
+    def context(self, row: Any, level: str) -> QueryContext:
+        """What a query about a row works on. A row whose recorded decision the model does not reproduce is refused."""
+        if row is NO_ROW:
+            return whole_context(self.binding, level)
+        context = self.binding.context(row.row if isinstance(row, Decided) else row, level)
+        if made := self.decisions_on(row, context):
+            require_reproduced(made, self.users_prediction(context), context.reference.labels)
+        return context
+
+    def run(self, context: QueryContext, work: Callable[..., T], *arguments: Any) -> T:
+        """Call a function that uses the context's oracles."""
+        try:
+            return work(*arguments)
+        except BaseException as error:
+            if not isinstance(error, XlogicError):  # Ctrl-C can leave a solver half way through a change.
+                context.cache.clear()
+            raise
+
+    def decisions_on(self, row: Any, context: QueryContext) -> list[int]:
+        """The positions of the classes that are recorded as decisions on a row."""
+        if isinstance(row, Decided):
+            return [] if row.decision == UNKNOWN else [row.decision]
+        if self.decisions is None:
+            return []
+        return [made for made in self.decisions.about(row, context.subject.row.values, self.binding) if made != UNKNOWN]
+
+    def users_prediction(self, context: QueryContext) -> Any:
+        """The class that the user's own model gives the row."""
+        return context.subject.prediction
