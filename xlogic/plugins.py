@@ -9,7 +9,7 @@ from xlogic.errors import Unsupported
 from xlogic.importers.columns import Column
 from xlogic.importers.constructors import REJECT, Split, bins, clip, curve, fill, linear, lookup, scale, trees
 from xlogic.importers.registry import register_model, register_step, register_wrapper
-from xlogic.importers.spec import ModelSpec
+from xlogic.importers.spec import ModelSpec, Score
 from xlogic.importers.steps.trace import follow
 from xlogic.importers.storage import as_array
 from xlogic.importers.thresholds import Threshold
@@ -19,6 +19,7 @@ __all__ = [
     "REJECT",
     "Column",
     "ModelSpec",
+    "Score",
     "Split",
     "Threshold",
     "Unsupported",

@@ -39,6 +39,7 @@ def check_importer(
     predict: Predict | None = None,
     schema: Schema | Mapping[str, Any] | None = None,
     threshold: float | None = None,
+    bands: Mapping[Any, float | None] | None = None,
 ) -> None:
     """Raise AssertionError, with a row, unless xlogic reads a fitted model as its `predict` behaves.
 
@@ -48,14 +49,14 @@ def check_importer(
     With `exact`, xlogic must find every class by itself; otherwise it may leave near ties to the model.
     `predict` gives the true classes of a table, if `model.predict` does not.
     """
-    source = _Watched(model, threshold)
+    source = _Watched(model, threshold, bands)
     try:
         binding = Binding(
             source, data, schema if isinstance(schema, Schema) else Schema.from_dict(dict(schema or {})), SECONDS
         )
     except ModelError as error:
         raise AssertionError(str(error)) from error
-    truth = predict or Source(model, threshold).predict
+    truth = predict or Source(model, threshold, bands).predict
     hard = [*_on_cuts(data, cuts), *_on_cuts(data, _own_cuts(binding), binding), *_on_boundaries(truth, data)]
     source.calls = 0
     for rows in pd.concat([data, *hard], ignore_index=True), *more_rows:

@@ -15,7 +15,7 @@ from xlogic.errors import ModelError
 from xlogic.importers.columns import Column, Columns, flat
 from xlogic.importers.floats import Function, at_most
 from xlogic.importers.nodes import Nodes, require_sound
-from xlogic.importers.spec import ModelSpec, Weights, decision, probability
+from xlogic.importers.spec import ModelSpec, Score, Weights, decision, probability
 from xlogic.importers.steps.affine import affine
 from xlogic.importers.steps.curves import curved, finite
 from xlogic.importers.storage import working_type
@@ -96,7 +96,7 @@ class Split(NamedTuple):
     missing_left: bool = False
 
 
-def trees(roots: Sequence[Any], classes: Sequence[Any], start: Any = 0.0, **options: Any) -> ModelSpec:
+def trees(roots: Sequence[Any], classes: Sequence[Any] | None, start: Any = 0.0, **options: Any) -> ModelSpec:
     """A model that adds one leaf of each tree to `start`. Each root is a `Split` or a leaf.
 
     Leaves hold a score for each class, and the first maximum wins; or, for two classes, they hold a single score.
@@ -120,7 +120,7 @@ def trees(roots: Sequence[Any], classes: Sequence[Any], start: Any = 0.0, **opti
     return scored(body, np.broadcast_to(start, width), classes, **options)
 
 
-def linear(weights: Any, intercept: Any, classes: Sequence[Any], **options: Any) -> ModelSpec:
+def linear(weights: Any, intercept: Any, classes: Sequence[Any] | None, **options: Any) -> ModelSpec:
     """A model whose scores are `X @ weights.T + intercept`.
 
     There is a row of weights for each class, and the first maximum wins; or, for two classes, a single row.
@@ -137,13 +137,15 @@ def linear(weights: Any, intercept: Any, classes: Sequence[Any], **options: Any)
 def scored(
     body: Nodes | Weights,
     start: Array,
-    classes: Sequence[Any],
+    classes: Sequence[Any] | None,
     *,
     names: Sequence[str] | None = None,
     prepare: Callable[[Columns], Columns] = list,
     positive: Function | None = None,
     proba: Function | None = None,
     takes_missing: bool = False,
+    score: Score | None = None,
+    points: ModelSpec | None = None,
 ) -> ModelSpec:
     """What `trees` and `linear` share.
 
@@ -151,16 +153,21 @@ def scored(
     turns them into the columns that the trees or weights read, as a step would. With a single score, `positive`
     says for an array of scores which give the second class, by default those above 0, and `proba` gives that class's
     probability, so that `threshold=` works. The order of additions is not known, so near ties go to `predict`.
+
+    With `classes` None, the model is a regressor, and `score` says how its sum becomes its prediction. A classifier
+    may have such a spec as its `points`, which `bands=` then cuts.
     """
     is_single = len(start) == 1
-    if len(classes) != (2 if is_single else len(start)):
+    if classes is None:
+        require_sound(is_single, f"it is a regressor with {len(start)} sums")
+    elif len(classes) != (2 if is_single else len(start)):
         raise ModelError(f"the model has {len(start)} scores for {len(classes)} classes; give one for each class")
     responses = {"decision_function": decision()} | ({"predict_proba": probability(proba)} if proba else {})
     spec = ModelSpec(
         body,
         np.append([0.0] * is_single, start),
-        FirstMaximum(len(classes)),
-        np.asarray(classes),
+        FirstMaximum(len(start) + is_single),
+        np.asarray(() if classes is None else classes),
         width=0 if names is None else len(names),
         names=None if names is None else tuple(names),
         takes_missing=takes_missing,
@@ -168,5 +175,7 @@ def scored(
         prepare=prepare,
         prepared_width=int(body.column.max()) + 1 if isinstance(body, Nodes) and prepare is not list else None,
         responses=responses if is_single else {},
+        score=(score or Score()) if classes is None else None,
+        points=points,
     )
     return deciding_by(spec, positive) if is_single and positive else spec

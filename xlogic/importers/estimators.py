@@ -28,13 +28,17 @@ def read(estimator: Any) -> ModelSpec:
     if library_of(estimator) == "sklearn" or hasattr(estimator, "__sklearn_is_fitted__"):
         require_fitted(estimator)
     with reading(estimator):
-        spec = importer.read(estimator)
-        if not spec.width:
-            names = names_of(estimator)
-            spec = replace(spec, width=len(names) if names else estimator.n_features_in_, names=names)
+        return _completed(importer.read(estimator), estimator)
+
+
+def _completed(spec: ModelSpec, estimator: Any) -> ModelSpec:
+    """The spec with its columns named, and checked."""
+    if not spec.width:
+        names = names_of(estimator)
+        spec = replace(spec, width=len(names) if names else estimator.n_features_in_, names=names)
     if isinstance(spec.body, Nodes):
         spec.body.require_within(spec.prepared_width or spec.width, len(spec.start))
-    return spec
+    return replace(spec, points=_completed(spec.points, estimator)) if spec.points else spec
 
 
 def names_of(estimator: Any) -> tuple[str, ...] | None:

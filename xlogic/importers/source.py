@@ -1,7 +1,7 @@
 """A user's fitted model: what it needs of its columns, its form over them, and its own answers."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,6 +14,7 @@ import pandas as pd
 
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError, QueryError, Unsupported
+from xlogic.importers.bands import Bands, banded, scoring
 from xlogic.importers.columns import Column, Columns, Keys
 from xlogic.importers.estimators import names_of, read
 from xlogic.importers.mixes import refuse_mixes, unmixed
@@ -30,6 +31,7 @@ from xlogic.model.features import Layout
 
 Levels = tuple[Any, ...]
 SURROGATE = "Or explain a surrogate of it, with xlogic.Surrogate or --surrogate"
+CUT_OFFS = "say where its prediction is cut, with threshold= or bands= (--threshold or --bands)"
 
 
 @dataclass(frozen=True)
@@ -54,20 +56,32 @@ def _offering_a_surrogate() -> Iterator[None]:
 class Source:
     """A user's model, taken apart into its `steps` and the `spec` of its final `estimator`.
 
-    With a `threshold`, the model decides as it would inside a FixedThresholdClassifier.
+    With a `threshold`, the model decides as it would inside a FixedThresholdClassifier, and a regressor gives
+    class 1 from there on. `bands` map each class to its least score.
     """
 
     @_offering_a_surrogate()
-    def __init__(self, model: Any, threshold: float | None = None) -> None:
-        self.model, self.threshold = model, threshold
+    def __init__(self, model: Any, threshold: float | None = None, bands: Mapping[Any, Any] | None = None) -> None:
+        if threshold is not None and bands is not None:
+            raise ModelError("threshold and bands both say where to cut the score; give only one of them")
+        self.model, self.threshold, self.bands = model, threshold, None if bands is None else Bands.of(bands)
         self.steps, estimator, own = unwrapped(model)
         self.estimator = estimator
-        self.spec, name = read(estimator), type(estimator).__name__
+        self.uncut = self.spec = read(estimator)  # The first is without any threshold or bands.
+        name = type(estimator).__name__
         if self.spec.native and estimator is not model:
             raise ModelError(f"a bare {name} gives no classes inside a wrapper; use its library's classifier")
         if threshold is not None and not (isinstance(threshold, Real) and isfinite(threshold)):
             raise ModelError(f"threshold is {threshold!r}; it must be a finite number")
-        if cut := own if threshold is None else Threshold(threshold):
+        self._bands = self.bands
+        if self.spec.score and self.bands is None:
+            if threshold is None:
+                raise ModelError(f"this {name} is a regressor, and gives no classes; {CUT_OFFS}")
+            self._bands = Bands((0, 1), (float(threshold),))
+        if self._bands:
+            scored = scoring(self.spec, Threshold(None).method_of(self.spec.native or estimator), name)
+            self.spec = banded(scored, self._bands, name)
+        elif cut := own if threshold is None else Threshold(threshold):
             self._method = cut.method_of(self.spec.native or estimator)
             if threshold is not None and self._method == "predict_proba" and not 0 <= threshold <= 1:
                 raise ModelError(f"the threshold {threshold} is not a probability; give a number from 0 to 1")
@@ -79,7 +93,7 @@ class Source:
         self.spelled = self.spec.spelled if first is None else str
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.model, self.threshold)
+        return Source, (self.model, self.threshold, self.bands and self.bands.as_dict())
 
     def known_levels(self) -> dict[int, Levels | None]:
         """For each input column known to be read: the levels that the model knows, or None for a number."""
@@ -190,6 +204,9 @@ class Source:
         model, table = self.spec.native or self.model, self.floated(table)
         try:
             with warnings.catch_warnings(action="ignore"):
+                if self._bands and self.spec.score:
+                    scores = np.asarray(getattr(model, self.spec.score.method)(table))
+                    return self._bands.classify(scores.reshape(len(table), -1)[:, -1])
                 if self.threshold is None:
                     return np.asarray(model.predict(table)).ravel()
                 scores = np.asarray(getattr(model, self._method)(table)).reshape(len(table), -1)[:, -1]

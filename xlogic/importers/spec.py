@@ -15,7 +15,7 @@ from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.registry import library_of
-from xlogic.model.decision import DecisionRule
+from xlogic.model.decision import DecisionRule, FirstMaximum
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,14 @@ class Response(NamedTuple):
 
     of: Callable[[Array, int], Array]  # It maps score 1 and a class, 0 or 1, to the method's value.
     error: float = 0.0  # The relative error of a probability that is not replayed bit for bit.
+
+
+class Score(NamedTuple):
+    """How a model's one raw sum becomes the number that its user cuts into bands, such as a regressor's prediction."""
+
+    link: Callable[[Array], Array] = np.asarray  # It maps raw sums to scores, and either never falls or never rises.
+    error: float = 0.0  # The relative error of a link that is not replayed bit for bit.
+    method: str = "predict"  # This method of the model, or of `native`, gives the true scores.
 
 
 class Limits(NamedTuple):
@@ -64,6 +72,8 @@ class ModelSpec:
     native: Any = None  # For a bare booster, this has the `predict` and `predict_proba` of a wrapper.
     limits: Limits = field(default_factory=Limits)  # If there are any, `native` is the model without them.
     prepared_width: int | None = None  # The number of columns that `prepare` makes, if it is not `width`.
+    score: Score | None = None  # A regressor has this in place of `labels`. Its terms all feed score 1, of two.
+    points: "ModelSpec | None" = None  # A classifier's own score, as a regressor. Bands cut that, not a probability.
 
 
 class Native(NamedTuple):
@@ -90,6 +100,12 @@ def probability(of_class_one: Callable[[Array], Array], error: float = 0.0) -> R
 
 def decision(of_class_one: Callable[[Array], Array] = lambda scores: scores) -> Response:
     return Response(lambda scores, label: of_class_one(scores) if label else -of_class_one(scores))
+
+
+def regressor(body: Nodes | Weights, start: Any, score: Score, **fields: Any) -> ModelSpec:
+    """A model that gives a number. Its terms feed score 1, and `start` is in the precision that the library adds in."""
+    start = np.append(np.zeros(1, np.asarray(start).dtype), start)
+    return ModelSpec(body, start, FirstMaximum(2), np.zeros(0), score=score, **fields)
 
 
 def library_name(thing: object, library: str) -> str | None:

@@ -9,7 +9,8 @@ import numpy as np
 from xlogic.arrays import Array, Floats
 from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.floats import Function, last_where
-from xlogic.importers.spec import ModelSpec, Weights
+from xlogic.importers.nodes import Nodes
+from xlogic.importers.spec import ModelSpec, Response, Weights
 from xlogic.model.decision import FirstMaximum
 
 FAR = 1e30  # No score is this large.
@@ -68,20 +69,32 @@ def thresholded(spec: ModelSpec, threshold: Threshold, method: str, name: str) -
         raise ModelError(f"pos_label {threshold.positive!r} is no class of this {name}; choose from {labels}")
     positive = 1 if threshold.positive is None else labels.index(threshold.positive)
     value = threshold.value if threshold.value != "auto" else 0.5 if method == "predict_proba" else 0.0
-    respond, error = spec.responses[method]
-    spec = spec.on_one_score(spec, positive) if spec.on_one_score else spec
+    response, spec = spec.responses[method], spec.on_one_score(spec, positive) if spec.on_one_score else spec
+    cut, doubt, body = cut_of(spec, response, value, positive, method, name)
+    return deciding_at(replace(spec, body=body), cut, doubt)
+
+
+def cut_of(
+    spec: ModelSpec, response: Response, value: Any, positive: int, method: str, name: str
+) -> tuple[float, float, Nodes | Weights]:
+    """The cut on score 1 at which a response reaches a value, and how far from it the library's own may lie.
+
+    The third result is the spec's body, with any more rounding that the response brings there.
+    """
+    (respond, error), body, is_probability = response, spec.body, method == "predict_proba"
 
     def cut_at(level: Any, dtype: Any = spec.start.dtype) -> float:
         return _last_zero(lambda scores: (respond(scores, positive) >= level) == positive, dtype)
 
-    cut = cut_at(value)
-    others = [cut_at(value + sign * (value * error + 4e-16)) for sign in (-1, 1)] if error else []
-    if isinstance(body := spec.body, Weights) and body.matrix.dtype == np.float32:
+    cut, slack = cut_at(value), abs(value) * error + 4e-16 * is_probability
+    others = [cut_at(value + sign * slack) for sign in (-1, 1)] if error else []
+    if isinstance(body, Weights) and body.matrix.dtype == np.float32:
         others.append(cut_at(value, np.float32))
     doubt = max((abs(other - cut) for other in others if other != cut), default=0.0)
-    if np.isinf(doubt) or (error and not 0 < value < 1):
-        raise ModelError(f"at the threshold {value}, rounding alone decides for this {name}; keep further from 0 and 1")
-    if error and isinstance(body, Weights):
+    if np.isinf(doubt) or (error and is_probability and not 0 < value < 1):
+        ends = "0 and 1" if is_probability else "the ends of its range"
+        raise ModelError(f"at the threshold {value}, rounding alone decides for this {name}; keep further from {ends}")
+    if error and is_probability and isinstance(body, Weights):
         # A probability near 1 magnifies the rounding of the large log-likelihoods that it comes from.
-        spec = replace(spec, body=replace(body, extra_terms=body.extra_terms + ceil(8 / (1 - value))))
-    return deciding_at(spec, cut, doubt)
+        body = replace(body, extra_terms=body.extra_terms + ceil(8 / (1 - value)))
+    return cut, doubt, body

@@ -93,4 +93,29 @@ class PairwiseVotes:
         return expand(wanted(self.decide(outcomes)), 1, ())
 
 
-DecisionRule = FirstMaximum | PairwiseVotes
+@dataclass(frozen=True)
+class Intervals:
+    """The last score is a sum, and those before it are rising cuts. The class is the number of cuts below the sum."""
+
+    count: int
+    margin: float = 0.0
+    softmax_tolerance, link, divisor = 0.0, None, 1.0
+
+    def decide(self, scores: Floats) -> Ints:
+        return (scores[:, -1:] > scores[:, :-1]).sum(axis=1)
+
+    def closest_call(self, scores: Floats) -> Floats:
+        return abs(scores[:, -1:] - scores[:, :-1]).min(axis=1)
+
+    def disjuncts_for(self, target: int) -> list[Disjunct]:
+        """The sum is above the cut before the class, and not above the one after it."""
+        last = self.count - 1
+        above, within = ScoreComparison(last, target - 1, True), ScoreComparison(target, last, False)
+        return [(above,) * (target > 0) + (within,) * (target < last)]
+
+    def disjuncts_against(self, current: int) -> list[Disjunct]:
+        (needed,) = self.disjuncts_for(current)
+        return [(ScoreComparison(behind, ahead, not strict),) for ahead, behind, strict in needed]
+
+
+DecisionRule = FirstMaximum | PairwiseVotes | Intervals

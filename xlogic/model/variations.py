@@ -9,7 +9,6 @@ from xlogic.arrays import Array, Floats, Ints, owners_of
 from xlogic.clock import Deadline
 from xlogic.compiled import compiled, inlined, unsigned
 from xlogic.model.classifier import Classifier
-from xlogic.model.decision import UNSURE
 from xlogic.model.trees import LEAF, Tests, side_of
 
 BITS = 62  # The settings in one walk must fit a signed word.
@@ -22,7 +21,7 @@ def clear_classes(model: Classifier, rows: Floats, features: Ints, settings: Int
 
     Scores are added in another order than the library's, so it takes a lead of twice the margin.
     """
-    trees, lead = model.trees, 2 * model.margin + model.rule.softmax_tolerance
+    trees, lead = model.trees, np.array(2 * model.margin + model.rule.softmax_tolerance)
     nodes = owners_of(trees.toggle_starts)
     classes = np.empty((len(rows), len(settings)), np.int16)
     for first in range(0, len(settings), BITS):
@@ -35,24 +34,25 @@ def clear_classes(model: Classifier, rows: Floats, features: Ints, settings: Int
         for top in range(0, len(rows), STRIDE):
             deadline.check()
             located = model.grid.locate(rows[top : top + STRIDE])
-            classes[top : top + STRIDE, first : first + BITS] = _winners(located, len(some), lead, *body)
+            scores = _scores(located, len(some), *body).reshape(-1, len(model.start))
+            classes[top : top + STRIDE, first : first + BITS] = model.decided(scores, lead).reshape(-1, len(some))
     return classes
 
 
 @compiled
-def _winners(
+def _scores(
     cells: Ints,
     count: int,
-    lead: float,
     roots: Ints,
     tests: Tests,
     rightward: Ints,
     values: Floats,
     first_score: Ints,
     start: Floats,
-) -> Array:
+) -> Floats:
+    """The scores of each row under each setting."""
     shared, own = np.zeros((len(cells), len(start))), np.zeros((len(cells), len(start), count))
-    ends, winners = np.empty((count, 2), np.int64), np.empty((len(cells), count), np.int16)
+    ends, scores = np.empty((count, 2), np.int64), np.empty((len(cells), count, len(start)))
     for tree, first in enumerate(first_score):
         for row in range(len(cells)):
             forks = _walk(tests, rightward, roots[tree], cells[row], ends)
@@ -63,8 +63,9 @@ def _winners(
                     _add_by_setting(values, place, ends[:forks], own[row, first + place])
     for row in range(len(cells)):
         for setting in range(count):
-            winners[row, setting] = _clear_winner(start, shared[row], own[row, :, setting], lead)
-    return winners
+            for k in range(len(start)):
+                scores[row, setting, k] = start[k] + shared[row, k] + own[row, k, setting]
+    return scores
 
 
 @inlined
@@ -93,12 +94,3 @@ def _add_by_setting(values: Floats, place: int, ends: Ints, totals: Floats) -> N
         value, bits = values[ends[k, 0], place], ends[k, 1]
         for setting in range(len(totals)):
             totals[setting] += value * (bits >> setting & 1)
-
-
-@inlined
-def _clear_winner(start: Floats, shared: Floats, own: Floats, lead: float) -> int:
-    winner, best, second = UNSURE, -np.inf, -np.inf
-    for k in range(len(start)):
-        score = start[k] + shared[k] + own[k]
-        winner, best, second = k if score > best else winner, max(best, score), max(second, min(best, score))
-    return winner if best - second > lead else UNSURE

@@ -176,6 +176,11 @@ class World:
         require(all(self.rules), "a constraint allows no row")
         self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
         self.margin = self._margin()
+        if model.get("intervals"):
+            fed = {k for tree in self.trees for leaf in tree for k in leaf.values[0]}
+            lines = (line for terms in self.linear for line in (*terms["offsets"], *terms["slopes"]))
+            are_constant = fed <= {len(self.start) - 1} and not any(any(line[:-1]) for line in lines)
+            require(are_constant and self.start[:-1] == sorted(self.start[:-1]), "the cuts of its bands are odd")
 
     def timed(self, items: Iterable[Item]) -> Iterator[Item]:
         """For each loop whose work can outgrow the file."""
@@ -322,12 +327,12 @@ class World:
         return -total < self.floor((lead[1], lead[0]), leaves)
 
     def has_class(self, point: Point, label: int) -> bool:
-        has_it = all(self.holds((label, other), point) for other in self.timed(self.others(label)))
+        has_it = all(self.holds(lead, point) for lead in self.timed(self.leads(label)))
         self.shown += [Shown(point, [label])] * has_it
         return has_it
 
     def leaves_class(self, point: Point, label: int) -> bool:
-        leaves_it = any(self.holds((rival, label), point) for rival in self.timed(self.others(label)))
+        leaves_it = any(self.holds((rival, own), point) for own, rival in self.timed(self.leads(label)))
         self.shown += [Shown(point, self.others(label))] * leaves_it
         return leaves_it
 
@@ -341,6 +346,13 @@ class World:
 
     def others(self, label: int) -> list[int]:
         return [other for other in range(len(self.classes)) if other != index(label, len(self.classes))]
+
+    def leads(self, label: int) -> list[Lead]:
+        """A row has a class if all these hold. With intervals, the last score is a sum and the others are its cuts."""
+        others, last = self.others(label), len(self.classes) - 1
+        if self.model.get("intervals"):
+            return [(last, label - 1)] * (label > 0) + [(label, last)] * (label < last)
+        return [(label, other) for other in others]
 
     def name(self, f: int) -> str:
         return json.dumps(self.features[f]["name"], ensure_ascii=False)
@@ -518,14 +530,14 @@ class Question:
                 self.rules.append([{v: row[v]}, *({v: ~row[v], switches[group]: ON} for group in own_groups)])
 
     def refute_leaving(self, label: int, proofs: Json) -> None:
-        self.refute([[self.lead((rival, label))] for rival in self.world.others(label)], proofs)
+        self.refute([[self.lead((rival, own))] for own, rival in self.world.leads(label)], proofs)
 
     def refute_pairs(self, label: int, proofs: Json) -> None:
         """No row has another class while its twin has this one."""
-        others = self.world.others(label)
-        stays = [self.lead((label, other), 1) for other in others]
-        bonuses = zip(others, (proof["bonus"] for proof in proofs), strict=True)
-        self.refute([[self.lead((r, label)), *stays, self.swing(r, label, bonus)] for r, bonus in bonuses], proofs)
+        leads = self.world.leads(label)
+        stays = [self.lead(lead, 1) for lead in leads]
+        bonuses = zip(leads, (proof["bonus"] for proof in proofs), strict=True)
+        self.refute([[self.lead((r, own)), *stays, self.swing(r, own, bonus)] for (own, r), bonus in bonuses], proofs)
 
     def constraints(self) -> list[list[Leaf]]:
         """Each as a tree that has leaves only where it holds."""
@@ -765,7 +777,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
     if target is None:
         question.refute_leaving(label, claim["proofs"])
     else:
-        question.refute([[question.lead((target, other)) for other in world.others(target)]], claim["proofs"])
+        question.refute([[question.lead(lead) for lead in world.leads(target)]], claim["proofs"])
     yield f"  {paid}No row {wanted} where {world.described(moves)} {verdict}."
 
 
@@ -966,6 +978,9 @@ def check(certificate: Json, seconds: float = SECONDS, judge: Judge | None = Non
         if (threshold := certificate.get("threshold")) is not None:
             cut = json.dumps(threshold)
             lines.append(f"Assumed: the model's score is cut at {cut}, in place of the decision that it makes itself.")
+        if "bands" in certificate:
+            least = ", ".join(f"{json.dumps(band)} from {json.dumps(cut)}" for band, cut in certificate["bands"][1:])
+            lines.append(f"Assumed: the classes are bands of the model's score: {least}.")
         for domain, some in _by_domain(domains, claims):
             world = World(model, outline, domain, deadline)
             if certificate["version"] == 1:  # It holds no examples.

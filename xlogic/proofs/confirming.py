@@ -25,7 +25,8 @@ class ModelJudge(SearchingJudge):
 
     def of_model(self, certificate: Json) -> list[str]:
         with _invalid_on_error():
-            source = Source(self.model, certificate["threshold"])
+            bands = dict(certificate["bands"]) if "bands" in certificate else None
+            source = Source(self.model, certificate["threshold"], bands)
         require(certificate["fingerprint"] == fingerprint(source), ANOTHER_MODEL)
         return ["The model in the certificate is the given one.", *self.declare(source, certificate["model"])]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, owners_of
 from xlogic.model.classifier import Classifier
-from xlogic.model.decision import FirstMaximum
+from xlogic.model.decision import Intervals, PairwiseVotes
 from xlogic.model.features import Layout
 from xlogic.model.grid import LARGEST
 from xlogic.model.leaves import CellSets, edges_of
@@ -38,7 +38,7 @@ _FORMS: WeakKeyDictionary[Classifier, Form] = WeakKeyDictionary()
 def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Sequence[Hashable]) -> Form:
     if model not in _FORMS:
         trees, linear, rule = _trees(model), _linear(model), model.rule
-        if not isinstance(rule, FirstMaximum):
+        if isinstance(rule, PairwiseVotes):
             refuse("the checker does not know a multi-class SVC's pairwise votes")
         features = [
             {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed", "span")})}
@@ -58,6 +58,7 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             "grain": model.linear.quantum if model.linear else 0.0,
             "linear": linear,
             "trees": trees,
+            **({"intervals": True} if isinstance(rule, Intervals) else {}),
         }
         _FORMS[model] = Form(compact(form), form, Outline.of(form))
     return _FORMS[model]

@@ -22,7 +22,10 @@ TELLING = {"_fill_dtype", "_fit_dtype", "_infrequent_indices", "_scaler", "_tran
 
 def fingerprint(source: Source) -> str:
     """A digest of all in the steps and the estimator that bears on a class. It depends on no data, schema or file."""
-    spec = (source if source.threshold is None else Source(source.model)).spec
+    if source.bands or source.uncut.score:
+        spec = source.uncut.points or source.uncut
+    else:  # A wrapper's own threshold is part of the model.
+        spec = (source if source.threshold is None else Source(source.model)).spec
     learnt = [source.names, source.steps, spec.body, spec.start, spec.labels, spec.takes_missing]
     limits = sorted(spec.limits.wholes), [text(constraint.condition) for constraint in spec.limits.constraints]
     digest = sha256()
