@@ -4,13 +4,17 @@ EXTRA ?= test
 RESULTS ?= results
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-deployed lint bench
+.PHONY: demo test test-fast test-deployed lint bench
 
 demo: $(VENV)/.demo
 	$(BIN)/xlogic demo
 
 test: $(VENV)/.$(EXTRA)
 	$(BIN)/python -m pytest -q -n auto --dist loadfile $(TESTS)
+
+# The solvers against brute force, and the stored samples. It takes under a minute once the solver is compiled.
+test-fast:
+	$(MAKE) test TESTS="tests/oracle tests/test_search.py tests/test_stored.py tests/test_worked_examples.py"
 
 # Models from third-party libraries, which join the others in the same environment.
 test-deployed: $(VENV)/.deployed

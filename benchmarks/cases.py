@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
@@ -31,6 +31,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "Forest default": RandomForestClassifier,
     "Tree": DecisionTreeClassifier,
     "Logistic": lambda: LogisticRegression(max_iter=1000),
+    "Logistic, curved": lambda: LogisticRegression(max_iter=1000),  # Its numbers pass through a PowerTransformer.
 }
 ENSEMBLES = ("XGBoost 50x4", "XGBoost default", "Forest 100x6")
 
@@ -81,7 +82,7 @@ class Run(NamedTuple):
                 train, test, known = self.split(path, coded=not piped)
                 for name in wanted:
                     model = MODELS[name]().set_params(random_state=self.seed)
-                    model = make_pipeline(preparing(train), model) if piped else model
+                    model = make_pipeline(preparing(train, "curved" in name), model) if piped else model
                     yield Case(path.stem, name, model.fit(train, known), train, test[: self.rows or rows])
 
 
@@ -98,9 +99,11 @@ def _coded(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: pd.factorize(table[name], sort=True)[0] for name in _texts(table)}).astype(float)
 
 
-def preparing(table: pd.DataFrame) -> Any:
+def preparing(table: pd.DataFrame, curved: bool = False) -> Any:
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    return make_column_transformer((encoder, _texts(table)), remainder=StandardScaler())
+    return make_column_transformer(
+        (encoder, _texts(table)), remainder=PowerTransformer() if curved else StandardScaler()
+    )
 
 
 def warmed(case: Case, engine: str = "auto") -> xlogic.Explainer:
