@@ -78,10 +78,12 @@ def _xgboost(content: bytes, document: dict[str, Any]) -> object:
         objective, classes = learner["objective"]["name"], int(learner["learner_model_param"]["num_class"])
         # Only the scikit-learn wrappers write this attribute. Without it, a bare Booster was saved.
         wrapper = booster.attr("scikit_learn")
-        if wrapper and json.loads(wrapper).get("_estimator_type", "classifier") != "classifier":
-            raise ModelError("it is a regressor or a ranker; xlogic explains classifiers, so fit one on the classes")
+        if (kind := json.loads(wrapper or "{}").get("_estimator_type", "classifier")) == "regressor":
+            regressor = xgboost.XGBRegressor()
+            regressor.load_model(bytearray(content))
+            return regressor
         needs_booster = objective == "multi:softprob" and classes == 2  # The wrapper gives no classes for it.
-        if needs_booster or not (wrapper or objective.startswith(("binary:", "multi:"))):
+        if needs_booster or kind != "classifier" or not (wrapper or objective.startswith(("binary:", "multi:"))):
             return booster
         classifier = xgboost.XGBClassifier()
         classifier.load_model(bytearray(content))
@@ -112,7 +114,12 @@ def _lightgbm(content: bytes) -> object:
 def _catboost(path: Path, form: str) -> object:
     catboost = require("catboost", "catboost")
     with parsing("a CatBoost model"):
-        return catboost.CatBoostClassifier().load_model(str(path), format=form)
+        model = catboost.CatBoostClassifier().load_model(str(path), format=form)
+        notes = model.get_metadata()
+        about = {name: json.loads(notes[name]) for name in ("params", "class_params") if name in notes}
+        if import_module("xlogic.importers.catboost").is_classifier(about):
+            return model
+        return catboost.CatBoostRegressor().load_model(str(path), format=form)
 
 
 def _unpickle(content: bytes, trusted: bool) -> object:

@@ -51,14 +51,14 @@ _TRUSTED_AS = {
         ),
     ],
     "ObjectNode": [
-        "catboost.core.CatBoostClassifier",
+        *_within("catboost.core", "CatBoostClassifier CatBoostRegressor"),
         "lightgbm.basic.Booster",
-        "lightgbm.sklearn.LGBMClassifier",
+        *_within("lightgbm.sklearn", "LGBMClassifier LGBMRegressor"),
         "sklearn.compose._column_transformer.make_column_selector",
         "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
         "xgboost.callback.EarlyStopping",
         "xgboost.core.Booster",
-        *_within("xgboost.sklearn", "XGBClassifier XGBRFClassifier"),
+        *_within("xgboost.sklearn", "XGBClassifier XGBRFClassifier XGBRegressor XGBRFRegressor"),
         *_within("sklearn.calibration", "_CalibratedClassifier _SigmoidCalibration"),
         *_within("sklearn.neural_network._stochastic_optimizers", "AdamOptimizer SGDOptimizer"),
         *_within("sklearn.metrics._scorer", "_CurveScorer _MultimetricScorer _PassthroughScorer _Scorer"),
@@ -174,7 +174,11 @@ def _vet(archive: ZipFile, node: Node) -> Node:
                 lightgbm.parse(json.loads(stored["content"]))  # LightGBM crashes on a column that does not exist.
         if name == "xgboost.core.Booster" and (stored := _attribute(node, "handle")):
             check_xgboost(ubjson.loads(archive.read(stored["file"]))["Model"])
-        if name == "catboost.core.CatBoostClassifier" and (stored := _attribute(node, "__model")):
+        if (
+            name.startswith("catboost.")
+            and node["__loader__"] == "ObjectNode"
+            and (stored := _attribute(node, "__model"))
+        ):
             check_cbm(archive.read(stored["file"]))
     return node
 

@@ -84,6 +84,8 @@ def banded(spec: ModelSpec, bands: Bands, name: str) -> ModelSpec:
     sign = -1 if lowest > highest else 1  # Negating every term negates the sum exactly, so the score then rises.
     response, cuts, doubt, body = Response(lambda sums, _: link(sign * sums), error), [], 0.0, spec.body
     for least in bands.least:
+        if method == "predict_proba" and not 0 <= least <= 1:
+            raise ModelError(f"the cut-off {least:g} is not a probability; give numbers from 0 to 1 for this {name}")
         cut, near, body_there = cut_of(spec, response, least, 1, method, name)
         if np.isinf(cut):
             low, high = sorted((lowest, highest))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 
 import catboost
@@ -12,38 +13,63 @@ import numpy as np
 from scipy.special import expit, logit
 
 from xlogic.arrays import Array, Floats
-from xlogic.errors import Unsupported
+from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import at_most
 from xlogic.importers.nodes import Nodes, require_sound, sending
 from xlogic.importers.registry import register_model
-from xlogic.importers.spec import ModelSpec, no_classifier, probability, several_targets, unfitted
+from xlogic.importers.spec import EXP_ERROR, ModelSpec, Score, probability, ranker, several_targets, unfitted
 from xlogic.importers.storage import cast_by_column
 from xlogic.importers.thresholds import deciding_at
 from xlogic.model.decision import FirstMaximum
 
 LOSSES = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll")
+RANKING = ("PairLogit", "YetiRank", "Query", "GroupQuantile", "LambdaMart", "Stochastic")  # Such losses begin so.
 Json = dict[str, Any]
 Tree = tuple[list[int], list[Json | None], Floats]  # It lists each node's left child, test and values.
 
 
 @register_model("catboost.CatBoostClassifier")
 def read_classifier(model: Any) -> ModelSpec:
+    return _deciding(model, *_read(model))
+
+
+@register_model("catboost.CatBoostRegressor")
+def read_regressor(model: Any) -> ModelSpec:
+    spec, about = _read(model)
+    is_logarithmic = model._get_default_prediction_type() == "Exponent"
+    return _scoring(model, spec, about, Score(np.exp, EXP_ERROR) if is_logarithmic else Score())
+
+
+@register_model("catboost.CatBoost")
+def read_base(model: Any) -> ModelSpec:
+    """The base class, whose `predict` gives raw sums unless it is asked for something else."""
+    spec, about = _read(model)
+    if not is_classifier(about):
+        return _scoring(model, spec, about, Score())
+    native = SimpleNamespace(
+        predict=partial(model.predict, prediction_type="Class"),
+        predict_proba=partial(model.predict, prediction_type="Probability"),
+    )
+    return replace(_deciding(model, spec, about), native=native)
+
+
+def _read(model: Any) -> tuple[ModelSpec, Json]:
+    """The model's sums, and its notes on how it was fitted."""
     if not model.is_fitted():
         raise unfitted(model)
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Unsupported("CatBoost's text and embedding features are not supported; fit without them")
     document = _exported(model)
-    _require_classifier(model, document["model_info"])
+    if _loss(document["model_info"]) in ("MultiLogloss", "MultiCrossEntropy"):
+        raise several_targets(model)
     scale, bias = document["scale_and_bias"]
     classes, names = max(len(bias), 2), tuple(model.feature_names_)
-    labels = np.asarray(model.classes_) if len(model.classes_) else np.arange(classes)
-    require_sound(len(labels) == classes, "it has classes that training never saw")
     spec = ModelSpec(
         _nodes(_trees(document), document["features_info"], len(bias) == 1),
         np.zeros(classes),
         FirstMaximum(classes),
-        labels,
+        np.arange(classes),
         width=len(names),
         names=None if names == tuple(map(str, range(len(names)))) else names,
         takes_missing=True,
@@ -52,24 +78,28 @@ def read_classifier(model: Any) -> ModelSpec:
         repeatable=scale == 1,
         prepare=partial(_prepared, _categories(document)),
     )
-    if len(bias) > 1:
+    return spec, document["model_info"] | {"sums": len(bias)}
+
+
+def _deciding(model: Any, spec: ModelSpec, about: Json) -> ModelSpec:
+    if not is_classifier(about):
+        raise ModelError(f"this {type(model).__name__} has the loss {_loss(about)}; load it as a CatBoostRegressor")
+    if len(model.classes_):
+        require_sound(len(model.classes_) == len(spec.labels), "it has classes that training never saw")
+        spec = replace(spec, labels=np.asarray(model.classes_))
+    if about["sums"] > 1:
         return spec
     spec = replace(spec, responses={"predict_proba": probability(expit, error=1e-12)})
-    chance = float(document["model_info"].get("binclass_probability_threshold", 0.5))
+    chance = float(about.get("binclass_probability_threshold", 0.5))
     return spec if chance == 0.5 else deciding_at(spec, logit(chance), 1e-14 / max(1 - chance, 1e-14))
 
 
-@register_model("catboost.CatBoost")
-def read_base(model: Any) -> ModelSpec:
-    return replace(read_classifier(model), native=_Classes(model))
-
-
-class _Classes:
-    """The base class `CatBoost`, whose `predict` gives raw scores unless it is asked for something else."""
-
-    def __init__(self, model: Any) -> None:
-        self.predict = partial(model.predict, prediction_type="Class")
-        self.predict_proba = partial(model.predict, prediction_type="Probability")
+def _scoring(model: Any, spec: ModelSpec, about: Json, score: Score) -> ModelSpec:
+    if about["sums"] > 1:
+        raise several_targets(model)
+    if _loss(about).startswith(RANKING):
+        raise ranker(f"this CatBoost model, with the loss {_loss(about)},")
+    return replace(spec, labels=np.zeros(0), score=score)
 
 
 def _exported(model: Any, pool: Any = None) -> Json:
@@ -79,12 +109,13 @@ def _exported(model: Any, pool: Any = None) -> Json:
         return json.loads(path.read_bytes())
 
 
-def _require_classifier(model: Any, about: Json) -> None:
-    loss = about.get("params", {}).get("loss_function", {}).get("type")
-    if loss in ("MultiLogloss", "MultiCrossEntropy"):
-        raise several_targets(model)
-    if loss not in LOSSES and not (loss in (None, "PythonUserDefinedPerObject") and "class_params" in about):
-        raise no_classifier(f"this CatBoost model, with the loss {loss!r},")
+def _loss(about: Json) -> str:
+    return about.get("params", {}).get("loss_function", {}).get("type", "")
+
+
+def is_classifier(about: Json) -> bool:
+    loss = _loss(about)
+    return loss in LOSSES or (loss in ("", "PythonUserDefinedPerObject") and "class_params" in about)
 
 
 def check_document(document: Json) -> None:

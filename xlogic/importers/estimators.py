@@ -7,7 +7,7 @@ from typing import Any
 from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.registry import importer_of, library_of
-from xlogic.importers.spec import ModelSpec, no_classifier, reading, require_fitted
+from xlogic.importers.spec import ModelSpec, ranker, reading, require_fitted
 
 INSTEAD = {
     "CalibratedClassifierCV": "pass the classifier inside it, with threshold= where it should cut",
@@ -16,7 +16,7 @@ INSTEAD = {
     "OneVsOneClassifier": "fit the classifier inside it on all the classes",
 }
 ANY_SUPPORTED = (
-    "pass a fitted tree, forest, booster, linear or naive Bayes classifier of scikit-learn, XGBoost, "
+    "pass a fitted tree, forest, booster, linear or naive Bayes model of scikit-learn, XGBoost, "
     "LightGBM or CatBoost (not a subclass), bare or at the end of a scikit-learn Pipeline, or describe "
     "this one with xlogic.plugins"
 )
@@ -50,7 +50,6 @@ def _refusal(estimator: Any) -> ModelError:
     if isinstance(estimator, str | PathLike):
         return ModelError(f"the model is the path {str(estimator)!r}; read that file with xlogic.load_model")
     name = type(estimator).__name__
-    kinds = {base.__name__ for base in type(estimator).__mro__}
-    if "RegressorMixin" in kinds or name.endswith(("Regressor", "Ranker")):
-        return no_classifier(name)
+    if name.endswith("Ranker"):
+        return ranker(name)
     return Unsupported(f"{name} is not a supported model; {INSTEAD.get(name, ANY_SUPPORTED)}")

@@ -18,5 +18,10 @@ def exp(values: Array) -> Array:
 
 
 @compiled
+def log(value: np.float32) -> float:
+    return math.log(value)
+
+
+@compiled
 def logit(probability: np.float32) -> float:
     return -math.log(np.float32(1) / probability - np.float32(1))

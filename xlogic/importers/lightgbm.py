@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from xlogic.importers import libm
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
 from xlogic.importers.registry import register_model
-from xlogic.importers.spec import ModelSpec, Native, no_classifier, probability
+from xlogic.importers.spec import EXP_ERROR, ModelSpec, Native, Score, probability, ranker, several_targets
 from xlogic.importers.storage import as_category, by_position, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
@@ -21,18 +21,53 @@ KNOWN_VERSIONS = ("v2", "v3", "v4")
 ZERO = float(np.float32(1e-35))  # Values no larger than this are read as zero.
 CATEGORICAL, DEFAULT_LEFT = 1, 2  # These are bits of a node's kind. The next two bits say what is missing.
 NOTHING_MISSING, ZERO_MISSING, NAN_MISSING = range(3)
+CLASSIFYING = ("binary", "cross_entropy", "multiclass", "multiclassova")
+PLAIN = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "custom")  # They predict the sum itself.
 Fields = dict[str, str]
 
 
 @register_model("lightgbm.LGBMClassifier")
 def read_wrapper(model: Any) -> ModelSpec:
-    if model.get_params().get("pred_early_stop"):
-        raise Unsupported("LightGBM's pred_early_stop is not supported; turn it off with set_params")
-    return replace(read_booster(model.booster_), labels=model.classes_, native=None)
+    _require_all_trees(model)
+    return replace(_deciding(*_read(model.booster_)), labels=model.classes_)
+
+
+@register_model("lightgbm.LGBMRegressor")
+def read_regressor(model: Any) -> ModelSpec:
+    _require_all_trees(model)
+    return _scoring(model, *_read(model.booster_))
 
 
 @register_model("lightgbm.Booster")
 def read_booster(booster: Any) -> ModelSpec:
+    spec, objective = _read(booster)
+    if objective.name in CLASSIFYING:
+        return replace(_deciding(spec, objective), native=Native(booster.predict))
+    return _scoring(booster, spec, objective)
+
+
+def _require_all_trees(model: Any) -> None:
+    if model.get_params().get("pred_early_stop"):
+        raise Unsupported("LightGBM's pred_early_stop is not supported; turn it off with set_params")
+
+
+class _Objective(NamedTuple):
+    """What a model does to its sums."""
+
+    name: str
+    options: dict[str, str]
+    divisor: int  # A random forest takes the mean of its rounds.
+    sums: int
+
+    @property
+    def steepness(self) -> float:
+        return float(self.options.get("sigmoid", 1))
+
+    def sigmoid(self, scores: Array) -> Array:
+        return 1 / (1 + libm.exp(-self.steepness * (scores.ravel() / self.divisor)).reshape(scores.shape))
+
+
+def _read(booster: Any) -> tuple[ModelSpec, _Objective]:
     text = booster.model_to_string()
     head, nodes = parse(text)
     scores, names = max(int(head["num_tree_per_iteration"]), 2), head["feature_names"].split(" ")
@@ -48,19 +83,35 @@ def read_booster(booster: Any) -> ModelSpec:
         takes_missing=True,
         takes_infinite=True,
         prepare=lambda columns: _prepared(columns, coded, booster.pandas_categorical),
-        native=Native(booster.predict),
     )
-    rounds = len(nodes.first_score) // int(head["num_tree_per_iteration"])
-    return _deciding(spec, nodes, head.get("objective", "custom"), rounds if "average_output" in head else 1)
+    sums, (name, *options) = int(head["num_tree_per_iteration"]), head.get("objective", "custom").split()
+    divisor = len(nodes.first_score) // sums if "average_output" in head else 1
+    return spec, _Objective(name, dict(option.partition(":")[::2] for option in options), divisor, sums)
 
 
-def _deciding(spec: ModelSpec, nodes: Nodes, objective: str, divisor: int) -> ModelSpec:
-    name, *options = objective.split()
-    steepness = float(dict(option.partition(":")[::2] for option in options).get("sigmoid", 1))
+def _scoring(model: Any, spec: ModelSpec, objective: _Objective) -> ModelSpec:
+    name, options, divisor, sums = objective
+    if sums > 1:
+        raise several_targets(model)
+    if name in ("lambdarank", "rank_xendcg"):
+        raise ranker(f"this LightGBM model, with the objective {name!r},")
+    if name in PLAIN:
+        score = Score(lambda scores: scores / divisor * (abs(scores / divisor) if "sqrt" in options else 1))
+    elif name in ("poisson", "gamma", "tweedie"):
+        score = Score(lambda scores: libm.exp(scores / divisor))
+    elif name in ("binary", "cross_entropy"):
+        score = Score(objective.sigmoid)
+    elif name == "cross_entropy_lambda":
+        score = Score(lambda scores: np.log1p(np.exp(scores / divisor)), EXP_ERROR)
+    else:
+        raise Unsupported(f"LightGBM's objective {name!r} is not supported in a regressor; use regression")
+    return replace(spec, labels=np.zeros(0), score=score)
 
-    def sigmoid(scores: Array) -> Array:
-        return 1 / (1 + libm.exp(-steepness * (scores.ravel() / divisor)).reshape(scores.shape))
 
+def _deciding(spec: ModelSpec, objective: _Objective) -> ModelSpec:
+    name, divisor, steepness, sigmoid = objective.name, objective.divisor, objective.steepness, objective.sigmoid
+    nodes = spec.body
+    assert isinstance(nodes, Nodes)
     if name in ("binary", "cross_entropy"):
         spec = replace(spec, responses={"predict_proba": probability(sigmoid)})
         return deciding_by(spec, lambda scores: sigmoid(scores) > 0.5)
@@ -74,7 +125,7 @@ def _deciding(spec: ModelSpec, nodes: Nodes, objective: str, divisor: int) -> Mo
         return replace(spec, rule=FirstMaximum(classes, sigmoid, margin=float(min(erased, 2 * reach))))
     if name == "custom":
         raise ModelError("a LightGBM model with a custom objective gives no classes; use binary or multiclass")
-    raise no_classifier(f"this LightGBM model, with the objective {name!r},")
+    raise Unsupported(f"LightGBM's objective {name!r} is not supported in a classifier; use binary or multiclass")
 
 
 def parse(text: str) -> tuple[Fields, Nodes]:

@@ -4,14 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from xlogic.arrays import Array, Floats, Ints
 from xlogic.errors import Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.nodes import Nodes, bits_of, sending
 from xlogic.importers.registry import register_model
+from xlogic.importers.sklearn_linear import score_of
 from xlogic.importers.sklearn_trees import as_read_by_trees, nodes_of, plain_members
-from xlogic.importers.spec import ModelSpec, Response, decision, library_name
+from xlogic.importers.spec import ModelSpec, Response, decision, library_name, regressor
 from xlogic.importers.steps.discrete import encoded
 from xlogic.importers.storage import as_array
 from xlogic.importers.thresholds import deciding_by
@@ -23,6 +25,8 @@ def _scores_fed(rounds: int, per_round: int) -> Ints:
 
 
 def _gradient(model: Any, nodes: Nodes, start: Floats) -> ModelSpec:
+    if is_regressor(model):
+        return regressor(nodes, start, score_of(model._loss))
     if len(start) > 1:
         return ModelSpec(nodes, start, FirstMaximum(len(start)), model.classes_)
     responses = {
@@ -32,14 +36,14 @@ def _gradient(model: Any, nodes: Nodes, start: Floats) -> ModelSpec:
     return ModelSpec(nodes, np.append(0.0, start), FirstMaximum(2), model.classes_, responses=responses)
 
 
-@register_model("sklearn.GradientBoostingClassifier")
+@register_model("sklearn.GradientBoostingClassifier", "sklearn.GradientBoostingRegressor")
 def read_gradient_boosting(model: Any) -> ModelSpec:
     first = model.init_
-    is_prior = library_name(first, "sklearn") == "DummyClassifier" and first.strategy != "stratified"
+    is_prior = (
+        library_name(first, "sklearn") in ("DummyClassifier", "DummyRegressor") and first.strategy != "stratified"
+    )
     if not is_prior and not isinstance(first, str):
-        raise Unsupported(
-            f"GradientBoostingClassifier with init={type(first).__name__} is not supported; leave init unset"
-        )
+        raise Unsupported(f"{type(model).__name__} with init={type(first).__name__} is not supported; leave init unset")
     members = model.estimators_.ravel()
     values = [model.learning_rate * member.tree_.value[:, 0] for member in members]
     nodes = nodes_of(members, values, _scores_fed(*model.estimators_.shape))
@@ -51,7 +55,7 @@ def read_gradient_boosting(model: Any) -> ModelSpec:
     return deciding_by(spec, lambda scores: scores >= 0) if spec.responses else spec
 
 
-@register_model("sklearn.HistGradientBoostingClassifier")
+@register_model("sklearn.HistGradientBoostingClassifier", "sklearn.HistGradientBoostingRegressor")
 def read_histogram_boosting(model: Any) -> ModelSpec:
     trees = [tree for stage in model._predictors for tree in stage]
     fields = np.concatenate([tree.nodes for tree in trees])

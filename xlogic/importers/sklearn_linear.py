@@ -1,4 +1,4 @@
-"""scikit-learn's linear classifiers: `X @ coef_.T + intercept_`, then its sign or its first maximum."""
+"""scikit-learn's linear models: `X @ coef_.T + intercept_`, then its sign, its first maximum or a link."""
 
 from typing import Any
 
@@ -11,12 +11,18 @@ from xlogic.errors import Unsupported
 from xlogic.importers.constructors import linear
 from xlogic.importers.nodes import require_sound
 from xlogic.importers.registry import register_model
-from xlogic.importers.spec import ModelSpec, Weights, decision, several_targets
+from xlogic.importers.spec import EXP_ERROR, ModelSpec, Score, Weights, decision, several_targets
 from xlogic.model.decision import FirstMaximum, PairwiseVotes
 
 LINEAR = (
     *("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV", "LinearSVC"),
     *("SGDClassifier", "Perceptron", "PassiveAggressiveClassifier", "LinearDiscriminantAnalysis"),
+)
+REGRESSORS = (
+    *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "Lars", "LarsCV"),
+    *("LassoLars", "LassoLarsCV", "LassoLarsIC", "OrthogonalMatchingPursuit", "OrthogonalMatchingPursuitCV"),
+    *("BayesianRidge", "ARDRegression", "HuberRegressor", "QuantileRegressor", "TheilSenRegressor", "LinearSVR"),
+    *("SGDRegressor", "PassiveAggressiveRegressor", "PoissonRegressor", "GammaRegressor", "TweedieRegressor"),
 )
 MOST_VOTING_CLASSES = 5  # The outcomes of the votes double with each pair of classes.
 
@@ -35,6 +41,21 @@ def read_linear(model: Any) -> ModelSpec:
     elif hasattr(model, "predict_proba") and getattr(model, "multi_class", None) != "multinomial":
         proba = expit
     return linear(_dense(model.coef_), model.intercept_, model.classes_, proba=proba)
+
+
+@register_model(*(f"sklearn.{name}" for name in REGRESSORS))
+def read_regressor(model: Any) -> ModelSpec:
+    if len(weights := _dense(model.coef_)) > 1:
+        raise several_targets(model)
+    score = score_of(model._base_loss, weights.dtype) if hasattr(model, "_base_loss") else Score()
+    return linear(weights, model.intercept_, None, score=score)
+
+
+def score_of(loss: Any, dtype: Any = np.float64) -> Score:
+    """The prediction of a regressor that has one of scikit-learn's losses, each of which has a link."""
+    if type(loss.link).__name__ == "IdentityLink":
+        return Score()
+    return Score(loss.link.inverse, max(EXP_ERROR, 8 * float(np.finfo(dtype).eps)))
 
 
 def _huber_probability(scores: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from xlogic.arrays import Array, Floats, owners_of
 from xlogic.errors import Unsupported
@@ -12,13 +13,14 @@ from xlogic.importers.columns import Columns
 from xlogic.importers.floats import at_most
 from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
 from xlogic.importers.registry import register_model
-from xlogic.importers.spec import ModelSpec, Response, library_name, several_targets
+from xlogic.importers.spec import ModelSpec, Response, Score, library_name, regressor, several_targets
 from xlogic.importers.steps.discrete import encoded
 from xlogic.importers.storage import as_array, cast_by_sklearn
 from xlogic.model.decision import FirstMaximum
 from xlogic.model.trees import LEAF
 
-TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier")
+TREES = ("DecisionTreeClassifier", "ExtraTreeClassifier", "DecisionTreeRegressor", "ExtraTreeRegressor")
+FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier", "RandomForestRegressor", "ExtraTreesRegressor")
 NUMERIC, BITSET, HASHED = range(3)  # The kinds of split, from scikit-learn 1.10.
 
 
@@ -75,7 +77,16 @@ def as_read_by_trees(columns: Columns) -> Columns:
 
 
 def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_read_by_trees) -> ModelSpec:
-    count, classes = len(members), len(model.classes_)
+    count = len(members)
+    common: dict[str, Any] = {
+        "takes_missing": members[0]._support_missing_values(np.zeros((1, 1))),
+        "repeatable": count < 3 or model.n_jobs in (None, 1),  # Threads add their trees in another order.
+        "prepare": prepare,
+    }
+    if is_regressor(model):
+        body = replace(nodes, first_score=nodes.first_score + 1)
+        return regressor(body, 0.0, Score(lambda sums: sums / count), **common)
+    classes = len(model.classes_)
 
     def on_one_score(spec: ModelSpec, label: int) -> ModelSpec:
         values = nodes.values[:, label : label + 1] * (1 if label else -1)
@@ -87,16 +98,13 @@ def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_rea
         np.zeros(classes),
         FirstMaximum(classes, margin=count * 1e-15, divisor=count),
         model.classes_,
-        takes_missing=members[0]._support_missing_values(np.zeros((1, 1))),
-        # Threads add their trees in another order.
-        repeatable=count < 3 or model.n_jobs in (None, 1),
-        prepare=prepare,
         responses={"predict_proba": Response(lambda scores, label: (scores if label else -scores) / count)},
         on_one_score=on_one_score,
+        **common,
     )
 
 
-@register_model(*(f"sklearn.{name}" for name in (*TREES, "RandomForestClassifier", "ExtraTreesClassifier")))
+@register_model(*(f"sklearn.{name}" for name in (*TREES, *FORESTS)))
 def read_forest(model: Any) -> ModelSpec:
     if model.n_outputs_ != 1:
         raise several_targets(model)
@@ -115,14 +123,17 @@ def read_forest(model: Any) -> ModelSpec:
     return _average(model, members, nodes_of(members, values, [0] * len(members), levels), prepare)
 
 
-@register_model("sklearn.BaggingClassifier")
+@register_model("sklearn.BaggingClassifier", "sklearn.BaggingRegressor")
 def read_bagging(model: Any) -> ModelSpec:
     members = plain_members(model)
-    # A member knows only the classes in its sample.
-    values = [m.tree_.value[:, 0] @ np.eye(len(model.classes_))[m.classes_.astype(int)] for m in members]
+    if any(member.n_outputs_ != 1 for member in members):
+        raise several_targets(model)
+    values, width = [member.tree_.value[:, 0] for member in members], len(getattr(model, "classes_", [0]))
+    if not is_regressor(model):  # A member knows only the classes in its sample.
+        values = [own @ np.eye(width)[m.classes_.astype(int)] for own, m in zip(values, members, strict=True)]
     nodes = nodes_of(members, values, [0] * len(members))
     drawn = np.array(model.estimators_features_)
-    nodes.require_within(drawn.shape[1], len(model.classes_))
+    nodes.require_within(drawn.shape[1], width)
     require_sound(drawn.min() >= 0, "a tree draws a column that does not exist")
     column = np.where(nodes.column == LEAF, LEAF, drawn[owners_of(nodes.starts), nodes.column])
     nodes = replace(nodes, column=column)

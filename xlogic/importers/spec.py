@@ -17,6 +17,9 @@ from xlogic.importers.nodes import Nodes
 from xlogic.importers.registry import library_of
 from xlogic.model.decision import DecisionRule, FirstMaximum
 
+# A bound on the relative error of numpy's or CatBoost's `exp`. Neither promises to be monotone in the last bits.
+EXP_ERROR = 1e-13
+
 
 @dataclass(frozen=True, eq=False)
 class Weights:
@@ -141,8 +144,8 @@ def several_targets(estimator: Any) -> ModelError:
     return ModelError(f"this {type(estimator).__name__} predicts several targets; fit one model for each")
 
 
-def no_classifier(what: str) -> ModelError:
-    return ModelError(f"{what} is a regressor or a ranker; xlogic explains classifiers, so fit one on the classes")
+def ranker(what: str) -> ModelError:
+    return ModelError(f"{what} is a ranker, whose scores only order rows; fit a classifier or a regressor")
 
 
 def step_refusal(step: Any, reason: str) -> ModelError:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from xlogic.arrays import Array, Floats, above, below, owners_of, starts_of
 from xlogic.errors import DataError, ModelError, Unsupported
 from xlogic.importers import libm, ubjson
 from xlogic.importers.columns import Column, Columns
-from xlogic.importers.floats import at_most
+from xlogic.importers.floats import Function, at_most
 from xlogic.importers.nodes import Nodes, require_sound, sending
 from xlogic.importers.registry import register_model
-from xlogic.importers.spec import ModelSpec, Native, no_classifier, probability, several_targets
+from xlogic.importers.spec import ModelSpec, Native, Score, probability, ranker, several_targets
 from xlogic.importers.storage import as_category, by_position, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
@@ -23,28 +24,41 @@ from xlogic.model.decision import FirstMaximum
 KNOWN_VERSIONS = (1, 2, 3)
 SOFTMAX_BLUR = 1e-6  # A lead of this size survives a float32 exponential and a division.
 LEVEL_TYPES = dict(enumerate(("f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=7))
+LOGARITHMIC = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+PLAIN = tuple(f"reg:{loss}error" for loss in ("squared", "squaredlog", "absolute", "pseudohuber", "quantile"))
 Json = dict[str, Any]
 
 
 @register_model("xgboost.XGBClassifier", "xgboost.XGBRFClassifier")
 def read_wrapper(model: Any) -> ModelSpec:
-    booster = model.get_booster()
-    best, learner = booster.attr("best_iteration"), _learner(booster)
+    learner = _learner(model.get_booster())
     if learner["objective"]["name"] == "multi:softprob" and model.n_classes_ == 2:
         raise ModelError("XGBClassifier gives no classes for multi:softprob on two; use binary:logistic")
-    return _read(model, learner, None if best is None else int(best) + 1, model.missing)
+    return _deciding(_read(model, learner, _rounds(model), model.missing), learner["objective"]["name"])
+
+
+@register_model("xgboost.XGBRegressor", "xgboost.XGBRFRegressor")
+def read_regressor(model: Any) -> ModelSpec:
+    learner = _learner(model.get_booster())
+    return _scoring(_read(model, learner, _rounds(model), model.missing), learner["objective"]["name"])
+
+
+def _rounds(model: Any) -> int | None:
+    best = model.get_booster().attr("best_iteration")
+    return None if best is None else int(best) + 1
 
 
 @register_model("xgboost.Booster")
 def read_booster(booster: Any) -> ModelSpec:
     learner = _learner(booster)
-    if not (objective := learner["objective"]["name"]).startswith(("binary:", "multi:")):
-        raise no_classifier(f"this XGBoost Booster, with the objective {objective!r},")
-    native = Native(
-        lambda rows: booster.predict(xgboost.DMatrix(rows, enable_categorical=True)),
-        gives_classes=objective == "multi:softmax",
-    )
-    return replace(_read(booster, learner, None, None), native=native, takes_infinite=False)
+    objective, spec = learner["objective"]["name"], replace(_read(booster, learner, None, None), takes_infinite=False)
+
+    def outputs(rows: Any) -> Array:
+        return booster.predict(xgboost.DMatrix(rows, enable_categorical=True))
+
+    if objective.startswith(("binary:", "multi:")):
+        return replace(_deciding(spec, objective), native=Native(outputs, gives_classes=objective == "multi:softmax"))
+    return replace(_scoring(spec, objective), native=SimpleNamespace(predict=outputs))
 
 
 def _learner(booster: Any) -> Json:
@@ -72,10 +86,12 @@ def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -
     start = np.broadcast_to(np.array(json.loads(parameters["base_score"]), np.float32), classes).copy()
     if (objective := learner["objective"]["name"]).endswith(":logistic"):
         start[1] = libm.logit(start[1])
+    elif objective in LOGARITHMIC:
+        start[1] = libm.log(start[1])
     margin = 0.0
     if len(shares := booster.get("weight_drop", forest.get("weight_drop", ()))):
         nodes, margin = _dart(nodes, np.array(shares[:count], np.float64), float(abs(start).max()))
-    spec = ModelSpec(
+    return ModelSpec(
         nodes,
         start,
         FirstMaximum(classes, margin=margin),
@@ -88,17 +104,29 @@ def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -
         repeatable=not margin,
         prepare=lambda columns: _prepared(columns, learner, forest, marker),
     )
-    return _deciding(spec, objective)
+
+
+def _link(objective: str) -> Function | None:
+    """What an objective with one sum makes of it."""
+    links: dict[str, Function] = {
+        **dict.fromkeys(("binary:logistic", "reg:logistic"), _sigmoid),
+        **dict.fromkeys((*PLAIN, "binary:logitraw"), np.asarray),
+        **dict.fromkeys(LOGARITHMIC, libm.exp),
+        "binary:hinge": lambda margins: (margins > 0).astype(np.float32),
+    }
+    return links.get(objective)
+
+
+def _scoring(spec: ModelSpec, objective: str) -> ModelSpec:
+    if objective.startswith("rank:"):
+        raise ranker(f"this XGBoost model, with the objective {objective!r},")
+    if (link := _link(objective)) is None:
+        raise Unsupported(f"XGBoost's objective {objective!r} is not supported in a regressor; use reg:squarederror")
+    return replace(spec, labels=np.zeros(0), score=Score(link))
 
 
 def _deciding(spec: ModelSpec, objective: str) -> ModelSpec:
-    outputs = {
-        "binary:logistic": _sigmoid,
-        "reg:logistic": _sigmoid,
-        "binary:logitraw": lambda margins: margins,
-        "binary:hinge": lambda margins: (margins > 0).astype(np.float32),
-    }
-    if output := outputs.get(objective):
+    if objective not in (*PLAIN, *LOGARITHMIC) and (output := _link(objective)):
         spec = replace(spec, responses={"predict_proba": probability(output)})
         return deciding_by(spec, lambda margins: output(margins) > 0.5)
     if objective == "multi:softprob":

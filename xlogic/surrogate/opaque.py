@@ -18,7 +18,7 @@ from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError
 from xlogic.importers.estimators import names_of
 from xlogic.importers.source import Need, Source
-from xlogic.importers.spec import no_classifier, unfitted
+from xlogic.importers.spec import unfitted
 from xlogic.importers.unread import unread_columns
 from xlogic.importers.wrappers import unwrapped
 from xlogic.model.features import require_columns
@@ -35,7 +35,7 @@ class Opaque:
             raise ModelError(f"this {self.name} has no predict method; wrap it in an object that has one")
         with suppress(AttributeError):  # It has no tags of scikit-learn's.
             if is_regressor(estimator):
-                raise no_classifier(self.name)
+                raise ModelError(f"{self.name} is a regressor; a surrogate imitates only a classifier")
         if threshold is not None:
             self._require_cut()
         self.names, self.width = names_of(model), getattr(model, "n_features_in_", 0)
