@@ -64,7 +64,9 @@ class Explainer:
     `data` holds reference rows: they give the columns' types, levels and ranges. `time_limit` is in seconds per
     call. Every query takes a `row` (a Series, a one-row DataFrame, a dict or a 1-D array), a `level` to be
     solved at, and a `time_limit` of its own. Out of time, it returns its best valid answer with `proved` false.
-    With a `threshold`, a binary model decides as it would inside scikit-learn's FixedThresholdClassifier.
+    With a `threshold`, a binary model decides as it would inside scikit-learn's FixedThresholdClassifier, and a
+    regressor gives class 1 where it predicts at least that. `bands` map each class to its least score, or the lowest
+    to None. They cut a regressor's prediction, a scorecard's points or a binary model's probability.
     `decisions` are those that were really made: a column of `data`, or a class for each of its rows. A row on which
     the model differs raises `DecisionDiffers`.
     """
@@ -78,10 +80,13 @@ class Explainer:
         time_limit: float = 10.0,
         threshold: float | None = None,
         *,
+        bands: Mapping[Any, float | None] | None = None,
         decisions: Any = None,
     ) -> None:
         _require_choice("engine", engine, ["auto", *ENGINES])
-        source = model if isinstance(model, Source) else Source(model, threshold)  # A command has read it already.
+        # A command has read the model already.
+        source = model if isinstance(model, Source) else Source(model, threshold, bands)
+        self.bands = source.bands and source.bands.as_dict()
         self.model, self.threshold, self.data, self.engine = source.model, source.threshold, data, engine
         self.schema, options = as_schema(schema), Options("search" if engine == "auto" else engine)
         self.core = self._new_core(source, data, self.schema, time_limit, options, decisions)
@@ -91,7 +96,7 @@ class Explainer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold
-        return partial(Explainer, decisions=self.core.decisions), arguments
+        return partial(Explainer, bands=self.bands, decisions=self.core.decisions), arguments
 
     @property
     def time_limit(self) -> float:

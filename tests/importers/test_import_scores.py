@@ -15,7 +15,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xlogic
 from xlogic import ModelError
-from xlogic.importers.source import Source
 from xlogic.plugins import check_importer
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -187,4 +186,4 @@ def test_what_is_refused():
     ]
     for model, options, message in cases:
         with pytest.raises(ModelError, match=message):
-            xlogic.Explainer(Source(model, **options), data)
+            xlogic.Explainer(model, data, **options)

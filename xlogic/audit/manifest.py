@@ -68,6 +68,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
             "engine": explainer.engine,
             "time_limit": plan.time_limit,
             "threshold": threshold,
+            **({"bands": list(bands.as_dict().items())} if (bands := binding.source.bands) else {}),
             "counterfactual": _counterfactual_settings(binding, plan),
             "protected": plan.protected,
             "certificates": plan.certificates,

@@ -110,7 +110,7 @@ class Binding:
         )
 
     def subject(self, model: ModelOnDomain, row: Row, prediction: Any, level: str) -> Subject:
-        about_the_model = self.certifier(), self.source.threshold, self.stand_in, self.counted_on
+        about_the_model = self.certifier(), self.source.threshold, self.stand_in, self.counted_on, self.source.bands
         return Subject(model.layout, self.mapping, model.domain, row, prediction, level, *about_the_model)
 
     def _model_around(self, row: Row) -> tuple[Row, ModelOnDomain]:

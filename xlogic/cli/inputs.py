@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from xlogic.cli.options import KEY, PLUGIN, TRUST_PICKLE
+from xlogic.cli.options import KEY, PLUGIN, SEVERAL, TRUST_PICKLE
 from xlogic.errors import XlogicError
 
 if TYPE_CHECKING:
@@ -27,7 +27,10 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model and its domain").add_argument
     add("--schema", type=Path, metavar="FILE", help="the EER schema, with any constraints")
     add("--reference", type=Path, metavar="FILE", help="the rows that set the domain (default: DATA)")
-    add("--threshold", type=float, metavar="P", help="the probability at which a binary model's second class begins")
+    add("--threshold", type=float, metavar="T", help="the probability or prediction at which the second class begins")
+    add(
+        "--bands", **SEVERAL, metavar="NAME[=LEAST]", help="classes by least score, as in: decline refer=580 accept=660"
+    )
     add("--decisions", metavar="COLUMN", help="the decisions really made; a row on which the model differs is refused")
     kinds: Any = {"nargs": "?", "const": "boosted", "choices": ["boosted", "tree"]}
     add("--surrogate", **kinds, help="fit a surrogate to a MODEL that is not supported, and explain that")
@@ -57,6 +60,8 @@ def load_with_reader(
     """The explainer, the data, and a function that reads further tables for the same model."""
     if args.save_surrogate and not args.surrogate:
         raise XlogicError("--save-surrogate needs --surrogate")
+    if (bands := args.bands and _bands(args.bands)) and args.surrogate:
+        raise XlogicError("--bands cannot be used with --surrogate, which imitates a classifier; use --threshold")
     with _lasting():
         from xlogic.cli.overwriting import require_safe_outputs
         from xlogic.files.expecting import expected_by
@@ -67,7 +72,7 @@ def load_with_reader(
 
         require_safe_outputs(args)
         schema = args.schema and Schema.load(args.schema)
-        source, build = _opened(load_model(args.model, args.trust_pickle), args.threshold, args.surrogate)
+        source, build = _opened(load_model(args.model, args.trust_pickle), args.threshold, bands, args.surrogate)
     expected, unnamed = expected_by(source, schema), source.names is None
     besides = [] if args.decisions is None else [args.decisions]
     read = partial(read_table, expected=expected, by_position=unnamed, besides=besides)
@@ -100,8 +105,25 @@ def _lasting() -> Iterator[None]:
         gc.enable()
 
 
+def _bands(words: list[str]) -> dict[str, float | None]:
+    bands: dict[str, float | None] = {}
+    for word in words:
+        name, least = word.rsplit("=", 1) if "=" in word else (word, None)
+        if name in bands or not name:
+            raise XlogicError(f"--bands needs a name of its own for each band, but was given {word!r}")
+        try:
+            bands[name] = None if least is None else float(least)
+        except ValueError:
+            raise XlogicError(f"--bands {word}: {least!r} is not a number; write a band as in refer=580") from None
+    if len(bands) < 2 or list(bands.values()).count(None) != 1:
+        raise XlogicError(
+            "--bands takes the lowest band's name and then the others, as in: decline refer=580 accept=660"
+        )
+    return bands
+
+
 def _opened(
-    model: Any, threshold: float | None, surrogate: str | None
+    model: Any, threshold: float | None, bands: dict[str, float | None] | None, surrogate: str | None
 ) -> tuple["Source | Opaque", Callable[..., "Explainer"]]:
     if surrogate:
         from xlogic.surrogate.opaque import Opaque
@@ -111,7 +133,7 @@ def _opened(
     from xlogic.explainer import Explainer
     from xlogic.importers.source import Source
 
-    return (source := Source(model, threshold)), partial(Explainer, source)
+    return (source := Source(model, threshold, bands)), partial(Explainer, source)
 
 
 def load_row(args: Namespace) -> tuple["Explainer", "pd.DataFrame"]:

@@ -1,63 +1,14 @@
 """Scores with cut-offs: classes that are bands of one number, such as a regressor's prediction or a probability."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
-from math import inf, isfinite
-from numbers import Real
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Array
 from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.spec import ModelSpec, Response, Score, Weights
 from xlogic.importers.thresholds import FAR, cut_of
+from xlogic.model.bands import Bands
 from xlogic.model.decision import FirstMaximum, Intervals
-from xlogic.model.features import plain
-
-EXAMPLE = "{'decline': None, 'refer': 580, 'accept': 660}"
-
-
-class Bands(NamedTuple):
-    """Classes in rising order of score, and the least score of each but the first."""
-
-    labels: tuple[Any, ...]
-    least: tuple[float, ...]
-
-    @classmethod
-    def of(cls, given: Any) -> "Bands":
-        """From a mapping of each band to its least score, in any order. The lowest band has None."""
-        if not isinstance(given, Mapping) or len(given) < 2:
-            raise ModelError(f"bands is {given!r}; give two or more, each with its least score, as in {EXAMPLE}")
-        least = {plain(label): -inf if value is None else value for label, value in given.items()}
-        for label, value in least.items():
-            if not (isinstance(label, str) or (isinstance(label, Real) and isfinite(label))):
-                raise ModelError(f"a band is named {label!r}; name each with text or a number")
-            if isinstance(value, bool) or not isinstance(value, Real) or not value < inf:
-                raise ModelError(f"the band {label!r} starts at {value!r}; give its least score as a finite number")
-        labels = sorted(least, key=least.__getitem__)
-        if least[labels[0]] != -inf:
-            raise ModelError(f"no band takes a score below {least[labels[0]]}; give the lowest None, as in {EXAMPLE}")
-        for lower, upper in pairwise(labels):
-            if least[lower] == least[upper]:
-                raise ModelError(f"the bands {lower!r} and {upper!r} start at the same score; give each its own")
-        return cls(tuple(labels), tuple(float(least[label]) for label in labels[1:]))
-
-    def as_dict(self) -> dict[Any, float | None]:
-        return dict(zip(self.labels, (None, *self.least), strict=True))
-
-    @property
-    def classes(self) -> Array:
-        return np.array(self.labels, None if len(set(map(type, self.labels))) == 1 else object)
-
-    def classify(self, scores: Array) -> Array:
-        """Each score's band. As in `scores >= least`, float32 scores are compared in float32."""
-        return self.classes[np.sum([scores >= least for least in self.least], axis=0)]
-
-    def __str__(self) -> str:
-        upper = (f"{label!r} from {least!r}" for label, least in zip(self.labels[1:], self.least, strict=True))
-        return ", ".join([f"{self.labels[0]!r} below {self.least[0]!r}", *upper])
 
 
 def scoring(spec: ModelSpec, method: str, name: str) -> ModelSpec:

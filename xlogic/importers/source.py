@@ -14,7 +14,7 @@ import pandas as pd
 
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError, QueryError, Unsupported
-from xlogic.importers.bands import Bands, banded, scoring
+from xlogic.importers.bands import banded, scoring
 from xlogic.importers.columns import Column, Columns, Keys
 from xlogic.importers.estimators import names_of, read
 from xlogic.importers.mixes import refuse_mixes, unmixed
@@ -26,6 +26,7 @@ from xlogic.importers.steps.trace import through
 from xlogic.importers.storage import stored
 from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import unwrapped
+from xlogic.model.bands import Bands
 from xlogic.model.classifier import Classifier
 from xlogic.model.features import Layout
 

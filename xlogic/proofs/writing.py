@@ -114,6 +114,7 @@ class Certifier:
             "version": VERSION,
             "fingerprint": self._identity,
             "threshold": source.threshold,
+            **({"bands": list(source.bands.as_dict().items())} if source.bands else {}),
             **({"surrogate": asdict(self.binding.stand_in)} if self.binding.stand_in else {}),
             "claims": placed,
         }

@@ -13,6 +13,7 @@ import pandas as pd
 from xlogic import schema
 from xlogic.arrays import Floats, same
 from xlogic.errors import QueryError
+from xlogic.model.bands import Bands
 from xlogic.model.domain import Domain
 from xlogic.model.features import Layout, Row, is_missing, plain
 from xlogic.render.diagram import Diagram, Layer
@@ -48,6 +49,7 @@ class Subject(NamedTuple):
     threshold: float | None = None
     stand_in: StandIn | None = None
     counted_on: tuple[int, int] | None = None  # If not all of the data is kept: how many rows are, and of how many.
+    bands: Bands | None = None
 
     def value(self, feature: int) -> Any:
         given, encoded = self.row.raw[feature], self.row.values[feature]
@@ -81,6 +83,7 @@ class Subject(NamedTuple):
             *([] if self.counted_on is None else [partly.format(*self.counted_on)]),
             *([] if self.stand_in is None else [str(self.stand_in)]),
             *([] if self.threshold is None else [f"the model decides at the threshold {self.threshold}"]),
+            *([] if self.bands is None else [f"the classes are bands of the model's score: {self.bands}"]),
             *([f"unmapped, so each a group of its own: {', '.join(unmapped)}"] if unmapped else []),
             *(f"not assumed, as the model lacks a column: {rule.label}" for rule in self.mapping.ignored_constraints),
         ]
