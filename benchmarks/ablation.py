@@ -7,17 +7,19 @@ from typing import Any
 
 import xlogic
 from benchmarks.cases import Case, Run, print_header, print_row, timed
+from xlogic.problem.cost import PRECISION
 from xlogic.solvers.options import Options
 
 LIMIT = 2.0  # Seconds a row. Work that needs more counts as this much, so large ratios are understated.
 SMALL, DEFAULT, FOREST = "XGBoost 50x4", "XGBoost default", "Forest 100x6"
-Work = Callable[[xlogic.Explainer, Any], object]
+GAP = "counterfactual's gap"  # These run out of time, so what is measured is the cost less its lower bound.
+Work = Callable[[xlogic.Explainer, Any], Any]
 WORKS: dict[str, Work] = {
     "one reason": lambda explainer, row: explainer.abductive(row),
     "smallest reason": lambda explainer, row: explainer.abductive(row, smallest=True),
     "100 reasons": lambda explainer, row: list(islice(explainer.all_abductive(row), 100)),
     "100 contrastive": lambda explainer, row: list(islice(explainer.all_contrastive(row), 100)),
-    "counterfactual": lambda explainer, row: explainer.counterfactual(row),
+    GAP: lambda explainer, row: explainer.counterfactual(row),
     "responsibility": lambda explainer, row: explainer.responsibility(row),
 }
 # Each shortcut with the works and the models that it is meant for.
@@ -30,7 +32,7 @@ TRIALS = {
     "cut_first": (["responsibility"], [SMALL]),
     "near_ties": (["responsibility"], [SMALL]),
     "smallest_cxps": (["responsibility"], [SMALL]),
-    "relaxed_bound": (["counterfactual"], ["Logistic", "Logistic, curved"]),
+    "relaxed_bound": ([GAP], ["Logistic, curved"]),
 }
 DATA = ("telco", "german", "magic", "wdbc")
 
@@ -42,8 +44,8 @@ def main(run: Run) -> None:
         plain: dict[str, float] = {}
         for shortcut, (works, some) in TRIALS.items():
             for work in works if case.model_name in some else ():
-                plain[work] = plain.get(work) or _seconds(case, WORKS[work], Options())
-                without = _seconds(case, WORKS[work], replace(Options(), **{shortcut: False}))
+                plain[work] = plain.get(work) or _total(case, work, Options())
+                without = _total(case, work, replace(Options(), **{shortcut: False}))
                 ratios[shortcut][f"{work}, {case.data_name}, {case.model_name}"] = without / plain[work]
     print_header("Shortcut", "Cases", "Least", "Most", "Where it buys most")
     for shortcut, own in ratios.items():
@@ -52,10 +54,11 @@ def main(run: Run) -> None:
             print_row(f"`{shortcut}`", len(own), f"{min(own.values()):.2f}x", f"{own[best]:.2f}x", best)
 
 
-def _seconds(case: Case, work: Work, options: Options) -> float:
+def _total(case: Case, work: str, options: Options) -> float:
     """The total over the rows, on an Explainer that has first done the same work on a row of each class."""
     explainer = xlogic.Explainer(case.model, case.train, time_limit=LIMIT)
     explainer.core.binding.options = options
     for _, row in case.train.groupby(case.model.predict(case.train)).head(1).iterrows():
-        work(explainer, row)
-    return sum(timed(work, explainer, row)[1] for row in case.rows())
+        WORKS[work](explainer, row)
+    runs = [timed(WORKS[work], explainer, row) for row in case.rows()]
+    return sum(max(found.cost - found.lower_bound, PRECISION) if work == GAP else seconds for found, seconds in runs)

@@ -37,15 +37,15 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Function, always: bool = True) -> Function:
     """Compile a part of a kernel. It must allocate nothing, because it skips reference counting."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))
+    return cast(Function, njit(error_model="numpy", forceinline=always, **options)(function))
 
 
-def pasted(function: Function) -> Function:
-    """A thin part over large ones. It is pasted into its callers, since each level of calls is optimised over again."""
-    return cast(Function, njit(inline="always")(function))
+def apart(function: Function) -> Function:
+    """The same for a large part, which is called and not inlined. Optimising one huge function takes seconds longer."""
+    return inlined(function, always=False)
 
 
 @cache

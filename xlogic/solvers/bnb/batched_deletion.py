@@ -13,6 +13,7 @@ from xlogic.arrays import Array, Bools, Ints
 from xlogic.compiled import Held, compiled, inlined, unsigned
 from xlogic.solvers.bnb.kernel import FOUND, FULL, PAUSED, REFUTED, advance, begin
 from xlogic.solvers.bnb.range_maximum import copy
+from xlogic.solvers.bnb.root import start
 from xlogic.solvers.bnb.state import State
 from xlogic.solvers.fast_deletion import DROPPED, KEPT, UNDECIDED
 
@@ -49,7 +50,9 @@ def delete(held: Held[State], deletion: DeletionArrays, first: int, effort: int,
     batch = max(len(tentative) // 3, 1) if is_cxp else len(tentative) if len(deletion.duals) else 1
     while k < len(tentative) and progress.work < end:
         after, doubtful = _drop_tentatively(s, deletion, k, batch, tentative, trial, not_dropped)
-        outcome = advance(s, trial, True, effort) if doubtful else wanted
+        if doubtful:
+            start(s, trial)
+        outcome = advance(s, effort) if doubtful else wanted
         if outcome == FULL:
             break
         if outcome == wanted:
@@ -58,7 +61,8 @@ def delete(held: Held[State], deletion: DeletionArrays, first: int, effort: int,
             if doubtful and is_cxp:
                 copy(s.point, deletion.witness)
             k = after
-        elif batch > 1:
+            continue
+        if batch > 1:
             batch = max(doubtful // 2, 1) if is_cxp else 1
         else:
             deletion.status[after - 1] = KEPT if outcome in (FOUND, REFUTED) else POSTPONED

@@ -7,7 +7,7 @@ decodes a point (`decoding`), and stops if that is a witness. Otherwise it split
 import numpy as np
 
 from xlogic.arrays import Bools
-from xlogic.compiled import Held, compiled, inlined, pasted, signed, unsigned
+from xlogic.compiled import Held, compiled, inlined, signed, unsigned
 from xlogic.solvers.bnb.branching import choose_split
 from xlogic.solvers.bnb.decoding import ascend, enter_top_leaf, is_sure, measure, place, weighted_floor, write_point
 from xlogic.solvers.bnb.dual_bound import (
@@ -43,7 +43,9 @@ def search(
 ) -> int:
     """Search a box for some amount of work, or resume the last search. Returns why it stopped."""
     begin(held.value, budget, from_cut, record, not resumes)
-    return advance(held.value, box, not resumes, effort)
+    if not resumes:
+        start(held.value, box)
+    return advance(held.value, effort)
 
 
 @inlined
@@ -54,12 +56,10 @@ def begin(s: State, budget: float, from_cut: bool, record: bool, is_new: bool) -
         progress.disjunct = 0  # An answer must not depend on where an earlier question ended.
 
 
-@pasted
-def advance(s: State, box: Bools, is_new: bool, effort: int) -> int:
-    """The depth-first loop, in a new box or from where it stopped. The root's children are the disjuncts."""
+@inlined
+def advance(s: State, effort: int) -> int:
+    """The depth-first loop, from where it stopped. The root's children are the disjuncts."""
     progress, work_limit = s.progress[0], s.progress[0].work + effort
-    if is_new:
-        start(s, box)
     while progress.depth or progress.disjuncts_left:
         node = s.nodes[progress.depth]
         if progress.work >= work_limit:

@@ -12,7 +12,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from xlogic.arrays import Array, Bools, Floats, Ints
-from xlogic.compiled import inlined, unsigned
+from xlogic.compiled import apart, inlined, unsigned
 from xlogic.solvers.bnb.decoding import REWARD, floor_of
 from xlogic.solvers.bnb.index import ONE, Index, fetch, packed
 from xlogic.solvers.bnb.range_maximum import clear, copy
@@ -79,7 +79,7 @@ def move(index: Index, p: Points, disjunct: int, v: int, cell: int) -> None:
     _recount(p.misses[disjunct], changed, entered)
 
 
-@inlined
+@apart
 def go_to(index: Index, p: Points, disjunct: int, cells: Ints, variables: Ints) -> bool:
     """Returns whether the point moved."""
     moved = False
@@ -200,7 +200,7 @@ def improve(index: Index, p: Points, disjunct: int, v: int, box: Bools) -> float
     return gain
 
 
-@inlined
+@apart
 def hill_climb(index: Index, p: Points, disjunct: int, free: Ints, box: Bools, widest: float) -> bool:
     """Go round the free variables while the gap is closing and not too wide. Returns whether a witness is reached."""
     own = p.gaps[disjunct]

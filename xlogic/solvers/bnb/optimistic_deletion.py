@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Ints
-from xlogic.compiled import Held, compiled, inlined, pasted
+from xlogic.compiled import Held, apart, compiled, inlined
 from xlogic.solvers.bnb.batched_deletion import contains_known_dual
 from xlogic.solvers.bnb.index import Index
 from xlogic.solvers.bnb.local_search import Points, go_to, go_to_instance, hill_climb, improve, is_witness
@@ -148,7 +148,7 @@ def _start(index: Index, p: Points, plan: Plan, is_fixed: Bools) -> int:
     return -1
 
 
-@pasted
+@apart
 def _complete(index: Index, p: Points, plan: Plan, duals: Array, not_dropped: Array) -> None:
     """Decide the undecided groups in order."""
     count = _list_free(plan)
@@ -182,7 +182,7 @@ def _lets_witness_in(index: Index, p: Points, plan: Plan, freed: Ints, free: Int
     return False
 
 
-@inlined
+@apart
 def _survives_without(index: Index, p: Points, plan: Plan, disjunct: int, k: int) -> bool:
     """Fix a dropped group again, and try to regain a disjunct's witness by moving the others."""
     plan.status[k] = UNDECIDED
@@ -194,7 +194,7 @@ def _survives_without(index: Index, p: Points, plan: Plan, disjunct: int, k: int
     )
 
 
-@inlined
+@apart
 def _retreat(index: Index, p: Points, plan: Plan, is_fixed: Bools, disjunct: int, witness: Ints) -> bool:
     """Undo drops, the last first, until the witness is lost, and keep that group. False if it is never lost."""
     go_to(index, p, disjunct, witness, plan.group_variables)
@@ -214,7 +214,7 @@ def _retreat(index: Index, p: Points, plan: Plan, is_fixed: Bools, disjunct: int
     return False
 
 
-@pasted
+@inlined
 def _move_towards_instance(index: Index, p: Points, plan: Plan, disjunct: int) -> None:
     """Fix each free group that a disjunct's witness can do without."""
     for k in range(len(plan.status)):
