@@ -6,6 +6,7 @@ from typing import Protocol
 from xlogic.files.columns import Expected
 from xlogic.importers.columns import Keys
 from xlogic.importers.source import Need
+from xlogic.importers.spec import unnamed
 from xlogic.model.features import is_missing
 from xlogic.schema import Schema
 
@@ -23,7 +24,7 @@ class Model(Protocol):
 
 
 def expected_by(model: Model, schema: Schema | None = None) -> list[Expected]:
-    needs, names = model.known_needs(), model.names or [f"x{j}" for j in range(model.width)]
+    needs, names = model.known_needs(), model.names or unnamed(model.width)
     mapping = schema.mapping(names) if schema and any(need.keys for need in needs.values()) else None
 
     def column(place: int, name: str) -> Expected:

@@ -21,19 +21,21 @@ def scoring(spec: ModelSpec, method: str, name: str) -> ModelSpec:
         raise ModelError(f"bands need a single score, but this {name} has {len(spec.labels)} classes; leave them out")
     if method not in spec.responses:
         raise Unsupported(f"bands of the {method} of this {name} are not supported; leave them out")
-    respond, error = spec.responses[method]
+    respond, error, absolute = spec.responses[method]
     spec = spec.on_one_score(spec, 1) if spec.on_one_score else spec
-    return replace(spec, score=Score(lambda sums: respond(sums, 1), error, method))
+    return replace(spec, score=Score(lambda sums: respond(sums, 1), error, method, absolute))
 
 
 def banded(spec: ModelSpec, bands: Bands, name: str) -> ModelSpec:
     """The classifier whose classes are bands of a spec's score. Each cut-off becomes the very float of the raw sum."""
     assert spec.score is not None
-    link, error, method = spec.score
+    link, error, method, absolute = spec.score
     with np.errstate(all="ignore"):
         lowest, highest = link(np.array([-FAR, FAR], spec.start.dtype))
     sign = -1 if lowest > highest else 1  # Negating every term negates the sum exactly, so the score then rises.
-    response, cuts, doubt, body = Response(lambda sums, _: link(sign * sums), error), [], 0.0, spec.body
+    response = Response(lambda sums, _: link(sign * sums), error, absolute)
+    cuts: list[float] = []
+    doubt, body = 0.0, spec.body
     for least in bands.least:
         if method == "predict_proba" and not 0 <= least <= 1:
             raise ModelError(f"the cut-off {least:g} is not a probability; give numbers from 0 to 1 for this {name}")

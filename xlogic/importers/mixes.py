@@ -40,6 +40,16 @@ def refuse_mixes(columns: Columns, reader: str) -> None:
         )
 
 
+def projected(columns: Columns, weights: Floats, center: Floats, dtype: np.dtype, name: str, coarse: bool) -> Columns:
+    """The mixes `weights @ (columns - center)`, made by the step with this name."""
+    parts, mix, constants, sizes = unmixed(columns)
+    sizes = sizes + np.pad(abs(center)[:, None], ((0, 0), (len(parts), 0)))
+    return [
+        AffineMix(parts, row @ mix, row @ (constants - center), abs(row) @ sizes, dtype, name, coarse)
+        for row in weights
+    ]
+
+
 def unmixed(columns: Columns) -> tuple[tuple[Column, ...], Any, Floats, Any]:
     """Plain columns, and the weights, constants and sizes that make the given ones out of them."""
     if not any(isinstance(column, AffineMix) for column in columns):

@@ -20,12 +20,12 @@ from xlogic.importers.estimators import names_of, read
 from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.pullback import pull_back
-from xlogic.importers.spec import reading
+from xlogic.importers.spec import Limits, reading, unnamed
 from xlogic.importers.steps.structure import dropped_by
 from xlogic.importers.steps.trace import through
 from xlogic.importers.storage import stored
 from xlogic.importers.thresholds import Threshold, thresholded
-from xlogic.importers.wrappers import unwrapped
+from xlogic.importers.wrappers import runnable, unwrapped
 from xlogic.model.bands import Bands
 from xlogic.model.classifier import Classifier
 from xlogic.model.features import Layout
@@ -65,6 +65,7 @@ class Source:
     def __init__(self, model: Any, threshold: float | None = None, bands: Mapping[Any, Any] | None = None) -> None:
         if threshold is not None and bands is not None:
             raise ModelError("threshold and bands both say where to cut the score; give only one of them")
+        model = runnable(model)
         self.model, self.threshold, self.bands = model, threshold, None if bands is None else Bands.of(bands)
         self.steps, estimator, own = unwrapped(model)
         self.estimator = estimator
@@ -121,6 +122,11 @@ class Source:
             categories = column.categories if need.categories is None else need.categories
             needs[column.source] = Need(levels, categories, need.keys or column.keys, need.marks or column.marks)
         return needs
+
+    def limits(self, inputs: Sequence[Hashable]) -> Limits:
+        """The model's limits, with its columns as `inputs` names them."""
+        limits, pairs = self.spec.limits, zip(inputs, self.names or unnamed(self.width), strict=True)
+        return limits._replace(wholes=frozenset(str(label) for label, name in pairs if name in limits.wholes))
 
     def cast_once(self, dtypes: Sequence[Any], framed: bool) -> set[int]:
         """The integer columns that go straight to float32, and meet thresholds so large that it shows."""
@@ -198,7 +204,8 @@ class Source:
         if isinstance(self.spec.body, Nodes):
             refuse_mixes(columns, "trees")
         with reading(self.estimator):
-            return self.spec.prepare(columns), guards
+            made = self.spec.prepare(columns)
+        return [one for one in made if not one.is_guard], guards + [one for one in made if one.is_guard]
 
     def predict(self, table: pd.DataFrame) -> Array:
         """The truth: the model's own answer."""

@@ -35,6 +35,7 @@ class Response(NamedTuple):
 
     of: Callable[[Array, int], Array]  # It maps score 1 and a class, 0 or 1, to the method's value.
     error: float = 0.0  # The relative error of a probability that is not replayed bit for bit.
+    absolute: float = 0.0  # Any further error that does not shrink with the value, as that of 1 - p in float32.
 
 
 class Score(NamedTuple):
@@ -43,6 +44,7 @@ class Score(NamedTuple):
     link: Callable[[Array], Array] = np.asarray  # It maps raw sums to scores, and either never falls or never rises.
     error: float = 0.0  # The relative error of a link that is not replayed bit for bit.
     method: str = "predict"  # This method of the model, or of `native`, gives the true scores.
+    absolute: float = 0.0  # Any further error that does not shrink with the score.
 
 
 class Limits(NamedTuple):
@@ -77,6 +79,7 @@ class ModelSpec:
     prepared_width: int | None = None  # The number of columns that `prepare` makes, if it is not `width`.
     score: Score | None = None  # A regressor has this in place of `labels`. Its terms all feed score 1, of two.
     points: "ModelSpec | None" = None  # A classifier's own score, as a regressor. Bands cut that, not a probability.
+    digest: str = ""  # It identifies `prepare` and the links, if their own constants are in no other field.
 
 
 class Native(NamedTuple):
@@ -109,6 +112,11 @@ def regressor(body: Nodes | Weights, start: Any, score: Score, **fields: Any) ->
     """A model that gives a number. Its terms feed score 1, and `start` is in the precision that the library adds in."""
     start = np.append(np.zeros(1, np.asarray(start).dtype), start)
     return ModelSpec(body, start, FirstMaximum(2), np.zeros(0), score=score, **fields)
+
+
+def unnamed(width: int) -> list[str]:
+    """The names that are given to the columns of a model that has none."""
+    return [f"x{j}" for j in range(width)]
 
 
 def library_name(thing: object, library: str) -> str | None:

@@ -30,7 +30,7 @@ class Threshold(NamedTuple):
 
 def deciding_by(spec: ModelSpec, says_one: Function) -> ModelSpec:
     """For a binary model whose terms all feed score 1."""
-    return deciding_at(spec, _last_zero(says_one, spec.start.dtype))
+    return deciding_at(spec, last_zero(says_one, spec.start.dtype))
 
 
 def deciding_at(spec: ModelSpec, cut: float, doubt: float = 0.0) -> ModelSpec:
@@ -43,7 +43,7 @@ def deciding_at(spec: ModelSpec, cut: float, doubt: float = 0.0) -> ModelSpec:
     return replace(spec, body=body, start=start, rule=rule, repeatable=spec.repeatable and not doubt)
 
 
-def _last_zero(says_one: Function, dtype: Any) -> float:
+def last_zero(says_one: Function, dtype: Any) -> float:
     """The last score that gives class 0. It is infinite if all scores give the same class."""
 
     def says_zero(scores: Floats) -> Array:
@@ -81,13 +81,13 @@ def cut_of(
 
     The third result is the spec's body, with any more rounding that the response brings there.
     """
-    (respond, error), body, is_probability = response, spec.body, method == "predict_proba"
+    (respond, error, absolute), body, is_probability = response, spec.body, method == "predict_proba"
 
     def cut_at(level: Any, dtype: Any = spec.start.dtype) -> float:
-        return _last_zero(lambda scores: (respond(scores, positive) >= level) == positive, dtype)
+        return last_zero(lambda scores: (respond(scores, positive) >= level) == positive, dtype)
 
-    cut, slack = cut_at(value), abs(value) * error + 4e-16 * is_probability
-    others = [cut_at(value + sign * slack) for sign in (-1, 1)] if error else []
+    cut, slack = cut_at(value), abs(value) * error + absolute + 4e-16 * is_probability
+    others = [cut_at(value + sign * slack) for sign in (-1, 1)] if error or absolute else []
     if isinstance(body, Weights) and body.matrix.dtype == np.float32:
         others.append(cut_at(value, np.float32))
     doubt = max((abs(other - cut) for other in others if other != cut), default=0.0)

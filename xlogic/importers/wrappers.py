@@ -25,6 +25,12 @@ def unwrapped(model: Any) -> tuple[list[Any], Any, Threshold | None]:
     return steps, model, threshold
 
 
+def runnable(model: Any) -> Any:
+    """A container that cannot predict and adds nothing, such as an ONNX graph, stands for the model inside it."""
+    wrapped = None if hasattr(model, "predict") else _opened(model)
+    return wrapped.inner if wrapped and not (wrapped.steps or wrapped.threshold) else model
+
+
 def flattened(steps: Sequence[Any]) -> list[Any]:
     """The steps that do something, with any wrapper among them, such as a Pipeline, replaced by its contents."""
     flat = []

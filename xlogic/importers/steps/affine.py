@@ -7,7 +7,7 @@ import numpy as np
 
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import Function
-from xlogic.importers.mixes import AffineMix, refuse_mixes, unmixed
+from xlogic.importers.mixes import AffineMix, projected, refuse_mixes
 from xlogic.importers.steps.alone import alone
 from xlogic.importers.steps.trace import sklearn_step
 from xlogic.importers.storage import working_type
@@ -56,10 +56,4 @@ def _projection(step: Any, columns: Columns) -> Columns:
         spread = np.sqrt(step.explained_variance_)
         weights = weights / np.maximum(spread, np.finfo(spread.dtype).eps)[:, None]
     center = getattr(step, "mean_", np.zeros(len(columns))).astype(np.float64)
-    parts, mix, constants, sizes = unmixed(columns)
-    sizes = sizes + np.pad(abs(center)[:, None], ((0, 0), (len(parts), 0)))
-    name = type(step).__name__
-    return [
-        AffineMix(parts, row @ mix, row @ (constants - center), abs(row) @ sizes, dtype, name, coarse)
-        for row in weights
-    ]
+    return projected(columns, weights, center, dtype, type(step).__name__, coarse)
