@@ -44,7 +44,6 @@ def after(step):
 REFUSED = [
     (KNeighborsClassifier(), 2, "KNeighborsClassifier is not a supported model; pass"),
     (Custom(), 2, "Custom .*not a subclass"),
-    (naive_bayes.GaussianNB(), 2, "GaussianNB .* LinearDiscriminantAnalysis"),
     (naive_bayes.BernoulliNB(alpha=0, binarize=1e9), 2, "BernoulliNB .* alpha above 0"),
     (CalibratedClassifierCV(RidgeClassifier(), cv=2), 2, "CalibratedClassifierCV .* threshold="),
     (LinearRegression(), 2, "LinearRegression is a regressor"),

@@ -195,8 +195,8 @@ def _feature(name: str, dtype: Any, column: pd.Series, attribute: Attribute, nee
 
 
 def _familiar(need: Need | None, levels: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The levels that are no surprise. Where the model names none, they are those of the data and the schema."""
-    known = (*need.levels, *need.marks) if need and need.levels else levels
+    """The levels that are no surprise. Unless the model names them all, they are those of the data and the schema."""
+    known = (*need.levels, *need.marks) if need and need.levels and not (need.keys and need.keys.others) else levels
     return tuple(_exact(level) for level in known if not is_missing(level))
 
 

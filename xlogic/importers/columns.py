@@ -169,11 +169,15 @@ class Column:
             return _NAN if value is not None and is_missing(value) else value
 
         places = {key(value): place for place, value in enumerate(known)}
-        is_altered = not self.raw and not self.levels and self.slope is not flat
-        column = self.keyed(v for v in known if not is_missing(v)) if is_altered else self
-        return column.looked_up(
+        return self.categorised(
             known, lambda values: np.array([places.get(key(v), unknown) for v in values.tolist()], float)
         )
+
+    def categorised(self, known: Sequence[Any], lookup: Function, dtype: Any = float) -> "Column":
+        """As `looked_up`. If earlier steps have altered the raw values, the known ones are only keys to them."""
+        is_altered = not self.raw and not self.levels and self.slope is not flat
+        column = self.keyed(v for v in known if not is_missing(v)) if is_altered else self
+        return column.looked_up(known, lookup, dtype)
 
     def cuts(self, thresholds: Floats) -> Floats:
         """Raw cuts between which the column is monotone and stays on one side of every threshold."""

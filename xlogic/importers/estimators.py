@@ -11,7 +11,6 @@ from xlogic.importers.spec import ModelSpec, ranker, reading, require_fitted
 
 INSTEAD = {
     "CalibratedClassifierCV": "pass the classifier inside it, with threshold= where it should cut",
-    "GaussianNB": "its scores are quadratic, so use LinearDiscriminantAnalysis, or bins and CategoricalNB",
     "OneVsRestClassifier": "fit the classifier inside it on all the classes",
     "OneVsOneClassifier": "fit the classifier inside it on all the classes",
 }

@@ -16,6 +16,8 @@ from xlogic.errors import ModelError
 # For each library, the modules under xlogic.importers that register its classes.
 MODULES = {
     "catboost": ("catboost",),
+    **{library: (library,) for library in ("category_encoders", "feature_engine", "flaml", "imblearn", "interpret")},
+    **{library: (library,) for library in ("optbinning", "skrub", "statsmodels")},
     "lightgbm": ("lightgbm",),
     "sklearn": (
         *("sklearn_bayes", "sklearn_boosting", "sklearn_linear", "sklearn_trees", "sklearn_wrappers"),

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import expit
 
 from xlogic.arrays import Array, Floats
@@ -14,7 +15,9 @@ from xlogic.importers.mixes import refuse_mixes
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.registry import register_model
 from xlogic.importers.spec import ModelSpec, Response, Weights
+from xlogic.importers.steps.curves import even_power
 from xlogic.importers.steps.discrete import binarized
+from xlogic.importers.storage import as_array
 from xlogic.model.decision import FirstMaximum
 
 RESPONSES = {"predict_proba": Response(lambda lead, label: expit(lead if label else -lead), error=1e-9)}
@@ -58,6 +61,22 @@ def read_bernoulli(model: Any) -> ModelSpec:
         absent = np.log(1 - np.exp(model.feature_log_prob_))
         matrix, start = model.feature_log_prob_ - absent, model.class_log_prior_ + absent.sum(axis=1)
     return _linear(model, matrix, start, prepare)
+
+
+@register_model("sklearn.GaussianNB")
+def read_gaussian(model: Any) -> ModelSpec:
+    """Each score is linear in the squared distances from its class's means, which are curves of single columns."""
+    if not (model.var_ > 0).all():
+        raise ModelError("this GaussianNB has a variance of zero, which makes its own scores NaN; see var_smoothing")
+
+    def prepare(columns: Columns) -> Columns:
+        refuse_mixes(columns, "GaussianNB")
+        given = as_array(columns)
+        return [even_power(c, 2, mean) for means in model.theta_ for c, mean in zip(given, means, strict=True)]
+
+    with np.errstate(divide="ignore"):
+        start = np.log(model.class_prior_) - np.log(2 * np.pi * model.var_).sum(axis=1) / 2
+    return _linear(model, block_diag(*(-0.5 / model.var_)), start.astype(np.float64), prepare)
 
 
 @register_model("sklearn.CategoricalNB")

@@ -16,6 +16,7 @@ from xlogic.importers.registry import register_model
 from xlogic.importers.spec import ModelSpec, Response, Score, library_name, regressor, several_targets
 from xlogic.importers.steps.discrete import encoded
 from xlogic.importers.storage import as_array, cast_by_sklearn
+from xlogic.importers.wrappers import unwrapped
 from xlogic.model.decision import FirstMaximum
 from xlogic.model.trees import LEAF
 
@@ -60,7 +61,10 @@ def _sent_left(kind: int, words: Array, levels: int) -> Floats:
 
 def plain_members(model: Any) -> list[Any]:
     """The trees of an ensemble that could hold other estimators."""
-    for member in model.estimators_:
+    # imbalanced-learn puts each tree at the end of a Pipeline, after a sampler that does nothing to predictions.
+    opened = zip(model.estimators_, map(unwrapped, model.estimators_), strict=True)
+    members = [member if steps or threshold else inner for member, (steps, inner, threshold) in opened]
+    for member in members:
         if library_name(member, "sklearn") not in TREES:
             raise Unsupported(f"{type(model).__name__} of {type(member).__name__} is not supported; use decision trees")
         if getattr(member, "is_categorical_", None) is not None:
@@ -68,7 +72,7 @@ def plain_members(model: Any) -> list[Any]:
                 f"{type(model).__name__} of trees with categorical_features is not supported; "
                 "encode those columns before it, or use a forest"
             )
-    return list(model.estimators_)
+    return members
 
 
 def as_read_by_trees(columns: Columns) -> Columns:

@@ -10,7 +10,7 @@ from xlogic.importers.wrappers import Wrapped
 
 
 @register_wrapper("sklearn.Pipeline")
-def _pipeline(model: Any) -> Wrapped:
+def read_pipeline(model: Any) -> Wrapped:
     *earlier, last = (step for _, step in model.steps)
     return Wrapped(last, earlier)
 

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import above
+from xlogic.arrays import Array, above
 from xlogic.conditions import text
-from xlogic.errors import DataError
+from xlogic.errors import DataError, ModelError
 from xlogic.importers.columns import Column
+from xlogic.importers.mixes import unmixed
+from xlogic.importers.registry import library_of
 from xlogic.importers.source import Source
 from xlogic.importers.spec import ModelSpec
+from xlogic.importers.steps.trace import through
+from xlogic.importers.wrappers import flattened
 from xlogic.model.features import plain
 
 # Private attributes of scikit-learn's steps that change what they do. The others are caches and version numbers.
@@ -38,9 +42,25 @@ def _inner_steps(spec: ModelSpec) -> Iterator[Any]:
     """What the estimator itself does to its columns: its mark for missing, its codes for levels, its cuts."""
     with suppress(DataError):  # Only the data can tell which columns are categories.
         for column in spec.prepare([Column(place, np.dtype(float)) for place in range(spec.width)]):
-            numbers = np.concatenate([column.turns, above(column.turns), [np.nan]])
-            probes = numbers if column.levels is None else np.array(column.levels or [0], object)
-            yield column.source, column.levels, column.turns, column.numbers(probes).tolist()
+            yield column.source, column.levels, column.turns, column.numbers(_probes(column)).tolist()
+
+
+def _probes(column: Column) -> Array:
+    if column.levels is None:
+        return np.concatenate([column.turns, above(column.turns), [np.nan]])
+    return np.array(column.levels or [0], object)
+
+
+def _behaviour(thing: Any) -> Iterator[Any]:
+    """What another library's step does to each column. Its tables may be private, or in objects of any kind."""
+    if library_of(thing) == "sklearn" or not hasattr(thing, "transform"):
+        return
+    with suppress(DataError, ModelError), np.errstate(all="ignore"):  # It may be an unfitted original.
+        steps = flattened([thing])
+        if steps and (width := getattr(steps[0], "n_features_in_", 0)):
+            for column in unmixed(through(steps, [Column(place, np.dtype(float)) for place in range(width)])[0])[0]:
+                probes = np.append(_probes(column), np.nan)
+                yield column.source, column.levels, column.turns, column.apply(probes).tolist()
 
 
 def _parts(value: Any) -> Iterator[bytes]:
@@ -59,4 +79,4 @@ def _parts(value: Any) -> Iterator[bytes]:
         yield from _parts([(key, value[key]) for key in sorted(value, key=str)])
     elif hasattr(value, "__dict__"):
         telling = {name: part for name, part in vars(value).items() if name[0] != "_" or name in TELLING}
-        yield from _parts([type(value).__name__, telling])
+        yield from _parts([type(value).__name__, telling, *_behaviour(value)])

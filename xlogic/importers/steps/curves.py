@@ -33,6 +33,13 @@ def curved(
     return replace(column.then(curve, dtype, None, jumps, falling), curved_by=name)
 
 
+def even_power(column: Column, power: int, centre: float = 0.0) -> Column:
+    """An even power of a column's distance from `centre`. It falls until there, and then rises."""
+    dtype = working_type([column])
+    made = column.then(finite(lambda values: (values - centre) ** power, dtype), dtype, None, [centre])
+    return replace(made, curved_by="a power")
+
+
 def finite(function: Function, dtype: np.dtype) -> Function:
     """The function in this type, with the largest floats for its infinities, which would mean a rejection."""
     return lambda values: np.clip(function(values.astype(dtype)).astype(np.float64), -LARGEST, LARGEST)

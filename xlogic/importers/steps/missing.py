@@ -51,18 +51,17 @@ def _imputer(step: Any, columns: Columns) -> Columns:
     return made + (_indicator(step.indicator_, columns) if step.add_indicator else [])
 
 
+def flagged(column: Column, is_gap: Function, dtype: np.dtype) -> Column:
+    """A column that says where another is missing."""
+    return replace(
+        column, apply=lambda values: is_gap(column.apply(values)), slope=flat, raw=False, dtype=dtype, zeros=None
+    )
+
+
 @sklearn_step("MissingIndicator")
 def _indicator(step: Any, columns: Columns) -> Columns:
     def flag(given: Column) -> Column:
-        column, is_gap = _with_gaps(given, step.missing_values)
-        made = replace(
-            column,
-            apply=lambda values: is_gap(column.apply(values)),
-            slope=flat,
-            raw=False,
-            dtype=np.dtype(bool),
-            zeros=None,
-        )
+        made = flagged(*_with_gaps(given, step.missing_values), np.dtype(bool))
         return stored(made, bool(given.zeros) if step.sparse == "auto" else step.sparse)
 
     def guard(place: int) -> Column:

@@ -59,6 +59,6 @@ def in_frame(columns: Columns) -> Columns:
 
 def gives_frames(step: Any) -> bool:
     container = _get_output_config("transform", step)["dense"]
-    if container not in ("default", "pandas"):
-        raise step_refusal(step, f"its output is set to {container}, not to pandas")
-    return container == "pandas"
+    if container not in ("default", "pandas", "polars"):
+        raise step_refusal(step, f"its output is set to {container}, not to pandas or polars")
+    return container != "default"
