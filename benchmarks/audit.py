@@ -19,6 +19,7 @@ from benchmarks.cases import print_header, print_row
 from xlogic.audit import Audit
 from xlogic.audit.solver import Solver
 from xlogic.demo.telco import SCHEMA, customers, trained
+from xlogic.presentation import lines
 
 SAMPLE = 800  # Rows for the comparison of workers.
 SIZES = 1_500, 15_000
@@ -148,5 +149,5 @@ def _directions(audit: Audit, explainer: xlogic.Explainer) -> None:
         explainer.monotonicity("MonthlyCharges", "up", "Yes"),
         explainer.fairness(["gender"]),
     ):
-        print(f"- {verdict.lines()[0]}", *(line.strip() for line in verdict.lines() if "of the data" in line))
+        print(f"- {lines(verdict)[0]}", *(line.strip() for line in lines(verdict) if "of the data" in line))
     print()

@@ -79,7 +79,7 @@ class Core:
             return whole_context(self.binding, level)
         context = self.binding.context(row.row if isinstance(row, Decided) else row, level)
         if made := self.decisions_on(row, context):
-            require_reproduced(made, self.users_prediction(context), context.reference.labels)
+            require_reproduced(made, self.users_prediction(context), context.labels)
         return context
 
     def run(self, context: QueryContext, work: Callable[..., T], *arguments: Any) -> T:
@@ -97,7 +97,7 @@ class Core:
             return [] if row.decision == UNKNOWN else [row.decision]
         if self.decisions is None:
             return []
-        return [made for made in self.decisions.about(row, context.subject.row.values, self.binding) if made != UNKNOWN]
+        return [made for made in self.decisions.about(row, context.row, self.binding) if made != UNKNOWN]
 
     def users_prediction(self, context: QueryContext) -> Any:
         """The class that the user's own model gives the row."""

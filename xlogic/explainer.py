@@ -5,6 +5,7 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from xlogic.arguments import require_choice
 from xlogic.arrays import Array
 from xlogic.binding.layout import as_table
 from xlogic.binding.shading import shading_layer
@@ -21,8 +22,9 @@ from xlogic.claims.whole import conjuncts
 from xlogic.clock import Deadline, seconds_of
 from xlogic.core import NO_ROW, Core
 from xlogic.dmn.table import TableRule
-from xlogic.errors import DataError, QueryError, SchemaError, suggestion
+from xlogic.errors import DataError, SchemaError
 from xlogic.importers.source import Source
+from xlogic.presentation import captioned
 from xlogic.queries import membership
 from xlogic.queries.abductive import abductive
 from xlogic.queries.context import QueryContext
@@ -37,14 +39,26 @@ from xlogic.queries.minimal_responsibility import minimal_responsibility
 from xlogic.queries.responsibility import responsibility
 from xlogic.queries.summary import measures, summarised
 from xlogic.queries.value_levels import coarse_reason
-from xlogic.render.diagram import Diagram
-from xlogic.results.counterfactual import Counterfactual
-from xlogic.results.explanation import Explanation
-from xlogic.results.properties import Fairness, Implication, Monotonicity
-from xlogic.results.reasons import Abductive, Contrastive, Enumeration, Membership
-from xlogic.results.scores import Attribution, Responsibility
-from xlogic.results.summary import Summary
-from xlogic.results.verdicts import DecisionFairness, Irrelevance, Recourse, Score, Sufficiency
+from xlogic.render.diagram import Diagram, Layer
+from xlogic.results import (
+    Abductive,
+    Attribution,
+    Contrastive,
+    Counterfactual,
+    DecisionFairness,
+    Enumeration,
+    Explanation,
+    Fairness,
+    Implication,
+    Irrelevance,
+    Membership,
+    Monotonicity,
+    Recourse,
+    Responsibility,
+    Score,
+    Sufficiency,
+    Summary,
+)
 from xlogic.rules.building import Budget, rule_set
 from xlogic.rules.claims import table_rule
 from xlogic.rules.ruleset import RuleSet
@@ -83,7 +97,7 @@ class Explainer:
         bands: Mapping[Any, float | None] | None = None,
         decisions: Any = None,
     ) -> None:
-        _require_choice("engine", engine, ["auto", *ENGINES])
+        require_choice("engine", engine, ["auto", *ENGINES])
         # A command has read the model already.
         source = model if isinstance(model, Source) else Source(model, threshold, bands)
         self.bands = source.bands and source.bands.as_dict()
@@ -229,7 +243,7 @@ class Explainer:
         self, row: Any, kind: str = "contingency", *, level: str = "feature", time_limit: float | None = None
     ) -> Responsibility:
         """Each feature's causal responsibility for the prediction."""
-        _require_choice("kind", kind, KINDS)
+        require_choice("kind", kind, KINDS)
         return self.core.ask(row, level, time_limit, KINDS[kind])
 
     def verify(
@@ -288,7 +302,7 @@ class Explainer:
         time_limit: float | None = None,
     ) -> Score:
         """Whether a feature's responsibility is within `tolerance` of `score`."""
-        _require_choice("kind", kind, KINDS)
+        require_choice("kind", kind, KINDS)
         return self.core.ask(row, level, time_limit, scored, KINDS[kind], feature, score, tolerance)
 
     def verify_rule(
@@ -379,9 +393,8 @@ class Explainer:
 
         Weights are a dict or Series by feature, or an array with one for each column that the estimator is given.
         """
-        return Diagram(
-            self.core.binding.mapping, None if shading is None else shading_layer(self.core.binding, shading)
-        )
+        layer = Layer() if shading is None else shading_layer(self.core.binding, shading)
+        return captioned(self.core.context(NO_ROW, "feature").subject, layer)
 
     def encode(
         self,
@@ -393,7 +406,7 @@ class Explainer:
         time_limit: float | None = None,
     ) -> str:
         """A formula that is unsatisfiable exactly when these features, by default a sufficient reason, suffice."""
-        _require_choice("format", format, ["dimacs", "smtlib"])
+        require_choice("format", format, ["dimacs", "smtlib"])
         return self.core.ask(row, level, time_limit, formula, format, features)
 
 
@@ -403,8 +416,3 @@ def as_schema(given: Any) -> Schema:
     if not isinstance(given, Schema | str | PathLike):
         raise SchemaError(f"schema is a {type(given).__name__}; give a Schema, a dict or a path")
     return given if isinstance(given, Schema) else Schema.load(given)
-
-
-def _require_choice(argument: str, given: Any, choices: Iterable[str]) -> None:
-    if given not in list(choices):
-        raise QueryError(f"unknown {argument} {given!r}; {suggestion(given, choices)}")

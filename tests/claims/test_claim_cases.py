@@ -16,6 +16,8 @@ from small_models import schema, world
 
 import xlogic
 from xlogic.proofs import checker
+from xlogic.results.obligations import Witness
+from xlogic.results.verdicts import Tally
 
 PEOPLE = {"sex": ["f", "m"], "title": ["Mr", "Ms", "Dr"], "rich": ["no", "yes"]}
 TITLES = [{"if": 'title == "Mr"', "then": 'sex == "m"'}, {"if": 'title == "Ms"', "then": 'sex == "f"'}]
@@ -32,7 +34,7 @@ def lender(rule, **document):
 
 def test_repairs(plays):
     verdict = plays.verify(SUNNY, ["Outlook"])
-    assert (verdict.holds, verdict.add, verdict.on_data) == (False, ("Humidity",), (4, 2))
+    assert (verdict.holds, verdict.add, verdict.on_data) == (False, ("Humidity",), Tally(4, 2))
     assert verdict.counterexample.to_dict("records") == [SUNNY | {"Humidity": "high"}]
     verdict = plays.verify(SUNNY, list(SUNNY), minimal=True)
     assert (verdict.holds, verdict.sufficient, len(verdict.redundant)) == (False, True, 1)
@@ -146,7 +148,8 @@ def test_out_of_time_is_never_a_wrong_verdict(engine):
         hurried, patient = (getattr(explainer, name)(*arguments, time_limit=limit) for limit in (0, 60))
         assert patient.holds is not None and hurried.holds in (None, patient.holds)
         if hurried.holds is None:
-            assert not hurried.proved and hurried.obligations == () and "Undecided" in str(hurried)
+            assert not hurried.proved and "Undecided" in str(hurried)
+            assert all(isinstance(obligation, Witness) for obligation in hurried.obligations)
             undecided += 1
     assert undecided >= 3
 

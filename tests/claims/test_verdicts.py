@@ -85,7 +85,8 @@ def test_sufficiency(it):
         assert not any(truth.suffices(claimed | set(verdict.add) - {one}) for one in verdict.add)
         fixed = sorted(truth.features(claimed))
         covered = (data[fixed].eq(it.row[fixed]) | data[fixed].isna() & it.row[fixed].isna()).all(axis=1)
-        assert verdict.on_data == (covered.sum(), (it.predicted[covered] != truth.label).sum())
+        counts = verdict.on_data.covered, verdict.on_data.failures
+        assert counts == (covered.sum(), (it.predicted[covered] != truth.label).sum())
         if verdict.holds:
             assert verdict.counterexample is None
         else:
@@ -137,7 +138,8 @@ def test_rules(it):
         verdict, inside = it.explainer.verify_rule(rule, it.truth.label, level=it.level), meets(points).to_numpy()
         assert verdict.holds == (classes[inside] == it.truth.label).all() and verdict.vacuous == (not inside.any())
         covered = meets(it.world.data).to_numpy()
-        assert verdict.on_data == (covered.sum(), (it.predicted[covered] != it.truth.label).sum())
+        counts = verdict.on_data.covered, verdict.on_data.failures
+        assert counts == (covered.sum(), (it.predicted[covered] != it.truth.label).sum())
         if not verdict.holds:
             assert meets(it.confirmed(verdict)).all() and verdict.predictions[0] != it.truth.label
             assert (verdict.add is None) == (it.truth.label not in classes[inside])

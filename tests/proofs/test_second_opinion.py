@@ -22,7 +22,6 @@ from xgboost import XGBClassifier
 import xlogic
 from xlogic.cli import main
 from xlogic.proofs import checker
-from xlogic.results.obligations import Independent
 from xlogic.results.scores import Cause
 
 STATUS = re.compile(r"^\(set-info :status (\w+)\)\n", re.M)
@@ -118,8 +117,8 @@ def test_verdicts_get_their_stated_status(kind, seed, agreed, asked):
             assert agreed(verdict) == ["unsat" if verdict.holds else "sat"]
     unfair = next(v for name in explainer.features if (v := explainer.fairness([name])).holds is False)
     assert agreed(unfair) == ["sat", "sat"]
-    (ground,) = unfair.obligations
-    stated, found = asked(replace(unfair, obligations=(Independent(*ground[:3]),)))
+    (independent,) = unfair.basis
+    stated, found = asked(replace(unfair, basis=(independent._replace(pair=()),)))
     assert set(stated) == {"unsat"} and "sat" in found
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.errors import QueryError, suggestion
-from xlogic.results.base import shown
+from xlogic.render.values import shown
 from xlogic.spelling import Spellings
 
 MOST_VALUES = 8  # A number with more values is cut into ranges, since a reader cannot compare more groups.

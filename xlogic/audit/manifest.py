@@ -23,9 +23,10 @@ from xlogic.claims.whole import whole_context
 from xlogic.errors import XlogicError
 from xlogic.files.content import parsing
 from xlogic.model.features import is_missing, plain
+from xlogic.presentation import remarks
 from xlogic.proofs.identity import fingerprint
 from xlogic.queries.moves import IMMUTABLE
-from xlogic.results.base import as_json
+from xlogic.render.values import as_json
 from xlogic.schema import Mapping, Schema, yaml_text
 
 FORMAT, VERSION = "xlogic audit", 1
@@ -50,7 +51,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
         "rows": len(table),
         "verdicts": len(list(plan.about_the_model())),
         "surrogate": None if subject.stand_in is None else str(subject.stand_in),
-        "remarks": subject.remarks(),
+        "remarks": remarks(subject),
         "assumptions": binding.model.domain.assumptions,
         "fingerprints": {
             "model": fingerprint(binding.source),

@@ -18,7 +18,7 @@ from xlogic.audit.sheet import Sheet
 from xlogic.audit.tally import DIFFERING, MEASURES, Tally, ranked
 from xlogic.errors import QueryError, suggestion
 from xlogic.files.content import parsing
-from xlogic.results.base import as_json, assumed, counted, printable
+from xlogic.render.values import as_json, assumed, counted, printable
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -27,7 +27,7 @@ from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
 from xlogic.model.features import require_columns
 from xlogic.queries.context import listed
-from xlogic.results.base import as_json
+from xlogic.render.values import as_json
 
 Names = str | Iterable[str]
 FIRST_SECONDS = 1.0  # A job that is done by then is not worth starting workers for.

@@ -16,9 +16,7 @@ from xlogic.arrays import Floats, same
 from xlogic.binding.binding import Binding
 from xlogic.queries.conditions import condition_of
 from xlogic.queries.context import QueryContext
-from xlogic.results.base import Result
-from xlogic.results.reasons import Abductive
-from xlogic.results.scores import Responsibility
+from xlogic.results import Abductive, Responsibility, Result
 
 MOST_KEPT = 4096  # This bounds a worker's memory. Rows that recur often stay among the most recent.
 
@@ -31,7 +29,7 @@ class Shared:
         self._answers: LRUCache[Any, Result] = LRUCache(MOST_KEPT)
 
     def answer(self, context: QueryContext, query: str, solve: Callable[[], Result]) -> Result:
-        # A row has a scope of its own if it widens the domain, or if values matter within cells.
+        # A row has a model of its own if it widens the domain, or if values matter within cells.
         by_cells = query != "counterfactual" and context.model is self.binding.model
         key = query, context.subject.level, context.cells.tobytes() if by_cells else repr(context.subject.row.raw)
         if (known := self._answers.get(key)) is not None:
@@ -44,15 +42,14 @@ class Shared:
 def _moved(answer: Result, context: QueryContext) -> Result:
     """The answer about another row in the same cells, told in this row's values."""
     if isinstance(answer, Abductive):
-        assert answer.region is not None
-        features = [context.model.layout.index[condition.feature] for condition in answer.conditions]
-        conditions = tuple(condition_of(context, v, answer.region.box) for v in features)
-        return replace(answer, subject=context.subject, inflated=conditions)
+        assert answer.wider is not None
+        features = [context.layout.index[condition.feature] for condition in answer.conditions]
+        conditions = tuple(condition_of(context, v, answer.wider.box) for v in features)
+        return replace(answer, subject=context.subject, wider=answer.wider._replace(conditions=conditions))
     assert isinstance(answer, Responsibility)
 
-    def here(point: Floats | None) -> Floats | None:
-        old, new = answer.subject.row.values, context.subject.row.values
-        return None if point is None else np.where(same(point[: len(old)], old), new, point[: len(old)])
+    def here(point: Floats) -> Floats:
+        return np.where(same(point, answer.subject.row.values), context.row, point)
 
-    causes = {name: c._replace(kept=here(c.kept), flipped=here(c.flipped)) for name, c in answer.causes.items()}
+    causes = {name: cause._replace(pair=tuple(map(here, cause.pair))) for name, cause in answer.causes.items()}
     return replace(answer, subject=context.subject, causes=causes)

@@ -10,7 +10,7 @@ from xlogic import schema
 from xlogic.audit.folder import replacing
 from xlogic.audit.manifest import Manifest
 from xlogic.audit.solver import Record
-from xlogic.results.base import shown
+from xlogic.render.values import shown
 
 # A spreadsheet runs these as formulas, also after a separator of another locale, or any long run of blanks ...
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]{0,99}+[\s\"=+\-@\uff1d\uff0b\uff0d\uff20])")

@@ -17,6 +17,7 @@ from xlogic.claims.rows import flip_by
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import DecisionDiffers, QueryError, XlogicError
 from xlogic.files.claims import Claim
+from xlogic.presentation import findings, told
 from xlogic.proofs.form import compact
 from xlogic.proofs.refusal import NEAR_TIE, NotWritten
 from xlogic.queries.abductive import abductive
@@ -24,7 +25,8 @@ from xlogic.queries.context import Cache, QueryContext
 from xlogic.queries.counterfactual import counterfactuals
 from xlogic.queries.inflation import inflated
 from xlogic.queries.responsibility import responsibility
-from xlogic.results.base import Result, as_json, shown
+from xlogic.render.values import as_json, shown
+from xlogic.results import Result
 
 Record = dict[str, Any]
 
@@ -93,16 +95,15 @@ class Solver:
             "problem": problem,
             "prediction": as_json(context.subject.prediction),
             "values": {
-                f.name: as_json(context.subject.value(v))
-                for v, f in enumerate(context.subject.layout.features)
-                if not f.unread
+                f.name: as_json(context.subject.value(v)) for v, f in enumerate(context.layout.features) if not f.unread
             },
         }
         if self.core.decisions_on(row, context):
             record["decision"] = record["prediction"]
         for (query, level), answer in answers.items():
             place = record.setdefault(query, {})
-            (place.setdefault(level, {}) if query == "responsibility" else place).update(_told(query, answer, context))
+            place = place.setdefault(level, {}) if query == "responsibility" else place
+            place.update(_fields(query, answer, context))
         record["sensitive"] = sensitive
         record["claims"] = [
             self._verdict(number, claim, row, f"claim-{number}-row-{position}", certificates)
@@ -142,20 +143,20 @@ class Solver:
             verdict = verdict_on(claim, self.explainer, self.plan.level, row, self.plan.time_limit)
         except XlogicError as error:
             return _unjudged(number, claim, str(error))
-        told = {field: value for field, value in verdict.to_dict().items() if field != "domain"}
+        fields = {field: value for field, value in verdict.to_dict().items() if field != "domain"}
         certified = self._certified([verdict], name, certificates)
-        return {"number": number, "id": claim.name, **told, "text": verdict.told(), **certified}
+        return {"number": number, "id": claim.name, **fields, "text": told(verdict), **certified}
 
     def _certified(self, answers: Iterable[Any], name: str, certificates: dict[str, bytes]) -> Record:
         """The certificate is sent back with the record, since a worker may be on another machine."""
         if not self.plan.certificates:
             return {}
-        certifier = self.core.certifier
         answers, path, record = list(answers), f"certificates/{name}.json", dict[str, Any](certificate=None)
 
         def certifies(some: list[Any]) -> bool:
+            obligations = [obligation for answer in some for obligation in answer.obligations]
             try:  # Writing a proof takes longer than solving did, so it gets more time.
-                certificates[path] = certifier.certificate(some, max(60.0, 3 * self.plan.time_limit))
+                certificates[path] = self.core.certifier.certificate(obligations, max(60.0, 3 * self.plan.time_limit))
             except QueryError as error:
                 record.setdefault("uncertified", error.reason if isinstance(error, NotWritten) else str(error))
                 return False
@@ -181,23 +182,23 @@ def _without_history(context: QueryContext) -> QueryContext:
     return replace(context, cache=Cache()) if has_memory else context
 
 
-def _told(query: str, answer: Any, context: QueryContext) -> Record:
+def _fields(query: str, answer: Any, context: QueryContext) -> Record:
     # The record holds the row already, and responsibility's witnesses are left to the certificate.
-    fields = ["tied"] if query == "responsibility" else [name for name in answer.reported if name != "row"]
-    told = {name: as_json(getattr(answer, name)) for name in (*fields, "proved", "engine")}
-    if trial := answer.surrogate:
-        told["surrogate"] = as_json(trial) | {"text": [line.strip() for line in trial.lines()]}
+    names = ["tied"] if query == "responsibility" else [name for name in answer.reported if name != "row"]
+    fields = {name: as_json(getattr(answer, name)) for name in (*names, "proved", "engine")}
+    if check := answer.surrogate:
+        fields["surrogate"] = as_json(check) | {"text": [line.strip() for line in findings(check)]}
     if query == "responsibility":
         scores = {name: float(cause.score) if context.sure else 0.0 for name, cause in answer.causes.items()}
         upper = {name: float(cause.upper) if context.sure else 1.0 for name, cause in answer.causes.items()}
-        return {"scores": scores, "upper": upper, **told}
+        return {"scores": scores, "upper": upper, **fields}
     if query == "counterfactual":
         is_known = context.sure and (answer.point is not None or answer.lower_bound == np.inf)
-        return {"exists": answer.point is not None if is_known else None, **told}
-    return told
+        return {"exists": answer.point is not None if is_known else None, **fields}
+    return fields
 
 
-def trials_in(record: Record) -> list[tuple[str, Record]]:
+def checks_in(record: Record) -> list[tuple[str, Record]]:
     """If a surrogate was solved, how each of a row's answers fared on the opaque model."""
     answers = [(query, record.get(query, {})) for query in ("abductive", "counterfactual")]
     answers += [(f"{level} responsibility", own) for level, own in record.get("responsibility", {}).items()]

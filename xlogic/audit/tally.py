@@ -18,9 +18,9 @@ from xlogic.audit.groups import column_named, grouped
 from xlogic.audit.limits import require_inside
 from xlogic.audit.manifest import mapping_in, read_manifest
 from xlogic.audit.sheet import group_of
-from xlogic.audit.solver import Record, trials_in
+from xlogic.audit.solver import Record, checks_in
 from xlogic.errors import QueryError, XlogicError, suggestion
-from xlogic.results.base import shown
+from xlogic.render.values import shown
 
 MEASURES = ["responsibility", "responsibility_upper", "necessary", "necessary_upper"]
 DIFFERING = ["row", "key", "decision", "prediction"]
@@ -77,7 +77,7 @@ class Counts:
             self.tied.update((level, name) for name in scores["tied"])
         for title, flips in record.get("sensitive", {}).items():
             self.sensitive[title][flips] += 1
-        self.unconfirmed.update(name for name, trial in trials_in(record) if trial["confirmed"] is False)
+        self.unconfirmed.update(name for name, check in checks_in(record) if check["confirmed"] is False)
         self.certified += bool(record.get("certificate"))
         if cause := record.get("uncertified"):
             self.uncertified[cause] += 1

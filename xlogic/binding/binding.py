@@ -24,7 +24,7 @@ from xlogic.model.domain import Domain
 from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache, Level, QueryContext
-from xlogic.results.base import Certifier, Subject
+from xlogic.results.subject import Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
 from xlogic.solvers import DEFAULT
@@ -34,6 +34,8 @@ NewLevels = tuple[tuple[int, tuple[Any, ...]], ...]  # For some features, levels
 
 
 class Binding:
+    """A model joined to its data and schema: its features, its domain, and its form, checked against `predict`."""
+
     def __init__(self, source: Source, data: Any, schema: Schema, seconds: float, options: Options = DEFAULT) -> None:
         table = as_table(data, source.names, source)
         if not len(table):
@@ -55,7 +57,7 @@ class Binding:
         require_agreement(source, self.classifier, self.layout, sample)
         self.is_continuous = bool(self.model.continuous.any())
         # Nothing here may lead back to the Binding, or its memory would outlast its last user.
-        self.certifier: Callable[[], Certifier | None] = lambda: None
+        self.certifier: Callable[[], Any] = lambda: None
         self.stand_in: StandIn | None = None
         self.unknown_levels = UnknownLevels()
         self.options, self.cache = options, Cache()
@@ -90,8 +92,16 @@ class Binding:
         return labels
 
     def context(self, given: Any, level: str) -> QueryContext:
-        row, model, cache = self.layout.row(given), self.model, self.cache
-        space = model.space
+        """The context of a row as the user gives it."""
+        return self._context(self.layout.row(given), level)
+
+    def context_of(self, subject: Subject) -> QueryContext:
+        """The context that an answer was found in. A level that only its own layout has is new again here."""
+        row = subject.row if subject.layout is self.layout else encoded(self.layout, subject.row.raw)
+        return self._context(row, subject.level)
+
+    def _context(self, row: Row, level: str) -> QueryContext:
+        model, cache, space = self.model, self.cache, self.model.space
         if self.is_continuous or not _is_inside(
             row.values, cells := space.locate(row.values), space.open, space.low, space.high, space.unit
         ):
@@ -115,7 +125,7 @@ class Binding:
 
     def _model_around(self, row: Row) -> tuple[Row, ModelOnDomain]:
         layout, classifier = self._covering(row.values[None], lambda v: np.array([row.raw[v]], object))
-        row = row if layout is self.layout else layout.row(dict(zip(layout.names, row.raw, strict=True)))
+        row = row if layout is self.layout else encoded(layout, row.raw)
         if not usual(classifier, row.values[None]).all():
             require_accepted(self.source, classifier, layout, row.values[None])
         for v in np.flatnonzero(np.isinf(row.values)):
@@ -126,6 +136,11 @@ class Binding:
             # The form was compared with the model only inside the domain, so the model must accept this row itself.
             self.source.predict(layout.frame(row.values[None], row))
         return row, ModelOnDomain(classifier, layout, wider, row.values)
+
+
+def encoded(layout: Layout, raw: list[Any]) -> Row:
+    """The row that has these values of the features."""
+    return Row(raw, np.array([feature.encode(value) for feature, value in zip(layout.features, raw, strict=True)]))
 
 
 def _level(layout: Layout, mapping: Mapping, name: str) -> Level:

@@ -22,7 +22,7 @@ from xlogic.errors import DataError, DecisionDiffers, suggestion
 from xlogic.model.decision import UNSURE
 from xlogic.model.features import is_missing, plain
 from xlogic.model.frames import by_name
-from xlogic.results.base import shown
+from xlogic.render.values import shown
 
 UNKNOWN = -1  # In place of a class's position, where no decision is recorded.
 CHUNK = 4096  # Rows that are encoded at once, so that wide sparse data is never dense as a whole.

@@ -108,7 +108,7 @@ class Affected:
 
     def _ranges(self, v: int) -> list[tuple[float, float]]:
         """Each open cell or, where the value in it matters, each of its ends."""
-        space = self.context.model.space
+        space = self.context.space
         cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
         if self.context.model.continuous[v]:
             return [(end, end) for end in np.unique([space.low[cells], space.high[cells]]) if not abs(end) > UNBOUNDED]
@@ -119,9 +119,7 @@ class Affected:
         """A class that has one way to come about is convex, so it holds between corners that have it."""
         model, classifier = self.context.model, self.context.model.classifier
         compared = [v for comparison in model.comparisons for v, _ in comparison.terms]
-        is_convex = all(
-            len(classifier.rule.disjuncts_for(label)) == 1 for label in range(len(self.context.reference.labels))
-        )
+        is_convex = all(len(classifier.rule.disjuncts_for(label)) == 1 for label in range(len(self.context.labels)))
         sloped = self.features[classifier.sloped[self.features]]
         is_bounded = (model.space.reach[np.isin(model.space.grid.owners, sloped)] <= UNBOUNDED).all()
         return not np.isin(self.features, compared).any() and (not len(sloped) or bool(is_convex and is_bounded))

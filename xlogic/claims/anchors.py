@@ -47,7 +47,7 @@ def anchor_rule(context: QueryContext, explanation: Any, target: Any) -> tuple[t
 
 def feature_in(context: QueryContext, text: str) -> Feature | None:
     """The raw feature that one of an Anchor's printed conditions is about."""
-    features = [feature for feature in context.model.layout.features if _match(feature, text)]
+    features = [feature for feature in context.layout.features if _match(feature, text)]
     return features[0] if len(features) == 1 else None
 
 
@@ -62,7 +62,7 @@ def _match(feature: Feature, text: str) -> re.Match[str] | None:
 def _printed(context: QueryContext, text: str) -> tuple[Feature, re.Match[str]]:
     feature = feature_in(context, text)
     if feature is None or (found := _match(feature, text)) is None:
-        hint = suggestion(text, context.model.layout.names)
+        hint = suggestion(text, context.layout.names)
         raise QueryError(f"the Anchor's condition {text!r} is not about one raw feature; {hint}")
     return feature, found
 
@@ -139,7 +139,7 @@ def _predicted(context: QueryContext, explanation: Any) -> Any:
 
     Among the classes 1 and 2, a 1 could be either. The model's own class for the Anchor's row then settles it.
     """
-    labels, predicted = context.reference.labels, plain(explanation.exp_map["prediction"])
+    labels, predicted = context.labels, plain(explanation.exp_map["prediction"])
     meanings = {label for place, label in enumerate(labels) if predicted in (label, place)}
     if len(meanings) > 1 and (values := _row(context, explanation)) is not None:
         meanings &= {labels[context.class_of(values)]}
@@ -150,7 +150,7 @@ def _predicted(context: QueryContext, explanation: Any) -> Any:
 
 def _row(context: QueryContext, explanation: Any) -> Floats | None:
     """The row that the Anchor explains, as the model's features encode it. None if it lacks one of them."""
-    maker, features = _maker(explanation), context.model.layout.features
+    maker, features = _maker(explanation), context.layout.features
     names = list(map(str, getattr(maker, "feature_names", ())))
     if not all(feature.name in names for feature in features):
         return None

@@ -14,8 +14,7 @@ from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.queries.context import QueryContext
 from xlogic.queries.membership import relevant
-from xlogic.results.reasons import Abductive
-from xlogic.results.verdicts import DecisionFairness
+from xlogic.results import Abductive, DecisionFairness
 from xlogic.solvers.oracle import Sat
 
 
@@ -24,18 +23,16 @@ def decision_fairness(context: QueryContext, deadline: Deadline, protected: Iter
     protected = None if protected is None else names_of(protected, "protected")
     features = protected_features(context, protected)
     groups = _protected_groups(context, set(features.tolist()), protected or [])
-    finding, _ = suffices(context, set(context.order) - set(groups), deadline)
+    finding, _ = suffices(context, context.others(groups), deadline)
     stand_ins, settled = {}, False
     with suppress(Unsettled):
-        stand_ins = {
-            context.model.layout.names[v]: some for v in features if (some := _pins(context, features, v, deadline))
-        }
+        stand_ins = {context.layout.names[v]: some for v in features if (some := _pins(context, features, v, deadline))}
         settled = True
     uses, reason = "every" if finding.holds is False else None, None
     if finding.holds:
         uses, reason = _use(context, groups, deadline)
-    verdict = (*context.answered(settled and uses is not None), *finding)
-    return DecisionFairness(*verdict, context.level.named(groups), uses, reason, stand_ins)
+    verdict, names = finding.about(context, settled and uses is not None), context.level.named(groups)
+    return DecisionFairness(*verdict, protected=names, uses=uses, explanation=reason, stand_ins=stand_ins)
 
 
 def _protected_groups(context: QueryContext, features: set[int], named: list[str]) -> list[int]:
@@ -59,7 +56,7 @@ def _use(context: QueryContext, groups: list[int], deadline: Deadline) -> tuple[
 
 def _pins(context: QueryContext, protected: Ints, v: int, deadline: Deadline) -> tuple[str, ...]:
     """A minimal set of unprotected features whose values leave a protected one no cell but its own."""
-    model, others = context.model, np.setdiff1d(np.arange(len(context.subject.row.values)), protected)
+    model, others = context.model, np.setdiff1d(np.arange(len(context.row)), protected)
     if not model.domain.constraints:
         return ()
     elsewhere = ProblemBuilder(model).require(outside(cell_box([context.cells[v]], model.space.grid))).problem

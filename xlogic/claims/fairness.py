@@ -11,6 +11,7 @@ from xlogic.arrays import Floats, Ints
 from xlogic.claims.affected import Affected
 from xlogic.claims.names import protected_features
 from xlogic.claims.rows import lifelike, lifelike_pair
+from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import Constraint, names_in
@@ -19,8 +20,8 @@ from xlogic.model.leaves import NO_LEAVES
 from xlogic.problem.boxes import outside
 from xlogic.problem.builder import ProblemBuilder, class_lost
 from xlogic.queries.context import QueryContext
+from xlogic.results import Fairness
 from xlogic.results.obligations import Independent
-from xlogic.results.properties import Fairness
 
 
 def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] | None, where: str | None) -> Fairness:
@@ -45,13 +46,11 @@ def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] |
     affected.search_the_rest(last)
     pair = _pair_in_data(affected) or pair
 
-    holds = False if pair else True if is_fair else None
+    independent = Independent(model, tuple(features.tolist()), pair or ())
+    finding = Finding(not pair, (independent,), pair or ()) if pair or is_fair else Finding()
     return Fairness(
-        *context.answered(holds is not None and affected.is_complete),
-        holds=holds,
-        obligations=() if holds is None else (Independent(model, model.space.open, tuple(features.tolist()), pair),),
-        points=pair or (),
-        predictions=tuple(context.reference.labels[context.class_of(point)] for point in pair or ()),
+        *finding.about(context, affected.is_complete),
+        predictions=finding.predictions(context),
         protected=names,
         where=where,
         affected=affected.found,
@@ -87,7 +86,7 @@ def _pair_in_data(affected: Affected) -> tuple[Floats, Floats] | None:
 def _any_pair(context: QueryContext, features: Ints, deadline: Deadline) -> tuple[Floats, Floats] | None:
     """Of two different classes, one is not the last, so the last need not be asked about."""
     settled = True
-    for label in range(len(context.reference.labels) - 1):
+    for label in range(len(context.labels) - 1):
         if not context.model.not_class(label).reads[features].any():
             continue
         problem, twin = class_lost(context.model, label, features)
@@ -125,11 +124,11 @@ def _blocking(context: QueryContext, features: Ints, declared: int, deadline: De
 
 
 def _can_differ(context: QueryContext, features: Ints, v: int, deadline: Deadline) -> bool:
-    if context.model.layout.features[v].unread:  # It can in any row, though its values are not kept.
+    if context.layout.features[v].unread:  # It can in any row, though its values are not kept.
         return witness(context, context.model.any_class(), deadline) is not None
     p = ProblemBuilder(context.model)
     twin = p.point(same_as=p.first, except_for=features)
-    space, cells = context.model.space, context.model.space.grid.cells(v)
+    space, cells = context.space, context.space.grid.cells(v)
     is_wide = space.low[cells] < space.high[cells]
     apart = [{p.first[v]: cell, twin[v]: ~cell | is_wide} for cell in np.eye(len(is_wide), dtype=bool)]
     return witness(context, p.require(apart).problem, deadline) is not None

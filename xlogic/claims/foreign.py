@@ -77,9 +77,9 @@ def _are_pairs(given: Any) -> bool:
 
 def _described(binding: Binding, context: QueryContext, texts: list[str], values: Floats) -> Weights:
     """Weights of some columns, each given by its name or by LIME's description of its value."""
-    features, source = context.model.layout.features, binding.source
+    features, source = context.layout.features, binding.source
     dummies = (str(column) for feature in features for column in filter(None, feature.dummies or ()))
-    known = {*context.model.layout.names, *context.level.names, *map(str, binding.inputs), *dummies}
+    known = {*context.layout.names, *context.level.names, *map(str, binding.inputs), *dummies}
     if known.issuperset(names := [_column_in(text, known) for text in texts]):
         return Weights(values, names)
     # The columns may be the estimator's, of which LIME lists only some. The others then weigh 0.
@@ -123,7 +123,7 @@ def _listed(context: QueryContext, given: Sequence[Any]) -> Floats | None:
         values = np.array(given, float)
     except (TypeError, ValueError):
         raise QueryError("give a list of names, a list of weights, or an array of weights for each class") from None
-    count = len(context.reference.labels)
+    count = len(context.labels)
     if values.ndim == 1 or len(values) != count:
         return values
     if values.shape == (count, count) and not isinstance(given[0], np.ndarray):
@@ -147,7 +147,7 @@ def _shap(context: QueryContext, explanation: Any) -> Weights:
 def _of_one_row(context: QueryContext, values: Floats) -> Floats:
     """One weight for each column, from an array that may also have an axis of one row, and one of classes."""
     values = values[0] if values.ndim > 1 and len(values) == 1 else values
-    if values.ndim == 2 and values.shape[1] == len(context.reference.labels):
+    if values.ndim == 2 and values.shape[1] == len(context.labels):
         return values[:, context.label]
     if values.ndim != 1:
         raise QueryError(f"the weights have shape {values.shape}; give those of one row, as in explanation[0]")
@@ -156,13 +156,13 @@ def _of_one_row(context: QueryContext, values: Floats) -> Floats:
 
 def _lime(context: QueryContext, explanation: Any) -> Weights:
     by_class, mapper = explanation.local_exp, explanation.domain_mapper
-    if context.label not in by_class and len(context.reference.labels) > 2:
+    if context.label not in by_class and len(context.labels) > 2:
         raise QueryError(f"LIME did not explain the predicted class; run it with labels=[{context.label}]")
     values = np.zeros(len(mapper.feature_names))
     for column, weight in by_class.get(context.label, next(iter(by_class.values()))):
         values[column] = weight
     # LIME renames a category's column to "name=level".
-    names = [_column_in(str(name), context.model.layout.names) for name in mapper.feature_names]
+    names = [_column_in(str(name), context.layout.names) for name in mapper.feature_names]
     is_made_up = all(_MADE_UP.fullmatch(name.partition("=")[0]) for name in names)
     return Weights(values, [name.partition("=")[0] for name in names] if is_made_up else names)
 
@@ -180,7 +180,7 @@ def _anchor(context: QueryContext, explanation: Any) -> Weights:
 
 
 def _by_group(binding: Binding, context: QueryContext, weights: Weights) -> Floats:
-    layout, level, (values, names) = context.model.layout, context.level, weights
+    layout, level, (values, names) = context.layout, context.level, weights
     if names is not None and len(names) != len(values):
         raise QueryError(f"there are {len(values)} weights for {len(names)} names; give those of one row")
     if names is not None and set(names) <= set(level.names) and not set(names) <= set(layout.names):

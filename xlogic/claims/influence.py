@@ -4,30 +4,27 @@ from collections.abc import Callable
 
 from xlogic.claims.names import at_least_zero
 from xlogic.claims.sufficiency import suffices
+from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline
 from xlogic.queries.context import QueryContext
 from xlogic.queries.membership import relevant
-from xlogic.results.obligations import Independent, Uncertifiable
-from xlogic.results.reasons import Abductive
-from xlogic.results.scores import Responsibility
-from xlogic.results.verdicts import Irrelevance, Score
+from xlogic.results import Abductive, Irrelevance, Responsibility, Score
+from xlogic.results.obligations import Independent, Supporting, Uncertifiable
 
 
 def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelevance:
     found = relevant(context, deadline, name)
     (group,) = context.level.groups(name, "feature")
-    if found.holds is None:
-        return Irrelevance(*context.answered(False), None, (), (), name, None)
-    if isinstance(reason := found.explanation, Abductive):
+    finding, reason = Finding(), None
+    if found.holds and isinstance(reason := found.explanation, Abductive):
         rest = set(context.level.groups(reason.features or (), "features")) - {group}
-        points = suffices(context, rest, deadline)[0].points
-        return Irrelevance(*context.answered(True), False, (reason,), points, name, reason)
-    ground = (
-        Uncertifiable("that a feature is in no sufficient reason rests on a search through them all")
-        if context.may_matter(group)
-        else Independent(context.model, context.model.space.open, context.level.members[group])
-    )
-    return Irrelevance(*context.answered(True), True, (ground,), (), name, None)
+        finding = Finding(False, found.obligations, suffices(context, rest, deadline)[0].points)
+    elif found.holds is False and context.may_matter(group):
+        why = "that a feature is in no sufficient reason rests on a search through them all"
+        finding = Finding(True, (Uncertifiable(why),))
+    elif found.holds is False:
+        finding = Finding(True, (Supporting((Independent(context.model, context.level.members[group]),)),))
+    return Irrelevance(*finding.about(context), name, reason if isinstance(reason, Abductive) else None)
 
 
 def scored(
@@ -44,8 +41,7 @@ def scored(
     found = query(context, deadline)
     cause, low, high = found.causes[name], claimed - slack, claimed + slack
     is_inside, is_outside = low <= cause.score and cause.upper <= high, cause.upper < low or high < cause.score
-    if not context.sure or not (is_inside or is_outside):
-        return Score(*context.answered(False), None, (), (), name, claimed, found)
-    ground = found if found.proved else Uncertifiable("the responsibility was only bounded")
-    points = (cause.kept, cause.flipped) if is_outside and cause.kept is not None and cause.flipped is not None else ()
-    return Score(*context.answered(True), bool(is_inside), (ground,), points, name, claimed, found)
+    basis = Supporting(found.obligations) if found.proved else Uncertifiable("the responsibility was only bounded")
+    finding = Finding(bool(is_inside), (basis,), cause.pair if is_outside else ())
+    verdict = (finding if context.sure and (is_inside or is_outside) else Finding()).about(context)
+    return Score(*verdict, feature=name, claimed=claimed, responsibility=found)

@@ -1,6 +1,7 @@
 """The claim that moving one feature in one direction never loses a class."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from xlogic.arrays import Floats
 from xlogic.claims.names import class_named
 from xlogic.claims.rows import lifelike_pair
+from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import QueryError
@@ -17,8 +19,8 @@ from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point
 from xlogic.queries.context import QueryContext, place_of
 from xlogic.queries.moves import ranks_of
-from xlogic.results.obligations import Uncertifiable
-from xlogic.results.properties import Monotonicity
+from xlogic.results import Monotonicity
+from xlogic.results.obligations import IsMonotone
 
 SIGNS = {"up": 1, "down": -1}
 LEAST_MOVE = 1e-6  # Of a sloped number's range. Rounding can outweigh a smaller one beside the hyperplane.
@@ -27,13 +29,13 @@ LEAST_MOVE = 1e-6  # Of a sloped number's range. Rounding can outweigh a smaller
 def monotonicity(
     whole: QueryContext, deadline: Deadline, name: str, direction: str, target: Any, where: str | None
 ) -> Monotonicity:
-    labels = whole.reference.labels
+    labels = whole.labels
     if direction not in list(SIGNS):
         raise QueryError(f"the direction is {direction!r}; choose 'up' or 'down'")
     if target is None and len(labels) != 2:
         raise QueryError(f"the model has {len(labels)} classes; give the target that must not be lost")
     label, context = 1 if target is None else class_named(whole, target), among(whole, conjuncts(where))
-    model, move = context.model, _Move(context, place_of(name, context.model.layout.names, "feature"), SIGNS[direction])
+    model, move = context.model, _Move(context, place_of(name, context.layout.names, "feature"), SIGNS[direction])
     differing = np.array([move.v])
 
     def loses(first: Floats, second: Floats) -> bool:
@@ -52,18 +54,17 @@ def monotonicity(
             holds = None if vacuous else True
         elif loses(before := twin.read(found), after := model.point.read(found)):
             holds, pair = False, lifelike_pair(context, before, after, differing, loses)
-    obligations = () if holds is None else (Uncertifiable("a certificate cannot state monotonicity"),)
-    predictions = tuple(labels[context.class_of(point)] for point in pair)
-    verdict = (*context.answered(holds is not None), holds, obligations, pair, predictions)
+    finding = Finding() if holds is None else Finding(holds, (IsMonotone(model, move.v, move.sign, label, pair),), pair)
     step = 0.0 if model.space.unit[move.v] else move.step
-    return Monotonicity(*verdict, name, direction, labels[label], where, step, vacuous)
+    verdict = partial(Monotonicity, *finding.about(context), finding.predictions(context))
+    return verdict(vacuous=vacuous, feature=name, direction=direction, target=labels[label], where=where, step=step)
 
 
 class _Move:
     """One feature going one way: to a later cell or, if its value matters within a cell, by at least `step`."""
 
     def __init__(self, context: QueryContext, v: int, sign: int) -> None:
-        self.model, self.space, self.v, self.sign = context.model, context.model.space, v, sign
+        self.model, self.space, self.v, self.sign = context.model, context.space, v, sign
         self.ranks = sign * ranks_of(context, v)
         is_sloped = context.model.classifier.sloped[v] and self.space.ordered[v]
         self.step = float(self.space.unit[v] or LEAST_MOVE * context.reference.spreads[v]) if is_sloped else 0.0

@@ -13,7 +13,7 @@ from xlogic.queries.context import QueryContext, place_of
 
 
 def class_named(context: QueryContext, target: Any) -> int:
-    labels = context.reference.labels
+    labels = context.labels
     if target is None and None not in labels:
         raise QueryError(f"the claim names no class; give one as its target: {', '.join(map(repr, labels))}")
     if np.ndim(target) or (label := spelt(target, labels)) not in labels:
@@ -51,4 +51,4 @@ def protected_features(context: QueryContext, protected: Iterable[str] | None) -
         ancestry = mapping.schema.ancestry(mapping.attribute(feature))
         return feature in chosen or any(mapping.feature(step) in chosen for step in ancestry)
 
-    return np.flatnonzero([is_protected(name) for name in context.model.layout.names])
+    return np.flatnonzero([is_protected(name) for name in context.layout.names])

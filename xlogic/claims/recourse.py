@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Floats, same
+from xlogic.binding.binding import encoded
 from xlogic.binding.spelling import spelt
 from xlogic.claims.names import at_least_zero, class_named
 from xlogic.claims.rows import allowed, fitting, moved_to
+from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline
 from xlogic.model.decision import UNSURE
 from xlogic.model.features import NEW_LEVEL, Row, plain
@@ -19,10 +22,9 @@ from xlogic.problem.problem import all_of
 from xlogic.queries.context import QueryContext, place_of, weights_of
 from xlogic.queries.counterfactual import Question, Request, counterfactuals, question_of
 from xlogic.queries.moves import IMMUTABLE, Moves
-from xlogic.results.base import shown
-from xlogic.results.counterfactual import Counterfactual
-from xlogic.results.obligations import BoxImpliesClass, Uncertifiable
-from xlogic.results.verdicts import Recourse
+from xlogic.render.values import shown
+from xlogic.results import Counterfactual, Recourse
+from xlogic.results.obligations import BoxImpliesClass, Supporting, Uncertifiable, Witness
 
 TOLERANCE = 0.01
 
@@ -37,9 +39,9 @@ def recourse(
 ) -> Recourse:
     given = None if tolerance is None else at_least_zero(tolerance, "tolerance")
     target = None if request.target is None else class_named(context, request.target)
-    request = request if target is None else replace(request, target=context.reference.labels[target])
+    request = request if target is None else replace(request, target=context.labels[target])
     other = _read(context, proposed)
-    point, changed = other.values, np.flatnonzero(~same(other.values, context.subject.row.values)).tolist()
+    point, changed = other.values, np.flatnonzero(~same(other.values, context.row)).tolist()
     question = question_of(context, request)
     label, violations = _class_of(context, point), _violations(context, question.moves, other, changed, request)
     flips = (
@@ -53,24 +55,28 @@ def recourse(
     nearest = _is_nearest(cost, best, slack) if is_valid and best and cost is not None else None
     holds = all_of(is_valid, nearest) if claims_nearest else is_valid
 
-    obligations: tuple[Any, ...] = ()
-    if violations:
-        obligations = (Uncertifiable(f"the proposed row is not feasible: {violations[0]}"),)
-    elif holds is not None:
-        there = moved_to(context, point, label)
-        obligations = (BoxImpliesClass(there.model, there.model.space.fixing(there.cells[: len(point)]), label),)
-        if is_valid and best:
-            obligations += (best if best.proved else Uncertifiable("the least cost was only bounded"),)
     against = best.point if is_valid and best else None if _has_new_level(context, point) else point
     points = (against,) if holds is False and against is not None else ()
-    changes = {context.model.layout.names[v]: _value(context, other, v) for v in changed}
-    verdict = (*context.answered(holds is not None), holds, obligations, points)
-    return Recourse(*verdict, changes, claims_nearest, flips, violations, nearest, cost, best)
+    basis: list[Any] = [Witness("the proposed row", [point])]
+    if violations:
+        basis = [Uncertifiable(f"the proposed row is not feasible: {violations[0]}")]
+    elif holds is not None:
+        there = moved_to(context, point, label)
+        box = there.space.fixing(there.cells[: len(point)])
+        basis.append(Supporting((BoxImpliesClass(there.model, box, label),)))
+        if is_valid and best:
+            bounded = Uncertifiable("the least cost was only bounded")
+            basis.append(Supporting(best.obligations) if best.proved else bounded)
+        if flips and points:
+            basis.append(Witness("the cheaper row", points))
+    changes = {context.layout.names[v]: _value(context, other, v) for v in changed}
+    verdict = partial(Recourse, *Finding(holds, tuple(basis), points).about(context), changes, claims_nearest)
+    return verdict(flips=flips, violations=violations, nearest=nearest, cost=cost, repair=best)
 
 
 def _read(context: QueryContext, proposed: Any) -> Row:
     """A whole row, or a dict of just the new values."""
-    layout = context.model.layout
+    layout = context.layout
     given = dict(proposed) if isinstance(proposed, Mapping | pd.Series) else None
     if given is None or set(map(str, layout.columns)) <= set(map(str, given)):
         raw = layout.row(proposed).raw
@@ -79,21 +85,21 @@ def _read(context: QueryContext, proposed: Any) -> Row:
         for name, value in given.items():
             raw[place_of(name, layout.names, "the counterfactual")] = value
     raw = [spelt(x, f.levels or ()) if isinstance(x, str) else x for f, x in zip(layout.features, raw, strict=True)]
-    return Row(raw, np.array([feature.encode(value) for feature, value in zip(layout.features, raw, strict=True)]))
+    return encoded(layout, raw)
 
 
 def _value(context: QueryContext, row: Row, v: int) -> Any:
-    feature = context.model.layout.features[v]
+    feature = context.layout.features[v]
     return plain(row.raw[v] if feature.levels or np.isinf(row.values[v]) else feature.decode(row.values[v]))
 
 
 def _has_new_level(context: QueryContext, point: Floats) -> bool:
-    return bool(((point == NEW_LEVEL) & ~context.model.space.ordered[: len(point)]).any())
+    return bool(((point == NEW_LEVEL) & ~context.space.ordered[: len(point)]).any())
 
 
 def _class_of(context: QueryContext, point: Floats) -> int:
     """UNSURE too where the model's form does not reach."""
-    is_accepted = context.model.classifier.accepted[context.model.space.grid.locate(point[None])].all()
+    is_accepted = context.model.classifier.accepted[context.space.grid.locate(point[None])].all()
     return (
         context.class_of(point)
         if is_accepted and not (np.isinf(point).any() or _has_new_level(context, point))
@@ -105,10 +111,10 @@ def _violations(
     context: QueryContext, moves: Moves, other: Row, changed: list[int], request: Request
 ) -> tuple[str, ...]:
     point = other.values[None]
-    in_extent = fitting(context.model.space, point)[0]
+    in_extent = fitting(context.space, point)[0]
     is_allowed, found = allowed(moves, point)[0], []
     for v in changed:
-        change = f"{context.model.layout.names[v]} = {shown(_value(context, other, v))}"
+        change = f"{context.layout.names[v]} = {shown(_value(context, other, v))}"
         if not in_extent[v]:
             found.append(f"{change} is outside the domain")
         elif not is_allowed[v]:
@@ -116,9 +122,7 @@ def _violations(
             found.append(f"{change} is not an allowed change{'' if reason == IMMUTABLE else f' ({reason})'}")
     if in_extent.all():
         found += [f"it breaks `{label}`" for label in context.model.broken(context.model.completed(other.values))]
-    underived = (
-        v for v in changed if not context.subject.mapping.attribute(context.model.layout.names[v]).derived_from
-    )
+    underived = (v for v in changed if not context.subject.mapping.attribute(context.layout.names[v]).derived_from)
     if request.max_changes is not None and len(_groups_changed(context, underived)) > request.max_changes:
         found.append(f"it makes more than {request.max_changes} changes")
     return tuple(found)

@@ -15,7 +15,7 @@ from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import QueryContext
 from xlogic.queries.moves import Moves
 from xlogic.queries.readable import nearest, readable
-from xlogic.results.verdicts import PartialTally, Tally
+from xlogic.results.verdicts import Tally
 from xlogic.solvers.oracle import Sat
 
 BLOCK_ROWS = 4096  # Enough for numpy to pay, and few enough that a deadline is missed by hundredths of a second.
@@ -62,8 +62,9 @@ def census(context: QueryContext, label: int, deadline: Deadline, held: Ints = N
 
     The first block is always counted, so small data gets exact figures under any limit.
     """
-    data, own = context.reference.rows, context.subject.row.values[held]
+    data, own = context.reference.rows, context.row[held]
     covered, failures, agreeing = 0, [], []
+    deadline = deadline.share(0.5)  # The other half is kept for the proof.
     for start in range(0, len(data), BLOCK_ROWS):
         rows = data[start : start + BLOCK_ROWS]
         rows = rows[same(rows[:, held], own).all(axis=1)]
@@ -74,28 +75,28 @@ def census(context: QueryContext, label: int, deadline: Deadline, held: Ints = N
         agreeing.append(rows[classes == label])
         if not deadline.remaining:
             break
-    kind = Tally if start + BLOCK_ROWS >= len(data) else PartialTally
-    return Census(kind(covered, sum(map(len, failures))), np.vstack(failures), np.vstack(agreeing))
+    tally = Tally(covered, sum(map(len, failures)), complete=start + BLOCK_ROWS >= len(data))
+    return Census(tally, np.vstack(failures), np.vstack(agreeing))
 
 
 def flip_by(context: QueryContext, features: Ints, deadline: Deadline) -> Floats | None:
     """A point of another class that differs from the row only in these features, or None. Raises Unsettled."""
-    held = np.delete(context.cells[: len(context.subject.row.values)], features)
-    answer = context.oracle.solve(context.model.space.fixing(held), deadline)
+    held = np.delete(context.cells[: len(context.row)], features)
+    answer = context.oracle.solve(context.space.fixing(held), deadline)
     return answer.values if isinstance(answer, Sat) else None
 
 
 def moved_to(context: QueryContext, point: Floats, label: int) -> QueryContext:
     """The case of another point of the domain, which has this class."""
-    subject = _seen_from(context, point).subject._replace(prediction=context.reference.labels[label])
+    subject = _seen_from(context, point).subject._replace(prediction=context.labels[label])
     there = replace(context, subject=subject, values=context.model.completed(point), label=label)
     if context.model.continuous.any():
         return there.finer({})
-    return replace(there, cells=context.model.space.locate(there.values))
+    return replace(there, cells=context.space.locate(there.values))
 
 
 def _seen_from(context: QueryContext, point: Floats) -> QueryContext:
-    row = context.model.layout.row_at(point)
+    row = context.layout.row_at(point)
     return replace(context, subject=context.subject._replace(row=row))
 
 
@@ -103,9 +104,9 @@ def lifelike(
     context: QueryContext, point: Floats, accepts: Callable[[Floats], object], like: Floats | None = None
 ) -> Floats:
     """An accepted point, brought near to `like`: by default, the most similar of a sample of the data."""
-    space, rows = context.model.space, context.reference.rows[:: 1 + len(context.reference.rows) // MOST_COMPARED]
+    space, rows = context.space, context.reference.rows[:: 1 + len(context.reference.rows) // MOST_COMPARED]
     if like is None:
-        rows = np.vstack([rows[fitting(space, rows).all(axis=1)], context.subject.row.values])
+        rows = np.vstack([rows[fitting(space, rows).all(axis=1)], context.row])
         like = rows[
             (space.grid.locate(rows) != space.grid.locate(context.model.point.read(point)[None])).sum(axis=1).argmin()
         ]
@@ -121,7 +122,7 @@ def lifelike_pair(
     context: QueryContext, first: Floats, second: Floats, differing: Ints, accepts: Callable[[Floats, Floats], object]
 ) -> tuple[Floats, Floats]:
     """The same for two points that may differ only in some features."""
-    count = len(context.model.layout.features)
+    count = len(context.layout.features)
     is_own = np.isin(np.arange(count), differing)
 
     def partner(point: Floats) -> Floats:

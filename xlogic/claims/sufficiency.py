@@ -1,72 +1,64 @@
 """The claim that a row's values of some features force its class."""
 
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import partial
 
 from xlogic.algorithms.deletion import extract_axp, extract_cxp
 from xlogic.arrays import Floats, same
 from xlogic.claims.rows import census
+from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline, Unsettled
 from xlogic.problem.problem import all_of
 from xlogic.queries.abductive import as_abductive
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import readable
-from xlogic.results.obligations import BoxImpliesClass
-from xlogic.results.verdicts import Sufficiency, Tally
+from xlogic.results import Sufficiency
+from xlogic.results.obligations import BoxImpliesClass, Uncertifiable
+from xlogic.results.verdicts import Tally
 from xlogic.solvers.oracle import Unsat
 
 
-class Finding(NamedTuple):
-    holds: bool | None
-    obligations: tuple[Any, ...]
-    points: tuple[Floats, ...]
-
-
-UNDECIDED = Finding(None, (), ())
-
-
-def sufficiency(
-    context: QueryContext, deadline: Deadline, names: Iterable[str], claims_minimal: bool = False
-) -> Sufficiency:
+def sufficiency(context: QueryContext, deadline: Deadline, names: Iterable[str], claims_minimal: bool) -> Sufficiency:
     claimed = frozenset(context.level.groups(names, "features"))
-    (sufficient, obligations, points), tally = suffices(context, claimed, deadline)
+    (sufficient, basis, points), tally = suffices(context, claimed, deadline)
     minimal, repair = sufficient, None
     if sufficient is not None:
-        others = [] if sufficient else context.in_order(set(context.order) - claimed)
+        others = [] if sufficient else context.others(claimed)
         reason = extract_axp(context.grouped, others + context.in_order(claimed), deadline)
         repair = as_abductive(context, reason)
         if sufficient and reason.groups != claimed:
-            minimal, obligations = False, (*obligations, _forces(context, reason.groups))
+            minimal, basis = False, (*basis, _implies_class(context, reason.groups))
+        elif sufficient and reason.minimal:
+            basis = repair.obligations
         elif sufficient:
-            minimal, obligations = (True, (repair,)) if reason.minimal else (None, obligations)
-    holds = all_of(sufficient, minimal) if claims_minimal else sufficient
-    verdict = (*context.answered(minimal is not None), holds, () if holds is None else obligations, points)
-    return Sufficiency(*verdict, context.level.named(claimed), claims_minimal, sufficient, minimal, repair, tally)
+            minimal, basis = None, (*basis, Uncertifiable("the verdict is undecided")) if claims_minimal else basis
+    finding = Finding(all_of(sufficient, minimal) if claims_minimal else sufficient, basis, points)
+    verdict = partial(Sufficiency, *finding.about(context, minimal is not None), context.level.named(claimed))
+    return verdict(claims_minimal=claims_minimal, sufficient=sufficient, minimal=minimal, repair=repair, on_data=tally)
 
 
 def suffices(context: QueryContext, fixed: Collection[int], deadline: Deadline) -> tuple[Finding, Tally]:
     """A counterexample is the data's most similar one or, if it has none, one with a minimal set of changes."""
-    row = context.subject.row.values
-    tally, failures, _ = census(
-        context, context.label, deadline.share(0.5), context.held(fixed)
-    )  # Half is for the proof.
-    if not context.sure:
-        return UNDECIDED, tally
-    try:
-        point = failures[same(failures, row).sum(axis=1).argmax()] if len(failures) else _flip(context, fixed, deadline)
-    except Unsettled:
-        return UNDECIDED, tally
-    return Finding(point is None, (_forces(context, fixed, point),), () if point is None else (point,)), tally
+    tally, failures, _ = census(context, context.label, deadline, context.held(fixed))
+    with suppress(Unsettled):
+        if context.sure:
+            likeness = same(failures, context.row).sum(axis=1)
+            point = failures[likeness.argmax()] if len(failures) else _flip(context, fixed, deadline)
+            basis = (_implies_class(context, fixed, point),)
+            return Finding(point is None, basis, () if point is None else (point,)), tally
+    return Finding(), tally
 
 
 def _flip(context: QueryContext, fixed: Collection[int], deadline: Deadline) -> Floats | None:
     grouped = context.grouped
     if isinstance(answer := grouped.oracle.solve(box := grouped.box(fixed), deadline, grouped.nearby), Unsat):
         return None
-    flip = extract_cxp(grouped, box, context.in_order(set(context.order) - set(fixed)), answer, deadline.share(0.5))
-    return readable(context, flip.point, context.oracle.problem.judge)
+    # The verdict is settled by now, so half of the time is kept for the repair.
+    cxp = extract_cxp(grouped, box, context.others(fixed), answer, deadline.share(0.5))
+    return readable(context, cxp.point, context.oracle.problem.judge)
 
 
-def _forces(context: QueryContext, fixed: Collection[int], counterexample: Floats | None = None) -> BoxImpliesClass:
-    box = context.model.space.fixing(context.cells[context.held(fixed)])
-    return BoxImpliesClass(context.model, box, context.label, counterexample)
+def _implies_class(context: QueryContext, fixed: Collection[int], point: Floats | None = None) -> BoxImpliesClass:
+    box = context.space.fixing(context.cells[held := context.held(fixed)])
+    return BoxImpliesClass(context.model, box, context.label, point, tuple(map(context.exactly, held)))

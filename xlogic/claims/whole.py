@@ -50,7 +50,7 @@ def among(context: QueryContext, conditions: Sequence[Condition]) -> QueryContex
     """The case of only those points that meet the conditions. They become its last constraints."""
     if not conditions:
         return context
-    model, start = context.model, context.subject.row.values
+    model, start = context.model, context.row
     for name in sorted(set().union(*map(names_in, conditions))):
         place_of(name, model.layout.names, "the condition")
     added = (Constraint(text(condition), _surely(condition), noun="condition") for condition in conditions)

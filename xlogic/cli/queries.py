@@ -149,13 +149,13 @@ def _list(args: Namespace) -> int:
     if args.all < 1:
         raise QueryError(f"--all is {args.all}; it must be at least 1")
     explainer, row = load_row(args)
-    from xlogic.results.listing import Listing
+    from xlogic.results import Listing
 
     every = getattr(explainer, f"all_{args.command}")(row, level=args.level)
     found = list(islice(every, args.all))
     # A listing prints the row and the domain, which any answer holds, even one that was given no time.
     last = found[-1] if found else explainer.contrastive(row, level=args.level, time_limit=0)
-    proved = every.complete and not args.surrogate
+    proved = every.complete and not last.subject.stand_in
     _show(args, Listing(last.subject, last.engine, proved, NOUNS[args.command], found, every.complete))
     return 0
 
@@ -184,7 +184,9 @@ def _encode(args: Namespace) -> int:
 
 
 def _show(args: Namespace, result: Any, *others: Any) -> None:
-    print(json.dumps(result.to_dict()) if args.json else result.text(*others), file=args.stdout)
+    from xlogic.presentation import text
+
+    print(json.dumps(result.to_dict()) if args.json else text(result, *others), file=args.stdout)
 
 
 def _save(args: Namespace, result: Any) -> None:

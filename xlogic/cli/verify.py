@@ -32,8 +32,12 @@ def register(commands: Any) -> None:
 
 
 def _verify(args: Namespace) -> int:
+    from xlogic import presentation
     from xlogic.files.claims import read_claims
-    from xlogic.results.base import assumed, printable, shown
+    from xlogic.render.values import assumed, printable, shown
+
+    def show(*lines: str) -> None:
+        print(*map(printable, lines), "", sep="\n", file=args.stdout)
 
     counts: Counter[bool | None] = Counter()
     records = []
@@ -54,14 +58,10 @@ def _verify(args: Namespace) -> int:
             records.append({"id": claim.name, "row": row, **told})
         elif is_judged:
             about = "" if row is None else f", row {row}, predicted {shown(verdict.prediction)}"
-            print(*map(printable, [f"Claim {claim.name}{about}", *verdict.told(), ""]), sep="\n", file=args.stdout)
-            assumptions |= dict.fromkeys(verdict.subject.assumptions())
+            show(f"Claim {claim.name}{about}", *presentation.told(verdict))
+            assumptions |= dict.fromkeys(presentation.assumptions(verdict.subject))
         else:
-            print(
-                *map(printable, [f"Claim {claim.name}, row {row}", f"Undecided: {verdict}.", ""]),
-                sep="\n",
-                file=args.stdout,
-            )
+            show(f"Claim {claim.name}, row {row}", f"Undecided: {verdict}.")
     for form, folder in folders.items():
         for path in _numbered(folder, FORMS[form]):
             if int(path.stem) > counts.total():  # An earlier run had more claims.

@@ -1,10 +1,9 @@
-"""Each result as claims that the checker knows. A prover shows the rows that a claim needs, or that there are none."""
+"""Each obligation as claims that the checker knows. A prover shows each row that they need, or its absence."""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -20,54 +19,44 @@ from xlogic.proofs.form import box_of
 from xlogic.proofs.prover import Prover, Sought
 from xlogic.proofs.refusal import NEAR_TIE, refuse
 from xlogic.queries.context import QueryContext, weights_of
-from xlogic.queries.counterfactual import Request, distance_factors, question_of
+from xlogic.queries.counterfactual import distance_factors, question_of
 from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Pair
-from xlogic.results.base import Result
-from xlogic.results.counterfactual import Counterfactual
-from xlogic.results.explanation import Explanation
-from xlogic.results.obligations import BoxImpliesClass, Independent
-from xlogic.results.reasons import Abductive, Contrastive, Membership
-from xlogic.results.scores import Cause, Responsibility
+from xlogic.results.obligations import BoxImpliesClass, HasResponsibility, Independent, IsAxp, IsCxp, IsNearest
+from xlogic.results.scores import Cause
 from xlogic.solvers import open_oracle
 from xlogic.solvers.oracle import Sat
 
 Claim = tuple[ModelOnDomain, Json]
+AboutRow = IsAxp | IsCxp | IsNearest | HasResponsibility
 
 
-def claims_of(result: Result, context: QueryContext, prover: Prover) -> Iterator[Claim | Any]:
-    """Yields claims, and further grounds for the caller to turn into claims."""
-    match result:
-        case Explanation():
-            yield from (result.abductive, result.counterfactual, result.responsibility)
-        case Abductive(smallest=True) | Contrastive(smallest=True):
+def claims_about_row(obligation: AboutRow, context: QueryContext, prover: Prover) -> Iterator[Claim]:
+    model, level = context.model, context.level
+    match obligation:
+        case IsAxp(smallest=True) | IsCxp(smallest=True):
             refuse("no claim states that an explanation is smallest; ask without smallest or weights")
-        case Abductive(region=BoxImpliesClass() as region) if result.level in context.subject.mapping.value_levels:
-            yield region
-        case Abductive(features=tuple(features)):
-            yield context.model, _reason(context, context.level.groups(features, "features"), result.settled, prover)
-            yield from filter(None, [result.region])
-        case Contrastive(features=tuple(features)) if not context.level.overlaps:
-            fixed = set(context.order) - set(free := context.level.groups(features, "features"))
-            yield BoxImpliesClass(context.model, context.grouped.box(fixed), context.label, result.point)
-            for group in free if result.settled else ():
-                yield BoxImpliesClass(context.model, context.grouped.box(fixed | {group}), context.label)
-        case Counterfactual(request=Request() as request):
-            yield _nearest(context, result, request, prover)
-        case Responsibility(kind="contingency"):
+        case IsAxp(_, names, minimal):
+            yield model, _reason(context, level.groups(names, "features"), minimal, prover)
+        case IsCxp(_, names, minimal, _, point):
+            if level.overlaps:
+                refuse("there is no claim for this Contrastive result")
+            fixed = context.others(free := level.groups(names, "features"))
+            yield forces(BoxImpliesClass(model, context.grouped.box(fixed), context.label, point), prover)
+            for group in free if minimal else ():
+                yield forces(BoxImpliesClass(model, context.grouped.box([*fixed, group]), context.label), prover)
+        case IsNearest():
+            yield _nearest(context, obligation, prover)
+        case HasResponsibility(_, "contingency", causes):
             claim = _about("responsibility", context, prover) | {"groups": _groups(context)}
-            causes = {
-                name: _cause(context, g, result.causes[name], prover) for g, name in enumerate(context.level.names)
-            }
-            yield context.model, claim | {"causes": causes}
-        case Membership(explanation=Result() as explanation):
-            yield explanation
+            causes = {name: _cause(context, group, causes[name], prover) for group, name in enumerate(level.names)}
+            yield model, claim | {"causes": causes}
         case _:
-            refuse(f"there is no claim for this {type(result).__name__} result")
+            refuse("there is no claim for this Responsibility result")
 
 
-def forces(ground: BoxImpliesClass, prover: Prover) -> Claim:
-    model, box, label, point = ground
+def forces(obligation: BoxImpliesClass, prover: Prover) -> Claim:
+    model, box, label, point, _ = obligation
     sought = Sought(f"in the box that is not predicted {prover.named(label)}", model, box)
     claim = {"kind": "forces", "class": label, "box": box_of(model, box), "counterexample": None, "proofs": None}
     if point is None:
@@ -75,11 +64,11 @@ def forces(ground: BoxImpliesClass, prover: Prover) -> Claim:
     return model, claim | {"counterexample": prover.one(sought, model.not_class(label), point)}
 
 
-def ignores(ground: Independent, prover: Prover) -> Claim:
-    model, box, features, pair = ground
-    proofs, differing = [], np.array(sorted(features))
+def ignores(obligation: Independent, prover: Prover) -> Claim:
+    model, features, pair = obligation
+    box, proofs, differing = model.space.open, [], np.array(sorted(features))
     only = f"only in {json.dumps([model.layout.names[v] for v in differing])}"
-    for label in range(model.classifier.rule.count - 1) if pair is None else ():
+    for label in () if pair else range(model.classifier.rule.count - 1):
         problem, twin = class_lost(model, label, differing)
         both = problem.space.open.copy()
         both[twin.cells] = both[: len(box)] = box
@@ -88,9 +77,9 @@ def ignores(ground: Independent, prover: Prover) -> Claim:
             problem, words = _motionless(problem), f"{words}. No term of the model reads those"
         proofs.append(prover.none(Sought(words, model, both, twin=twin), open_oracle(problem)))
     claim = {"kind": "ignores", "features": differing.tolist(), "box": box_of(model, box), "proofs": proofs}
-    if pair is None:
+    if not pair:
         return model, claim | {"pair": None}
-    label = int(model.classifier.classify(pair[0][None, : len(model.layout.features)])[0])
+    label = int(model.classifier.classify(pair[0][None])[0])
     first = Sought(f"that is predicted {prover.named(label)}", model, box)
     second = Sought(f"of another class that differs from the last {only}", model, box & _near(model, pair[0], features))
     rows = [prover.one(first, model.is_class(label), pair[0]), prover.one(second, model.not_class(label), pair[1])]
@@ -103,19 +92,14 @@ def _motionless(twins: Problem) -> Problem:
     A search is slow to see that.
     """
     nothing = np.zeros(0, np.int64), np.zeros(0)
-    return replace(
-        twins,
-        disjuncts=tuple(
-            (Sum(-disjunct[-1].strictness_epsilon, *nothing, 0.0, strictness_epsilon=disjunct[-1].strictness_epsilon),)
-            for disjunct in twins.disjuncts
-        ),
-    )
+    epsilons = (disjunct[-1].strictness_epsilon for disjunct in twins.disjuncts)
+    return replace(twins, disjuncts=tuple((Sum(-e, *nothing, 0.0, strictness_epsilon=e),) for e in epsilons))
 
 
 def _reason(context: QueryContext, fixed: list[int], minimal: bool, prover: Prover) -> Json:
     def flip(groups: set[int]) -> Sought:
         words = f"of another class that keeps the values of {json.dumps(context.level.named(groups))}"
-        return Sought(words, context.model, context.model.space.fixing(context.cells[context.held(groups)]))
+        return Sought(words, context.model, context.space.fixing(context.cells[context.held(groups)]))
 
     def witness(groups: set[int]) -> Json:
         sought = flip(groups)
@@ -132,36 +116,27 @@ def _reason(context: QueryContext, fixed: list[int], minimal: bool, prover: Prov
     }
 
 
-def _nearest(context: QueryContext, result: Counterfactual, request: Request, prover: Prover) -> Claim:
+def _nearest(context: QueryContext, obligation: IsNearest, prover: Prover) -> Claim:
+    _, request, point, least, row_cost = obligation
     question = question_of(context, request)
-    context, cost, oracle, least = (
-        question.moves.context,
-        question.cost,
-        question.grouped.oracle,
-        result.lower_bound,
-    )
-    if request.max_changes is not None or question.moves.space is not context.model.space:
+    context, cost, oracle = question.moves.context, question.cost, question.grouped.oracle
+    if request.max_changes is not None or question.moves.space is not context.space:
         refuse("no claim states a counterfactual's max_changes, min, max or step")
-    target = None if request.target is None or question.leaves else context.reference.labels.index(request.target)
+    target = None if request.target is None or question.leaves else context.labels.index(request.target)
     wanted = "of another class" if target is None else f"predicted {prover.named(target)}"
 
     def within(budget: float) -> Sought:
         words = f"{wanted} that the allowed changes reach" + f" at a cost of {budget} or less" * bool(budget < np.inf)
-        return Sought(
-            words,
-            context.model,
-            question.box,
-            Budget(cost, budget),
-            _counted(question.grouped, context.level.names),
-        )
+        groups = _counted(question.grouped, context.level.names)
+        return Sought(words, context.model, question.box, Budget(cost, budget), groups)
 
     is_nil = least * ONE < 2**20  # The checker rounds such a cost to nothing, or nearly.
     budget = least - 1 if cost.whole or is_nil or least == np.inf else float(np.nextafter(least, -1))
-    paid = result.row_cost * (1 if cost.whole else 1 + 1e-9)  # It was added up in floating point.
+    paid = row_cost * (1 if cost.whole else 1 + 1e-9)  # It was added up in floating point.
     claim = _about("nearest", context, prover) | {
         "target": target,
         "moves": box_of(context.model, question.moves.box),
-        "point": None if result.point is None else prover.one(within(paid), oracle.problem, result.point),
+        "point": None if point is None else prover.one(within(paid), oracle.problem, point),
         "budget": float(budget) if np.isfinite(budget) else None,
         "proofs": prover.none(within(budget), oracle),
     }
@@ -174,13 +149,13 @@ def _nearest(context: QueryContext, result: Counterfactual, request: Request, pr
 def _cause(context: QueryContext, group: int, cause: Cause, prover: Prover) -> Json:
     fewest = round(1 / cause.upper) - 1 if cause.upper else None
     claim = {"fewest": fewest, "witness": None}
-    if cause.kept is not None and cause.flipped is not None:
-        claim |= _contingency(context, group, round(1 / cause.score) - 1, cause.kept, cause.flipped, prover)
+    if cause.pair:
+        claim |= _contingency(context, group, cause, prover)
     return claim if fewest == 0 else claim | _no_contingency(context, group, fewest, prover)
 
 
-def _contingency(context: QueryContext, group: int, size: int, kept: Floats, flipped: Floats, prover: Prover) -> Json:
-    model, members = context.model, context.level.members
+def _contingency(context: QueryContext, group: int, cause: Cause, prover: Prover) -> Json:
+    model, members, (kept, flipped), size = context.model, context.level.members, cause.pair, round(1 / cause.score) - 1
     changed = {model.layout.index[name] for name in context.subject.changes(kept)}
     touching = [other for other in range(len(members)) if other != group and changed & set(members[other])]
     choices = (some for count in range(min(size, len(touching)), -1, -1) for some in combinations(touching, count))
@@ -218,9 +193,8 @@ def _no_contingency(context: QueryContext, group: int, fewest: int | None, prove
 def _about(kind: str, context: QueryContext, prover: Prover) -> Json:
     if not context.sure:
         refuse(NEAR_TIE)
-    sought = Sought(
-        f"that is predicted {prover.named(context.label)}: the one explained", context.model, context.model.space.open
-    )
+    words = f"that is predicted {prover.named(context.label)}: the one explained"
+    sought = Sought(words, context.model, context.space.open)
     return {"kind": kind, "row": prover.one(sought, _keeping(context), context.values), "class": context.label}
 
 

@@ -21,7 +21,7 @@ from xlogic.model.classifier import Classifier
 from xlogic.model.features import Feature, Layout, is_missing
 from xlogic.proofs.checker import Invalid, Json, World, require
 from xlogic.proofs.form import form_of
-from xlogic.results.base import as_json
+from xlogic.render.values import as_json
 
 ANOTHER_MODEL = "it is about another model"
 

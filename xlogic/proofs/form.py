@@ -17,7 +17,7 @@ from xlogic.model.trees import LEAF
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs.checker import Json, Outline
 from xlogic.proofs.refusal import refuse
-from xlogic.results.base import as_json
+from xlogic.render.values import as_json
 
 
 def compact(value: Json) -> str:

@@ -15,7 +15,7 @@ from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point
 from xlogic.proofs.checker import Json, limit_pairs
 from xlogic.proofs.refusal import refuse
-from xlogic.results.base import as_json
+from xlogic.render.values import as_json
 from xlogic.solvers.oracle import NoProof, Oracle, Unsat
 
 

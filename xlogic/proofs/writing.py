@@ -5,32 +5,39 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from os import PathLike
-from pathlib import Path
 from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from xlogic.binding.binding import Binding
 from xlogic.clock import Deadline, Unsettled, seconds_of
-from xlogic.errors import QueryError, XlogicError
+from xlogic.errors import QueryError
 from xlogic.model.classifier import Classifier
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs import checker
 from xlogic.proofs.checker import VERSION, Json, limit_claims, limit_text
-from xlogic.proofs.claims import Claim, claims_of, forces, ignores
+from xlogic.proofs.claims import Claim, claims_about_row, forces, ignores
 from xlogic.proofs.confirming import ModelJudge
 from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
 from xlogic.proofs.refusal import NotWritten, Refusal, refuse
 from xlogic.queries.context import Cache
-from xlogic.results.base import Result
-from xlogic.results.obligations import BoxImpliesClass, Independent, Uncertifiable
+from xlogic.results.obligations import (
+    BoxImpliesClass,
+    Independent,
+    IsMonotone,
+    RulesHold,
+    Supporting,
+    Uncertifiable,
+    Witness,
+)
+from xlogic.saving import save
 from xlogic.solvers.options import Options
 
 
 class Certifier:
-    """Results keep one of these, so that they can be certified later."""
+    """Proves obligations about one bound model. Results keep it, so that they can be certified later."""
 
     def __init__(self, binding: Binding, lock: Any) -> None:
         self.binding, self.lock = binding, lock
@@ -44,8 +51,8 @@ class Certifier:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
-    def __call__(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
-        _write(path, self.certificate(obligations, seconds))
+    def save_certificate(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
+        save(path, self.certificate(obligations, seconds))
 
     def certificate(self, obligations: Iterable[Any], seconds: float) -> bytes:
         with self.lock, _refusing("certificate", seconds):
@@ -56,40 +63,42 @@ class Certifier:
             limit_text(content := self._text(claims, checked_by).encode("ascii"))
         return content
 
-    def smtlib(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
+    def save_smtlib(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
         from xlogic.proofs.smtlib import Exporter  # It loads the solvers' libraries.
 
         with self.lock, _refusing("formula", seconds):
             prover = Exporter(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
             self._all_claims(obligations, prover)
-        _write(path, prover.text([str(self.binding.stand_in)] if self.binding.stand_in else []).encode("ascii"))
+        save(path, prover.text([str(self.binding.stand_in)] if self.binding.stand_in else []).encode("ascii"))
 
     def _all_claims(self, obligations: Iterable[Any], prover: Prover) -> list[Claim]:
         return list(self._claims(obligations, prover)) or refuse("the verdict is undecided")
 
     def _claims(self, obligations: Iterable[Any], prover: Prover) -> Iterator[Claim]:
         admit = self._require_checkable if isinstance(prover, Recorder) else lambda model: None
-        for ground in obligations:
-            match ground:
+        for obligation in obligations:
+            match obligation:
                 case Uncertifiable(reason):
                     refuse(reason)
-                case BoxImpliesClass():
-                    admit(ground.model)
-                    yield forces(ground, prover)
-                case Independent():
-                    admit(ground.model)
-                    yield ignores(ground, prover)
-                case _ if hasattr(ground, "obligations"):
-                    yield from self._claims(ground.obligations, prover)
-                case Result(subject=subject):
-                    row = dict(zip(subject.layout.names, subject.row.raw, strict=True))
-                    context = self.binding.context(row, subject.level)
+                case IsMonotone():
+                    refuse("a certificate cannot state monotonicity")
+                case RulesHold(rules=()):
+                    raise QueryError("there are no rules to certify")
+                case RulesHold(_, rules):
+                    yield from self._claims([rule.obligation for rule in rules], prover)
+                case Supporting(inner):
+                    yield from self._claims(inner, prover)
+                case BoxImpliesClass(model):
+                    admit(model)
+                    yield forces(obligation, prover)
+                case Independent(model):
+                    admit(model)
+                    yield ignores(obligation, prover)
+                case _ if not isinstance(obligation, Witness):
+                    context = self.binding.context_of(obligation.subject)
                     cache = self._cache if context.cache is self.binding.cache else context.cache
-                    context = replace(context, options=Options(), cache=cache)
                     admit(context.model)
-                    yield from self._claims(claims_of(ground, context, prover), prover)
-                case _:
-                    yield ground
+                    yield from claims_about_row(obligation, replace(context, options=Options(), cache=cache), prover)
 
     def _require_checkable(self, model: ModelOnDomain) -> None:
         if model not in self._domains:
@@ -151,10 +160,3 @@ def _refusing(product: str, seconds: float) -> Iterator[None]:
         raise QueryError(f"no {product} was written: it was not checked in {allowed:g} s; raise time_limit") from None
     except Unsettled:
         raise NotWritten(product, f"it was not ready in {seconds} s; raise time_limit") from None
-
-
-def _write(path: str | PathLike[str], content: bytes) -> None:
-    try:
-        Path(path).write_bytes(content)
-    except OSError as error:
-        raise XlogicError(f"cannot write {path}: {error.strerror}") from None

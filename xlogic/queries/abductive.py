@@ -7,7 +7,7 @@ from xlogic.algorithms.marco import Extractor
 from xlogic.algorithms.smallest import smallest_axp
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.context import QueryContext, weights_of
-from xlogic.results.reasons import Abductive
+from xlogic.results import Abductive
 from xlogic.solvers.oracle import Sat
 
 
@@ -24,7 +24,7 @@ def abductive(
         return as_abductive(context, extract_axp(context.grouped, context.ranking, deadline))
     costs, preferred = weights_of(weights, context.level.names), context.level.groups(prefer, "prefer")
     excluded = context.level.groups(exclude, "exclude")
-    allowed = sorted(context.in_order(set(context.order) - set(excluded)), key=lambda g: (g in preferred, -costs[g]))
+    allowed = sorted(context.others(excluded), key=lambda g: (g in preferred, -costs[g]))
     try:
         if excluded and isinstance(context.grouped.oracle.solve(context.grouped.box(allowed), deadline), Sat):
             return Abductive(*context.answered(True), None, smallest)

@@ -9,17 +9,18 @@ from xlogic.arrays import Bools
 from xlogic.model.features import Feature, plain
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import shorter
-from xlogic.results.base import shown
-from xlogic.results.condition import Condition, quoted
+from xlogic.render.values import shown
+from xlogic.results import Condition
+from xlogic.results.condition import quoted
 
 
 def condition_of(context: QueryContext, v: int, box: Bools) -> Condition:
-    space, feature, value = context.model.space, context.model.layout.features[v], context.subject.value(v)
+    space, feature, value = context.space, context.layout.features[v], context.subject.value(v)
     cells = space.grid.cells(v)
     inside, domain, missing = box[cells][:-1], space.open[cells][:-1], bool(box[cells][-1])
     gap = " or is missing" * missing
     if not inside.any():
-        return Condition.exactly(feature.name, value)
+        return context.exactly(v)
     if feature.levels is not None:
         levels = tuple(plain(feature.levels[code]) for code in np.flatnonzero(inside))
         others = [feature.levels[code] for code in np.flatnonzero(domain & ~inside)]
@@ -60,9 +61,7 @@ def _inward(context: QueryContext, v: int, bound: float | None, *, upward: bool)
     if bound is None:
         return None
     stray = min(abs(context.values[v] - bound), 1e-5 * context.reference.spreads[v])
-    return shown(
-        context.model.layout.features[v].decode(short(bound, stray * (not context.model.space.unit[v]), upward))
-    )
+    return shown(context.layout.features[v].decode(short(bound, stray * (not context.space.unit[v]), upward)))
 
 
 def short(bound: float, stray: float, upward: bool) -> float:

@@ -11,11 +11,14 @@ from cachetools import LRUCache
 from xlogic.algorithms.group_oracle import GroupOracle
 from xlogic.arrays import Floats, Ints
 from xlogic.errors import QueryError, suggestion
+from xlogic.model.features import Layout
+from xlogic.model.space import Space
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.model_on_domain import Cuts, ModelOnDomain
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point, VariableGroups
-from xlogic.results.base import Subject
+from xlogic.results import Condition
+from xlogic.results.subject import Subject
 from xlogic.solvers import open_oracle
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Oracle
@@ -114,6 +117,23 @@ class QueryContext:
     cache: Cache
     continuous_oracles: list[Oracle] = field(default_factory=list)  # Any of these may have had to go to SMT.
 
+    @property
+    def row(self) -> Floats:
+        """The row's encoded features. Unlike `values`, it has no indicators."""
+        return self.subject.row.values
+
+    @property
+    def layout(self) -> Layout:
+        return self.model.layout
+
+    @property
+    def space(self) -> Space:
+        return self.model.space
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return self.reference.labels
+
     def open(self, problem: Problem) -> Oracle:
         oracle = open_oracle(problem, self.options, self.cache.oracles.values())
         if problem.continuous.any():
@@ -137,7 +157,7 @@ class QueryContext:
         return self.subject, engine, bool(proved and self.sure)
 
     def finer(self, cuts: Cuts) -> "QueryContext":
-        model = self.model.finer(cuts, self.subject.row.values)
+        model = self.model.finer(cuts, self.row)
         return replace(self, model=model, cells=model.space.locate(self.values), cache=Cache())
 
     @cached_property
@@ -183,7 +203,15 @@ class QueryContext:
     def held(self, fixed: Collection[int]) -> Ints:
         """The features that cannot change: a derived one is held only while all its groups are."""
         free = [v for group, members in enumerate(self.level.members) if group not in fixed for v in members]
-        return np.delete(np.arange(len(self.subject.row.values)), free)
+        return np.delete(np.arange(len(self.row)), free)
+
+    def exactly(self, feature: int) -> Condition:
+        """The condition that a feature has the row's value."""
+        return Condition.exactly(self.layout.names[feature], self.subject.value(feature))
+
+    def others(self, groups: Collection[int]) -> list[int]:
+        """All groups but these, least influential first."""
+        return [group for group in self.order if group not in groups]
 
     def may_matter(self, group: int) -> bool:
         """False if the group is in no explanation, since neither the model nor a constraint looks at it."""

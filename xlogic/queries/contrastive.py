@@ -6,7 +6,7 @@ from xlogic.algorithms.deletion import CXp, extract_cxp
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import readable
-from xlogic.results.reasons import Contrastive
+from xlogic.results import Contrastive
 from xlogic.solvers.oracle import Unsat
 
 
@@ -30,10 +30,9 @@ def contrastive(
         return Contrastive(*context.answered(False), None, smallest, None)
     if isinstance(answer, Unsat):
         return Contrastive(*context.answered(True), None, smallest, None)
-    free = sorted(context.in_order(set(context.order) - set(excluded)), key=lambda group: group in preferred)
-    return as_contrastive(
-        context, extract_cxp(context.grouped, box, free, answer, deadline, keeps_order=bool(preferred))
-    )
+    free = sorted(context.others(excluded), key=lambda group: group in preferred)
+    cxp = extract_cxp(context.grouped, box, free, answer, deadline, keeps_order=bool(preferred))
+    return as_contrastive(context, cxp)
 
 
 def as_contrastive(context: QueryContext, cxp: CXp, smallest: bool = False) -> Contrastive:

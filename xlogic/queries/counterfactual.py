@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from xlogic.algorithms.group_oracle import GroupOracle
+from xlogic.arguments import require_count
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.errors import QueryError, suggestion
@@ -21,8 +22,8 @@ from xlogic.queries.context import QueryContext, listed, weights_of
 from xlogic.queries.inflation import region_around
 from xlogic.queries.moves import Moves, moves_allowed
 from xlogic.queries.readable import readable
-from xlogic.results.base import counted
-from xlogic.results.counterfactual import Counterfactual
+from xlogic.render.values import counted
+from xlogic.results import Counterfactual
 from xlogic.solvers.oracle import Oracle
 
 
@@ -59,18 +60,16 @@ class Request:
             object.__setattr__(self, "allow_protected", listed(self.allow_protected))
         if self.cost not in ("l1", "l0"):
             raise QueryError(f"the cost {self.cost!r} is unknown; choose 'l1' or 'l0'")
-        if self.max_changes is not None and not (
-            isinstance(self.max_changes, int | np.integer) and self.max_changes >= 0
-        ):
-            raise QueryError(f"max_changes is {self.max_changes!r}; it must be a whole number, at least 0")
+        if self.max_changes is not None:
+            require_count("max_changes", self.max_changes, 0)
 
 
 def counterfactuals(
     context: QueryContext, deadline: Deadline, request: Request, count: int
 ) -> tuple[Counterfactual, ...]:
     """Each is the cheapest that does not make all the changes of any before it."""
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise QueryError(f"count is {count!r}; it must be a whole number, at least 1")
+    require_count("count", count, 1)
+    # The first may take half as long again as an equal part, since the later ones start from its lower bound.
     return tuple(_cheapest(context, request, (deadline.turn(left, 1.5) for left in range(count, 0, -1))))
 
 
@@ -84,7 +83,7 @@ class Question(NamedTuple):
 
 
 def question_of(context: QueryContext, request: Request) -> Question:
-    moves, labels = request.moves(context), context.reference.labels
+    moves, labels = request.moves(context), context.labels
     context, target = moves.context, request.target
     if target is not None and target not in labels:
         raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")
@@ -92,7 +91,7 @@ def question_of(context: QueryContext, request: Request) -> Question:
         oracle = context.oracle
     else:
         oracle = context.class_oracle(labels.index(target), True)
-    if moves.space is not context.model.space:
+    if moves.space is not context.space:
         oracle = context.open(replace(oracle.problem, space=moves.space))
     grouped = GroupOracle(oracle, VariableGroups([], moves.space.grid), context.values, context.cells, context.options)
     if request.cost == "l0" or request.max_changes is not None:
@@ -118,39 +117,29 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
         best = oracle.minimize(box, cost, deadline.share(0.7 if request.region else 0.97), at_least)
         at_least, proved = best.lower_bound, proved and best.proved
         asked = request if problem.constraints is grouped.problem.constraints else None
+        answered = context.answered(proved)
+        outcome = partial(Counterfactual, *answered, lower_bound=at_least, restrictions=tuple(said), request=asked)
         if best.values is None:
-            yield Counterfactual(
-                *context.answered(proved), None, None, np.inf, best.lower_bound, np.inf, tuple(said), None, asked
-            )
+            yield outcome(None)
             return
-        values = (
-            best.values if cost is distance else _nearest_alike(oracle, grouped, box, distance, best.values, deadline)
-        )
+        values = best.values
+        if cost is not distance:
+            values = _nearest_alike(oracle, grouped, box, distance, values, deadline)
         point = readable(context, values, problem.judge, moves.space)
         label = context.class_of(point)
         row_cost = distance.of(np.append(point, values[len(point) :]), problem.space) if cost is distance else best.cost
-        new_prediction = context.reference.labels[label] if label >= 0 else None
+        new_prediction = context.labels[label] if label >= 0 else None
         region = region_around(moves, point, label, deadline) if request.region and label >= 0 else None
-        yield Counterfactual(
-            *context.answered(proved),
-            point,
-            new_prediction,
-            best.cost,
-            best.lower_bound,
-            row_cost,
-            tuple(said),
-            region,
-            asked,
-        )
+        yield outcome(point, new_prediction=new_prediction, cost=best.cost, row_cost=row_cost, region=region)
         problem = problem.obeying(_without_one(context, problem, point))
         said.append(f"not all of these change: {', '.join(context.subject.changes(point)) or 'nothing'}")
 
 
 def distance_factors(context: QueryContext, weights: Mapping[str, float] | None) -> tuple[Floats, Floats]:
     """Each feature's fee and rate. A number costs its rate per unit, a category its fee, and filling a gap 1."""
-    gaps = np.isnan(context.subject.row.values)
-    ordered = context.model.space.ordered[: len(gaps)]
-    factors = weights_of(weights, context.model.layout.names, np.where(ordered, 1 / context.reference.spreads, 1.0))
+    gaps = np.isnan(context.row)
+    ordered = context.space.ordered[: len(gaps)]
+    factors = weights_of(weights, context.layout.names, np.where(ordered, 1 / context.reference.spreads, 1.0))
     return np.where(ordered, gaps, factors), np.where(ordered & ~gaps, factors, 0.0)
 
 
@@ -175,6 +164,6 @@ def _nearest_alike(
 
 def _without_one(context: QueryContext, problem: Problem, point: Floats) -> list[CellSets]:
     """The boxes in which at least one of the groups that a point changes stays as it is."""
-    grid, changed = (problem.space.grid, {context.model.layout.index[name] for name in context.subject.changes(point)})
+    grid, changed = (problem.space.grid, {context.layout.index[name] for name in context.subject.changes(point)})
     stays = [[cell_box(context.cells[list(group)], grid)] for group in context.level.members if changed & set(group)]
     return reduce(either, stays, [])

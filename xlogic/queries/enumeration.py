@@ -10,8 +10,7 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.abductive import as_abductive
 from xlogic.queries.context import QueryContext
 from xlogic.queries.contrastive import as_contrastive
-from xlogic.results.reasons import Abductive, Contrastive
-from xlogic.results.scores import Attribution
+from xlogic.results import Abductive, Attribution, Contrastive
 
 
 def explanations(context: QueryContext, seconds: float, *, abductive: bool) -> Iterator[Abductive | Contrastive | None]:

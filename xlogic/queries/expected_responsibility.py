@@ -22,7 +22,8 @@ from xlogic.problem.problem import Problem
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Contingency, Pair, contingencies, in_turns, with_ties
-from xlogic.results.scores import Cause, Responsibility
+from xlogic.results import Responsibility
+from xlogic.results.scores import Cause
 from xlogic.solvers.oracle import Sat
 
 
@@ -51,7 +52,8 @@ def expected_responsibility(context: QueryContext, deadline: Deadline) -> Respon
 def _cause(own: Draw) -> Cause:
     """The points are left as found, since shorter values could change the chance."""
     score = own.chance / (1 + own.size)
-    return Cause(score, score if own.is_settled else 1 / (1 + own.fewest), own.kept, own.flipped)
+    pair = () if own.kept is None or own.flipped is None else (own.kept, own.flipped)
+    return Cause(score, score if own.is_settled else 1 / (1 + own.fewest), pair)
 
 
 class _Redrawing:
@@ -61,7 +63,7 @@ class _Redrawing:
         self.members, self.own, self.deadline = list(context.level.members[group]), own, deadline
         self.context = context = context.finer(_cuts_at_data(context, self.members))
         cells = context.model.classifier.grid.locate(context.reference.rows)[:, self.members]
-        usable = context.model.space.open[cells].all(axis=1)
+        usable = context.space.open[cells].all(axis=1)
         self.cells, first, counts = np.unique(cells[usable], axis=0, return_index=True, return_counts=True)
         self.values, self.masses = context.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
         self.grouped, self.twin = Pair.of(context, [group])
@@ -96,7 +98,7 @@ class _Redrawing:
                 for k in np.unique(stretch[space.open & (space.grid.owners == v)])
             ]
             for v in sorted(neighbours - set(self.members))
-            if v < len(self.context.model.layout.features)
+            if v < len(self.context.layout.features)
         ]
         return (np.all([space.open, *chosen], axis=0) for chosen in product(*choices))
 
@@ -153,9 +155,7 @@ class _Redrawing:
 
 def _comparisons_with(context: QueryContext, members: list[int]) -> list[tuple[dict, object]]:
     return [
-        pair
-        for pair in compared(context.model.domain.constraints, context.model.layout)
-        if pair[0].keys() & set(members)
+        pair for pair in compared(context.model.domain.constraints, context.layout) if pair[0].keys() & set(members)
     ]
 
 

@@ -6,7 +6,7 @@ from xlogic.queries.context import QueryContext
 from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.inflation import inflated
 from xlogic.queries.responsibility import responsibility
-from xlogic.results.explanation import Explanation
+from xlogic.results import Explanation
 
 
 def explain(context: QueryContext, deadline: Deadline, request: Request) -> Explanation:

@@ -8,7 +8,7 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import QueryError
 from xlogic.problem.cost import Budget
 from xlogic.queries.context import QueryContext
-from xlogic.results.base import as_json
+from xlogic.render.values import as_json
 from xlogic.solvers.ties import ties_in
 
 
@@ -36,4 +36,4 @@ def formula(context: QueryContext, deadline: Deadline, format: str, features: It
         f"fixed: {json.dumps(context.level.named(fixed))}",
         *([f"remark: {json.dumps(str(context.subject.stand_in))}"] if context.subject.stand_in else []),
     ]
-    return (dimacs if format == "dimacs" else smtlib)(problem, box, ties, heading, legend_of(context.model.layout))
+    return (dimacs if format == "dimacs" else smtlib)(problem, box, ties, heading, legend_of(context.layout))

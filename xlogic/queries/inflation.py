@@ -12,9 +12,8 @@ from xlogic.problem.cost import Cost
 from xlogic.queries.conditions import condition_of
 from xlogic.queries.context import QueryContext
 from xlogic.queries.moves import Moves
-from xlogic.results.condition import Condition
+from xlogic.results import Abductive, Condition
 from xlogic.results.obligations import BoxImpliesClass
-from xlogic.results.reasons import Abductive
 from xlogic.solvers.oracle import Sat, TooClose
 from xlogic.solvers.polishing import polished
 
@@ -24,19 +23,19 @@ MOST_ROUNDS = 20  # Each round moves a continuous bound to a nearer witness. A l
 def inflated(context: QueryContext, reason: Abductive, deadline: Deadline) -> Abductive:
     if reason.features is None:
         return reason
-    fixed = [context.model.layout.index[condition.feature] for condition in reason.conditions]
+    fixed = [context.layout.index[condition.feature] for condition in reason.conditions]
     region = Region(context, fixed)
-    region.box = reason.region.box.copy() if reason.region else region.box
+    region.box = reason.wider.box.copy() if reason.wider else region.box
     region.widened(fixed, deadline)
     coverage = _coverage(region, fixed, context.reference.rows)
     _, engine, proved = context.answered(reason.proved and region.is_widest)
-    conditions, ground = region.conditions(fixed), BoxImpliesClass(region.context.model, region.box, context.label)
-    return replace(reason, engine=engine, proved=proved, inflated=conditions, coverage=coverage, region=ground)
+    wider = BoxImpliesClass(region.context.model, region.box, context.label, conditions=region.conditions(fixed))
+    return replace(reason, engine=engine, proved=proved, coverage=coverage, wider=wider)
 
 
 def _coverage(region: "Region", fixed: Sequence[int], rows: Floats) -> float:
     """The share of the rows in a region. Each condition reads only its own column of the rows that are left."""
-    grid, inside = region.context.model.space.grid, np.arange(len(rows))
+    grid, inside = region.context.space.grid, np.arange(len(rows))
     for v in fixed:
         cells = grid.cells(v)
         inside = inside[region.box[cells][np.searchsorted(grid.tops[cells], rows[inside, v])]]
@@ -45,7 +44,7 @@ def _coverage(region: "Region", fixed: Sequence[int], rows: Floats) -> float:
 
 def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:
     """How far the changed values of a counterfactual may stray together, within the moves that are allowed."""
-    context, layout = moves.context, moves.context.model.layout
+    context, layout = moves.context, moves.context.layout
     changed = [layout.index[name] for name in context.subject.changes(point)]
     if not deadline.remaining:
         return tuple(Condition.exactly(name, change.new) for name, change in context.subject.changes(point).items())
@@ -62,7 +61,7 @@ def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -
     )
     there = there.finer({v: np.array([below(max(low, -1e308)), high]) for v, (low, high) in ends.items()})
     region = Region(there, range(len(point)))
-    space = there.model.space
+    space = there.space
     for v, (low, high) in ends.items():
         cells = space.grid.cells(v)
         region.widest[cells] &= (
@@ -77,8 +76,8 @@ class Region:
     """A box round a row in which every point has the row's class."""
 
     def __init__(self, context: QueryContext, fixed: Sequence[int]) -> None:
-        self.context, self.box, self.is_widest = context, context.model.space.fixing(context.cells[list(fixed)]), True
-        self.widest = context.model.space.open.copy()
+        self.context, self.box, self.is_widest = context, context.space.fixing(context.cells[list(fixed)]), True
+        self.widest = context.space.open.copy()
 
     def conditions(self, features: Sequence[int]) -> tuple[Condition, ...]:
         return tuple(condition_of(self.context, feature, self.box) for feature in features)
@@ -86,7 +85,7 @@ class Region:
     def widened(self, features: Sequence[int], deadline: Deadline) -> "Region":
         for done, v in enumerate(features):
             turn = deadline.turn(len(features) - done, 2)  # Later features have less room, and are quicker.
-            is_range = self.context.model.space.ordered[v] and not np.isnan(self.context.values[v])
+            is_range = self.context.space.ordered[v] and not np.isnan(self.context.values[v])
             try:
                 turn.check()
                 for sign in (1, -1) if is_range else ():
@@ -102,7 +101,7 @@ class Region:
 
     def _drop_impossible_levels(self, features: Sequence[int], deadline: Deadline) -> None:
         """A level that the other conditions rule out is safe, but only misleads."""
-        context, space = self.context, self.context.model.space
+        context, space = self.context, self.context.space
         anything = context.open(context.model.any_class())
         is_level = np.isin(space.grid.owners, [v for v in features if not space.ordered[v]])
         for cell in np.flatnonzero(self.box & is_level):
@@ -122,7 +121,7 @@ class Region:
 
     def _other_values(self, v: int) -> list[list[int]]:
         """Each level, whole groups of a hierarchy first, and then missing."""
-        feature, starts = self.context.model.layout.features[v], self.context.model.space.grid.starts
+        feature, starts = self.context.layout.features[v], self.context.space.grid.starts
         hierarchy = self.context.subject.mapping.value_groups(feature.name).values()
         groups = sorted((values for level in hierarchy for values in level.values()), key=len, reverse=True)
         sets = [*groups, *([level] for level in feature.levels or ())]
@@ -133,7 +132,7 @@ class Region:
 
     def _beyond(self, v: int, sign: int) -> np.ndarray:
         """The cells on one side of the row's, nearest first."""
-        own, starts = self.context.cells[v], self.context.model.space.grid.starts
+        own, starts = self.context.cells[v], self.context.space.grid.starts
         return np.arange(own + 1, starts[v + 1] - 1) if sign > 0 else np.arange(own - 1, starts[v] - 1, -1)
 
     def _stretch_cells(self, v: int, sign: int, deadline: Deadline) -> None:
@@ -143,7 +142,7 @@ class Region:
             if (witness := self._try(cells[:trying], deadline)) is None:
                 safe = trying
             else:
-                most = abs(self.context.model.space.locate(witness)[v] - self.context.cells[v]) - 1
+                most = abs(self.context.space.locate(witness)[v] - self.context.cells[v]) - 1
             trying = (safe + most + 1) // 2
 
     def _stretch_value(self, v: int, sign: int, deadline: Deadline) -> None:
@@ -156,14 +155,14 @@ class Region:
                     return
                 edge = own + sign * self._distance_to_flip(v, cells, witness)
             except TooClose:  # Inside the rounding margin, which float32 makes wide.
-                short, edge = 10 * short, self.context.model.space.low[cells[0]] if np.isinf(edge) else edge
+                short, edge = 10 * short, self.context.space.low[cells[0]] if np.isinf(edge) else edge
             edge = own + sign * max(0.0, abs(edge - own) - short * spread)
             deadline.check()
             coarse, self.context = (
-                self.context.model.space.grid,
+                self.context.space.grid,
                 self.context.finer({v: np.array([edge if sign > 0 else below(edge)])}),
             )
-            space = self.context.model.space
+            space = self.context.space
             self.box, self.widest = (box[coarse.parents_of(space.grid)] & space.open for box in (self.box, self.widest))
             cells = self._beyond(v, sign)
             cells = cells[space.grid.tops[cells] <= edge if sign > 0 else space.grid.bottoms[cells] >= edge]

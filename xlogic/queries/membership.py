@@ -8,7 +8,7 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.abductive import as_abductive
 from xlogic.queries.context import QueryContext
 from xlogic.queries.contrastive import as_contrastive
-from xlogic.results.reasons import Membership
+from xlogic.results import Membership
 
 
 def necessary(context: QueryContext, deadline: Deadline, name: str) -> Membership:

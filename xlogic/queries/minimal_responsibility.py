@@ -10,7 +10,7 @@ from xlogic.algorithms.marco import Extractor
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.context import QueryContext
 from xlogic.queries.responsibility import Contingency, as_causes, in_turns, take_back, with_ties
-from xlogic.results.scores import Responsibility
+from xlogic.results import Responsibility
 
 
 def minimal_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:

@@ -41,7 +41,7 @@ def moves_allowed(
     allow_protected: bool | Iterable[str],
     given: Mapping[str, Mapping[str, Any]],
 ) -> Moves:
-    layout = context.model.layout
+    layout = context.layout
     attributes = [context.subject.mapping.attribute(name) for name in layout.names]
     given = {name: own for name, own in given.items() if name not in layout.unread}  # Those never change.
     limits = {place_of(name, layout.names, "limits"): _checked(context, name, own) for name, own in given.items()}
@@ -51,7 +51,7 @@ def moves_allowed(
     bounded = {v: own for v, own in limits.items() if own.keys() - {"direction"}}
     if bounded:
         context = context.finer({v: around([context.values[v]]) for v in bounded})
-    space = _limited(context, bounded) if bounded else context.model.space
+    space = _limited(context, bounded) if bounded else context.space
     held = _held(context, attributes, immutable, allow_protected)
     said = [
         f"no change to {', '.join(names)}{'' if reason == IMMUTABLE else f' ({reason})'}"
@@ -84,7 +84,7 @@ def features_named(context: QueryContext, names: Iterable[str], argument: str) -
     """Each name is a group of the level or, failing that, a feature."""
     groups: dict[str, tuple[int, ...]] = {}
     if names := listed(names):
-        groups = {name: (v,) for name, v in context.model.layout.index.items()}
+        groups = {name: (v,) for name, v in context.layout.index.items()}
         groups |= zip(context.level.names, context.level.members, strict=True)
     known = list(groups)
     return {v for name in names for v in groups[known[place_of(name, known, argument)]]}
@@ -109,9 +109,9 @@ def _held(
     cannot exist. `ancestry` also reaches sources by way of attributes that the model does not read. If it
     does not read the derived feature itself, nothing can go stale, and the sources are free.
     """
-    mapping, index = context.subject.mapping, context.model.layout.index
+    mapping, index = context.subject.mapping, context.layout.index
     protected = unless_allowed(context, (index[name] for name in mapping.protected), allow_protected)
-    read = {index[name] for name in index.keys() - context.model.layout.unread}
+    read = {index[name] for name in index.keys() - context.layout.unread}
     derived = [v for v, attribute in enumerate(attributes) if attribute.derived_from and v in read]
     ancestors = (mapping.feature(step) for v in derived for step in mapping.schema.ancestry(attributes[v]))
     declared = {v for v, attribute in enumerate(attributes) if attribute.immutable}
@@ -124,7 +124,7 @@ def _held(
 
 
 def _checked(context: QueryContext, name: str, limits: Mapping[str, Any]) -> Mapping[str, Any]:
-    v = context.model.layout.index[name]
+    v = context.layout.index[name]
     if not isinstance(limits, Mapping):
         raise QueryError(f"the limits of {name!r} must be a dict with any of the keys {', '.join(LIMITS)}")
     for key, value in limits.items():
@@ -133,11 +133,11 @@ def _checked(context: QueryContext, name: str, limits: Mapping[str, Any]) -> Map
         if key == "direction":
             if value not in ("up", "down"):
                 raise QueryError(f"the direction of {name!r} is {value!r}; choose 'up' or 'down'")
-        elif not context.model.space.ordered[v]:
+        elif not context.space.ordered[v]:
             raise QueryError(f"{name!r} is a category, so it has no {key}")
         elif not isinstance(value, int | float | np.number) or np.isnan(value):
             raise QueryError(f"the {key} of {name!r} is {value!r}; it must be a number")
-        elif key == "step" and (not 0 < value < np.inf or (context.model.space.unit[v] and float(value) % 1)):
+        elif key == "step" and (not 0 < value < np.inf or (context.space.unit[v] and float(value) % 1)):
             raise QueryError(f"the step of {name!r} is {value!r}; it must be positive, and whole if the column is")
     if limits.get("min", -np.inf) > limits.get("max", np.inf):
         raise QueryError(f"the min of {name!r} is above its max")
@@ -146,7 +146,7 @@ def _checked(context: QueryContext, name: str, limits: Mapping[str, Any]) -> Map
 
 def _limited(context: QueryContext, limits: Mapping[int, Mapping[str, Any]]) -> Space:
     """Bounds and steps bind new values only, so the row's own cells stay as they are."""
-    space = context.model.space
+    space = context.space
     low, high = np.full((2, len(space)), [[-np.inf], [np.inf]])
     unit, anchor = space.unit.copy(), space.anchor.copy()
     for v, own in limits.items():
@@ -164,13 +164,13 @@ def _limited(context: QueryContext, limits: Mapping[int, Mapping[str, Any]]) -> 
 def _behind(context: QueryContext, v: int, direction: str) -> Bools:
     """A variable's cells that lie against its direction."""
     ranks = ranks_of(context, v)
-    own = ranks[context.cells[v] - context.model.space.grid.starts[v]]
+    own = ranks[context.cells[v] - context.space.grid.starts[v]]
     return ranks < own if direction == "up" else ranks > own
 
 
 def ranks_of(context: QueryContext, v: int) -> Floats:
     """The order of a feature's cells, NaN for a missing value. Levels rise as the schema lists them."""
-    feature, grid = context.model.layout.features[v], context.model.space.grid
+    feature, grid = context.layout.features[v], context.space.grid
     if feature.levels is None:
         return grid.tops[grid.cells(v)]
     if feature.unread:

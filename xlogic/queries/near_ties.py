@@ -20,7 +20,7 @@ def pairs_near(context: QueryContext, flip: Floats, deadline: Deadline) -> Itera
     The second may break a constraint. The first points vary a flip's own changes, and each round allows
     one change more.
     """
-    model, row = context.model.classifier, context.subject.row.values
+    model, row = context.model.classifier, context.row
     values = [_spread_of_values(context, v) for v in range(len(row))]
     points, _, _ = _varied(flip[None], np.flatnonzero(~same(flip, row)), values)
     classes, closeness = _judged(model, points)
@@ -44,7 +44,7 @@ def _judged(model: Classifier, points: Floats) -> tuple[Ints, Floats]:
 
 
 def _spread_of_values(context: QueryContext, v: int) -> Floats:
-    space = context.model.space
+    space = context.space
     cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
     cells = cells[np.unique(np.linspace(0, len(cells) - 1, TRIED).astype(int))]
     return space.nearest(cells, np.full(len(cells), context.values[v]))

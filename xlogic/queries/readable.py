@@ -14,7 +14,7 @@ STRAY = 1e-3  # How far a value may move to get shorter, as a share of its range
 
 def nearest(context: QueryContext, point: Floats, space: Space | None = None) -> Floats:
     """The features of a point, each as near to the row as its cell allows. A gap is filled near the median."""
-    space, row = space or context.model.space, context.subject.row.values
+    space, row = space or context.space, context.row
     cells = space.locate(point := context.model.point.read(point))
     near = space.nearest(cells, np.where(np.isnan(row), context.reference.medians, row))
     near = np.where(near == row, near, space.nearest(cells, space.snapped(near)))
@@ -25,7 +25,7 @@ def readable(
     context: QueryContext, point: Floats, accepts: Callable[[Floats], object], space: Space | None = None
 ) -> Floats:
     """The same, with each changed number shortened for as long as the point is still accepted."""
-    space, row = space or context.model.space, context.subject.row.values
+    space, row = space or context.space, context.row
     values = nearest(context, point, space)
     changed = np.flatnonzero((values != row) & ~np.isnan(values) & (space.ordered & (space.unit == 0))[: len(row)])
     strays = STRAY * context.reference.spreads
@@ -33,9 +33,7 @@ def readable(
     def shorten(variables: list[int]) -> bool:
         for short in shorter(values[variables], strays[variables], ~(values < row)[variables]):
             trial = values.copy()
-            trial[variables] = [
-                context.model.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)
-            ]
+            trial[variables] = [context.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)]
             cells = space.locate(trial)[variables]
             is_inside = space.open[cells].all() and (space.nearest(cells, trial[variables]) == trial[variables]).all()
             if is_inside and context.obeys(trial) and accepts(trial):

@@ -23,7 +23,8 @@ from xlogic.problem.variables import Point
 from xlogic.queries.context import QueryContext
 from xlogic.queries.near_ties import pairs_near
 from xlogic.queries.readable import nearest, readable
-from xlogic.results.scores import Cause, Responsibility, Tie
+from xlogic.results import Responsibility
+from xlogic.results.scores import Cause, Tie
 from xlogic.solvers.oracle import Sat
 
 # The one-point steps come first, each with a share of the time that is left. They give bounds for every group at once,
@@ -155,7 +156,7 @@ def _try_near_ties(context: QueryContext, found: Sequence[Contingency], deadline
     for flip in flips.values():
         waiting = sum(not own.is_settled for own in found)
         for feature, kept, flipped in pairs_near(context, flip, deadline) if waiting else ():
-            own, size = found[group_of[feature]], int((~same(kept, context.subject.row.values)).sum())
+            own, size = found[group_of[feature]], int((~same(kept, context.row)).sum())
             if size < own.size and context.obeys(flipped):
                 own.offer(size, kept, flipped)
         if waiting == sum(not own.is_settled for own in found):  # Other flips would fare no better.
@@ -210,11 +211,11 @@ def _as_cause(context: QueryContext, own: Contingency) -> Cause:
         other = np.where(shared, trial, kept)
         return bool(judge(trial)) and context.class_of(other) == context.label and context.obeys(other)
 
-    for v in np.flatnonzero((flipped != context.subject.row.values) & (shared | (kept == context.subject.row.values))):
-        trial = np.where(np.arange(len(flipped)) == v, context.subject.row.values, flipped)
+    for v in np.flatnonzero((flipped != context.row) & (shared | (kept == context.row))):
+        trial = np.where(np.arange(len(flipped)) == v, context.row, flipped)
         flipped = trial if context.obeys(trial) and is_pair(trial) else flipped  # A group need not change whole.
     flipped = readable(context, flipped, is_pair)
-    return Cause(score, upper, np.where(shared, flipped, kept), flipped)
+    return Cause(score, upper, (np.where(shared, flipped, kept), flipped))
 
 
 def with_ties(context: QueryContext, kind: str, causes: dict[str, Cause], deadline: Deadline) -> Responsibility:
@@ -237,7 +238,7 @@ def with_ties(context: QueryContext, kind: str, causes: dict[str, Cause], deadli
 def _constrained_together(context: QueryContext) -> dict[int, frozenset[int]]:
     linked: dict[int, frozenset[int]] = {}
     for constraint in context.model.domain.constraints:
-        features = {context.model.layout.index[name] for name in names_in(constraint.condition)}
+        features = {context.layout.index[name] for name in names_in(constraint.condition)}
         groups = frozenset(group for group, members in enumerate(context.level.members) if features & set(members))
         groups = groups.union(*(linked.get(group, ()) for group in groups))
         linked |= dict.fromkeys(groups, groups)
@@ -245,7 +246,7 @@ def _constrained_together(context: QueryContext) -> dict[int, frozenset[int]]:
 
 
 def _changes_alone(context: QueryContext, group: int, deadline: Deadline) -> bool:
-    own, space = list(context.level.members[group]), context.model.space
+    own, space = list(context.level.members[group]), context.space
     cells = context.cells[own]
     if (space.ordered[own] & (space.low[cells] < space.high[cells])).any():
         return True  # No constraint tells the values of one cell apart.

@@ -9,8 +9,9 @@ from xlogic.clock import Deadline
 from xlogic.queries.context import QueryContext
 from xlogic.queries.membership import relevance
 from xlogic.queries.responsibility import contingencies
-from xlogic.results.base import Subject
-from xlogic.results.summary import MEASURES, Summary
+from xlogic.results import Summary
+from xlogic.results.subject import Subject
+from xlogic.results.summary import MEASURES
 
 
 class Measures(NamedTuple):
@@ -40,4 +41,4 @@ def measures(context: QueryContext, deadline: Deadline) -> Measures:
 def summarised(rows: Sequence[Measures], subject: Subject) -> Summary:
     means = pd.concat([row.bounds for row in rows]).groupby(level=0, sort=False).mean()
     proved = all(row.bounds[name].equals(row.bounds[f"{name}_upper"]) for row in rows for name in MEASURES)
-    return Summary(subject, max(row.engine for row in rows), len(rows), proved, means)
+    return Summary(subject, max(row.engine for row in rows), proved, len(rows), means)

@@ -6,15 +6,14 @@ from dataclasses import replace
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.conditions import condition_of
 from xlogic.queries.context import QueryContext
-from xlogic.results.condition import Condition
+from xlogic.results import Abductive
 from xlogic.results.obligations import BoxImpliesClass
-from xlogic.results.reasons import Abductive
 from xlogic.solvers.oracle import Sat
 
 
 def coarse_reason(context: QueryContext, deadline: Deadline, find_reason: Callable[[], Abductive]) -> Abductive:
     """`features` is None if even all the features, fixed so loosely, do not suffice."""
-    grouped, layout, space, coarse = context.grouped, context.model.layout, context.model.space, set()
+    grouped, layout, space, coarse = context.grouped, context.layout, context.space, set()
     for v, feature in enumerate(layout.features):
         for values in context.subject.mapping.value_groups(feature.name).get(context.subject.level, {}).values():
             if context.subject.value(v) in values:
@@ -29,8 +28,5 @@ def coarse_reason(context: QueryContext, deadline: Deadline, find_reason: Callab
     if (reason := find_reason()).features is None:
         return reason
     box = grouped.box(fixed := context.level.groups(reason.features, "features"))
-    conditions = tuple(
-        condition_of(context, v, box) if v in coarse else Condition.exactly(layout.names[v], context.subject.value(v))
-        for v in fixed
-    )
-    return replace(reason, inflated=conditions, region=BoxImpliesClass(context.model, box, context.label))
+    conditions = tuple(condition_of(context, v, box) if v in coarse else context.exactly(v) for v in fixed)
+    return replace(reason, wider=BoxImpliesClass(context.model, box, context.label, conditions=conditions))

@@ -1,1 +1,14 @@
-"""What queries return: immutable answers in the user's own columns, each saying whether it is proved."""
+"""Answers as data. `xlogic.presentation` makes their text and diagrams, and `xlogic.proofs` their certificates."""
+
+# ruff: noqa: F401
+from xlogic.results.base import Answer, Result
+from xlogic.results.condition import Condition
+from xlogic.results.counterfactual import Counterfactual
+from xlogic.results.explanation import Explanation
+from xlogic.results.properties import Fairness, Implication, Monotonicity
+from xlogic.results.reasons import Abductive, Contrastive, Enumeration, Listing, Membership
+from xlogic.results.scores import Attribution, Responsibility
+from xlogic.results.subject import Change
+from xlogic.results.summary import Summary
+from xlogic.results.surrogate_check import SurrogateCheck
+from xlogic.results.verdicts import DecisionFairness, Irrelevance, Recourse, Score, Sufficiency

@@ -1,62 +1,48 @@
 """The nearest row of another class."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
-from xlogic.results.base import Changed, shown
+from xlogic.results.base import Changed
 from xlogic.results.condition import Condition
+from xlogic.results.obligations import IsNearest, Obligations
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Counterfactual(Changed):
-    new_prediction: Any
-    cost: float  # The distance to the flipping region; infinite if no row was found.
-    lower_bound: float
-    row_cost: float
-    restrictions: tuple[str, ...] = ()  # What the schema and the call demanded beyond the domain.
-    region: tuple[Condition, ...] | None = None  # If asked for: how far the changed values may stray.
-    request: Any = None  # What was asked, unless it comes after other counterfactuals.
+    """The cheapest change that gives another class, or the fact that there is none.
 
-    reported = (
-        "new_prediction",
-        "changes",
-        "row",
-        "cost",
-        "lower_bound",
-        "row_cost",
-        "entities",
-        "restrictions",
-        "region",
-    )
+    Attributes:
+        new_prediction: The class of `row`.
+        cost: The distance to the region in which the class flips. It is infinite if no row was found.
+        lower_bound: It is proved that no counterfactual costs less.
+        row_cost: The cost of `row`, whose short decimals lie just inside that region.
+        restrictions: What the schema and the call demanded beyond the domain, in words.
+        region: If it was asked for, a `Condition` for each changed feature: how far the values may stray together.
+    """
+
+    new_prediction: Any = None
+    cost: float = float("inf")
+    lower_bound: float = 0.0
+    row_cost: float = float("inf")
+    restrictions: tuple[str, ...] = ()
+    region: tuple[Condition, ...] | None = None
+    request: Any = None  # This is None after the first of several, since no request says what the later ones avoid.
+
+    reported: ClassVar[tuple[str, ...]] = ("new_prediction", "changes", "row", "cost", "lower_bound", "row_cost")
+    reported += ("entities", "restrictions", "region")
 
     @property
     def row(self) -> pd.DataFrame | None:
+        """The changed row, as the model's `predict` takes it. None if there is none, or none was found."""
         return None if self.point is None else self.subject.frame(self.point)
 
     @property
     def entities(self) -> tuple[str, ...]:
+        """The entities that the changes touch."""
         return self.subject.mapping.entities_of(list(self.changes))
 
-    def lines(self) -> list[str]:
-        return [*self._answer(), *self.given()]
-
-    def given(self) -> list[str]:
-        """The line that says which changes were not considered."""
-        return [f"  Given that: {'; '.join(self.restrictions)}."] if self.restrictions else []
-
-    def _answer(self) -> list[str]:
-        bound = f"; none costs less than {self.lower_bound:.4g}" if self.lower_bound and not self.settled else ""
-        if self.point is None and self.settled:
-            return [f"Counterfactual: none exists (proved{self._of_whom})."]
-        if self.point is None:
-            return [f"Counterfactual: none was found, but one may exist{bound}."]
-        wider = (one for one in self.region or () if one.levels is None or len(one.levels) > 1)
-        ranges = {condition.feature: f"  (works wherever {condition})" for condition in wider}
-        changes = {name: f"{name}: {change}{ranges.get(name, '')}" for name, change in self.changes.items()}
-        return [
-            f"Counterfactual ({self._standing('nearest')}, cost {self.cost:.4g}{bound}):",
-            *self.subject.listed(changes),
-            f"  The prediction {'becomes' if changes else 'already is'} {shown(self.new_prediction)}.",
-        ]
+    @property
+    def obligations(self) -> Obligations:
+        nearest = IsNearest(self.subject, self.request, self.point, self.lower_bound, self.row_cost)
+        return *((nearest,) if self.request else super().obligations), *self._witness

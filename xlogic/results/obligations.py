@@ -1,9 +1,56 @@
-"""What a verdict rests on, in the few forms that a certificate can hold. Classes are indexes."""
+"""What an answer claims, as data. Certificates, SMT-LIB export and a surrogate's checks read nothing else of it.
 
-from typing import NamedTuple
+An obligation about one row names it by its `Subject`, and the model around that row is built again when it is
+needed. Classes are positions, and a point is a row of encoded features.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from xlogic.arrays import Bools, Floats
 from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.results.condition import Condition
+from xlogic.results.subject import Subject
+
+Obligations = tuple[Any, ...]
+
+
+class IsAxp(NamedTuple):
+    """The row's values of these groups force its class. If `minimal`, none can be dropped."""
+
+    subject: Subject
+    groups: tuple[str, ...]
+    minimal: bool
+    smallest: bool
+    conditions: tuple[Condition, ...]  # These state the values, or wider ranges that also suffice.
+
+
+class IsCxp(NamedTuple):
+    """A change of only these groups, to `point`, gives another class. If `minimal`, none can be left as it is."""
+
+    subject: Subject
+    groups: tuple[str, ...]
+    minimal: bool
+    smallest: bool
+    point: Floats | None
+
+
+class IsNearest(NamedTuple):
+    """No row that the request allows costs less than `lower_bound`, and `point` is one that costs `row_cost`."""
+
+    subject: Subject
+    request: Any
+    point: Floats | None
+    lower_bound: float
+    row_cost: float
+
+
+class HasResponsibility(NamedTuple):
+    """Each group's responsibility lies within the bounds of its `Cause`."""
+
+    subject: Subject
+    kind: str
+    causes: Mapping[str, Any]
 
 
 class BoxImpliesClass(NamedTuple):
@@ -13,16 +60,48 @@ class BoxImpliesClass(NamedTuple):
     box: Bools
     label: int
     counterexample: Floats | None = None
+    conditions: tuple[Condition, ...] | None = None  # A box around the explained row is also stated as conditions.
 
 
 class Independent(NamedTuple):
-    """No two points in the box that differ only in these features have different classes, unless `pair` has."""
+    """No two points of the domain that differ only in these features have different classes, unless `pair` has."""
 
     model: ModelOnDomain
-    box: Bools
     features: tuple[int, ...]
-    pair: tuple[Floats, Floats] | None = None
+    pair: tuple[Floats, ...] = ()
+
+
+class IsMonotone(NamedTuple):
+    """No point of this class loses it when the feature alone moves in the direction of `sign`, unless `pair` does."""
+
+    model: ModelOnDomain
+    feature: int
+    sign: int
+    label: int
+    pair: tuple[Floats, ...]
+
+
+class RulesHold(NamedTuple):
+    """Every point of the domain on which one of these rules fires has that rule's class."""
+
+    model: ModelOnDomain
+    rules: Sequence[Any]
+
+
+class Witness(NamedTuple):
+    """These points have the classes that the answer gives them. A certificate shows that within its other claims."""
+
+    name: str
+    points: Sequence[Floats]
+
+
+class Supporting(NamedTuple):
+    """What an answer rests on without itself saying it, such as the claims of the answers inside it."""
+
+    obligations: Obligations
 
 
 class Uncertifiable(NamedTuple):
+    """The answer rests on something that none of the other obligations can state."""
+
     reason: str

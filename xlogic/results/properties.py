@@ -1,122 +1,83 @@
 """Verdicts on the whole model: rules, fairness and monotonicity."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from xlogic.results.base import shown
 from xlogic.results.condition import Condition
-from xlogic.results.verdicts import Judgement, Tally, listed
-
-MOST_ROWS_SHOWN = 10
+from xlogic.results.verdicts import Judgement, Tally
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Property(Judgement):
-    """The row and the prediction of its subject mean nothing."""
+    """A verdict on the whole model.
 
-    predictions: tuple[Any, ...]  # The classes of the counterexample's rows.
+    Attributes:
+        predictions: The classes of the counterexample's rows.
+        vacuous: Whether it is proved that the claim is about no row, or about no pair of rows.
+    """
+
+    predictions: tuple[Any, ...]
+    vacuous: bool
 
     leading = ("claim", "holds", "counterexample", "predictions")
 
-    def _shown(self) -> list[str]:
-        if not self.points:
-            return []
-        features, first = self.subject.layout.features, self.points[0]
-        row = self.subject.layout.row_at(first)
-        pairs = zip(features, row.raw, strict=True)
-        values = listed(f"{feature.name} = {shown(value)}" for feature, value in pairs if not feature.unread)
-        lines = [f"This row is predicted {shown(self.predictions[0])}: {values}."]
-        for point, prediction in zip(self.points[1:], self.predictions[1:], strict=True):
-            changes = self.subject._replace(row=row).changes(point)
-            lines.append(f"With {listed(f'{name} {c}' for name, c in changes.items())}, it is {shown(prediction)}.")
-        return lines
 
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Implication(Property):
-    """Whether every row that meets a rule has a class."""
+    """Whether every row that meets a rule has a class.
+
+    Attributes:
+        rule: The rule's condition, as text.
+        target: The class that it claims.
+        on_data: The `Tally` of the rule on the data.
+        add: If it is refuted, further conditions that make it hold. None if none were found.
+        redundant: If it holds, the parts of the rule that can be dropped, all together.
+    """
 
     rule: str
     target: Any
     on_data: Tally
-    vacuous: bool  # It is proved that no row meets the rule.
-    add: tuple[Condition, ...] | None  # If refuted: further conditions that make it hold, where some were found.
-    redundant: tuple[str, ...]  # If it holds: parts of the rule that can be dropped, all together.
+    add: tuple[Condition, ...] | None
+    redundant: tuple[str, ...]
 
     reported = ("rule", "target", "on_data", "vacuous", "add", "redundant")
 
-    @property
-    def claim(self) -> str:
-        return f"{f'if {self.rule} then' if self.rule else 'always'} the prediction is {shown(self.target)}"
 
-    def details(self) -> list[str]:
-        return [
-            "No row of the domain meets the rule, so it says nothing." if self.vacuous else str(self.on_data),
-            *([f"To make it hold, add: {'; '.join(map(str, self.add))}."] if self.add else []),
-            *([f"Redundant: {'; '.join(self.redundant)}."] if self.redundant else []),
-        ]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Fairness(Property):
-    """Whether no two rows that differ only in protected features get different classes."""
+    """Whether no two rows that differ only in protected features get different classes.
+
+    Attributes:
+        protected: Those features, with any that are derived from them.
+        where: The condition that both rows meet, or None.
+        affected: The positions of the data's rows whose class such a change can flip.
+        all_affected: Whether it is proved that there are no more.
+        blocked_by: The constraints that forbid some such change. With any, the verdict cannot hold.
+        stand_ins: For a protected feature, the others that those constraints tie it to.
+    """
 
     protected: tuple[str, ...]
     where: str | None
-    affected: tuple[int, ...]  # The positions of the data's rows whose class such a change can flip.
-    all_affected: bool  # Whether it is proved that there are no more.
-    blocked_by: tuple[str, ...]  # The constraints that forbid some such change.
-    stand_ins: Mapping[str, tuple[str, ...]]  # For a protected feature, the others that those tie it to.
-    vacuous: bool  # No two rows differ only in them.
+    affected: tuple[int, ...]
+    all_affected: bool
+    blocked_by: tuple[str, ...]
+    stand_ins: Mapping[str, tuple[str, ...]]
 
     reported = ("protected", "where", "affected", "all_affected", "blocked_by", "stand_ins", "vacuous")
 
-    @property
-    def claim(self) -> str:
-        return f"{_among(self.where)}changing only {listed(self.protected)} never flips a prediction"
 
-    def details(self) -> list[str]:
-        lines = []
-        if self.holds:
-            lines.append("That shows no direct dependence. It does not exclude proxies.")
-        if self.holds is False:
-            rows = listed(self.affected[:MOST_ROWS_SHOWN]) + ", ..." * (len(self.affected) > MOST_ROWS_SHOWN)
-            count = f"{'' if self.all_affected else 'at least '}{len(self.affected):,}"
-            lines.append(f"Rows of the data affected: {count}{f' ({rows})' if rows else ''}.")
-        return [
-            *lines,
-            *([_NO_PAIRS] if self.vacuous else []),
-            *(f"A constraint blocks some such changes: {label}" for label in self.blocked_by),
-            *(f"So {listed(others)} may stand in for {name}." for name, others in self.stand_ins.items()),
-        ]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Monotonicity(Property):
-    """Whether a row of the target class keeps it when a feature alone moves in a direction."""
+    """Whether a row of the target class keeps it when a feature alone moves in a direction.
+
+    Attributes:
+        feature: The one that moves.
+        direction: `"up"` or `"down"`.
+        target: The class that must not be lost.
+        where: The condition that both rows meet, or None.
+        step: Smaller moves than this are not covered. It is 0 except for a real number in a linear model.
+    """
 
     feature: str
     direction: str
     target: Any
     where: str | None
-    step: float  # Smaller moves are not covered.
-    vacuous: bool
+    step: float
 
     reported = ("feature", "direction", "target", "where", "step", "vacuous")
-
-    @property
-    def claim(self) -> str:
-        move = f"{'raising' if self.direction == 'up' else 'lowering'} {self.feature}"
-        least = f" by {self.step:.3g} or more" if self.step else ""
-        return f"{_among(self.where)}{move}{least} never loses the prediction {shown(self.target)}"
-
-    def details(self) -> list[str]:
-        return [_NO_PAIRS] * self.vacuous
-
-
-_NO_PAIRS = "No two rows of the domain differ in just that way, so there is nothing to compare."
-
-
-def _among(where: str | None) -> str:
-    return f"among rows with {where}, " if where else ""

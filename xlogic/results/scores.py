@@ -1,24 +1,25 @@
 """Results that give each feature a score."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from fractions import Fraction
 from typing import NamedTuple
 
 import pandas as pd
 
 from xlogic.arrays import Floats
-from xlogic.render.diagram import Layer
-from xlogic.results.base import Change, Result, counted
+from xlogic.results.base import Result
+from xlogic.results.obligations import HasResponsibility, Obligations, Witness
+from xlogic.results.subject import Change
 
 
 class Cause(NamedTuple):
-    """What is known of one feature's responsibility."""
+    """Bounds on one group's responsibility, and the pair of rows that reaches the lower one, if there is one.
+
+    The first row is under the contingency, and keeps the class. In the second the group has changed too.
+    """
 
     score: float
     upper: float
-    kept: Floats | None = None  # The row under the contingency, still of its class ...
-    flipped: Floats | None = None  # ... and after the feature has changed too.
+    pair: tuple[Floats, ...] = ()
 
 
 class Tie(NamedTuple):
@@ -31,8 +32,14 @@ class Tie(NamedTuple):
         return self._asdict()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Responsibility(Result):
+    """Each feature's causal responsibility for the prediction.
+
+    Attributes:
+        kind: `"contingency"`, `"minimal"` or `"expected"`.
+        tied: For each feature that constraints never let change alone, its tied `features` and their joint `score`.
+    """
+
     kind: str
     causes: Mapping[str, Cause]
     tied: Mapping[str, Tie]
@@ -41,62 +48,41 @@ class Responsibility(Result):
 
     @property
     def scores(self) -> pd.Series:
+        """The scores by name. They are exact if the result is proved, and otherwise lower bounds."""
         return pd.Series({name: cause.score for name, cause in self.causes.items()}, dtype=float, name="score")
 
     @property
     def upper(self) -> pd.Series:
+        """Upper bounds on the scores."""
         return pd.Series({name: cause.upper for name, cause in self.causes.items()}, dtype=float, name="upper")
 
     @property
     def witnesses(self) -> dict[str, pd.DataFrame]:
         """For each cause, two rows: one under the contingency, and one where the cause has changed too."""
-        return {name: self.subject.frame(kept, flipped) for name, kept, flipped in self.witnessed()}
+        return {name: self.subject.frame(*cause.pair) for name, cause in self.causes.items() if cause.pair}
 
     @property
     def contingencies(self) -> dict[str, dict[str, Change]]:
-        return {name: self.subject.changes(kept) for name, kept, _ in self.witnessed()}
+        """For each cause, the changes of other features that must come first."""
+        return {name: self.subject.changes(cause.pair[0]) for name, cause in self.causes.items() if cause.pair}
 
     @property
     def entities(self) -> tuple[str, ...]:
         """The entities that hold a cause."""
         return self.subject.entities([name for name, cause in self.causes.items() if cause.score])
 
-    def witnessed(self) -> list[tuple[str, Floats, Floats]]:
-        return [
-            (name, c.kept, c.flipped) for name, c in self.causes.items() if c.kept is not None and c.flipped is not None
-        ]
-
-    def layer(self) -> Layer:
-        return self.subject.scored("responsibility", self.scores.to_dict())
-
-    def lines(self) -> list[str]:
-        ranked = sorted(self.causes, key=lambda name: -self.causes[name].score)
-        scores = {name: _span(self.causes[name]) for name in ranked}
-        widths = max(map(len, ranked)), max(map(len, scores.values()))
-        lines = {
-            name: f"{name:{widths[0]}}  {scores[name]:{widths[1]}}  {self._story(name)}".rstrip() for name in ranked
-        }
-        kind = "" if self.kind == "contingency" else f", {self.kind}"
-        body = self.subject.listed(lines) if self.level == "feature" else [f"  {line}" for line in lines.values()]
-        return [f"Responsibility ({self._standing('exact')}{kind}):", *body]
-
-    def _story(self, name: str) -> str:
-        cause = self.causes[name]
-        if tie := self.tied.get(name):
-            others = [one for one in tie.features if one != name]
-            partners = others[0] if len(others) == 1 else f"the {len(others)} others tied to it"
-            return f"cannot change alone; together with {partners}: {_fraction(tie.score)}"
-        if cause.kept is None or cause.flipped is None:
-            return ""
-        given, after = self.subject.changes(cause.kept), self.subject.changes(cause.flipped)
-        own = [str(c) if f == name else f"{f} {c}" for f, c in after.items() if str(given.get(f)) != str(c)]
-        contingency = ", ".join(f"{feature} {change}" for feature, change in given.items())
-        return f"{', '.join(own)} flips it{', given ' + contingency if given else ''}"
+    @property
+    def obligations(self) -> Obligations:
+        pairs = (Witness(name, cause.pair) for name, cause in self.causes.items() if cause.pair)
+        return HasResponsibility(self.subject, self.kind, self.causes), *pairs
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Attribution(Result):
-    """For each feature, the share of the sufficient reasons that contain it. Proved if it rests on them all."""
+    """For each feature, the share of the sufficient reasons that contain it. It is proved if it rests on them all.
+
+    Attributes:
+        count: How many reasons it rests on.
+    """
 
     shares: Mapping[str, float]
     count: int
@@ -105,26 +91,5 @@ class Attribution(Result):
 
     @property
     def scores(self) -> pd.Series:
+        """The shares by name."""
         return pd.Series(self.shares, dtype=float, name="score")
-
-    def layer(self) -> Layer:
-        return self.subject.scored("share of reasons", self.shares)
-
-    def lines(self) -> list[str]:
-        if not self.count:
-            return ["Attribution: no sufficient reason was found in time."]
-        extent = f"proved{self._of_whom} to be all" if self.settled else "there may be more"
-        width, ranked = max(map(len, self.shares)), sorted(self.shares, key=lambda name: -self.shares[name])
-        return [
-            f"Attribution, over {counted(self.count, 'sufficient reason')} ({extent}):",
-            *(f"  {name:{width}}  {self.shares[name]:.3f}" for name in ranked),
-        ]
-
-
-def _span(cause: Cause) -> str:
-    return _fraction(cause.score) + ("" if cause.score == cause.upper else f" to {_fraction(cause.upper)}")
-
-
-def _fraction(score: float) -> str:
-    simple = Fraction(score).limit_denominator(100)
-    return str(simple) if abs(simple - score) < 1e-12 else f"{score:.3g}"

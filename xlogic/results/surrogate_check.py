@@ -2,85 +2,87 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from xlogic.render.diagram import Layer
-
 
 @dataclass(frozen=True)
 class StandIn:
-    """Marks the explained model as the surrogate of an opaque one."""
+    """Marks the explained model as the surrogate of an opaque one.
 
-    opaque: str  # That model's name.
-    fidelity: float  # The share of held-out rows on which the two agree.
+    Attributes:
+        opaque: The name of the opaque model.
+        fidelity: The share of held-out rows on which the two models agree.
+    """
+
+    opaque: str
+    fidelity: float
 
     def __str__(self) -> str:
-        fidelity = math.floor(round(1000 * self.fidelity, 6)) / 10  # Rounded down: 100% means every row.
-        return (
-            f"the proof is about a surrogate, not about the {self.opaque} itself; "
-            f"they agree on {fidelity}% of held-out rows"
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"opaque": self.opaque, "fidelity": self.fidelity, "remark": str(self)}
-
-    def captioned(self, layer: Layer) -> Layer:
-        return replace(layer, title=f"{layer.title} ({self})" if layer.title else f"Note: {self}")
+        fidelity = math.floor(round(1000 * self.fidelity, 6)) / 10  # It is rounded down, so 100% means every row.
+        agreement = f"they agree on {fidelity}% of held-out rows"
+        return f"the proof is about a surrogate, not about the {self.opaque} itself; {agreement}"
 
 
 @dataclass(frozen=True, eq=False)
 class Perturbation:
-    """A claim about all rows, tried on the opaque model for some."""
+    """A claim about all rows, tested on the opaque model for some.
+
+    Attributes:
+        samples: How many rows, or pairs of rows, were tested.
+        failures: On how many the claim failed.
+        upper: The one-sided Clopper-Pearson bound on the failure rate.
+        confidence: The confidence of that bound.
+        counterexample: A row, or a pair, on which it failed.
+    """
 
     samples: int
     failures: int
-    upper: float  # The failure rate is at most this ...
-    confidence: float  # ... with this confidence.
-    counterexample: pd.DataFrame | None  # A row, or a pair, on which it failed.
+    upper: float
+    confidence: float
+    counterexample: pd.DataFrame | None
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes by name."""
         return dict(vars(self))
-
-    def __str__(self) -> str:
-        if not self.samples:
-            return "no held-out row could be used to test it"
-        bound = f"at most {math.ceil(1000 * self.upper) / 10}%, with {100 * self.confidence:g}% confidence"
-        return f"it fails {self.failures:,} of {self.samples:,} tests made from held-out rows ({bound})"
 
 
 @dataclass(frozen=True, eq=False)
 class Alternative:
-    """A row that does give the class sought on the opaque model. It need not be the nearest."""
+    """A row that does give the class sought on the opaque model. It need not be the nearest.
+
+    Attributes:
+        row: The row, as the opaque model's `predict` takes it.
+        changes: A `Change` for each feature in which it differs from the explained row.
+    """
 
     row: pd.DataFrame
     changes: Mapping[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes by name."""
         return dict(vars(self))
-
-    def __str__(self) -> str:
-        return f"this works instead: {', '.join(f'{name} {change}' for name, change in self.changes.items())}"
 
 
 @dataclass(frozen=True, eq=False)
-class SurrogateCheck:
-    stand_in: StandIn
-    proved: bool  # Of the surrogate, like `holds`.
+class SurrogateCheck(StandIn):
+    """What is proved of a surrogate, and how that fared on the opaque model.
+
+    Attributes:
+        proved: Whether the answer is proved of the surrogate.
+        holds: For a verdict, whether the claim holds of the surrogate.
+        replayed: For each witness, whether the opaque model gives its rows the same classes.
+        perturbation: The `Perturbation` test of a claim about all rows, or None.
+        alternative: For a counterfactual that is not confirmed, an `Alternative` if one was found.
+    """
+
+    proved: bool
     holds: bool | None = None
-    replayed: Mapping[str, bool] = field(default_factory=dict)  # Whether each witness has the same classes there.
+    replayed: Mapping[str, bool] = field(default_factory=dict)
     perturbation: Perturbation | None = None
-    alternative: Alternative | None = None  # To a counterfactual that is not confirmed.
-
-    @property
-    def opaque(self) -> str:
-        return self.stand_in.opaque
-
-    @property
-    def fidelity(self) -> float:
-        return self.stand_in.fidelity
+    alternative: Alternative | None = None
 
     @property
     def confirmed(self) -> bool | None:
@@ -90,14 +92,7 @@ class SurrogateCheck:
         return all(passed) if passed else None
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes by name, and a `remark` that says what the proof is about."""
         names = "proved", "holds", "confirmed", "replayed", "perturbation", "alternative"
-        return self.stand_in.to_dict() | {name: getattr(self, name) for name in names}
-
-    def lines(self) -> list[str]:
-        findings = [
-            f"{words}: {', '.join(names)}"
-            for passed, words in ((True, "confirmed"), (False, "NOT confirmed"))
-            if (names := [name for name, outcome in self.replayed.items() if outcome == passed])
-        ]
-        findings += [str(part) for part in (self.perturbation, self.alternative) if part]
-        return [f"  On the {self.opaque}, {finding}." for finding in findings]
+        models = {"opaque": self.opaque, "fidelity": self.fidelity, "remark": str(self)}
+        return models | {name: getattr(self, name) for name in names}

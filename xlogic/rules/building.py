@@ -16,7 +16,7 @@ from xlogic.errors import DataError, QueryError
 from xlogic.queries.conditions import short, within
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import STRAY
-from xlogic.results.condition import Condition
+from xlogic.results import Condition
 from xlogic.rules.cover import covering
 from xlogic.rules.gaps import completed
 from xlogic.rules.rule import Rule, bounds, meeting
@@ -65,7 +65,7 @@ def rule_set(
     shares, reach = _measured(whole, rules, rows)
     held_shares, held_reach = ([(None, None)] * len(rules), None) if unseen is None else _measured(whole, rules, unseen)
     measured = tuple(
-        Rule(rule.conditions, rule.prediction, rule.entities, rule.ground, *own, *held)
+        Rule(rule.conditions, rule.prediction, rule.entities, rule.obligation, *own, *held)
         for rule, own, held in zip(rules, shares, held_shares, strict=True)
     )
     proved = not (falls_short if to_complete else out_of_time)
@@ -84,16 +84,16 @@ def _measured(whole: QueryContext, rules: list[Rule], rows: Floats) -> tuple[lis
     inside = np.asfortranarray(rows[in_domain(whole.model, rows)])
     covered, shares = np.zeros(len(inside), bool), []
     for rule in rules:
-        covered |= (meets := meeting(rule.conditions, whole.model.layout, inside))
+        covered |= (meets := meeting(rule.conditions, whole.layout, inside))
         shares.append((int(meets.sum()) / len(rows), int(covered.sum()) / len(rows)))
     return shares, Reach(len(rows), int(covered.sum()), len(rows) - len(inside))
 
 
 def _shortened(whole: QueryContext, condition: Condition, columns: Floats) -> Condition:
     """A range with its bounds moved inwards to numbers that a person would write, but past no value of the data."""
-    v = whole.model.layout.index[condition.feature]
-    feature, values = whole.model.layout.features[v], columns[:, v]
-    if condition.levels is not None or whole.model.space.unit[v]:
+    v = whole.layout.index[condition.feature]
+    feature, values = whole.layout.features[v], columns[:, v]
+    if condition.levels is not None or whole.space.unit[v]:
         return condition
     low, high = bounds(condition, feature)
     inside = values[np.searchsorted(values, low) : np.searchsorted(values, high, "right")]

@@ -13,7 +13,7 @@ from xlogic.dmn.table import DecisionTable, TableRule, Tests
 from xlogic.model.features import is_missing
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache, QueryContext
-from xlogic.results.properties import Implication
+from xlogic.results import Implication
 
 
 def table_rule(whole: QueryContext, deadline: Deadline, rule: TableRule) -> Implication:
@@ -33,7 +33,7 @@ def table_rule(whole: QueryContext, deadline: Deadline, rule: TableRule) -> Impl
 
 def _telling(context: QueryContext, tests: Tests) -> Tests:
     """A `-` asks only that a value is present, which says nothing unless the model's domain lets it be missing."""
-    extents = zip(context.model.layout.names, context.model.domain.extents, strict=True)
+    extents = zip(context.layout.names, context.model.domain.extents, strict=True)
     optional = {name for name, one in extents if one.missing or any(map(is_missing, one.levels or ()))}
     return tuple((name, test) for name, test in tests if test != NOT_NULL or name in optional)
 
@@ -52,7 +52,7 @@ def _in_whole_numbers(context: QueryContext, table: DecisionTable) -> QueryConte
 
 def _limits(whole: QueryContext, table: DecisionTable) -> Iterator[Condition]:
     """What the table asks of a row, as far as the model's columns and levels go."""
-    features = {feature.name: feature for feature in whole.model.layout.features}
+    features = {feature.name: feature for feature in whole.layout.features}
 
     def known(name: str, test: Test) -> tuple[str, Test]:
         levels = features[name].levels if name in features else None

@@ -61,11 +61,11 @@ class Cover:
     def _grown(self, seed: int, left: Bools) -> Candidate:
         others = np.flatnonzero(left & (self.classes == self.classes[seed]))
         others = self.random.choice(others, min(len(others), MOST_WANTED), replace=False)
-        apart, ordered = abs(self.ranks[others] - self.ranks[seed]), self.whole.model.space.ordered[: len(self.weights)]
+        apart, ordered = abs(self.ranks[others] - self.ranks[seed]), self.whole.space.ordered[: len(self.weights)]
         distances = np.where(ordered, 2 * apart, apart > 0) @ self.weights - self.leads.to_numpy()[others] / 2
         wanted = self.rows[others[np.argsort(distances, kind="stable")]]
         rule = grown(self.whole, self.rows[seed], int(self.classes[seed]), wanted, self.seconds, self.deadline)
-        return Candidate(rule, np.flatnonzero(meeting(rule.conditions, self.whole.model.layout, self.rows)))
+        return Candidate(rule, np.flatnonzero(meeting(rule.conditions, self.whole.layout, self.rows)))
 
 
 def _merit(new: Ints, candidate: Candidate) -> tuple[int, ...]:

@@ -20,10 +20,11 @@ from xlogic.dmn.writing import Column, Line, Node, Table, document
 from xlogic.errors import DataError
 from xlogic.model.features import NEW_LEVEL, Feature, is_missing, plain
 from xlogic.model.leaves import CellSets
+from xlogic.presentation import assumptions
 from xlogic.problem.boxes import either
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import Comparison
-from xlogic.results.base import Subject
+from xlogic.results.subject import Subject
 from xlogic.rules.rule import Rule, bounds, passing
 
 GATE, OPAQUE, AGREEMENT = "InDomain", "OpaqueModel", "Agreement"
@@ -79,8 +80,8 @@ class Export:
                 (row.setdefault(name, {}) if part else row)[part or name] = value
         return rows
 
-    def document(self, rules: Sequence[Rule], notes: Sequence[str], summary: str) -> str:
-        assumed = "; ".join(self.subject.assumptions())
+    def document(self, rules: Sequence[Rule], notes: Iterable[str], summary: str) -> str:
+        assumed = "; ".join(assumptions(self.subject))
         gate = Node(
             GATE, "boolean", f"Whether the proofs cover the row. Assumed: {assumed}", self.inputs, role="domain"
         )

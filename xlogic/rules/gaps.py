@@ -21,7 +21,7 @@ def completed(
     whole: QueryContext, rules: Sequence[Rule], most: float, seconds: float, deadline: Deadline
 ) -> tuple[list[Rule], bool | None]:
     """The rules and further ones for their gaps, up to `most` in all, and whether that leaves no gap."""
-    rules, layout = list(rules), whole.model.layout
+    rules, layout = list(rules), whole.layout
     try:
         while True:
             known = len(rules)
@@ -42,7 +42,7 @@ def _gaps(whole: QueryContext, rules: Sequence[Rule], deadline: Deadline) -> Ite
     deadline.check()
     if not all(rule.conditions for rule in rules):
         return
-    layout, cuts = whole.model.layout, dict[int, list[float]]()
+    layout, cuts = whole.layout, dict[int, list[float]]()
     for condition in (condition for rule in rules for condition in rule.conditions if condition.levels is None):
         low, high = bounds(condition, layout.features[v := layout.index[condition.feature]])
         cuts.setdefault(v, []).extend([float(below(low)), high])

@@ -14,7 +14,7 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.conditions import within
 from xlogic.queries.context import QueryContext
 from xlogic.queries.inflation import Region
-from xlogic.results.condition import Condition
+from xlogic.results import Condition
 from xlogic.results.obligations import BoxImpliesClass
 from xlogic.rules.rule import Rule
 
@@ -27,33 +27,31 @@ def grown(whole: QueryContext, point: Floats, label: int, wanted: Floats, second
     Out of time it is narrower, and still proved.
     """
     region, deadline = Growth(moved_to(whole, point, label)), Deadline.after(min(seconds, end.remaining))
-    region.take_in(region.context.model.space.grid.locate(wanted), deadline.share(0.4))
+    region.take_in(region.context.space.grid.locate(wanted), deadline.share(0.4))
     region.drop_conditions(deadline.share(0.5))
     region.widened(region.narrowed(), deadline)
     conditions = tuple(_in_full(whole, condition) for condition in region.conditions(sorted(region.narrowed())))
     entities = whole.subject.mapping.entities_of(condition.feature for condition in conditions)
-    return Rule(
-        conditions, whole.reference.labels[label], entities, BoxImpliesClass(region.context.model, region.box, label)
-    )
+    return Rule(conditions, whole.labels[label], entities, BoxImpliesClass(region.context.model, region.box, label))
 
 
 def _in_full(whole: QueryContext, condition: Condition) -> Condition:
     """A rule's text must say exactly what the rule does."""
     if condition.levels is not None:
         return condition
-    feature = whole.model.layout.features[whole.model.layout.index[condition.feature]]
+    feature = whole.layout.features[whole.layout.index[condition.feature]]
     return within(condition, *(None if end is None else feature.decode(end) for end in (condition.low, condition.high)))
 
 
 class Growth(Region):
     def __init__(self, context: QueryContext) -> None:
-        super().__init__(context, range(len(context.model.layout.features)))
+        super().__init__(context, range(len(context.layout.features)))
         if not context.model.classifier.linear:
             self.box |= self._same_leaves()
 
     def _same_leaves(self) -> Bools:
         """The points that every tree sends where it sends the row. So a tree needs no more rules than leaves."""
-        space, (leaves, _) = self.context.model.space, self.context.model.leaves
+        space, (leaves, _) = self.context.space, self.context.model.leaves
         runs = leaves.runs[leaves.meeting(self.box, space.grid)[leaves.run_owners]]
         firsts, ends = (np.bincount(edges, minlength=len(self.box) + 1) for edges in runs.T)
         allowing, own = np.cumsum(firsts - ends)[:-1], self.context.cells[space.grid.owners]
@@ -74,7 +72,7 @@ class Growth(Region):
 
     def _hull(self, rows: Ints) -> Ints:
         """The cells of the smallest box of ranges and sets that holds this one and the rows."""
-        space, hull = self.context.model.space, self.box.copy()
+        space, hull = self.context.space, self.box.copy()
         hull[rows] = True
         for v in np.flatnonzero(space.ordered).tolist():
             numbers = hull[space.grid.cells(v)][:-1]
@@ -83,14 +81,14 @@ class Growth(Region):
 
     def drop_conditions(self, deadline: Deadline) -> None:
         """Whole groups of the level first, and then single features."""
-        owners, context = self.context.model.space.grid.owners, self.context
+        owners, context = self.context.space.grid.owners, self.context
         groups = [members for group in context.order if len(members := context.level.members[group]) > 1]
         for features in *groups, *([v] for v in self.narrowed()):
             self._takes(np.flatnonzero(np.isin(owners, features)), deadline.share(0.25))
 
     def narrowed(self) -> list[int]:
         """The features that the box narrows, least influential first."""
-        context, space = self.context, self.context.model.space
+        context, space = self.context, self.context.space
         tested = set(space.grid.owners[space.open & ~self.box].tolist())
         return [v for v in dict.fromkeys(v for g in context.order for v in context.level.members[g]) if v in tested]
 

@@ -1,28 +1,41 @@
 """One rule, and the rows that meet it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats
+from xlogic.arrays import Bools, Floats, Ints
+from xlogic.claims.rows import in_domain
 from xlogic.model.features import Feature, Layout
-from xlogic.results.base import as_json, shown
-from xlogic.results.condition import Condition
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.render.values import as_json, shown
+from xlogic.results import Condition
 from xlogic.results.obligations import BoxImpliesClass
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Every row of the domain that meets all the conditions has the class `prediction`."""
+    """Every row of the domain that meets all the conditions has the class `prediction`.
+
+    Attributes:
+        conditions: A `Condition` for each feature that it tests.
+        prediction: The class.
+        entities: The entities that those features touch.
+        obligation: What a certificate proves of it: a box that holds its rows has that class.
+        coverage: The share of the rows that meet it.
+        cumulative: The share that meet it or an earlier rule.
+        held_out_coverage: Its coverage of the held-out rows, or None.
+        held_out_cumulative: The cumulative coverage of the held-out rows, or None.
+    """
 
     conditions: tuple[Condition, ...]
     prediction: Any
     entities: tuple[str, ...]
-    ground: BoxImpliesClass = field(repr=False)  # A box that holds those rows.
-    coverage: float = 0.0  # The share of the rows that meet it ...
-    cumulative: float = 0.0  # ... and that meet it or an earlier rule.
+    obligation: BoxImpliesClass = field(repr=False)
+    coverage: float = 0.0
+    cumulative: float = 0.0
     held_out_coverage: float | None = None
     held_out_cumulative: float | None = None
 
@@ -31,7 +44,16 @@ class Rule:
         return f"{premise} {shown(self.prediction)}"
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: as_json(value) for name, value in vars(self).items() if name != "ground"}
+        """The rule in plain JSON types."""
+        return {name: as_json(value) for name, value in vars(self).items() if name != "obligation"}
+
+
+def first_fired(rules: Sequence[Rule], model: ModelOnDomain, rows: Floats) -> Ints:
+    """For each row, the place of the first rule that it meets. It is -1 for none, and outside the domain."""
+    places, rows = np.full(len(rows), -1), np.asfortranarray(rows)
+    for place, rule in reversed(list(enumerate(rules))):
+        places[meeting(rule.conditions, model.layout, rows)] = place
+    return np.where(in_domain(model, rows), places, -1)
 
 
 def meeting(conditions: Iterable[Condition], layout: Layout, rows: Floats) -> Bools:

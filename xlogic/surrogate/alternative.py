@@ -20,7 +20,7 @@ def alternative(
 ) -> Floats | None:
     """Starts from the data's rows and from the neighbours of a point, then takes changes back while it can."""
     moves = request.moves(context)
-    own, data = context.subject.row.values, context.reference.rows
+    own, data = context.row, context.reference.rows
     data = np.where(allowed(moves, data), data, own)
     seen = [np.unique(column) for column in data.T]
     fees, rates = distance_factors(context, request.weights if request.cost == "l1" else None)

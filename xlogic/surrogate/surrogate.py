@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
+from xlogic.arguments import require_count
 from xlogic.arrays import Bools
 from xlogic.binding.decisions import Decisions, without_decisions
 from xlogic.binding.layout import as_table
@@ -18,15 +19,12 @@ from xlogic.errors import Disagreement, QueryError
 from xlogic.explainer import Explainer, as_schema
 from xlogic.model.features import require_columns
 from xlogic.queries.context import QueryContext
-from xlogic.render.diagram import Diagram
-from xlogic.results.base import shown
-from xlogic.results.summary import Summary
-from xlogic.results.surrogate_check import SurrogateCheck
+from xlogic.render.values import shown
+from xlogic.results import Summary, SurrogateCheck
 from xlogic.schema import Schema
+from xlogic.surrogate.checking import OpaqueTester
 from xlogic.surrogate.fitting import Fit, fitted
 from xlogic.surrogate.opaque import Opaque
-from xlogic.surrogate.summary import SurrogateSummary
-from xlogic.surrogate.trying import Trier
 
 
 class Surrogate(Explainer):
@@ -51,8 +49,7 @@ class Surrogate(Explainer):
         confidence: float = 0.95,
         decisions: Any = None,
     ) -> None:
-        if not isinstance(samples, Integral) or samples < 1:
-            raise QueryError(f"samples is {samples!r}; it must be a whole number, at least 1")
+        require_count("samples", samples, 1)
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
             raise QueryError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does")
         opaque, known = Opaque(model, threshold), as_schema(schema)
@@ -87,11 +84,8 @@ class Surrogate(Explainer):
         if len(table) and not (agrees := self.agrees(table)).any():
             raise Disagreement(f"the surrogate and the {self._opaque.name} disagree on every row; none is summarised")
         solved = super().summary(table[agrees] if len(table) else table, level=level, time_limit=time_limit)
-        trial, left_out = SurrogateCheck(self._fit.stand_in, solved.proved), len(table) - solved.count
-        return SurrogateSummary(**vars(replace(solved, proved=False)), surrogate=trial, left_out=left_out)
-
-    def diagram(self, shading: Any = None) -> Diagram:
-        return Diagram(self.core.binding.mapping, self._fit.stand_in.captioned(super().diagram(shading).layer))
+        check = SurrogateCheck(*vars(self._fit.stand_in).values(), solved.proved)
+        return replace(solved, proved=False, surrogate=check, left_out=len(table) - solved.count)
 
     def _table(self, rows: Any) -> pd.DataFrame:
         """The model's columns, in its order."""
@@ -107,7 +101,8 @@ class SurrogateCore(Core):
     def __init__(self, opaque: Opaque, fit: Fit, samples: int, confidence: float, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.opaque, self.binding.stand_in, rows = opaque, fit.stand_in, self.binding.reference.rows
-        self._trier = partial(Trier, opaque, samples, confidence, held_out=rows[fit.held_out[fit.held_out < len(rows)]])
+        held_out = rows[fit.held_out[fit.held_out < len(rows)]]  # Of large sparse data, only the first rows are kept.
+        self._tester = partial(OpaqueTester, opaque, samples, confidence, held_out=held_out)
 
     def ask_at_any_level(
         self, row: Any, level: str, time_limit: float | None, query: Callable[..., T], *arguments: Any
@@ -126,7 +121,7 @@ class SurrogateCore(Core):
         return context
 
     def run(self, context: QueryContext, work: Callable[..., T], *arguments: Any) -> T:
-        return self._trier(context).tried(super().run(context, work, *arguments))
+        return self._tester(context).checked(super().run(context, work, *arguments))
 
     def users_prediction(self, context: QueryContext) -> Any:
-        return self.opaque.predict(context.subject.frame(context.subject.row.values)).item()
+        return self.opaque.predict(context.subject.frame(context.row)).item()

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from xlogic.audit.sheet import change_text, group_of
-from xlogic.audit.solver import Record, trials_in
+from xlogic.audit.solver import Record, checks_in
 from xlogic.audit.tally import Tally
-from xlogic.results.base import shown
+from xlogic.render.values import shown
 
 ANSWERS = {
     "abductive": "reason",
@@ -50,7 +50,7 @@ def _decision(tally: Tally, record: Record, places: dict[str, int]) -> tuple[lis
         "reason": reason and [[places[c["feature"]], c["text"]] for c in reason["conditions"]],
         "claims": [[f"Claim {verdict['id']}", *verdict["text"]] for verdict in record["claims"]],
         "sensitive": sensitive,
-        "trials": [f"{ANSWERS.get(name, name)}: {line}" for name, trial in trials_in(record) for line in trial["text"]],
+        "trials": [f"{ANSWERS.get(name, name)}: {line}" for name, check in checks_in(record) for line in check["text"]],
     }
     if nearest:
         changes = [[places[name], change_text(change)] for name, change in nearest["changes"].items()]

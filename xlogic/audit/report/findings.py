@@ -12,7 +12,7 @@ from xlogic.audit.report.decisions import ANSWERS
 from xlogic.audit.report.digest import Digest
 from xlogic.audit.solver import Record
 from xlogic.audit.tally import Tally, is_bounded
-from xlogic.results.base import counted, shown
+from xlogic.render.values import counted, shown
 
 MOST_LISTED = 5  # A finding gives only a few examples, since the tables hold the rest.
 

@@ -14,7 +14,7 @@ from xlogic.audit.report.digest import Digest, Grouping
 from xlogic.audit.report.findings import findings, percent, span
 from xlogic.audit.report.layers import diagram_of
 from xlogic.audit.tally import is_bounded
-from xlogic.results.base import counted, shown
+from xlogic.render.values import counted, shown
 
 HERE = Path(__file__).parent
 # The page lists no more than a person would read. The folder's files hold the rest.

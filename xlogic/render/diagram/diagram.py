@@ -8,6 +8,7 @@ from xlogic.render.diagram.dot import dot, drawn
 from xlogic.render.diagram.layer import Layer
 from xlogic.render.diagram.mermaid import mermaid
 from xlogic.render.diagram.scene import Scene
+from xlogic.saving import save
 from xlogic.schema import Mapping, Schema
 
 
@@ -32,11 +33,7 @@ class Diagram:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the format that the suffix names."""
-        content = self.content_for(path := Path(path))
-        try:
-            path.write_bytes(content)
-        except OSError as error:
-            raise XlogicError(f"cannot write {path}: {error.strerror}") from None
+        save(path, self.content_for(Path(path)))
 
     def content_for(self, path: Path) -> bytes:
         formats = {".svg": self.svg, ".png": self.png, ".mmd": self.mermaid, ".dot": self.dot}

@@ -1,0 +1,136 @@
+"""The text of reasons, counterfactuals and scores."""
+
+from fractions import Fraction
+
+from xlogic import results
+from xlogic.presentation.text import by_entity, changed, lines, told, whose
+from xlogic.render.values import counted, joined, shown
+from xlogic.results.reasons import FeatureSet
+from xlogic.results.scores import Cause
+
+MEANINGS = {
+    ("necessary", True): "it is in every sufficient reason",
+    ("necessary", False): "some sufficient reason does without it",
+    ("relevant", True): "it is in some sufficient reason",
+    ("relevant", False): "it is in no sufficient reason",
+}
+
+
+def _standing(result: results.Result, quality: str) -> str:
+    return f"{'' if result.settled else 'not '}proved {quality}{whose(result)}"
+
+
+def _extent(result: results.Result, complete: bool) -> str:
+    return f"proved{whose(result)} to be all" if complete else "there may be more"
+
+
+def _none(result: FeatureSet) -> str:
+    return f"it is proved{whose(result)} that there is none" if result.settled else "none was found"
+
+
+def _heading(result: FeatureSet, title: str) -> str:
+    """Features have a line each, so only groups are named here."""
+    is_grouped = result.level not in ("feature", *result.subject.mapping.value_levels)
+    groups = f" {joined(result.features or ())}" if is_grouped else ""
+    return f"{title} ({_standing(result, 'smallest' if result.smallest else 'minimal')}):{groups}"
+
+
+@lines.register
+def _explanation(result: results.Explanation) -> list[str]:
+    return [*told(result.abductive), "", *told(result.counterfactual), "", *told(result.responsibility)]
+
+
+@lines.register
+def _abductive(reason: results.Abductive) -> list[str]:
+    prediction, of_whom = shown(reason.prediction), whose(reason)
+    if reason.features is None:
+        coarsely = f"fixes only the {reason.level} and " if reason.level in reason.subject.mapping.value_levels else ""
+        return [f"Sufficient reason: {_none(reason)} that {coarsely}leaves out the excluded features."]
+    if not reason.features:
+        return [f"Sufficient reason: none is needed. Every row is predicted {prediction}{of_whom}."]
+    covered = "" if reason.coverage is None else f" This covers {reason.coverage:.1%} of the data."
+    conditions = by_entity(reason.subject, {condition.feature: condition for condition in reason.conditions})
+    conclusion = f"  Whatever the other values, the prediction{of_whom} is {prediction}.{covered}"
+    return [_heading(reason, "Sufficient reason"), *conditions, conclusion]
+
+
+@lines.register
+def _contrastive(result: results.Contrastive) -> list[str]:
+    if result.features is None:
+        return [f"Contrastive explanation: {_none(result)}."]
+    changes = by_entity(result.subject, {name: f"{name}: {change}" for name, change in result.changes.items()})
+    return [_heading(result, "Contrastive explanation"), *changes, "  That flips the prediction."]
+
+
+@lines.register
+def _membership(result: results.Membership) -> list[str]:
+    feature, question, holds = result.feature, result.question, result.holds
+    if holds is None:
+        return [f"Whether {feature} is {question} is undecided."]
+    verdict = f"{feature} is {'' if holds else 'not '}{question}{whose(result)}: {MEANINGS[question, holds]}."
+    return [verdict, *(told(result.explanation) if result.explanation else [])]
+
+
+@lines.register
+def _listing(result: results.Listing) -> list[str]:
+    found = [f"  {joined(one.features or ['(no feature)'])}" for one in result.explanations]
+    return [f"{counted(len(found), result.noun)} ({_extent(result, result.complete)}){':' if found else '.'}", *found]
+
+
+@lines.register
+def _counterfactual(found: results.Counterfactual) -> list[str]:
+    bound = f"; none costs less than {found.lower_bound:.4g}" if found.lower_bound and not found.settled else ""
+    if found.point is None:
+        outcome = f"exists (proved{whose(found)})" if found.settled else f"was found, but one may exist{bound}"
+        return [f"Counterfactual: none {outcome}.", *restrictions(found)]
+    wider = (one for one in found.region or () if one.levels is None or len(one.levels) > 1)
+    ranges = {condition.feature: f"  (works wherever {condition})" for condition in wider}
+    changes = {name: f"{name}: {change}{ranges.get(name, '')}" for name, change in found.changes.items()}
+    heading = f"Counterfactual ({_standing(found, 'nearest')}, cost {found.cost:.4g}{bound}):"
+    outcome = f"  The prediction {'becomes' if changes else 'already is'} {shown(found.new_prediction)}."
+    return [heading, *by_entity(found.subject, changes), outcome, *restrictions(found)]
+
+
+def restrictions(found: results.Counterfactual) -> list[str]:
+    """The line that says which changes were not considered."""
+    return [f"  Given that: {'; '.join(found.restrictions)}."] if found.restrictions else []
+
+
+@lines.register
+def _responsibility(result: results.Responsibility) -> list[str]:
+    spans = {name: _span(cause) for name, cause in sorted(result.causes.items(), key=lambda item: -item[1].score)}
+    first, second = max(map(len, spans)), max(map(len, spans.values()))
+    texts = {name: f"{name:{first}}  {span:{second}}  {_story(result, name)}".rstrip() for name, span in spans.items()}
+    kind = "" if result.kind == "contingency" else f", {result.kind}"
+    body = by_entity(result.subject, texts) if result.level == "feature" else [f"  {line}" for line in texts.values()]
+    return [f"Responsibility ({_standing(result, 'exact')}{kind}):", *body]
+
+
+def _story(result: results.Responsibility, name: str) -> str:
+    if tie := result.tied.get(name):
+        others = [one for one in tie.features if one != name]
+        partners = others[0] if len(others) == 1 else f"the {len(others)} others tied to it"
+        return f"cannot change alone; together with {partners}: {_fraction(tie.score)}"
+    if not (pair := result.causes[name].pair):
+        return ""
+    given, after = map(result.subject.changes, pair)
+    own = (c if f == name else f"{f} {c}" for f, c in after.items() if str(given.get(f)) != str(c))
+    return f"{joined(own)} flips it{', given ' + changed(given) if given else ''}"
+
+
+def _span(cause: Cause) -> str:
+    return _fraction(cause.score) + ("" if cause.score == cause.upper else f" to {_fraction(cause.upper)}")
+
+
+def _fraction(score: float) -> str:
+    simple = Fraction(score).limit_denominator(100)  # A longer fraction is harder to read than a decimal.
+    return str(simple) if abs(simple - score) < 1e-12 else f"{score:.3g}"
+
+
+@lines.register
+def _attribution(result: results.Attribution) -> list[str]:
+    if not result.count:
+        return ["Attribution: no sufficient reason was found in time."]
+    width, ranked = max(map(len, result.shares)), sorted(result.shares.items(), key=lambda item: -item[1])
+    heading = f"Attribution, over {counted(result.count, 'sufficient reason')} ({_extent(result, result.settled)}):"
+    return [heading, *(f"  {name:{width}}  {share:.3f}" for name, share in ranked)]

@@ -1,0 +1,133 @@
+"""The text of verdicts: a headline that states the claim, then its counterexample and details."""
+
+from functools import singledispatch
+
+from xlogic import results
+from xlogic.presentation.explanations import restrictions
+from xlogic.presentation.text import changed, lines, present, told, whose
+from xlogic.render.values import joined, shown
+from xlogic.results.properties import Property
+from xlogic.results.verdicts import Judgement
+
+OUTCOMES = {True: "Holds", False: "Refuted", None: "Undecided"}
+NO_PAIRS = "No two rows of the domain differ in just that way, so there is nothing to compare."
+MOST_ROWS_SHOWN = 10  # So many positions fit on a line. The rest are in `affected`.
+
+
+def claim(verdict: Judgement) -> str:
+    among = f"among rows with {where}, " if (where := getattr(verdict, "where", None)) else ""
+    match verdict:
+        case results.Sufficiency(features=features, claims_minimal=minimal):
+            return f"{{{joined(features)}}} is {'sufficient and minimal' if minimal else 'sufficient'}"
+        case results.Recourse(changes=changes, claims_nearest=nearest):
+            values = joined(f"{name} = {shown(value)}" for name, value in changes.items())
+            return f"{{{values}}} is {'a nearest' if nearest else 'a feasible'} counterfactual"
+        case results.Irrelevance():
+            return f"{verdict.feature} is irrelevant"
+        case results.Score():
+            return f"{verdict.feature} has {verdict.responsibility.kind} responsibility {verdict.claimed:.4g}"
+        case results.DecisionFairness():
+            return f"changing only {joined(verdict.protected)} cannot flip this prediction"
+        case results.Implication(rule=rule):
+            return f"{f'if {rule} then' if rule else 'always'} the prediction is {shown(verdict.target)}"
+        case results.Fairness():
+            return f"{among}changing only {joined(verdict.protected)} never flips a prediction"
+    assert isinstance(verdict, results.Monotonicity)
+    move = f"{'raising' if verdict.direction == 'up' else 'lowering'} {verdict.feature}"
+    least = f" by {verdict.step:.3g} or more" if verdict.step else ""
+    return f"{among}{move}{least} never loses the prediction {shown(verdict.target)}"
+
+
+@lines.register
+def _verdict(verdict: Judgement) -> list[str]:
+    as_solved = (verdict.surrogate or verdict).holds
+    outcome = OUTCOMES[as_solved] + whose(verdict)
+    if as_solved != verdict.holds:
+        outcome = f"Undecided ({outcome.lower()} only)"
+    headline = f"{outcome}: the claim that {claim(verdict)}."  # A refuted claim must not read as a finding.
+    rows = _counterexample(verdict) if isinstance(verdict, Property) and verdict.points else []
+    return [headline, *(f"  {line}" for line in rows + _details(verdict))]
+
+
+def _counterexample(verdict: Property) -> list[str]:
+    layout, (first, *later), classes = verdict.subject.layout, verdict.points, map(shown, verdict.predictions)
+    subject = verdict.subject._replace(row=layout.row_at(first))
+    pairs = zip(layout.names, subject.row.raw, strict=True)
+    values = joined(f"{name} = {shown(value)}" for name, value in pairs if name not in layout.unread)
+    row = f"This row is predicted {next(classes)}: {values}."
+    return [row, *(f"With {changed(subject.changes(point))}, it is {next(classes)}." for point in later)]
+
+
+def _flip(verdict: Judgement, title: str = "The prediction flips with") -> str:
+    return f"{title} {changed(verdict.subject.changes(verdict.points[-1]))}." if verdict.points else ""
+
+
+@singledispatch
+def _details(verdict: results.Monotonicity) -> list[str]:
+    """What a verdict says beyond its headline. Monotonicity has the least to say, so it is the default."""
+    return present(verdict.vacuous and NO_PAIRS)
+
+
+@_details.register
+def _sufficiency(verdict: results.Sufficiency) -> list[str]:
+    standing = {True: "and minimal", False: "but not minimal", None: "but it is undecided whether minimal"}
+    return present(
+        _flip(verdict),
+        verdict.sufficient and f"It is sufficient {standing[verdict.minimal]}.",
+        verdict.add and f"To make it sufficient, add: {joined(verdict.add)}.",
+        verdict.redundant and f"{'Then redundant' if verdict.add else 'Redundant'}: {joined(verdict.redundant)}.",
+        not verdict.sufficient and verdict.on_data,
+    )
+
+
+@_details.register
+def _recourse(verdict: results.Recourse) -> list[str]:
+    gives = {True: "It gives", False: "It does not give", None: "It is undecided whether it gives"}[verdict.flips]
+    cost = "" if verdict.cost is None else f", and costs {verdict.cost:.4g}"
+    repair = (restrictions if verdict.holds else told)(verdict.repair) if verdict.repair else []
+    return [f"{gives} the class sought{cost}.", *(f"Not feasible: {why}." for why in verdict.violations), *repair]
+
+
+@_details.register
+def _irrelevance(verdict: results.Irrelevance) -> list[str]:
+    if verdict.explanation is None:
+        return present(verdict.holds and "It is in no sufficient reason.")
+    reason = f"It is in the sufficient reason {{{joined(verdict.explanation.features or ())}}}."
+    return present(reason, _flip(verdict, "With only the rest fixed, the prediction flips with"))
+
+
+@_details.register
+def _score(verdict: results.Score) -> list[str]:
+    low, high = verdict.score, verdict.upper
+    return present(f"It is {low:.4g}." if low == high else f"It is between {low:.4g} and {high:.4g}.", _flip(verdict))
+
+
+@_details.register
+def _decision_fairness(verdict: results.DecisionFairness) -> list[str]:
+    which = {"every": "Every", "some": "Some, but not every,", "no": "No", None: "It is undecided whether any"}
+    example = verdict.explanation and f"One that does: {joined(verdict.explanation.features or ())}."
+    ties = (f"By the constraints, {joined(others)} may stand in for {p}." for p, others in verdict.stand_ins.items())
+    return present(f"{which[verdict.uses]} sufficient reason uses a protected feature.", example, _flip(verdict), *ties)
+
+
+@_details.register
+def _implication(verdict: results.Implication) -> list[str]:
+    return present(
+        "No row of the domain meets the rule, so it says nothing." if verdict.vacuous else verdict.on_data,
+        verdict.add and f"To make it hold, add: {joined(verdict.add, '; ')}.",
+        verdict.redundant and f"Redundant: {joined(verdict.redundant, '; ')}.",
+    )
+
+
+@_details.register
+def _fairness(verdict: results.Fairness) -> list[str]:
+    affected = verdict.affected
+    rows = joined([*affected[:MOST_ROWS_SHOWN], "..."] if len(affected) > MOST_ROWS_SHOWN else affected)
+    count = f"{'' if verdict.all_affected else 'at least '}{len(affected):,}"
+    return present(
+        verdict.holds and "That shows no direct dependence. It does not exclude proxies.",
+        verdict.holds is False and f"Rows of the data affected: {count}{f' ({rows})' if rows else ''}.",
+        verdict.vacuous and NO_PAIRS,
+        *(f"A constraint blocks some such changes: {label}" for label in verdict.blocked_by),
+        *(f"So {joined(others)} may stand in for {name}." for name, others in verdict.stand_ins.items()),
+    )

@@ -1,0 +1,51 @@
+"""Values as words, and as JSON."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from xlogic.model.features import is_missing, plain
+
+
+def printable(line: str) -> str:
+    """A name must not be able to forge a line or move the terminal's cursor."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
+def assumed(assumptions: Iterable[str]) -> list[str]:
+    """The lines that every answer ends with."""
+    return ["Assumed:", *(f"  {printable(one)}" for one in assumptions)]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(parts: Iterable[object], separator: str = ", ") -> str:
+    return separator.join(map(str, parts))
+
+
+def shown(value: Any) -> str:
+    """A whole number is shown without a decimal point, as long as a float holds all its digits."""
+    if is_missing(value):
+        return "missing"
+    return f"{value:.0f}" if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else str(value)
+
+
+def as_json(value: Any) -> Any:
+    """Plain JSON types. JSON has no NaN and no infinity, so both become null."""
+    match value:
+        case pd.DataFrame():
+            return as_json(value.to_dict("records"))
+        case pd.Series() | Mapping():
+            return {str(key): as_json(item) for key, item in value.items()}
+        case _ if hasattr(value, "to_dict"):
+            return as_json(value.to_dict())
+        case list() | tuple():
+            return list(map(as_json, value))
+    value = plain(value)
+    if is_missing(value) or (isinstance(value, float) and math.isinf(value)):
+        return None
+    return value if isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,76 @@
+"""What an answer is about."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xlogic.arrays import Floats, same
+from xlogic.model.bands import Bands
+from xlogic.model.domain import Domain
+from xlogic.model.features import Layout, Row, plain
+from xlogic.render.values import shown
+from xlogic.results.surrogate_check import StandIn
+from xlogic.schema import Mapping
+
+
+class Change(NamedTuple):
+    """How one feature's value changes.
+
+    Attributes:
+        old: The value in the explained row.
+        new: The value that it changes to.
+    """
+
+    old: Any
+    new: Any
+
+    def to_dict(self) -> dict[str, Any]:
+        """Both values, by name."""
+        return self._asdict()
+
+    def __str__(self) -> str:
+        return f"{shown(self.old)} -> {shown(self.new)}"
+
+
+class Subject(NamedTuple):
+    """The row that a result is about, and all that is needed to speak of it.
+
+    For an answer about the whole model, the row and the prediction mean nothing.
+    """
+
+    layout: Layout
+    mapping: Mapping
+    domain: Domain
+    row: Row
+    prediction: Any
+    level: str
+    certifier: Any = None  # This is a `proofs.writing.Certifier`, unless the answer was pickled.
+    threshold: float | None = None
+    stand_in: StandIn | None = None
+    counted_on: tuple[int, int] | None = None  # If not all of the data is kept: how many rows are, and of how many.
+    bands: Bands | None = None
+
+    def value(self, feature: int) -> Any:
+        """The row's value of a feature. An integer stays exact, even if no float holds it."""
+        given, own = self.row.raw[feature], self.layout.features[feature]
+        return given if isinstance(given, int) and own.levels is None else plain(own.decode(self.row.values[feature]))
+
+    def changes(self, point: Floats) -> dict[str, Change]:
+        """The features in which another row differs."""
+        features, changed = self.layout.features, np.flatnonzero(~same(self.row.values, point)).tolist()
+        return {features[v].name: Change(self.value(v), plain(features[v].decode(point[v]))) for v in changed}
+
+    def frame(self, *rows: Floats) -> pd.DataFrame:
+        return self.layout.frame(np.array(rows), self.row)
+
+    def members(self, groups: Iterable[str]) -> list[str]:
+        """The features of some groups at this level."""
+        features = self.mapping.groups(self.level)
+        return list(dict.fromkeys(feature for group in groups for feature in features[group]))
+
+    def entities(self, groups: Iterable[str]) -> tuple[str, ...]:
+        if self.level == "entity":
+            return tuple(group for group in groups if group not in self.mapping.unmapped)
+        return self.mapping.entities_of(self.members(groups))
