@@ -62,7 +62,6 @@ REFUSED = [
     (lgbm(linear_tree=True), 2, "linear_tree"),
     (lgbm(pred_early_stop=True), 2, "pred_early_stop"),
     (lgbm(objective=lambda y, score: (score - y, np.ones(len(y)))), 2, "custom objective"),
-    (cat(cat_features=["count"], one_hot_max_size=2, iterations=20), 2, "OnlineCtr .* one_hot_max_size"),
     (after(PCA(2)), 2, "PCA mixes columns"),
     (make_pipeline(PCA(2), naive_bayes.BernoulliNB()), 2, "PCA mixes columns"),
     (after(preprocessing.PolynomialFeatures()), 2, "step PolynomialFeatures"),

@@ -1,11 +1,18 @@
 """Regressors with a threshold or bands, and bands of a probability."""
 
+import json
+import pickle
+from functools import cache
+from types import SimpleNamespace
+
 import catboost
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 import xgboost
+from brute_force import World
 from conformance import library_thresholds, sample
 from model_zoo import LINEAR, TREES, cat, forest, xgb
 from sklearn import ensemble, linear_model, svm, tree
@@ -15,6 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xlogic
 from xlogic import ModelError
+from xlogic.cli import main
 from xlogic.plugins import check_importer
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -187,3 +195,108 @@ def test_what_is_refused():
     for model, options, message in cases:
         with pytest.raises(ModelError, match=message):
             xlogic.Explainer(model, data, **options)
+
+
+VALUES = {"a": [0, 1, 2, 3], "b": [0, 1, 2], "c": [0, 1, 2], "d": [0, 1]}
+SCHEMA = {"entities": {"Thing": {"attributes": {name: {"min": 0, "max": max(v)} for name, v in VALUES.items()}}}}
+SCORERS = {
+    "tied forest": lambda: ensemble.RandomForestRegressor(4, random_state=0),
+    "xgboost": lambda: xgb_regressor(objective="count:poisson", learning_rate=1),
+    "poisson": lambda: linear_model.PoissonRegressor(alpha=0.01),
+}
+BANDS = {"top": 6, "low": None, "middle": 3, "high": 4.5}  # They may come in any order.
+
+
+@cache
+def banded(kind):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({name: random.choice(some, 90) for name, some in VALUES.items()})
+    model = SCORERS[kind]().fit(data, data.a + data.b * data.d + data.c + random.integers(0, 2, len(data)))
+    truth = SimpleNamespace(predict=lambda rows: np.take(NAMES, np.digitize(model.predict(rows), [3, 4.5, 6])))
+    return model, data, World(truth, data, VALUES)
+
+
+@pytest.mark.parametrize("engine", ["search", "sat", "smt"])
+@pytest.mark.parametrize("kind", SCORERS)
+def test_queries_on_bands(kind, engine):
+    model, data, world = banded(kind)
+    explainer = pickle.loads(pickle.dumps(xlogic.Explainer(model, data, SCHEMA, engine, 60, bands=BANDS)))
+    assert explainer.classes == tuple(NAMES) and (explainer.predict(world.points) == world.classes).all()
+    for band in NAMES if engine == "search" else ["middle"]:
+        truth = world.about(row := world.points[world.classes == band].iloc[1])
+        assert {frozenset(one.features) for one in explainer.all_abductive(row)} == truth.reasons
+        for target in None, "high" if band != "high" else "low":
+            nearest = explainer.counterfactual(row, target=target)
+            assert nearest.proved and nearest.cost == pytest.approx(truth.distances()[truth.reachable(target)].min())
+        blame = explainer.responsibility(row)
+        assert blame.scores.to_dict() == pytest.approx({name: truth.responsibility(name) for name in VALUES})
+
+
+@pytest.mark.parametrize("kind", SCORERS)
+def test_rows_whose_band_a_feature_changes(kind):
+    model, data, world = banded(kind)
+    changed = world.model.predict(data.assign(d=0)) != world.model.predict(data.assign(d=1))
+    found = xlogic.Explainer(model, data, SCHEMA, bands=BANDS).fairness(["d"])
+    assert changed.any() and list(found.affected) == np.flatnonzero(changed).tolist()
+
+
+@pytest.mark.parametrize("kind", SCORERS)
+def test_certificates_of_bands(kind, tmp_path, capsys):
+    (model, data, world), path = banded(kind), tmp_path / "proof.json"
+    skops.io.dump(model, tmp_path / "model.skops")
+    check = ["check", str(path), "--model", str(tmp_path / "model.skops")]
+    explainer = xlogic.Explainer(model, data, SCHEMA, bands=BANDS)
+    for band in NAMES:
+        row = world.points[world.classes == band].iloc[1]
+        cost, target = "l0" if kind == "poisson" else "l1", "high" if band != "high" else "low"
+        for answer in (
+            explainer.abductive(row),
+            explainer.counterfactual(row, cost=cost, target=target),
+            *[explainer.responsibility(row)] * (kind != "poisson"),
+        ):
+            answer.certificate(path)
+            assert main(check) == 0
+    assert '"middle" from 3.0, "high" from 4.5' in capsys.readouterr().out
+    explainer.abductive(world.points[world.classes == "middle"].iloc[1]).certificate(path)
+    honest = path.read_text()
+    for forge in (
+        lambda proof: proof["claims"][0].update({"class": 2}),
+        lambda proof: proof["model"].pop("intervals"),
+        lambda proof: proof["model"]["start"].__setitem__(0, 99.0),
+    ):
+        forge(proof := json.loads(honest))
+        path.write_text(json.dumps(proof))
+        assert main(check[:2]) == 1
+    path.write_text(honest.replace('["high",4.5]', '["high",4.75]'))
+    assert main(check[:2]) == 0 and main(check) == 1
+
+
+def test_commands_with_bands(tmp_path, monkeypatch, capsys):
+    model, data, world = banded("xgboost")
+    monkeypatch.chdir(tmp_path)
+    model.save_model("model.json"), data.head(12).to_csv("data.csv", index=False)
+    audit = [
+        "audit",
+        "model.json",
+        "data.csv",
+        "--out",
+        "audit",
+        "--jobs",
+        "1",
+        "--bands",
+        "low",
+        "middle=3",
+        "high=4.5",
+    ]
+    assert main([*audit, "top=6"]) == 0
+    lines = [json.loads(line) for line in (tmp_path / "audit" / "results.jsonl").read_text().splitlines()]
+    assert sorted(line["prediction"] for line in lines) == sorted(world.model.predict(data.head(12)))
+    assert "'middle' from 3.0" in (tmp_path / "audit" / "manifest.json").read_text()
+    capsys.readouterr()
+    for band, message in (
+        ("top=7", "bands was"),
+        ("top=six", "'six' is not a number"),
+        ("high=6", "name of its own"),
+        ("top", "the lowest band"),
+    ):
+        assert main([*audit, band]) == 2 and message in capsys.readouterr().err

@@ -14,9 +14,11 @@ from scipy.special import expit, logit
 
 from xlogic.arrays import Array, Floats
 from xlogic.errors import ModelError, Unsupported
+from xlogic.importers.catboost_ctrs import ADVICE, Ctr, ctrs_of, stored_levels
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import at_most
-from xlogic.importers.nodes import Nodes, require_sound, sending
+from xlogic.importers.joint import Alone, JointNodes, Part
+from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.registry import register_model
 from xlogic.importers.spec import EXP_ERROR, ModelSpec, Score, probability, ranker, several_targets, unfitted
 from xlogic.importers.storage import cast_by_column
@@ -65,8 +67,10 @@ def _read(model: Any) -> tuple[ModelSpec, Json]:
         raise several_targets(model)
     scale, bias = document["scale_and_bias"]
     classes, names = max(len(bias), 2), tuple(model.feature_names_)
+    ctrs = ctrs_of(document, _Parts(document["features_info"]))
+    levels = stored_levels(ctrs)
     spec = ModelSpec(
-        _nodes(_trees(document), document["features_info"], len(bias) == 1),
+        _nodes(_trees(document), document["features_info"], ctrs, len(bias) == 1),
         np.zeros(classes),
         FirstMaximum(classes),
         np.arange(classes),
@@ -74,9 +78,9 @@ def _read(model: Any) -> tuple[ModelSpec, Json]:
         names=None if names == tuple(map(str, range(len(names)))) else names,
         takes_missing=True,
         takes_infinite=True,
-        ignored=_ignored(document),
+        ignored=_ignored(document).difference(levels),
         repeatable=scale == 1,
-        prepare=partial(_prepared, _categories(document)),
+        prepare=partial(_prepared, _categories(document, levels)),
     )
     return spec, document["model_info"] | {"sums": len(bias)}
 
@@ -131,6 +135,7 @@ def check_document(document: Json) -> None:
     splits = sum(len(feature.get("borders") or feature.get("values") or ()) for feature in tested)
     indices = (test["split_index"] for _, tests, _ in _trees(document) for test in tests if test)
     require_sound(all(0 <= index < splits for index in indices), "a node's test does not exist")
+    ctrs_of(document, _Parts(about))
 
 
 def _trees(document: Json) -> list[Tree]:
@@ -160,40 +165,58 @@ def _nested(root: Json, width: int) -> Tree:
     return left, [node.get("split") for node in nodes], np.array(values, float)
 
 
-def _nodes(trees: list[Tree], features: Json, is_binary: bool) -> Nodes:
-    numbers, levels = (
-        {feature["feature_index"]: feature for feature in features.get(kind, ())}
-        for kind in ("float_features", "categorical_features")
-    )
-    tests = [test for _, some, _ in trees for test in some]
+class _Parts:
+    """Reads a split, or an element of a combination, as the part of a row that it is about."""
+
+    def __init__(self, features: Json) -> None:
+        self.numbers, self.levels = (
+            {feature["feature_index"]: feature for feature in features.get(kind, ())}
+            for kind in ("float_features", "categorical_features")
+        )
+        self._cut = cache(lambda border: float(at_most(np.float32(border), np.float32)))
+
+    def __call__(self, test: Json) -> Part:
+        if "float_feature_index" in test:
+            feature = self.numbers[test["float_feature_index"]]
+            missing_right = feature["nan_value_treatment"] == "AsTrue"
+            return Part(feature["flat_feature_index"], (self._cut(test["border"]),), missing_right)
+        if "cat_feature_index" not in test:
+            raise Unsupported(f"CatBoost's {test['split_type']} splits are not supported; fit without them")
+        column = self.levels[test["cat_feature_index"]]["flat_feature_index"]
+        return Part(column, (test["value"] % 2**32 - 0.5, test["value"] % 2**32 + 0.5) if "value" in test else ())
+
+
+def _nodes(trees: list[Tree], features: Json, ctrs: list[Ctr], is_binary: bool) -> Nodes:
+    tests, left = [test for _, some, _ in trees for test in some], np.concatenate([tree[0] for tree in trees])
     columns, borders, missing_left = np.zeros(len(tests), int), np.zeros(len(tests)), np.ones(len(tests), bool)
-    sets = {}
+    part_of, owners, sets = _Parts(features), _ctrs_of_splits(features), {}
+    alone: dict[Part, int] = {}  # Beside CTRs, each plain test is a joint column too, and comes after them.
     for node, test in enumerate(tests):
         if test is None:
             continue
-        if test["split_type"] == "FloatFeature":
-            feature, borders[node] = numbers[test["float_feature_index"]], test["border"]
-            missing_left[node] = feature["nan_value_treatment"] != "AsTrue"
-        elif test["split_type"] == "OneHotFeature":
-            feature, sets[node] = levels[test["cat_feature_index"]], sending([test["value"] % 2**32], left=False)
+        if test["split_type"] == "OnlineCtr":
+            columns[node], borders[node] = owners[test["split_index"]]
+        elif ctrs:
+            columns[node], borders[node] = alone.setdefault(part_of(test), len(ctrs) + len(alone)), 0.5
         else:
-            raise Unsupported(
-                f"CatBoost's {test['split_type']} splits are not supported; fit with one_hot_max_size "
-                "as large as any column's number of levels, or encode those columns beforehand"
-            )
-        columns[node] = feature["flat_feature_index"]
-    left = np.concatenate([tree[0] for tree in trees])
-    return Nodes.of(
-        [len(tree[0]) for tree in trees],
-        left,
-        left + 1,
-        columns,
-        at_most(borders.astype(np.float32), np.float32),
-        missing_left,
-        np.vstack([tree[2] for tree in trees]),
-        [is_binary] * len(trees),
-        sets,
+            columns[node], thresholds, missing_right = part_of(test)
+            if len(thresholds) == 1:
+                borders[node], missing_left[node] = thresholds[0], not missing_right
+            else:
+                sets[node] = np.array(thresholds)
+    values, sizes = np.vstack([tree[2] for tree in trees]), [len(tree[0]) for tree in trees]
+    nodes = Nodes.of(sizes, left, left + 1, columns, borders, missing_left, values, [is_binary] * len(trees), sets)
+    return (
+        JointNodes(**vars(nodes), joints=(*ctrs, *(Alone((part,)) for part in alone)), advice=ADVICE) if ctrs else nodes
     )
+
+
+def _ctrs_of_splits(features: Json) -> dict[int, tuple[int, float]]:
+    """The CTR and the border of each `split_index`. That counts numeric borders and one-hot levels first."""
+    plain = (*features.get("float_features", ()), *features.get("categorical_features", ()))
+    first = sum(len(feature.get("borders") or feature.get("values") or ()) for feature in plain)
+    borders = ((k, float(np.float32(cut))) for k, ctr in enumerate(features.get("ctrs", ())) for cut in ctr["borders"])
+    return dict(enumerate(borders, first))
 
 
 @cache
@@ -227,11 +250,12 @@ def _ignored(document: Json) -> frozenset[int]:
     return frozenset(untested.intersection(options.get("ignored_features") or ()))
 
 
-def _categories(document: Json) -> dict[int, tuple[set[int], bool]]:
+def _categories(document: Json, counted: dict[int, set[int]]) -> dict[int, tuple[set[int], bool]]:
     """For each categorical column: the hashes that splits test, and whether training may have had other levels.
 
     An oblivious tree's leaf weights tell what share of the training rows passes each of its tests. If the shares
-    of a column's tested levels add up to 1, there was no other level.
+    of a column's tested levels add up to 1, there was no other level. The `counted` levels, which CTRs have
+    statistics for, are all those of training, unless CatBoost was told to keep only the commonest.
     """
     shares: dict[tuple[int, int], float] = {}
     for tree in document.get("oblivious_trees", ()):
@@ -245,7 +269,9 @@ def _categories(document: Json) -> dict[int, tuple[set[int], bool]]:
         values = feature.get("values") or ()
         share = sum(shares.get((feature["feature_index"], value), 0.0) for value in values)
         found[feature["flat_feature_index"]] = {value % 2**32 for value in values}, bool(values) and share < 1 - 1e-10
-    return found
+    options = document["model_info"].get("params", {}).get("cat_feature_params", {})
+    is_cut_short = int(options.get("ctr_leaf_count_limit", 0)) < 2**63
+    return found | {column: (found[column][0] | levels, is_cut_short) for column, levels in counted.items()}
 
 
 def _prepared(categories: dict[int, tuple[set[int], bool]], columns: Columns) -> Columns:

@@ -70,8 +70,15 @@ class Nodes:
         require_sound(np.isfinite(nodes.values).all(), "a leaf is not a finite number")
         return nodes
 
+    def column_cuts(self) -> tuple[Ints, Floats]:
+        """Each threshold on one of the estimator's columns: that column, and its value."""
+        return self.column[self.threshold_nodes], self.thresholds
+
+    def last_column(self) -> int:
+        return int(self.column.max())
+
     def require_within(self, columns: int, scores: int) -> None:
-        require_sound(self.column.max() < columns, "a node tests a column that does not exist")
+        require_sound(self.last_column() < columns, "a node tests a column that does not exist")
         fits = (self.first_score >= 0) & (self.first_score + self.values.shape[1] <= scores)
         require_sound(fits.all(), "a tree adds to a class that does not exist")
         _require_at_most(len(self.column), MOST_NODES, "nodes")

@@ -9,6 +9,7 @@ import numpy as np
 from xlogic.arrays import Array, Floats, Ints, ranges, starts_of
 from xlogic.errors import DataError
 from xlogic.importers.columns import Column, Columns
+from xlogic.importers.joint import JointNodes, trees_of
 from xlogic.importers.mixes import AffineMix, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.piecewise_linear import knots, piecewise_linear
@@ -27,10 +28,15 @@ def pull_back(spec: ModelSpec, columns: Columns, guards: list[Column], features:
         require_sound(spec.body.matrix.shape[1] == len(columns), "its weights and its columns differ in number")
         return _linear(spec, spec.body, columns, guards, features)
     nodes = spec.body
-    require_sound(nodes.column.max() < len(columns), "a node tests a column that does not exist")
-    tests = list(_thresholds_by_column(nodes, len(columns)))
-    cells = _Cells(spec, features, columns, [thresholds for thresholds, _ in tests], guards)
-    trees = _trees(nodes, tests, columns, cells)
+    require_sound(nodes.last_column() < len(columns), "a node tests a column that does not exist")
+    tested, thresholds = nodes.column_cuts()
+    chosen = list(_by_column(tested, thresholds, len(columns)))
+    cells = _Cells(spec, features, columns, [thresholds[some] for some in chosen], guards)
+    if isinstance(nodes, JointNodes):
+        sources = [column.source for column in columns]
+        trees = trees_of(nodes, sources, lambda j: cells.accepted_values(columns[j]), cells.grid)
+    else:
+        trees = _trees(nodes, [(thresholds[some], nodes.threshold_nodes[some]) for some in chosen], columns, cells)
     return Classifier(cells.grid, cells.accepted, spec.start, trees, None, spec.rule, spec.repeatable)
 
 
@@ -80,13 +86,18 @@ class _Cells:
                 "convert it as in training"
             ) from None
 
+    def accepted_values(self, column: Column) -> Floats:
+        """The same, but a rejected cell copies an accepted one, so that no split is spent on telling it apart."""
+        values, accepted = self.values(column), np.flatnonzero(self.accepted[self.grid.cells(column.source)])
+        if not len(accepted):
+            return values
+        return values[accepted[np.searchsorted(accepted, np.arange(len(values)), "right") - 1]]
 
-def _thresholds_by_column(nodes: Nodes, count: int) -> Iterator[tuple[Floats, Ints]]:
-    """For each column, its thresholds in ascending order and the node of each."""
-    column = nodes.column[nodes.threshold_nodes]
+
+def _by_column(column: Ints, thresholds: Floats, count: int) -> Iterator[Ints]:
+    """For each column, the places of its thresholds, in ascending order of those."""
     for chosen in np.split(np.argsort(column), starts_of(np.bincount(column, minlength=count))[1:-1]):
-        chosen = chosen[np.argsort(nodes.thresholds[chosen])]
-        yield nodes.thresholds[chosen], nodes.threshold_nodes[chosen]
+        yield chosen[np.argsort(thresholds[chosen])]
 
 
 def _trees(nodes: Nodes, tests: list[tuple[Floats, Ints]], columns: Sequence[Column], cells: _Cells) -> Trees:
