@@ -1,12 +1,14 @@
 """The models of the `deployed` suite. Each is fitted on raw columns, and imports its library only when it is fitted."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.cases import preparing
 
@@ -48,6 +50,60 @@ def _cut(regressor: Deployed) -> Deployed:
     return regressor._replace(options={"threshold": 0.5}, predict=lambda model, rows: model.predict(rows) >= 0.5)
 
 
+def _new(path: str, *arguments: Any, **options: Any) -> Any:
+    """Call a class or function that is named as "module.name"."""
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(module), name)(*arguments, **options)
+
+
+def _raw(make: Callable[[], Any]) -> Deployed:
+    """A model that takes the raw columns itself."""
+    return Deployed(lambda rows, classes: make().fit(rows, classes))
+
+
+def _logistic() -> Any:
+    return _new("sklearn.linear_model.LogisticRegression", max_iter=1000)
+
+
+def _scorecard(rows: pd.DataFrame, classes: np.ndarray) -> Any:
+    scaling = {"scaling_method": "pdo_odds", "scaling_method_params": {"pdo": 20, "odds": 1, "scorecard_points": 600}}
+    process = _new("optbinning.BinningProcess", list(rows))
+    return _new("optbinning.Scorecard", process, _logistic(), **scaling).fit(rows, classes)
+
+
+def _bands(card: Any, rows: pd.DataFrame) -> np.ndarray:
+    return np.array(list(BANDS))[np.digitize(card.score(rows), list(BANDS.values())[1:])]
+
+
+def _feature_engine() -> Any:
+    return make_pipeline(
+        _new("feature_engine.imputation.MeanMedianImputer"),
+        _new("feature_engine.discretisation.EqualFrequencyDiscretiser", return_object=True),
+        _new("feature_engine.encoding.RareLabelEncoder"),
+        _new("feature_engine.encoding.MeanEncoder"),
+        _logistic(),
+    )
+
+
+def _smote(rows: pd.DataFrame, classes: np.ndarray) -> Any:
+    steps = preparing(rows), _new("imblearn.over_sampling.SMOTE"), _lightgbm()
+    return _new("imblearn.pipeline.make_pipeline", *steps).fit(rows, classes)
+
+
+def _flaml(rows: pd.DataFrame, classes: np.ndarray) -> Any:
+    """Its default is to search without end, so it is given a number of trials."""
+    model = _new("flaml.AutoML", max_iter=30, n_jobs=1, verbose=0, estimator_list=["lgbm", "rf", "xgboost"])
+    model.fit(rows, classes, task="classification")
+    return model
+
+
+def _glm(rows: pd.DataFrame, classes: np.ndarray) -> Any:
+    formula = "y ~ " + " + ".join(f"Q({name!r})" for name in rows)
+    family = _new("statsmodels.genmod.families.Binomial")
+    return _new("statsmodels.formula.api.glm", formula, rows.assign(y=classes), family=family).fit()
+
+
+BANDS = {"decline": None, "refer": 580, "accept": 620}
 MODELS: dict[str, Deployed] = {
     "LightGBM": piped(_lightgbm),
     "CatBoostClassifier": Deployed(_catboost("CatBoostClassifier")),
@@ -57,4 +113,24 @@ MODELS: dict[str, Deployed] = {
     "HistGradientBoostingRegressor": _regressor("sklearn.ensemble", "HistGradientBoostingRegressor"),
     "RandomForestRegressor": _regressor("sklearn.ensemble", "RandomForestRegressor"),
     "Ridge regressor": _regressor("sklearn.linear_model", "Ridge"),
+    "optbinning Scorecard": Deployed(_scorecard),
+    "optbinning Scorecard, three bands": Deployed(_scorecard, {"bands": BANDS}, _bands),
+    "category_encoders WOE, logistic": _raw(
+        lambda: make_pipeline(_new("category_encoders.WOEEncoder"), StandardScaler(), _logistic())
+    ),
+    "category_encoders Target, LightGBM": _raw(
+        lambda: make_pipeline(_new("category_encoders.TargetEncoder"), _lightgbm())
+    ),
+    "feature-engine bins, logistic": _raw(_feature_engine),
+    "imbalanced-learn SMOTE, LightGBM": Deployed(_smote),
+    **{
+        f"imbalanced-learn {kind}": piped(partial(_new, f"imblearn.ensemble.{kind}Classifier"))
+        for kind in ("BalancedRandomForest", "BalancedBagging", "RUSBoost")
+    },
+    "FLAML": Deployed(_flaml),
+    "skrub, boosting": _raw(lambda: _new("skrub.tabular_pipeline", "classifier")),
+    "skrub, logistic": _raw(lambda: _new("skrub.tabular_pipeline", _logistic())),
+    "EBM": _raw(lambda: _new("interpret.glassbox.ExplainableBoostingClassifier", n_jobs=1)),
+    "statsmodels GLM": Deployed(_glm, predict=lambda results, rows: results.predict(rows) > 0.5),
+    "GaussianNB": piped(lambda: _new("sklearn.naive_bayes.GaussianNB")),
 }
