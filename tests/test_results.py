@@ -98,7 +98,7 @@ def test_one_tree_or_one_linear_model_needs_no_search(model, monkeypatch):
         ("counterfactual", {"limits": {"Wind": {"direction": "up"}}}, "levels in order"),
         ("counterfactual", {"max_changes": 1.5}, "whole number"),
         ("abductive", {"weights": [1, 2, 3]}, "must be a dict"),
-        ("counterfactuals", {"imutable": "Wind"}, "did you mean 'immutable'"),
+        ("counterfactuals", {"count": 0}, "count is 0"),
         ("responsibility", {"kind": "shapley"}, "unknown kind"),
         ("relevant", {"feature": "Rain"}, "'Rain'"),
         ("encode", {"format": "cnf"}, "unknown format"),

@@ -1,5 +1,6 @@
 """Proved explanations of classifiers. Importing this loads no heavy library; the names below load on first use."""
 
+# ruff: noqa: F403, F405
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,28 +11,56 @@ if TYPE_CHECKING:
     from xlogic.explainer import Explainer
     from xlogic.files.decisions import read_dmn
     from xlogic.files.models import load_model
+    from xlogic.results import *
+    from xlogic.rules.rule import Rule
+    from xlogic.rules.ruleset import RuleSet
     from xlogic.schema import Schema
     from xlogic.surrogate.surrogate import Surrogate
 
 __version__ = "0.1.0"
 __all__ = [
+    "Abductive",
+    "Attribution",
     "Audit",
+    "Change",
+    "Condition",
+    "Contrastive",
+    "Counterfactual",
     "DataError",
     "DecisionDiffers",
+    "DecisionFairness",
     "Disagreement",
+    "Enumeration",
     "Explainer",
+    "Explanation",
+    "Fairness",
+    "Implication",
+    "Irrelevance",
+    "Membership",
     "ModelError",
+    "Monotonicity",
     "QueryError",
+    "Recourse",
+    "Responsibility",
+    "Result",
+    "Rule",
+    "RuleSet",
     "Schema",
     "SchemaError",
+    "Score",
+    "Sufficiency",
+    "Summary",
     "Surrogate",
+    "SurrogateCheck",
     "XlogicError",
     "load_model",
     "read_dmn",
 ]
-_HOMES = {
+_HOMES = {  # The other names are in xlogic.results.
     "Audit": "xlogic.audit",
     "Explainer": "xlogic.explainer",
+    "Rule": "xlogic.rules.rule",
+    "RuleSet": "xlogic.rules.ruleset",
     "Schema": "xlogic.schema",
     "Surrogate": "xlogic.surrogate.surrogate",
     "load_model": "xlogic.files.models",
@@ -44,6 +73,6 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'xlogic' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_HOMES.get(name, "xlogic.results")), name)

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 from os import PathLike
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from xlogic import results
 from xlogic.arguments import require_choice
 from xlogic.arrays import Array
 from xlogic.binding.layout import as_table
@@ -40,25 +42,6 @@ from xlogic.queries.responsibility import responsibility
 from xlogic.queries.summary import measures, summarised
 from xlogic.queries.value_levels import coarse_reason
 from xlogic.render.diagram import Diagram, Layer
-from xlogic.results import (
-    Abductive,
-    Attribution,
-    Contrastive,
-    Counterfactual,
-    DecisionFairness,
-    Enumeration,
-    Explanation,
-    Fairness,
-    Implication,
-    Irrelevance,
-    Membership,
-    Monotonicity,
-    Recourse,
-    Responsibility,
-    Score,
-    Sufficiency,
-    Summary,
-)
 from xlogic.rules.building import Budget, rule_set
 from xlogic.rules.claims import table_rule
 from xlogic.rules.ruleset import RuleSet
@@ -69,20 +52,36 @@ from xlogic.solvers.options import Options
 if TYPE_CHECKING:
     from xlogic.audit import Audit
 
+Names = Iterable[str]
+Seconds = float | None
 KINDS = {"contingency": responsibility, "minimal": minimal_responsibility, "expected": expected_responsibility}
 
 
 class Explainer:
     """Explains the decisions of a fitted classifier or Pipeline, in the columns of its raw rows.
 
-    `data` holds reference rows: they give the columns' types, levels and ranges. `time_limit` is in seconds per
-    call. Every query takes a `row` (a Series, a one-row DataFrame, a dict or a 1-D array), a `level` to be
-    solved at, and a `time_limit` of its own. Out of time, it returns its best valid answer with `proved` false.
-    With a `threshold`, a binary model decides as it would inside scikit-learn's FixedThresholdClassifier, and a
-    regressor gives class 1 where it predicts at least that. `bands` map each class to its least score, or the lowest
-    to None. They cut a regressor's prediction, a scorecard's points or a binary model's probability.
-    `decisions` are those that were really made: a column of `data`, or a class for each of its rows. A row on which
-    the model differs raises `DecisionDiffers`.
+    Out of time, a query returns its best valid answer with `proved` false. The first six arguments, and `bands`, are
+    also attributes.
+
+    Args:
+        model: A fitted model or Pipeline.
+        data: Reference rows, which give the columns' types, levels and ranges.
+        schema: A `Schema`, its path, or a dict.
+        engine: `"auto"`, which is `"search"`, or `"sat"` or `"smt"`. They all prove the same things.
+        time_limit: Seconds for each call.
+        threshold: A binary model decides as inside scikit-learn's FixedThresholdClassifier, and a regressor gives
+            class 1 where it predicts at least this.
+        bands: Each class with its least score, and the lowest with None. They cut a regressor's prediction, a
+            scorecard's points or a binary model's probability.
+        decisions: Those that were really made: a column of `data`, or a class for each of its rows. A row on which
+            the model differs raises `DecisionDiffers`.
+
+    Args of the queries:
+        row: A Series, a one-row DataFrame, a dict or a 1-D array.
+        rows: A DataFrame or an array.
+        feature: The name of a feature or, at another level, of a group.
+        level: The level of the schema to solve at, such as `"entity"`. Names are then those of its groups.
+        time_limit: Seconds for this call, in place of the Explainer's.
     """
 
     def __init__(
@@ -114,6 +113,7 @@ class Explainer:
 
     @property
     def time_limit(self) -> float:
+        """Seconds for each call that gives no limit of its own."""
         return self.core.time_limit
 
     @time_limit.setter
@@ -122,10 +122,12 @@ class Explainer:
 
     @property
     def features(self) -> tuple[str, ...]:
+        """The names of the model's features. A set of 0/1 columns that the schema joins is one feature."""
         return self.core.binding.layout.names
 
     @property
     def classes(self) -> tuple[Any, ...]:
+        """The model's classes, in its own order."""
         return self.core.binding.reference.labels
 
     def predict(self, rows: Any) -> Array:
@@ -137,11 +139,14 @@ class Explainer:
         self,
         row: Any,
         *,
-        allow_protected: bool | Iterable[str] = False,
+        allow_protected: bool | Names = False,
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> Explanation:
-        """A sufficient reason, the nearest counterfactual and responsibility, within one time limit."""
+        time_limit: Seconds = None,
+    ) -> results.Explanation:
+        """A sufficient reason, the nearest counterfactual and responsibility, within one time limit.
+
+        `allow_protected` is as in `counterfactual`.
+        """
         return self.core.ask(row, level, time_limit, explain, Request(allow_protected=allow_protected))
 
     def abductive(
@@ -151,14 +156,23 @@ class Explainer:
         weights: Mapping[str, float] | None = None,
         inflate: bool = False,
         *,
-        prefer: Iterable[str] = (),
-        exclude: Iterable[str] = (),
+        prefer: Names = (),
+        exclude: Names = (),
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> Abductive:
-        """A sufficient reason: a minimal set of features whose values force the prediction. Least by any `weights`."""
+        time_limit: Seconds = None,
+    ) -> results.Abductive:
+        """A sufficient reason, or AXp: a minimal set of features whose values force the prediction.
 
-        def query(context: QueryContext, deadline: Deadline) -> Abductive:
+        Args:
+            smallest: Find one with the fewest features.
+            weights: Find one of least total weight. Features that are not named weigh 1.
+            inflate: Widen each condition in turn, as far as the reason stays sufficient.
+            prefer: Features to keep in it for as long as possible.
+            exclude: Features to do without.
+        """
+
+        def query(context: QueryContext, deadline: Deadline) -> results.Abductive:
+            # A reason matters more than its widening, so it may take most of the time.
             first = deadline.share(0.7) if inflate else deadline
             find = partial(abductive, context, first, smallest, weights, prefer, exclude)
             reason = coarse_reason(context, first, find) if level in context.subject.mapping.value_levels else find()
@@ -171,39 +185,45 @@ class Explainer:
         row: Any,
         smallest: bool = False,
         *,
-        prefer: Iterable[str] = (),
-        exclude: Iterable[str] = (),
+        prefer: Names = (),
+        exclude: Names = (),
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> Contrastive:
-        """A minimal set of features whose change can give another class."""
+        time_limit: Seconds = None,
+    ) -> results.Contrastive:
+        """A contrastive explanation, or CXp: a minimal set of features whose change can give another class.
+
+        Args:
+            smallest: Find one with the fewest features.
+            prefer: Features to keep in it for as long as possible.
+            exclude: Features to do without.
+        """
         return self.core.ask(row, level, time_limit, contrastive, smallest, prefer, exclude)
 
     def all_abductive(
-        self, row: Any, *, level: str = "feature", time_limit: float | None = None
-    ) -> Enumeration[Abductive]:
+        self, row: Any, *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.Enumeration[results.Abductive]:
         """Every sufficient reason, lazily. The time limit covers the whole enumeration."""
-        return Enumeration(self.core.enumerate(row, level, time_limit, abductive=True))
+        return results.Enumeration(self.core.enumerate(row, level, time_limit, abductive=True))
 
     def all_contrastive(
-        self, row: Any, *, level: str = "feature", time_limit: float | None = None
-    ) -> Enumeration[Contrastive]:
+        self, row: Any, *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.Enumeration[results.Contrastive]:
         """Every contrastive explanation, lazily. The time limit covers the whole enumeration."""
-        return Enumeration(self.core.enumerate(row, level, time_limit, abductive=False))
+        return results.Enumeration(self.core.enumerate(row, level, time_limit, abductive=False))
 
     def necessary(
-        self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
-    ) -> Membership:
+        self, row: Any, feature: str, *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.Membership:
         """Whether a feature is in every sufficient reason."""
         return self.core.ask(row, level, time_limit, membership.necessary, feature)
 
     def relevant(
-        self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
-    ) -> Membership:
+        self, row: Any, feature: str, *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.Membership:
         """Whether a feature is in some sufficient reason."""
         return self.core.ask(row, level, time_limit, membership.relevant, feature)
 
-    def attribution(self, row: Any, *, level: str = "feature", time_limit: float | None = None) -> Attribution:
+    def attribution(self, row: Any, *, level: str = "feature", time_limit: Seconds = None) -> results.Attribution:
         """The share of all sufficient reasons that each feature is in."""
         return self.core.ask(row, level, time_limit, attribution)
 
@@ -213,36 +233,62 @@ class Explainer:
         target: Any = None,
         cost: str = "l1",
         weights: Mapping[str, float] | None = None,
-        immutable: Iterable[str] = (),
+        immutable: Names = (),
         *,
         max_changes: int | None = None,
         limits: Mapping[str, Mapping[str, Any]] | None = None,
         region: bool = False,
-        allow_protected: bool | Iterable[str] = False,
+        allow_protected: bool | Names = False,
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> Counterfactual:
-        """The nearest row of another class. `limits` gives features a direction, min, max or step.
+        time_limit: Seconds = None,
+    ) -> results.Counterfactual:
+        """The nearest row of another class. Derived features and their sources never change.
 
-        Derived features and their sources never change. Protected ones change only if `allow_protected` is True
-        or names them.
+        Args:
+            target: The class to reach. By default any other will do.
+            cost: `"l1"`, where a number costs its change over its range and a category 1, or `"l0"`, where each
+                changed feature costs 1.
+            weights: By name, another cost of a unit or of a changed category.
+            immutable: Features that must not change, besides the schema's.
+            max_changes: How many features may change.
+            limits: By name, a dict with a `direction` (`"up"` or `"down"`), `min`, `max` or `step` for the new value.
+            region: Also find how far the new values may stray together.
+            allow_protected: True, or the names of the protected features that may change.
         """
         request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
         return self.core.ask(row, level, time_limit, counterfactuals, request, 1)[0]
 
     def counterfactuals(
-        self, row: Any, count: int = 3, *, level: str = "feature", time_limit: float | None = None, **options: Any
-    ) -> tuple[Counterfactual, ...]:
+        self,
+        row: Any,
+        count: int = 3,
+        *,
+        target: Any = None,
+        cost: str = "l1",
+        weights: Mapping[str, float] | None = None,
+        immutable: Names = (),
+        max_changes: int | None = None,
+        limits: Mapping[str, Mapping[str, Any]] | None = None,
+        region: bool = False,
+        allow_protected: bool | Names = False,
+        level: str = "feature",
+        time_limit: Seconds = None,
+    ) -> tuple[results.Counterfactual, ...]:
         """Up to `count` counterfactuals, each the nearest that does not make all the changes of an earlier one.
 
-        Takes the options of `counterfactual`. If there are fewer, the last has no `row`, and says if that is proved.
+        If there are fewer, the last has no `row`, and says if that is proved. `target`, `cost`, `weights`, `immutable`,
+        `max_changes`, `limits`, `region` and `allow_protected` are as in `counterfactual`.
         """
-        return self.core.ask(row, level, time_limit, counterfactuals, Request.of(options), count)
+        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
+        return self.core.ask(row, level, time_limit, counterfactuals, request, count)
 
     def responsibility(
-        self, row: Any, kind: str = "contingency", *, level: str = "feature", time_limit: float | None = None
-    ) -> Responsibility:
-        """Each feature's causal responsibility for the prediction."""
+        self, row: Any, kind: str = "contingency", *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.Responsibility:
+        """Each feature's causal responsibility for the prediction.
+
+        `kind` is `"contingency"`, `"minimal"` or `"expected"`.
+        """
         require_choice("kind", kind, KINDS)
         return self.core.ask(row, level, time_limit, KINDS[kind])
 
@@ -254,14 +300,17 @@ class Explainer:
         top: int | None = None,
         minimal: bool = False,
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> Sufficiency:
-        """Whether the row's values of these features force its class; with `minimal`, also that none is redundant.
+        time_limit: Seconds = None,
+    ) -> results.Sufficiency:
+        """Whether the row's values of some features force its class.
 
-        `features` are names, or the `top` of some weights or of a shap, lime or Anchor explanation.
+        Args:
+            features: Names, or weights, or an explanation from shap, lime or anchor-exp.
+            top: Of weights or an explanation, claim so many of the largest in size.
+            minimal: Also claim that none of the features can be dropped.
         """
 
-        def query(context: QueryContext, deadline: Deadline) -> Sufficiency:
+        def query(context: QueryContext, deadline: Deadline) -> results.Sufficiency:
             return sufficiency(context, deadline, claimed_groups(self.core.binding, context, features, top), minimal)
 
         return self.core.ask(row, level, time_limit, query)
@@ -273,20 +322,34 @@ class Explainer:
         nearest: bool = False,
         tolerance: float | None = None,
         *,
+        target: Any = None,
+        cost: str = "l1",
+        weights: Mapping[str, float] | None = None,
+        immutable: Names = (),
+        max_changes: int | None = None,
+        limits: Mapping[str, Mapping[str, Any]] | None = None,
+        region: bool = False,
+        allow_protected: bool | Names = False,
         level: str = "feature",
-        time_limit: float | None = None,
-        **options: Any,
-    ) -> Recourse:
-        """Whether a row, or a dict of new values, flips the class and is feasible. Takes `counterfactual`'s options.
+        time_limit: Seconds = None,
+    ) -> results.Recourse:
+        """Whether a proposed row flips the class and is feasible.
 
-        With `nearest`, it must also cost at most `tolerance` more than the nearest: by default 0.01, and
-        proportionally less under small `weights`.
+        `target`, `cost`, `weights`, `immutable`, `max_changes`, `limits`, `region` and `allow_protected` are as in
+        `counterfactual`.
+
+        Args:
+            proposed: A row, or a dict of new values.
+            nearest: Also claim that no counterfactual costs less.
+            tolerance: How much more than the nearest it may cost: by default 0.01, and proportionally less under small
+                `weights`.
         """
-        return self.core.ask(row, level, time_limit, recourse, proposed, Request.of(options), nearest, tolerance)
+        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
+        return self.core.ask(row, level, time_limit, recourse, proposed, request, nearest, tolerance)
 
     def verify_irrelevant(
-        self, row: Any, feature: str, *, level: str = "feature", time_limit: float | None = None
-    ) -> Irrelevance:
+        self, row: Any, feature: str, *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.Irrelevance:
         """Whether a feature is in no sufficient reason."""
         return self.core.ask(row, level, time_limit, irrelevance, feature)
 
@@ -299,18 +362,23 @@ class Explainer:
         tolerance: float = 0.005,
         *,
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> Score:
-        """Whether a feature's responsibility is within `tolerance` of `score`."""
+        time_limit: Seconds = None,
+    ) -> results.Score:
+        """Whether a feature's responsibility, of this `kind`, is within `tolerance` of `score`."""
         require_choice("kind", kind, KINDS)
         return self.core.ask(row, level, time_limit, scored, KINDS[kind], feature, score, tolerance)
 
     def verify_rule(
-        self, rule: Any, target: Any = None, *, level: str = "feature", time_limit: float | None = None
-    ) -> Implication:
-        """Whether every row that meets a condition, an Anchor or a DMN table's claim has the class `target`."""
+        self, rule: Any, target: Any = None, *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.Implication:
+        """Whether every row that meets a rule has a class.
 
-        def query(context: QueryContext, deadline: Deadline) -> Implication:
+        Args:
+            rule: A condition as text, an Anchor, or one of a DMN table's `claims`.
+            target: The class. An Anchor and a table's claim have their own.
+        """
+
+        def query(context: QueryContext, deadline: Deadline) -> results.Implication:
             if isinstance(rule, TableRule):
                 return table_rule(context, deadline, rule if target is None else rule._replace(target=target))
             claimed = anchor_rule(context, rule, target) if library_of(rule) == "anchor" else (conjuncts(rule), target)
@@ -320,24 +388,32 @@ class Explainer:
 
     def fairness(
         self,
-        protected: Iterable[str] | None = None,
+        protected: Names | None = None,
         where: str | None = None,
         *,
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> Fairness:
-        """Whether no two rows that differ only in protected features, by default the schema's, differ in class."""
+        time_limit: Seconds = None,
+    ) -> results.Fairness:
+        """Whether no two rows that differ only in protected features get different classes.
+
+        Args:
+            protected: Features, attributes or entities. By default, what the schema protects.
+            where: A condition that both rows must meet.
+        """
         return self.core.ask(NO_ROW, level, time_limit, fairness, protected, where)
 
     def decision_fairness(
         self,
         row: Any,
-        protected: Iterable[str] | None = None,
+        protected: Names | None = None,
         *,
         level: str = "feature",
-        time_limit: float | None = None,
-    ) -> DecisionFairness:
-        """Whether every, some or no sufficient reason uses a protected feature. It holds unless every one does."""
+        time_limit: Seconds = None,
+    ) -> results.DecisionFairness:
+        """Whether every, some or no sufficient reason uses a protected feature. It holds unless every one does.
+
+        `protected` is as in `fairness`.
+        """
         return self.core.ask(row, level, time_limit, decision_fairness, protected)
 
     def monotonicity(
@@ -347,12 +423,18 @@ class Explainer:
         target: Any = None,
         where: str | None = None,
         *,
-        time_limit: float | None = None,
-    ) -> Monotonicity:
-        """Whether moving a feature in a direction never loses `target`, by default a binary model's second class."""
+        time_limit: Seconds = None,
+    ) -> results.Monotonicity:
+        """Whether moving a feature alone never loses a class.
+
+        Args:
+            direction: `"up"` or `"down"`.
+            target: The class that must not be lost. By default, a binary model's second class.
+            where: A condition that the row must meet before and after the move.
+        """
         return self.core.ask(NO_ROW, "feature", time_limit, monotonicity, feature, direction, target, where)
 
-    def summary(self, rows: Any, *, level: str = "feature", time_limit: float | None = None) -> Summary:
+    def summary(self, rows: Any, *, level: str = "feature", time_limit: Seconds = None) -> results.Summary:
         """Each feature's mean responsibility, and how often it is necessary or relevant. The limit is for each row."""
         table = as_table(rows, self.core.binding.layout.columns, self.core.binding.source)
         if not len(table):
@@ -370,28 +452,68 @@ class Explainer:
         held_out: Any = None,
         total_time: float = 300.0,
         level: str = "feature",
-        time_limit: float | None = None,
+        time_limit: Seconds = None,
     ) -> RuleSet:
-        """Few proved rules that cover a share of the rows, by default the data's; if `complete`, the whole domain.
+        """A few proved rules that cover most of some rows, by default the data's. `time_limit` is for each rule.
 
-        `held_out` is other rows to measure coverage on, or a share to set aside. `time_limit` is for each rule.
+        Args:
+            coverage: Stop at this share of the rows.
+            max_rules: Stop at this many rules.
+            complete: Cover the whole domain, whatever `coverage` says.
+            held_out: Other rows to measure coverage on, or a share of the rows to set aside.
+            total_time: Seconds in all. After that, the rules so far are returned.
         """
         budget = Budget(coverage, max_rules, complete, seconds_of(total_time, "total_time"))
         return self.core.ask(NO_ROW, level, time_limit, rule_set, self.core.binding, rows, held_out, budget)
 
-    def audit(self, rows: Any, n_jobs: int | None = None, **options: Any) -> "Audit":
-        """Explain every row, by default on all cores. With `out`, a folder, it is stored, resumable and reported.
+    def audit(
+        self,
+        rows: Any,
+        n_jobs: int | None = None,
+        *,
+        out: str | PathLike[str] | None = None,
+        queries: Names = ("abductive", "counterfactual", "responsibility"),
+        level: str = "feature",
+        score_levels: Names | None = None,
+        counterfactual: Mapping[str, Any] | None = None,
+        protected: Names | None = None,
+        claims: str | PathLike[str] | None = None,
+        decisions: Any = None,
+        certificates: bool = False,
+        by: Names | None = None,
+        key: str | None = None,
+        scheduler: str | None = None,
+        time_limit: Seconds = None,
+        progress: bool | None = None,
+    ) -> "Audit":
+        """Explain every row, and sum the answers up. `time_limit` is for each answer.
 
-        The options are those of `xlogic.audit.run.audit`.
+        Args:
+            n_jobs: Worker processes, counted as joblib does. By default, one for each core.
+            out: A folder in which the audit is stored and reported, and from which it resumes.
+            queries: What to ask of each row.
+            score_levels: Further levels to solve responsibility at. By default, all of the schema's.
+            counterfactual: A dict with any options of `counterfactual`.
+            protected: The names to verify fairness for. By default, the schema's.
+            claims: The path of a claims file.
+            decisions: The recorded decisions on these rows. By default, the Explainer's.
+            certificates: Save a certificate for each row and each verdict.
+            by: Columns that group the rows. By default, the protected features.
+            key: The column that names rows.
+            scheduler: The address of a Dask cluster to work on.
+            progress: Whether to show a progress bar. By default it shows on a terminal.
         """
+        asked = SimpleNamespace(**locals())
         from xlogic.audit.run import audit  # Its libraries would slow down every other command.
 
-        return audit(self, rows, n_jobs, **options)
+        return audit(self, asked)
 
     def diagram(self, shading: Any = None) -> Diagram:
-        """The schema over the model's features, shaded by "importances", by "missing" values, or by given weights.
+        """The schema over the model's features.
 
-        Weights are a dict or Series by feature, or an array with one for each column that the estimator is given.
+        Args:
+            shading: `"importances"`, `"missing"`, or weights: a dict or Series by feature, or an array with one for
+                each column that the estimator is given.
         """
         layer = Layer() if shading is None else shading_layer(self.core.binding, shading)
         return captioned(self.core.context(NO_ROW, "feature").subject, layer)
@@ -400,12 +522,17 @@ class Explainer:
         self,
         row: Any,
         format: str = "dimacs",
-        features: Iterable[str] | None = None,
+        features: Names | None = None,
         *,
         level: str = "feature",
-        time_limit: float | None = None,
+        time_limit: Seconds = None,
     ) -> str:
-        """A formula that is unsatisfiable exactly when these features, by default a sufficient reason, suffice."""
+        """A formula that is unsatisfiable exactly when some features suffice.
+
+        Args:
+            format: `"dimacs"` or `"smtlib"`.
+            features: Those to fix at the row's values. By default, a sufficient reason.
+        """
         require_choice("format", format, ["dimacs", "smtlib"])
         return self.core.ask(row, level, time_limit, formula, format, features)
 

@@ -29,7 +29,16 @@ def _reading(method: Method) -> Method:
 
 
 class Audit:
-    """Every answer about some rows, and what they add up to. `by` is a column of the rows, or "prediction"."""
+    """Every answer about some rows, and what they add up to. `Explainer.audit` and `Audit.load` make one.
+
+    Args of the tables:
+        by: A column of the rows, or `"prediction"`, to group by.
+        level: The level of the scores. By default, the audit's own.
+
+    Attributes:
+        manifest: What was audited: fingerprints, settings, versions and assumptions.
+        records: A function that iterates over the full result of each row.
+    """
 
     @_reading
     def __init__(self, folder: Path, rows: pd.DataFrame | None = None, scratch: object = None) -> None:
@@ -39,7 +48,7 @@ class Audit:
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Audit":
-        """Open a finished audit. That needs neither the model nor the data."""
+        """Open the finished audit in a `folder`. That needs neither the model nor the data."""
         return cls(Path(folder))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,12 +62,14 @@ class Audit:
     @property
     @_reading
     def proved(self) -> bool:
+        """Whether every row and every verdict is proved."""
         counts, of_the_model = self._tally.counts, all(verdict.get("proved") for verdict in self._tally.verdicts)
         return counts.statuses["proved"] == len(self) and not counts.unproved_verdicts and of_the_model
 
     @property
     @_reading
     def engine(self) -> str:
+        """The engine that was asked for."""
         engine = self.manifest["settings"]["engine"]
         return "search" if engine == "auto" else str(engine)
 
@@ -78,6 +89,7 @@ class Audit:
     @property
     @_reading
     def statuses(self) -> dict[str, int]:
+        """How many rows have each status."""
         return dict(self._tally.counts.statuses)
 
     @property
@@ -94,6 +106,7 @@ class Audit:
 
     @_reading
     def to_frame(self) -> pd.DataFrame:
+        """A line for each row, under the rows' own index."""
         sheet = self._sheet()
         return pd.DataFrame(map(sheet.line, self.records()), self._index, sheet.columns)
 
@@ -127,14 +140,17 @@ class Audit:
 
     @_reading
     def to_csv(self, path: str | PathLike[str]) -> None:
+        """Save that table at `path`."""
         self._sheet().write(Path(path), self.records())
 
     @_reading
     def to_html(self, path: str | PathLike[str]) -> None:
+        """Save the report at `path`, as one page."""
         write_report(self._digest, Path(path))
 
     @_reading
     def to_dict(self) -> dict[str, Any]:
+        """The summary in plain JSON types."""
         own = {name: getattr(self, name) for name in ("proved", "engine", "statuses", "fairness", "claims")}
         scores = {
             level: self._digest.scores(level).set_index("name")[MEASURES].to_dict("index")

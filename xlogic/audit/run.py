@@ -1,11 +1,11 @@
 """An audit from start to end: check what is asked, solve what the folder lacks, and write it up."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -29,53 +29,34 @@ from xlogic.model.features import require_columns
 from xlogic.queries.context import listed
 from xlogic.render.values import as_json
 
-Names = str | Iterable[str]
 FIRST_SECONDS = 1.0  # A job that is done by then is not worth starting workers for.
 
 
-def audit(
-    explainer: planning.Auditable,
-    rows: Any,
-    n_jobs: int | None = None,
-    *,
-    out: str | PathLike[str] | None = None,
-    queries: Names = planning.QUERIES,
-    level: str = "feature",
-    score_levels: Names | None = None,
-    counterfactual: Mapping[str, Any] | None = None,
-    protected: Names | None = None,
-    claims: str | PathLike[str] | None = None,
-    decisions: Any = None,
-    certificates: bool = False,
-    by: Names | None = None,
-    key: str | None = None,
-    scheduler: str | None = None,
-    time_limit: float | None = None,
-    progress: bool | None = None,
-) -> Audit:
-    binding = explainer.core.binding
+def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
+    """`asked` holds the arguments of `Explainer.audit`, which documents them."""
+    binding, rows, out, level, key = explainer.core.binding, asked.rows, asked.out, asked.level, asked.key
     table = as_table(rows, binding.layout.columns, binding.source)
-    inputs, workers = _inputs(table, binding), _workers(n_jobs)
-    if certificates and out is None:
+    inputs, workers = _inputs(table, binding), _workers(asked.n_jobs)
+    if asked.certificates and out is None:
         raise QueryError("certificates need a folder to be saved in; give out")
     key_column = None if key is None else column_named(table, key, "key")
-    protected_sets = planning.protected_sets(binding, protected)
+    protected_sets = planning.protected_sets(binding, asked.protected)
+    protected = {name for names in protected_sets.values() for name in names}
+    claims = read_claims(asked.claims) if asked.claims else ()
     plan = planning.Plan(
-        planning.chosen_queries(queries),
+        planning.chosen_queries(asked.queries),
         level,
-        planning.chosen_levels(binding.mapping, level, score_levels),
-        explainer.core.seconds(time_limit),
-        planning.checked_request(
-            binding, level, counterfactual or {}, {name for names in protected_sets.values() for name in names}
-        ),
+        planning.chosen_levels(binding.mapping, level, asked.score_levels),
+        explainer.core.seconds(asked.time_limit),
+        planning.checked_request(binding, level, asked.counterfactual or {}, protected),
         protected_sets,
-        tuple(planning.placed(read_claims(claims) if claims else (), explainer, level, RowFinder(table, key))),
-        bool(certificates),
-        planning.recorded_decisions(explainer.core, rows, table, decisions),
+        tuple(planning.placed(claims, explainer, level, RowFinder(table, key))),
+        bool(asked.certificates),
+        planning.recorded_decisions(explainer.core, rows, table, asked.decisions),
     )
     absent = binding.layout.unread.difference(map(str, table.columns))
     default = [name for name in plan.protected if name in binding.layout.names and name not in absent]
-    groups = _group_columns(table, binding, default if by is None else listed(by))
+    groups = _group_columns(table, binding, default if asked.by is None else listed(asked.by))
     wanted, labels = manifest_of(explainer, plan, inputs), {"key": key_column, "by": list(groups)}
     mapping_in(wanted | labels, "the schema")  # An audit that could not be opened is refused before it is solved.
     scratch = TemporaryDirectory(prefix="xlogic-") if out is None else None
@@ -85,7 +66,7 @@ def audit(
         solver, results = Solver(explainer, plan), Journal(folder / RESULTS, "row", len(table))
         try:
             _judge_the_model(solver, folder)
-            _solve(Crew(solver, inputs), results, workers, scheduler, n_jobs is None, progress)
+            _solve(Crew(solver, inputs), results, workers, asked.scheduler, asked.n_jobs is None, asked.progress)
             results.put_in_order(_labeller(table, key_column, groups))
             write_manifest(folder, as_json(manifest | labels | {"finished": manifest["finished"] or now()}))
             result = Audit(folder, table.copy(), scratch)
@@ -172,12 +153,12 @@ def _solve(
                     bar.update(len(outcomes))
 
         workers = min(workers, left)
-        way: Callable[[Ints], Iterator[list[Outcome]]] = crew.here
+        solving: Callable[[Ints], Iterator[list[Outcome]]] = crew.here
         if scheduler is not None:
-            way = stack.enter_context(crew.cluster(scheduler))
+            solving = stack.enter_context(crew.cluster(scheduler))
         elif workers > 1:
-            way = partial(crew.in_processes, workers=workers)
+            solving = partial(crew.in_processes, workers=workers)
             if may_do_without:
                 store(crew.here(results.pending, FIRST_SECONDS))
         while len(pending := results.pending):
-            store(way(pending))
+            store(solving(pending))

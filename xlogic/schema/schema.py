@@ -13,7 +13,12 @@ from xlogic.schema.origin import Origin
 
 
 class Schema(EER):
-    """Entities, relationships and domain knowledge. `entities` and `relationships` are dicts by name."""
+    """Entities, relationships and domain knowledge. `Schema.load` and `Schema.from_dict` make one.
+
+    Attributes:
+        entities: The entities by name.
+        relationships: The relationships by name.
+    """
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -22,16 +27,19 @@ class Schema(EER):
 
     @classmethod
     def from_dict(cls, document: Any, origin: Origin | None = None) -> Self:
+        """Read a `document` with the keys of the YAML form. An `origin` lets errors name their file and line."""
         schema = cls(**parsing.parse(Cursor(document, origin or Origin())))
         parsing.check_references(schema)
         return schema
 
     def to_dict(self) -> dict[str, Any]:
+        """The schema in the form that `from_dict` reads."""
         return writing.document(self)
 
     def to_yaml(self) -> str:
+        """The same, as YAML text."""
         return yaml_text.write(self.to_dict())
 
     def mapping(self, columns: Sequence[str]) -> Mapping:
-        """How a model with these input columns relates to the schema."""
+        """How a model with these input `columns` relates to the schema."""
         return Mapping(self, columns)

@@ -28,11 +28,22 @@ from xlogic.surrogate.opaque import Opaque
 
 
 class Surrogate(Explainer):
-    """An Explainer of a transparent model that is fitted to the predictions of an opaque one: anything with `predict`.
+    """An Explainer of a transparent model that is fitted to the predictions of an opaque one.
 
-    `kind` is "boosted", "tree" or an unfitted classifier. A row on which the two models differ raises `Disagreement`.
-    No result is `proved`. Its `surrogate` says what is proved of the surrogate, and how that fared on the opaque
-    model: on each witness, and on `samples` perturbed rows, with a bound that has this `confidence`.
+    No result is `proved`. Its `surrogate` says what is proved of the surrogate, and how that fared on the opaque model.
+    A row on which the two models differ raises `Disagreement`. Other arguments are those of an `Explainer`.
+
+    Args:
+        model: The opaque model, which is anything with `predict`. The attribute `model` is the surrogate.
+        threshold: Where to cut the opaque model's `predict_proba`.
+        kind: `"boosted"`, `"tree"` or an unfitted classifier.
+        samples: How many perturbed rows a claim is tested on.
+        confidence: The confidence of the bound on its failure rate.
+
+    Attributes:
+        opaque: The opaque model.
+        fidelity: The share of held-out rows on which the two models agree.
+        held_out: The positions of those rows in `data`.
     """
 
     def __init__(

@@ -13,29 +13,34 @@ from xlogic.schema import Mapping, Schema
 
 
 class Diagram:
-    """A schema's picture. Given a Mapping, it also shows unused attributes and unmapped features."""
+    """A schema's picture, which a notebook shows by itself. The `diagram` methods make one."""
 
     def __init__(self, mapping_or_schema: Mapping | Schema, layer: Layer | None = None) -> None:
         self.layer = layer or Layer()
         self._scene = Scene(mapping_or_schema, self.layer)
 
     def dot(self) -> str:
+        """The Graphviz source."""
         return dot(self._scene)
 
     def mermaid(self) -> str:
+        """The Mermaid source."""
         return mermaid(self._scene)
 
     def svg(self) -> str:
+        """The picture as SVG. This needs the extra `diagram`."""
         return drawn(self.dot(), "svg").decode()
 
     def png(self) -> bytes:
+        """The picture as PNG. This needs the extra `diagram`."""
         return drawn(self.dot(), "png")
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the format that the suffix names."""
+        """Write the format that the suffix of `path` names: `.svg`, `.png`, `.mmd` or `.dot`."""
         save(path, self.content_for(Path(path)))
 
     def content_for(self, path: Path) -> bytes:
+        """What `save` would write at `path`."""
         formats = {".svg": self.svg, ".png": self.png, ".mmd": self.mermaid, ".dot": self.dot}
         if (render := formats.get(path.suffix.lower())) is None:
             raise XlogicError(f"cannot draw to {path}; end its name in one of {', '.join(formats)}")
