@@ -37,7 +37,8 @@ def even_power(column: Column, power: int, centre: float = 0.0) -> Column:
     """An even power of a column's distance from `centre`. It falls until there, and then rises."""
     dtype = working_type([column])
     made = column.then(finite(lambda values: (values - centre) ** power, dtype), dtype, None, [centre])
-    return replace(made, curved_by="a power")
+    # A rejected value at either end must count as high, for the column to be monotone on each side.
+    return replace(made, apply=lambda values: abs(made.apply(values)), curved_by="a power")
 
 
 def finite(function: Function, dtype: np.dtype) -> Function:
