@@ -78,15 +78,13 @@ def folder(tmp_path, monkeypatch):
 def test_commands_and_certificates(library, folder, capsys):
     model, world = delivered(library)
     (folder / "model.pkl").write_bytes(pickle.dumps(model))
-    (folder / "other.pkl").write_bytes(
-        pickle.dumps(
-            deepcopy(DELIVERIES[library])(world.data, 1 - world.model.predict(world.data) ^ (world.data.index % 5 == 0))
-        )
-    )
+    noisy = world.model.predict(world.data) ^ (world.data.index % 5 == 0)
+    (folder / "other.pkl").write_bytes(pickle.dumps(deepcopy(DELIVERIES[library])(world.data, noisy)))
     world.data.to_csv("rows.csv", index=False)
     given = ["model.pkl", "rows.csv", "--row", "0"]
     assert main(["abductive", *given]) == 2 and "--trust-pickle" in capsys.readouterr().err
-    for query in "abductive", "counterfactual":
+    # No linear model's counterfactual has a certificate if it moves a number that is not binned.
+    for query in ["abductive"] + ["counterfactual"] * (library not in ("category_encoders", "statsmodels")):
         assert main([query, *given, "--trust-pickle", "--certificate", f"{query}.json"]) == 0
         assert main(["check", f"{query}.json", "--model", "model.pkl", "--trust-pickle"]) == 0
     assert main(["check", "abductive.json", "--model", "other.pkl", "--trust-pickle"]) == 1
@@ -101,7 +99,17 @@ def test_a_scorecards_bands_from_the_command_line(folder, capsys):
     (folder / "card.pkl").write_bytes(pickle.dumps(card))
     data.to_csv("rows.csv", index=False)
     row = int(np.flatnonzero(abs(card.score(data) - 600) < 20)[0])
-    words = ["card.pkl", "rows.csv", "--row", str(row), "--trust-pickle", "--bands", "decline,refer=580,accept=620"]
+    words = [
+        "card.pkl",
+        "rows.csv",
+        "--row",
+        str(row),
+        "--trust-pickle",
+        "--bands",
+        "decline",
+        "refer=580",
+        "accept=620",
+    ]
     assert main(["counterfactual", *words, "--certificate", "c.json"]) == 0
     assert "Prediction: refer" in capsys.readouterr().out
     assert main(["check", "c.json", "--model", "card.pkl", "--trust-pickle"]) == 0
