@@ -18,6 +18,7 @@ def require_safe_outputs(args: Namespace) -> None:
     if args.command == "verify":  # For this command --smtlib names a folder.
         given.pop("smtlib", None)
     taken = [located(given[name])[0] for name in INPUTS if name in given]
+    taken += [file for folder in taken if folder.is_dir() for file in folder.iterdir()]  # An MLflow model's files.
     for path in (given[name] for name in OUTPUTS if name in given):
         _require_writable(path, taken)
         taken.append(path)

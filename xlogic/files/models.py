@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from importlib import import_module
 from io import BytesIO
 from os import PathLike
@@ -13,6 +14,7 @@ from xlogic.errors import ModelError, require
 from xlogic.files.boosters import check_catboost, check_cbm, check_xgboost
 from xlogic.files.content import ZIP_MAGIC, parsing, reading
 from xlogic.files.decisions import XML, located
+from xlogic.files.mlflow import DESCRIPTION, read_folder
 from xlogic.importers import ubjson
 
 # Pickle from protocol 2, its older protocols, then joblib's compressors: zlib, gzip, bz2, xz, lzma, lz4.
@@ -22,11 +24,20 @@ _PICKLE = re.compile(
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _UBJSON = re.compile(rb"\{[iUIlL]")
 _LIGHTGBM = re.compile(rb"(\xef\xbb\xbf)?tree\r?\n")
+_ONNX = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")  # The format's version, then another field.
 
 
 def load_model(path: str | PathLike[str], trust_pickle: bool = False) -> object:
-    """The fitted model in a skops, XGBoost, LightGBM, CatBoost or DMN file; with `trust_pickle`, in a pickle."""
+    """The fitted model in a file or an MLflow folder. A pickle is loaded only with `trust_pickle`."""
     path = Path(path)
+    if path.is_dir():
+        file, columns = read_folder(path)
+        return _load_file(file, trust_pickle, columns)
+    return _load_file(path, trust_pickle)
+
+
+def _load_file(path: Path, trust_pickle: bool, columns: Sequence[str] | None = None) -> object:
+    """`columns` name those of an ONNX model that takes them as one matrix."""
     file, name = located(path)
     with reading(file, ModelError) as content:
         if XML.match(content):
@@ -49,10 +60,17 @@ def load_model(path: str | PathLike[str], trust_pickle: bool = False) -> object:
             return _xgboost(content, document)
         if _JSON.match(content):
             return _from_json(path, content)
+        if _ONNX.match(content):
+            from xlogic.importers.onnx.model import OnnxModel  # It needs the extra.
+
+            return OnnxModel(content, columns)
         if _PICKLE.match(content):
             return _unpickle(content, trust_pickle)
+        if path.name == DESCRIPTION:
+            raise ModelError(f"this only describes a model; give its folder, {path.parent}")
         raise ModelError(
-            "not a model file; give a skops file, XGBoost JSON or UBJ, LightGBM text, CatBoost cbm or JSON, or DMN"
+            "not a model file; give a skops or ONNX file, XGBoost JSON or UBJ, LightGBM text, CatBoost cbm or JSON, "
+            "DMN, or an MLflow folder"
         )
 
 

@@ -19,6 +19,7 @@ MODULES = {
     **{library: (library,) for library in ("category_encoders", "feature_engine", "flaml", "imblearn", "interpret")},
     **{library: (library,) for library in ("optbinning", "skrub", "statsmodels")},
     "lightgbm": ("lightgbm",),
+    **dict.fromkeys(("onnx", "onnxruntime"), ("onnx.model",)),
     "sklearn": (
         *("sklearn_bayes", "sklearn_boosting", "sklearn_linear", "sklearn_trees", "sklearn_wrappers"),
         *("steps.affine", "steps.curves", "steps.discrete", "steps.missing", "steps.structure"),

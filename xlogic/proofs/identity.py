@@ -33,7 +33,7 @@ def fingerprint(source: Source) -> str:
     learnt = [source.names, source.steps, spec.body, spec.start, spec.labels, spec.takes_missing]
     limits = sorted(spec.limits.wholes), [text(constraint.condition) for constraint in spec.limits.constraints]
     digest = sha256()
-    for part in _parts([*learnt, *limits, list(_inner_steps(spec))]):
+    for part in _parts([*learnt, *limits, spec.digest or list(_inner_steps(spec))]):
         digest.update(len(part).to_bytes(8, "little") + part)
     return digest.hexdigest()
 

@@ -1,0 +1,118 @@
+"""A whole graph as a ModelSpec. The operators before the estimator make `prepare`, and those after it the rule."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xlogic.arrays import Array
+from xlogic.errors import Unsupported
+from xlogic.importers.columns import Column, Columns
+from xlogic.importers.mixes import refuse_mixes, unmixed
+from xlogic.importers.nodes import Nodes, require_sound
+from xlogic.importers.onnx.estimators import ESTIMATORS, Sums
+from xlogic.importers.onnx.graph import ORIGINAL, TEXT, Graph, Node
+from xlogic.importers.onnx.links import LINKS, Choice, Link
+from xlogic.importers.onnx.preprocessing import OPERATORS, SINGLE, as_category, cast, fed, guards_of
+from xlogic.importers.onnx.tracing import Untraceable, is_traced, refusal, tensor_of, traced
+from xlogic.importers.spec import ModelSpec, Response, Score, regressor
+from xlogic.model.decision import FirstMaximum
+
+
+class Reading(NamedTuple):
+    """What xlogic makes of a graph."""
+
+    spec: ModelSpec
+    gives_probabilities: bool  # Otherwise its scores, if it has any, are a decision function.
+
+
+def read_model(graph: Graph) -> Reading:
+    """Raises Unsupported for a sound graph that cannot be traced."""
+    needed = graph.leading_to(graph.answer)
+    estimator = next((node for node in reversed(needed.nodes) if node.operator in ESTIMATORS), None)
+    floats = [Column(place, np.dtype(float)) for place in range(sum(one.width for one in graph.inputs))]
+    if estimator is None:
+        _before(needed, floats)  # This names any operator that stands in its place.
+        raise Unsupported("this ONNX graph has no trees and no linear model; export the classifier with its steps")
+    front, width = graph.leading_to(estimator.inputs[0]), len(floats)
+    try:
+        prepare = partial(_prepared, front, estimator._replace(attributes={}))
+        made = prepare({}, floats)
+        columns = [column for column in made if not column.is_guard]
+        sums = ESTIMATORS[estimator.operator](estimator, needed, columns[0].dtype, len(columns))
+        fields: dict[str, Any] = {
+            "width": width,
+            "takes_missing": isinstance(sums.body, Nodes),
+            "ignored": frozenset(range(width)) - {column.source for column in unmixed(made)[0]},
+            "repeatable": isinstance(sums.body, Nodes),
+            "prepare": partial(prepare, sums.sets),
+            "prepared_width": len(columns),
+            "digest": graph.leading_to(graph.answer, graph.scores or "").digest(),
+        }
+        return _decided(graph, sums, fields)
+    except Untraceable as error:
+        raise refusal(estimator, *error.args) from None
+
+
+def _decided(graph: Graph, sums: Sums, fields: dict[str, Any]) -> Reading:
+    answer = _after(graph, sums, graph.answer)
+    item = answer.flat[0]
+    if answer.size == 1 and isinstance(item, Link) and sums.is_single:
+        score = Score(item.of, item.relative, absolute=item.absolute)
+        return Reading(regressor(sums.body, sums.start[1], score, **fields), False)
+    if answer.size != 1 or not isinstance(item, Choice):
+        raise Unsupported("this ONNX graph gives several numbers and no class; end it in an ArgMax, or keep one target")
+    labels = item.labels.astype(object) if item.labels.dtype == TEXT else item.labels
+    require_sound(len(set(labels.tolist())) == len(labels), "two of its classes have the same label")
+    spec = item.decided(ModelSpec(sums.body, sums.start, FirstMaximum(len(labels)), labels, **fields))
+    last = None
+    with suppress(Unsupported):  # The scores matter only to a threshold, which is then refused.
+        last = _after(graph, sums, graph.scores).flat[-1] if graph.scores else None
+    if not isinstance(last, Link):
+        return Reading(spec, True)
+    is_constant = spec.body is not sums.body  # The rule has dropped sums that never change the class.
+    if sums.is_single and last.rises and not is_constant:
+        response = Response(lambda scores, _: last.of(scores), last.relative, last.absolute)
+        spec = replace(spec, responses={"predict_proba" if last.is_probability else "decision_function": response})
+    return Reading(spec, last.is_probability)
+
+
+def _after(graph: Graph, sums: Sums, output: str) -> Array:
+    """An output as a function of the estimator's sums."""
+    back = graph.leading_to(output, given=sums.outputs)
+    for node in (node for node in back.nodes if node.operator in ESTIMATORS):
+        raise refusal(node, "is one of several estimators, or has a post_transform that cannot be traced")
+    tensor = traced(back, sums.outputs, LINKS).get(output)
+    if tensor is None or not is_traced(tensor):
+        raise Unsupported(f"the output {output!r} does not come from the estimator; {ORIGINAL}")
+    return tensor
+
+
+def _before(graph: Graph, columns: Columns) -> dict[str, Array]:
+    """Every value of a graph that only prepares columns."""
+    given = iter(columns)
+    roots = {one.name: tensor_of((fed(one, next(given)) for _ in range(one.width)), one.shape) for one in graph.inputs}
+    return traced(graph, roots, OPERATORS)
+
+
+def _prepared(front: Graph, estimator: Node, sets: Mapping[int, Array], columns: Columns) -> Columns:
+    """The columns that the estimator computes with, and a guard for each that an operator may reject."""
+    values = _before(front, columns)
+    table = values[estimator.inputs[0]]
+    if not is_traced(table) or table.ndim != 2:
+        raise Untraceable("is not given a table with a row for each case")
+    if any(isinstance(column, np.generic) for column in table.flat):
+        raise Untraceable("is given a column that is always the same")
+    types = {column.dtype for column in table.flat}
+    require_sound(len(types) == 1 and types.pop().kind in "if", "its estimator is not given numbers of one type")
+    keeps_doubles = table.flat[0].dtype == np.float64 and not estimator.operator.startswith("Linear")
+    made = [column if keeps_doubles else cast(column, SINGLE) for column in table.flat]
+    if estimator.operator.startswith("Tree"):
+        refuse_mixes(made, "trees")
+    for place, members in sets.items():
+        # For some of TreeEnsemble's sets onnxruntime truncates a fraction, and for others it does not.
+        made[place] = as_category(made[place], members, only_whole=estimator.operator == "TreeEnsemble")
+    return made + [guard for node in front.nodes for guard in guards_of(node, values)]
