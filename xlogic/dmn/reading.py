@@ -1,4 +1,4 @@
-"""One decision table out of a DMN file. A file with a DTD is refused, so no entity is ever resolved."""
+"""One decision table out of a DMN file."""
 
 import re
 from collections import Counter
@@ -6,10 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from xml.etree.ElementTree import Element
 
 from xlogic.dmn.feel import ANY_NUMBER_OR_NULL, ANYTHING, NOT_NULL, Test, parse_literals, parse_test, unescaped
 from xlogic.dmn.gate import Gate, Sheet, read_gate
@@ -17,6 +14,7 @@ from xlogic.dmn.table import DecisionTable, Input, Line, tests_in
 from xlogic.dmn.types import Types
 from xlogic.dmn.writing import OWN
 from xlogic.errors import ModelError, suggestion
+from xlogic.markup import parse_xml
 
 MOST_BYTES, MOST_RULES, MOST_INPUTS, MOST_VALUES = 50_000_000, 5_000, 1_000, 10_000
 SINGLE_HIT = ("UNIQUE", "ANY", "FIRST", "PRIORITY")
@@ -58,12 +56,7 @@ class File:
     def __init__(self, content: bytes) -> None:
         if len(content) > MOST_BYTES:
             raise ModelError(f"it holds {len(content):,} bytes, and the limit for DMN is {MOST_BYTES:,}")
-        try:
-            self.root = root = fromstring(content.lstrip(), forbid_dtd=True)
-        except DefusedXmlException:
-            raise ModelError("it has a DTD, whose entities xlogic never resolves; remove the <!DOCTYPE>") from None
-        except (ParseError, ValueError, LookupError) as error:
-            raise ModelError(f"it is not well-formed XML; is it damaged or cut short? ({error})") from None
+        self.root = root = parse_xml(content)
         if not re.fullmatch(r"\{https?://www\.omg\.org/spec/DMN/.*\}definitions", root.tag):
             raise ModelError(f"this XML is not DMN: its root is {root.tag[:100]}")
         self.decisions = [*root.findall("{*}decision"), *root.findall("{*}businessKnowledgeModel")]

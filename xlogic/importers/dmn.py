@@ -27,8 +27,6 @@ Asked = list[tuple[str, int, int]]  # A test is its input, the bits that pass it
 
 
 class Forest:
-    """The trees of a table, as they are built rule by rule."""
-
     """The trees of a table, built one rule at a time as flat lists of nodes."""
 
     def __init__(self, table: DecisionTable) -> None:
@@ -134,12 +132,12 @@ def _precedence(table: DecisionTable) -> tuple[list[int], list[Any]]:
     for place in reversed(range(len(classes))):
         votes[place] = 2 + beaten[place].max()
         if votes[place] > 2**VOTE_BITS:
-            return _in_blocks(len(classes))
+            return in_blocks(len(classes))
         beaten[table.rivals[place], classes[place]] += votes[place]
     return votes.astype(int).tolist(), [()] * len(classes)
 
 
-def _in_blocks(count: int) -> tuple[list[int], list[range]]:
+def in_blocks(count: int) -> tuple[list[int], list[range]]:
     """In each block only the first rule that fires votes, and it outvotes all later blocks."""
     size = -(-count // VOTE_BITS)
     return [2 ** (VOTE_BITS - k // size) for k in range(count)], [range(k - k % size, k) for k in range(count)]

@@ -14,6 +14,7 @@ from xlogic.importers.mixes import AffineMix, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.piecewise_linear import knots, piecewise_linear
 from xlogic.importers.spec import ModelSpec, Weights
+from xlogic.importers.tree_terms import TreesAndWeights
 from xlogic.model.classifier import Classifier, Linear, quantum_of
 from xlogic.model.features import Feature
 from xlogic.model.grid import LARGEST, Grid
@@ -27,17 +28,25 @@ def pull_back(spec: ModelSpec, columns: Columns, guards: list[Column], features:
     if isinstance(spec.body, Weights):
         require_sound(spec.body.matrix.shape[1] == len(columns), "its weights and its columns differ in number")
         return _linear(spec, spec.body, columns, guards, features)
-    nodes = spec.body
+    cells, trees = _on_cells(spec, spec.body, columns, guards, features)
+    return Classifier(cells.grid, cells.accepted, spec.start, trees, None, spec.rule, spec.repeatable)
+
+
+def _on_cells(
+    spec: ModelSpec,
+    nodes: Nodes | JointNodes,
+    columns: Sequence[Column],
+    guards: list[Column],
+    features: Sequence[Feature],
+) -> tuple["_Cells", Trees]:
     require_sound(nodes.last_column() < len(columns), "a node tests a column that does not exist")
     tested, thresholds = nodes.column_cuts()
     chosen = list(_by_column(tested, thresholds, len(columns)))
     cells = _Cells(spec, features, columns, [thresholds[some] for some in chosen], guards)
     if isinstance(nodes, JointNodes):
         sources = [column.source for column in columns]
-        trees = trees_of(nodes, sources, lambda j: cells.accepted_values(columns[j]), cells.grid)
-    else:
-        trees = _trees(nodes, [(thresholds[some], nodes.threshold_nodes[some]) for some in chosen], columns, cells)
-    return Classifier(cells.grid, cells.accepted, spec.start, trees, None, spec.rule, spec.repeatable)
+        return cells, trees_of(nodes, sources, lambda j: cells.accepted_values(columns[j]), cells.grid)
+    return cells, _trees(nodes, [(thresholds[some], nodes.threshold_nodes[some]) for some in chosen], columns, cells)
 
 
 class _Cells:
@@ -137,7 +146,10 @@ def _linear(
     matrix = body.matrix.astype(np.float64)
     weights = matrix @ mix
     errors, unit_error = _rounding(body, (*given, *columns), mix_sizes)
-    cells = _Cells(spec, features, columns, [], guards)
+    if isinstance(body, TreesAndWeights):
+        cells, trees = _on_cells(spec, body.weighted_trees(), columns, guards, features)
+    else:
+        cells, trees = _Cells(spec, features, columns, [], guards), Trees.none()
     offsets, slopes = np.zeros((2, len(cells.accepted), len(matrix)))
     offset_errors, slope_errors = np.zeros((2, len(cells.accepted)))
     constants_added = spec.start[matrix.any(axis=1)]
@@ -160,7 +172,7 @@ def _linear(
     margin = spec.rule.margin + 2 * float(errors[-1] + unit_error * abs(constants_added).max(initial=0))
     linear = Linear(offsets, slopes, offset_errors, slope_errors, float(quantum))
     rule = replace(spec.rule, margin=margin)
-    return Classifier(cells.grid, cells.accepted, start, Trees.none(), linear, rule, repeatable=False)
+    return Classifier(cells.grid, cells.accepted, start, trees, linear, rule, repeatable=False)
 
 
 def _rounding(body: Weights, involved: Sequence[Column | AffineMix], mix_sizes: Array) -> tuple[Floats, float]:

@@ -1,0 +1,1 @@
+"""PMML documents: read into expressions, and evaluated on rows. `importers.pmml` lowers them to xlogic's form."""
