@@ -9,7 +9,7 @@ from xlogic.arrays import Floats
 from xlogic.model.features import Layout
 
 _log = logging.getLogger("xlogic")
-MOST_NAMED = 5  # In one warning; more would bury it.
+MOST_NAMED = 5  # More levels than this would bury the warning.
 
 
 class UnknownLevels:
@@ -25,8 +25,7 @@ class UnknownLevels:
             new = [level for level in held if feature.is_unknown(level) and (v, level) not in self._told]
             self._told.update((v, level) for level in new)
             for level in new[:MOST_NAMED]:
-                _log.warning(
-                    "%s = %r is not a level that the model knows; %s", feature.name, level, feature.hint(level)
-                )
+                hint = feature.hint(level)
+                _log.warning("%s = %r is not a level that the model knows; %s", feature.name, level, hint)
             if len(new) > MOST_NAMED:
                 _log.warning("%s has %d more levels that the model does not know", feature.name, len(new) - MOST_NAMED)

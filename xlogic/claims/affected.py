@@ -15,7 +15,7 @@ from xlogic.model.decision import UNSURE
 from xlogic.model.variations import clear_classes
 from xlogic.queries.context import QueryContext
 
-MOST_TRIALS = 500  # Beyond that many combinations of values, one search for each row is quicker.
+MOST_SETTINGS = 500  # Beyond that many combinations of values, one search for each row is quicker.
 UNBOUNDED = 1e30  # A range that reaches this far has no end that could be tried.
 
 
@@ -25,8 +25,8 @@ class Affected:
     def __init__(self, context: QueryContext, features: Ints) -> None:
         self.context, self.features, self.rows = context, features, context.reference.rows
         self.tried = 0  # The first pass is done with this many rows.
-        self.classes = np.full(len(self.rows), UNSURE)  # Filled in only for the rows that are not cleared at once.
-        self.cleared = np.zeros(len(self.rows), bool)  # Outside the domain, or proved not to be affected.
+        self.classes = np.full(len(self.rows), UNSURE)  # It is filled in only for rows that are not cleared at once.
+        self.cleared = np.zeros(len(self.rows), bool)  # These lie outside the domain, or are not affected.
         self.flipped = np.zeros(len(self.rows), bool)
         self.changes = np.empty((len(self.rows), len(features)))  # For a flipped row, the values that flip it.
 
@@ -77,11 +77,11 @@ class Affected:
             if not (changes := ~same(values, own).all(axis=1)).any():
                 continue
             tried, values = tried[changes], values[changes]
-            trials = rows[tried]
-            trials[:, self.features] = values
-            new_classes = model.classifier.classify(trials)
+            variants = rows[tried]
+            variants[:, self.features] = values
+            new_classes = model.classifier.classify(variants)
             differs = np.flatnonzero(new_classes != classes[tried])
-            differs = differs[in_domain(model, trials[differs])]
+            differs = differs[in_domain(model, variants[differs])]
             flips = differs[new_classes[differs] != UNSURE]
             keeps[tried[differs]] = False
             self.flipped[block[tried[flips]]], self.changes[block[tried[flips]]] = True, values[flips]
@@ -92,7 +92,7 @@ class Affected:
     def _settings(self) -> Floats:
         """Each combination of the features' ranges, or none if there are too many."""
         choices = [self._ranges(v) for v in self.features]
-        settings = list(product(*choices)) if prod(map(len, choices)) <= MOST_TRIALS else []
+        settings = list(product(*choices)) if prod(map(len, choices)) <= MOST_SETTINGS else []
         return np.array(settings).reshape(-1, len(choices), 2)
 
     def _known_classes(self, rows: Floats, deadline: Deadline) -> Array:
@@ -102,9 +102,8 @@ class Affected:
             return np.broadcast_to(UNSURE, (len(rows), len(self._settings)))
         points = np.zeros((len(self._settings), rows.shape[1]))
         points[:, self.features] = self._settings[..., 0]
-        return clear_classes(
-            classifier, rows, self.features, classifier.grid.locate(points)[:, self.features], deadline
-        )
+        cells = classifier.grid.locate(points)[:, self.features]
+        return clear_classes(classifier, rows, self.features, cells, deadline)
 
     def _ranges(self, v: int) -> list[tuple[float, float]]:
         """Each open cell or, where the value in it matters, each of its ends."""
@@ -116,7 +115,7 @@ class Affected:
 
     @cached_property
     def _ends_suffice(self) -> bool:
-        """A class that has one way to come about is convex, so it holds between corners that have it."""
+        """A class with only one disjunct is convex, so it holds between corners that have it."""
         model, classifier = self.context.model, self.context.model.classifier
         compared = [v for comparison in model.comparisons for v, _ in comparison.terms]
         is_convex = all(len(classifier.rule.disjuncts_for(label)) == 1 for label in range(len(self.context.labels)))

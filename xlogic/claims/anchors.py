@@ -17,7 +17,7 @@ from xlogic.queries.context import QueryContext
 NUMBER = r"-?\d+(?:\.\d+)?"
 COVERAGE_SAMPLES = 10_000  # How many training rows Anchor draws, by default, to estimate a coverage.
 DEVIATIONS = 5  # An estimate is this many standard errors off less than once in a million times.
-MOST_READINGS = 2_000  # When this many sets of bins fit an Anchor, the rest of it will not single out one.
+MOST_CANDIDATES = 2_000  # When this many sets of bins fit an Anchor, the rest of it will not single out one.
 
 # For each column, the first and last bin that the Anchor covers. A category's bin is its level's code.
 Bins = dict[int, tuple[int, int]]
@@ -88,12 +88,12 @@ def _true_bounds(explanation: Any, ranges: dict[int, re.Match[str]]) -> dict[int
     row = maker.disc.discretize(np.asarray(explanation.exp_map["instance"])).astype(int)
     spans = {k: _spans(edges[k], row[k], *_ends(found)) for k, found in ranges.items()}
     if all(len(some) == 1 for some in spans.values()):
-        readings = [{k: some[0] for k, some in spans.items()}]
+        candidates = [{k: some[0] for k, some in spans.items()}]
     else:
-        readings = _fitting(explanation, maker.d_train, row, spans, {k: len(edges[k]) - 2 for k in edges})
-    if len(readings) != 1:
+        candidates = _fitting(explanation, maker.d_train, row, spans, {k: len(edges[k]) - 2 for k in edges})
+    if len(candidates) != 1:
         raise QueryError(f"at two decimals, the Anchor's bounds do not tell which of its bins it means; {remedy}")
-    return {k: (float(edges[k][readings[0][k][0]]), float(edges[k][readings[0][k][1] + 1])) for k in ranges}
+    return {k: (float(edges[k][candidates[0][k][0]]), float(edges[k][candidates[0][k][1] + 1])) for k in ranges}
 
 
 def _spans(edges: Floats, own: int, low: str | None, high: str | None) -> list[tuple[int, int]]:
@@ -110,10 +110,10 @@ def _fitting(explanation: Any, train: Floats, row: Any, spans: dict[int, list[An
     those are ruled out.
     """
     record, discretize = explanation.exp_map, _maker(explanation).disc.discretize
-    readings: list[Bins] = [{}]
+    candidates: list[Bins] = [{}]
     for column, coverage, examples in zip(record["feature"], record["coverage"], record["examples"], strict=True):
         covered, found = discretize(np.asarray(examples["covered"])), {}
-        for before in readings:
+        for before in candidates:
             if column in top:
                 first, last = before.get(column, (0, top[column]))
                 options = [(max(first, k), last) for k in range(1, row[column] + 1)]
@@ -125,9 +125,9 @@ def _fitting(explanation: Any, train: Floats, row: Any, spans: dict[int, list[An
                 slack = DEVIATIONS * np.sqrt((share * (1 - share) + 1 / COVERAGE_SAMPLES) / COVERAGE_SAMPLES)
                 if abs(share - coverage) <= slack and _inside(bins, covered).all():
                     found[tuple(bins.values())] = bins
-        if len(readings := list(found.values())) > MOST_READINGS:
-            return readings
-    return [bins for bins in readings if all(bins[column] in some for column, some in spans.items())]
+        if len(candidates := list(found.values())) > MOST_CANDIDATES:
+            return candidates
+    return [bins for bins in candidates if all(bins[column] in some for column, some in spans.items())]
 
 
 def _inside(bins: Bins, rows: Floats) -> Any:

@@ -33,6 +33,7 @@ def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] |
     affected.try_each_value(deadline.share(0.3))
     pair, has_no_pair = None, False
     with suppress(Unsettled):
+        # A little time is kept for the constraints, without which a proof is not reported.
         pair = _pair_in_data(affected) or _any_pair(context, features, deadline.share(0.9))
         has_no_pair = pair is None
     blocking, vacuous, is_fair = [], False, False
@@ -64,11 +65,8 @@ def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] |
 def _stand_ins(protected: tuple[str, ...], blocking: list[Constraint]) -> dict[str, tuple[str, ...]]:
     """For each protected feature in a blocking constraint, the unprotected features in those constraints."""
     tied = [names_in(constraint.condition) for constraint in blocking]
-    return {
-        name: tuple(sorted(set().union(*own) - set(protected)))
-        for name in protected
-        if (own := [some for some in tied if name in some])
-    }
+    ties = {name: set().union(*(some for some in tied if name in some)) for name in protected}
+    return {name: tuple(sorted(names - set(protected))) for name, names in ties.items() if names}
 
 
 def _disagree(context: QueryContext, first: Floats, second: Floats) -> bool:
@@ -95,11 +93,10 @@ def _any_pair(context: QueryContext, features: Ints, deadline: Deadline) -> tupl
         except Unsettled:
             settled = False
             continue
-        if found is not None and _disagree(context, twin.read(found), context.model.point.read(found)):
-            return lifelike_pair(
-                context, twin.read(found), context.model.point.read(found), features, partial(_disagree, context)
-            )
-        settled &= found is None
+        if found is not None:
+            first, second, settled = twin.read(found), context.model.point.read(found), False
+            if _disagree(context, first, second):
+                return lifelike_pair(context, first, second, features, partial(_disagree, context))
     if not settled:
         raise Unsettled
     return None
@@ -112,11 +109,11 @@ def _blocking(context: QueryContext, features: Ints, declared: int, deadline: De
     """
     model = context.model
     own = {model.layout.names[v] for v in features}
-    rules = list(zip(model.domain.constraints, model.constraint_boxes, strict=True))
-    inner = [boxes for constraint, boxes in rules if names_in(constraint.condition) <= own]
+    constraints = list(zip(model.domain.constraints, model.constraint_boxes, strict=True))
+    inner = [boxes for constraint, boxes in constraints if names_in(constraint.condition) <= own]
     p = ProblemBuilder(model, replace(model.any_class(), constraints=NO_LEAVES))  # Only the twin must obey them all.
     p.point(same_as=p.first, except_for=features)
-    for constraint, boxes in rules[:declared]:
+    for constraint, boxes in constraints[:declared]:
         names = names_in(constraint.condition)
         breaking = p.problem.obeying(*inner, *map(outside, boxes)) if names & own and names - own else None
         if breaking and witness(context, breaking, deadline) is not None:

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from xlogic.arguments import require_count
 from xlogic.arrays import Floats
 from xlogic.binding.binding import Binding
 from xlogic.claims.anchors import NUMBER, feature_in
 from xlogic.claims.names import names_of
 from xlogic.errors import QueryError
+from xlogic.model.features import Layout
 from xlogic.queries.context import QueryContext, place_of
 
 _BINNED = re.compile(rf"(?:{NUMBER} < )?(.+) (?:<=|>) {NUMBER}", re.S)  # How LIME describes a number's bin.
@@ -35,8 +37,8 @@ def library_of(result: Any) -> str:
 
 def claimed_groups(binding: Binding, context: QueryContext, given: Any, top: int | None) -> list[str]:
     """The groups named or, given weights, the `top` whose summed weights are largest in size, and not 0."""
-    if top is not None and (not isinstance(top, Integral) or top < 0):
-        raise QueryError(f"top is {top!r}; it must be a whole number, at least 0")
+    if top is not None:
+        require_count("top", top, 0)
     if (weights := _weights(binding, context, given)) is None:
         return names_of(given, "features")[:top]
     if top is None and library_of(given) not in ("lime", "anchor") and not _are_pairs(given):
@@ -77,9 +79,7 @@ def _are_pairs(given: Any) -> bool:
 
 def _described(binding: Binding, context: QueryContext, texts: list[str], values: Floats) -> Weights:
     """Weights of some columns, each given by its name or by LIME's description of its value."""
-    features, source = context.layout.features, binding.source
-    dummies = (str(column) for feature in features for column in filter(None, feature.dummies or ()))
-    known = {*context.layout.names, *context.level.names, *map(str, binding.inputs), *dummies}
+    source, known = binding.source, {*_homes(context.layout), *context.level.names, *map(str, binding.inputs)}
     if known.issuperset(names := [_column_in(text, known) for text in texts]):
         return Weights(values, names)
     # The columns may be the estimator's, of which LIME lists only some. The others then weigh 0.
@@ -92,6 +92,11 @@ def _described(binding: Binding, context: QueryContext, texts: list[str], values
     if len(widths) > 1:
         raise QueryError("these numbered columns could be raw or transformed; give LIME's explanation itself")
     return Weights(np.bincount(columns, values, widths.pop()).astype(float)) if widths else Weights(values, names)
+
+
+def _homes(layout: Layout) -> dict[str, int]:
+    """The feature that each name belongs to, be it that of the feature or of one of its 0/1 columns."""
+    return {str(name): v for v, f in enumerate(layout.features) for name in (f.name, *filter(None, f.dummies or ()))}
 
 
 def _column_in(text: str, known: Collection[str]) -> str:
@@ -139,9 +144,7 @@ def _are_names(binding: Binding, names: Sequence[str]) -> bool:
 
 def _shap(context: QueryContext, explanation: Any) -> Weights:
     names = explanation.feature_names
-    return Weights(
-        _of_one_row(context, np.asarray(explanation.values)), None if names is None else list(map(str, names))
-    )
+    return Weights(_of_one_row(context, np.asarray(explanation.values)), names if names is None else [*map(str, names)])
 
 
 def _of_one_row(context: QueryContext, values: Floats) -> Floats:
@@ -170,10 +173,7 @@ def _lime(context: QueryContext, explanation: Any) -> Weights:
 def _anchor(context: QueryContext, explanation: Any) -> Weights:
     """Each condition weighs more than all the later ones together."""
     columns = list(dict.fromkeys(explanation.features()))
-    weights, named = (
-        np.array([0.5**k for k in range(len(columns))]),
-        [feature_in(context, text) for text in explanation.names()],
-    )
+    weights, named = 0.5 ** np.arange(len(columns)), [feature_in(context, text) for text in explanation.names()]
     if all(named):
         return Weights(weights, [feature.name for feature in named if feature])
     return Weights(np.bincount(columns, weights, len(explanation.exp_map["instance"])).astype(float))
@@ -185,9 +185,7 @@ def _by_group(binding: Binding, context: QueryContext, weights: Weights) -> Floa
         raise QueryError(f"there are {len(values)} weights for {len(names)} names; give those of one row")
     if names is not None and set(names) <= set(level.names) and not set(names) <= set(layout.names):
         return np.bincount(level.groups(names, "features"), values, len(level)).astype(float)
-    homes = {
-        str(column): v for v, f in enumerate(layout.features) for column in (f.name, *filter(None, f.dummies or ()))
-    }
+    homes = _homes(layout)
     if names is None or not set(names) <= {*homes, *map(str, binding.inputs)}:
         values, names = _on_inputs(binding, weights, list(homes)), list(map(str, binding.inputs))
     by_feature = np.zeros(len(layout.features))

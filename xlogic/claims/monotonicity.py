@@ -23,7 +23,7 @@ from xlogic.results import Monotonicity
 from xlogic.results.obligations import IsMonotone
 
 SIGNS = {"up": 1, "down": -1}
-LEAST_MOVE = 1e-6  # Of a sloped number's range. Rounding can outweigh a smaller one beside the hyperplane.
+LEAST_MOVE = 1e-6  # Beside the hyperplane, rounding can outweigh a move by a smaller share of a number's range.
 
 
 def monotonicity(
@@ -61,7 +61,7 @@ def monotonicity(
 
 
 class _Move:
-    """One feature going one way: to a later cell or, if its value matters within a cell, by at least `step`."""
+    """One feature's move: to a later cell or, if its value matters within a cell, by at least `step`."""
 
     def __init__(self, context: QueryContext, v: int, sign: int) -> None:
         self.model, self.space, self.v, self.sign = context.model, context.space, v, sign

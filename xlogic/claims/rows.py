@@ -18,7 +18,7 @@ from xlogic.queries.readable import nearest, readable
 from xlogic.results.verdicts import Tally
 from xlogic.solvers.oracle import Sat
 
-BLOCK_ROWS = 4096  # Enough for numpy to pay, and few enough that a deadline is missed by hundredths of a second.
+BLOCK_ROWS = 4096  # This is enough for numpy to pay, and misses a deadline by only hundredths of a second.
 MOST_COMPARED = 20_000  # A lifelike row is only a nicety, so it must not take time that grows with the data.
 NO_FEATURES = np.zeros(0, np.int64)
 
@@ -58,7 +58,7 @@ class Census(NamedTuple):
 
 
 def census(context: QueryContext, label: int, deadline: Deadline, held: Ints = NO_FEATURES) -> Census:
-    """Of the data's rows that lie in the domain and have the case's values of `held`, as many as time allows.
+    """Of the data's rows that lie in the domain and have the explained row's values of `held`, as many as time allows.
 
     The first block is always counted, so small data gets exact figures under any limit.
     """
@@ -81,13 +81,13 @@ def census(context: QueryContext, label: int, deadline: Deadline, held: Ints = N
 
 def flip_by(context: QueryContext, features: Ints, deadline: Deadline) -> Floats | None:
     """A point of another class that differs from the row only in these features, or None. Raises Unsettled."""
-    held = np.delete(context.cells[: len(context.row)], features)
+    held = np.delete(context.model.point.read(context.cells), features)
     answer = context.oracle.solve(context.space.fixing(held), deadline)
     return answer.values if isinstance(answer, Sat) else None
 
 
 def moved_to(context: QueryContext, point: Floats, label: int) -> QueryContext:
-    """The case of another point of the domain, which has this class."""
+    """The context of another point of the domain, which has this class."""
     subject = _seen_from(context, point).subject._replace(prediction=context.labels[label])
     there = replace(context, subject=subject, values=context.model.completed(point), label=label)
     if context.model.continuous.any():
@@ -107,14 +107,13 @@ def lifelike(
     space, rows = context.space, context.reference.rows[:: 1 + len(context.reference.rows) // MOST_COMPARED]
     if like is None:
         rows = np.vstack([rows[fitting(space, rows).all(axis=1)], context.row])
-        like = rows[
-            (space.grid.locate(rows) != space.grid.locate(context.model.point.read(point)[None])).sum(axis=1).argmin()
-        ]
+        cells = space.grid.locate(context.model.point.read(point)[None])
+        like = rows[(space.grid.locate(rows) != cells).sum(axis=1).argmin()]
     there = _seen_from(context, like)
     point = nearest(there, point)
     for v in np.flatnonzero(~same(point, like)):
-        trial = np.where(np.arange(len(point)) == v, like, point)
-        point = trial if context.obeys(trial) and accepts(trial) else point
+        variant = np.where(np.arange(len(point)) == v, like, point)
+        point = variant if context.obeys(variant) and accepts(variant) else point
     return readable(there, point, accepts)
 
 
@@ -122,11 +121,12 @@ def lifelike_pair(
     context: QueryContext, first: Floats, second: Floats, differing: Ints, accepts: Callable[[Floats, Floats], object]
 ) -> tuple[Floats, Floats]:
     """The same for two points that may differ only in some features."""
-    count = len(context.layout.features)
-    is_own = np.isin(np.arange(count), differing)
+    is_own = np.isin(np.arange(len(second)), differing)
 
     def partner(point: Floats) -> Floats:
-        return np.where(is_own, second[:count], point)
+        return np.where(is_own, second, point)
 
-    first = lifelike(context, first, lambda trial: context.obeys(partner(trial)) and accepts(trial, partner(trial)))
-    return first, lifelike(context, partner(first), lambda trial: accepts(first, trial), like=first)
+    first = lifelike(
+        context, first, lambda variant: context.obeys(partner(variant)) and accepts(variant, partner(variant))
+    )
+    return first, lifelike(context, partner(first), lambda variant: accepts(first, variant), like=first)

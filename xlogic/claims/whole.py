@@ -1,4 +1,4 @@
-"""Cases about the whole domain, or about the part of it that meets some conditions."""
+"""Contexts for questions about the whole domain, or about the part of it that meets some conditions."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,14 +24,11 @@ def whole_context(binding: Binding, level: str) -> QueryContext:
     open_cells = np.array([space.grid.starts[v] + space.open[space.grid.cells(v)].argmax() for v in range(len(first))])
     start = np.where(fitting(space, first[None])[0], first, space.nearest(open_cells, np.zeros(len(first))))
     subject = binding.subject(binding.model, layout.row_at(start), None, level)
-    model, cache = (
-        (binding.model.finer({}, start), Cache()) if binding.is_continuous else (binding.model, binding.cache)
-    )
-    values = model.completed(start)
-    cells = model.space.locate(values)
-    return QueryContext(
-        subject, binding.reference, binding.level(level), model, values, cells, 0, True, binding.options, cache
-    )
+    model, cache = binding.model, binding.cache
+    if binding.is_continuous:
+        model, cache = model.finer({}, start), Cache()
+    cells, groups = model.space.locate(values := model.completed(start)), binding.level(level)
+    return QueryContext(subject, binding.reference, groups, model, values, cells, 0, True, binding.options, cache)
 
 
 def conjuncts(condition: str | None) -> tuple[Condition, ...]:
@@ -47,7 +44,7 @@ def _parts(condition: Condition) -> list[Condition]:
 
 
 def among(context: QueryContext, conditions: Sequence[Condition]) -> QueryContext:
-    """The case of only those points that meet the conditions. They become its last constraints."""
+    """The context of only those points that meet the conditions. They become its last constraints."""
     if not conditions:
         return context
     model, start = context.model, context.row

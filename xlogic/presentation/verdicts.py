@@ -1,6 +1,7 @@
 """The text of verdicts: a headline that states the claim, then its counterexample and details."""
 
 from functools import singledispatch
+from typing import Any
 
 from xlogic import results
 from xlogic.presentation.explanations import restrictions
@@ -63,7 +64,7 @@ def _flip(verdict: Judgement, title: str = "The prediction flips with") -> str:
 
 
 @singledispatch
-def _details(verdict: results.Monotonicity) -> list[str]:
+def _details(verdict: Any) -> list[str]:
     """What a verdict says beyond its headline. Monotonicity has the least to say, so it is the default."""
     return present(verdict.vacuous and NO_PAIRS)
 

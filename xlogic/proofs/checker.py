@@ -26,10 +26,10 @@ from typing import Any, NamedTuple, TypeVar
 
 VERSION = 2
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
-OFF, ON = 0b01, 0b10  # The cells of a switch, which says whether a group of features changes.
+OFF, ON = 0b01, 0b10  # The cells of an indicator, which says whether a group of features changes.
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` checks."
 NUMBER_TYPES, LEVEL_TYPES = ("float64", "int64"), ("bool", "object", "str", "category")  # They go without saying.
-SECONDS = 600.0
+SECONDS = 600.0  # The default time limit stops a hostile file, and leaves room for a long honest proof.
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
     "bytes": 500_000_000,
     "lists and objects": 20_000_000,
@@ -46,7 +46,7 @@ Item = TypeVar("Item")
 Box = dict[int, int]
 Messages = dict[int, list[tuple[int, int]]]  # For some variables, each segment's cells and its amount.
 Point = list[float | None]
-Lead = tuple[int, int]  # One score beats another, or ties with it and belongs to an earlier class.
+ScoreComparison = tuple[int, int]  # One score beats another, or ties with it and belongs to an earlier class.
 
 
 class Invalid(Exception):
@@ -108,7 +108,7 @@ def index(number: Json, count: int) -> int:
     return int(number)
 
 
-def grain_of(values: Sequence[float]) -> Fraction:
+def quantum_of(values: Sequence[float]) -> Fraction:
     return Fraction(1, max((value.as_integer_ratio()[1] for value in values), default=1))
 
 
@@ -146,6 +146,8 @@ class Outline(NamedTuple):
 
 
 class Leaf(NamedTuple):
+    """A box of one tree, or of one constraint. A constraint's leaves have no values."""
+
     box: Box
     values: tuple[dict[int, float], ...]  # What it adds to each score: for the row and, in a pair, for its twin.
 
@@ -171,9 +173,9 @@ class World:
         self.ends = [self._ends(*three) for three in zip(self.features, domain["features"], self.cuts, strict=True)]
         self.whole = [extent["whole"] for extent in domain["features"]]
         self.open = {f: self._open(f, extent["open"]) for f, extent in enumerate(domain["features"])}
-        rules = (map(self.box, rule["boxes"]) for rule in domain["constraints"])
-        self.rules = [[box for box in boxes if meets(box, self.open)] for boxes in rules]
-        require(all(self.rules), "a constraint allows no row")
+        constraints = (map(self.box, constraint["boxes"]) for constraint in domain["constraints"])
+        self.constraints = [[box for box in boxes if meets(box, self.open)] for boxes in constraints]
+        require(all(self.constraints), "a constraint allows no row")
         self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
         self.margin = self._margin()
         if model.get("intervals"):
@@ -240,7 +242,7 @@ class World:
                     pending.append((child, box | {f: cells}))
 
     def _margin(self) -> Fraction:
-        """How far the library's rounding can move a lead. Each addition errs by half an epsilon of its result."""
+        """How far the library's rounding can move a difference. Each addition errs by half an epsilon of its result."""
         model, worst = self.model, Fraction(0)
         epsilon = Fraction(1005, 1000) / 2 ** {32: 23, 64: 52}[model["bits"]]
         for score, start in self.timed(enumerate(self.start)):
@@ -266,43 +268,45 @@ class World:
         top = cuts[cell] if cell < len(cuts) else math.inf
         return terms[part][-1 if cell > len(cuts) else bisect_left(terms["cuts"], top)]
 
-    def line(self, f: int, cell: int, lead: Lead, value: float) -> Fraction:
-        """What a feature's linear term adds to a lead."""
+    def line(self, f: int, cell: int, comparison: ScoreComparison, value: float) -> Fraction:
+        """What a feature's linear term adds to a score comparison."""
         offsets, slopes = self.term(f, cell, "offsets"), self.term(f, cell, "slopes")
-        ahead, behind = (exact(offsets[k]) + exact(slopes[k]) * Fraction(value) for k in lead)
+        ahead, behind = (exact(offsets[k]) + exact(slopes[k]) * Fraction(value) for k in comparison)
         return ahead - behind
 
     def is_sloped(self, f: int) -> bool:
         """Whether a feature's value can move a score within one cell."""
         return bool(self.linear) and any(map(any, self.linear[f]["slopes"]))
 
-    def hope(self, f: int, cell: int, lead: Lead) -> Fraction:
-        return max(self.line(f, cell, lead, end) for end in self.ends[f][cell])
+    def cell_upper_bound(self, f: int, cell: int, comparison: ScoreComparison) -> Fraction:
+        return max(self.line(f, cell, comparison, end) for end in self.ends[f][cell])
 
-    def floor(self, lead: Lead, leaves: Sequence[dict[int, float]]) -> Fraction:
-        """A total of terms below which a lead surely fails, if only these leaves can be reached."""
-        needed = Fraction(self.start[lead[1]]) - Fraction(self.start[lead[0]])
+    def floor(self, comparison: ScoreComparison, leaves: Sequence[dict[int, float]]) -> Fraction:
+        """A total of terms below which a score comparison surely fails, if only these leaves can be reached."""
+        needed = Fraction(self.start[comparison[1]]) - Fraction(self.start[comparison[0]])
         if self.linear:
-            grain = exact(self.model["grain"]) * all(self.whole[f] for f in filter(self.is_sloped, self.open))
+            quantum = exact(self.model["grain"]) * all(self.whole[f] for f in filter(self.is_sloped, self.open))
         else:
-            added = [k for k in lead if self.model["margin"] or any(k in leaf for leaf in leaves)]
-            grain = grain_of([*(leaf.get(k, 0.0) for leaf in leaves for k in lead), *(self.start[k] for k in added)])
-        if grain <= self.margin:
+            added = [k for k in comparison if self.model["margin"] or any(k in leaf for leaf in leaves)]
+            terms = (leaf.get(k, 0.0) for leaf in leaves for k in comparison)
+            quantum = quantum_of([*terms, *(self.start[k] for k in added)])
+        if quantum <= self.margin:
             return needed - self.margin
-        # No sum of multiples of the grain is rounded, so the next multiple is needed.
-        return grain * (needed // grain + 1 if lead[1] < lead[0] else -(-needed // grain))
+        # No sum of multiples of the quantum is rounded, so the next multiple is needed.
+        return quantum * (needed // quantum + 1 if comparison[1] < comparison[0] else -(-needed // quantum))
 
-    def replayed(self, lead: Lead, leaves: Sequence[dict[int, float]]) -> bool | None:
-        """Whether a lead holds in the library's own arithmetic. None if that cannot be replayed."""
-        scores, model = [self.start[k] for k in lead], self.model
+    def replayed(self, comparison: ScoreComparison, leaves: Sequence[dict[int, float]]) -> bool | None:
+        """Whether a score comparison holds in the library's own arithmetic. None if that cannot be replayed."""
+        scores, model = [self.start[k] for k in comparison], self.model
         for leaf in leaves:
-            scores = [score + leaf.get(k, 0.0) for k, score in zip(lead, scores, strict=True)]
+            scores = [score + leaf.get(k, 0.0) for k, score in zip(comparison, scores, strict=True)]
             scores = list(map(float32, scores)) if model["bits"] == 32 else scores
-        earlier, later = scores if lead[0] < lead[1] else scores[::-1]  # A tie goes to the earlier class anyway.
+        is_earlier = comparison[0] < comparison[1]  # A tie goes to the earlier class anyway.
+        earlier, later = scores if is_earlier else scores[::-1]
         if self.linear or not model["repeatable"] or 0 < later - earlier <= model["blur"]:
             return None
         ahead, behind = (score / model["divisor"] for score in scores)
-        return bool(ahead > behind or (ahead == behind and lead[0] < lead[1]))
+        return bool(ahead > behind or (ahead == behind and is_earlier))
 
     def locate(self, point: Point) -> Box:
         """The cells of a row, which must belong to the domain."""
@@ -313,26 +317,28 @@ class World:
             (low, high), box[f] = self.ends[f][cell], 1 << cell
             fits = value is None or (low <= value <= high and not (self.whole[f] and value % 1))
             require(fits and box[f] & self.open[f], f"a row's {self.name(f)} is outside the domain")
-        require(all(any(meets(b, box) for b in rule) for rule in self.rules), "a row breaks a constraint")
+        require(all(any(meets(b, box) for b in boxes) for boxes in self.constraints), "a row breaks a constraint")
         return box
 
-    def holds(self, lead: Lead, point: Point) -> bool:
-        """Whether a lead surely holds at a row."""
+    def holds(self, comparison: ScoreComparison, point: Point) -> bool:
+        """Whether a score comparison surely holds at a row."""
         cells = self.locate(point)
         leaves = [next(leaf.values[0] for leaf in tree if meets(leaf.box, cells)) for tree in self.trees]
-        if (answer := self.replayed(lead, leaves)) is not None:
+        if (answer := self.replayed(comparison, leaves)) is not None:
             return answer
-        total: Fraction | int = sum(Fraction(leaf.get(lead[0], 0)) - Fraction(leaf.get(lead[1], 0)) for leaf in leaves)
-        total += sum(self.line(f, cells[f].bit_length() - 1, lead, point[f] or 0.0) for f in range(len(self.linear)))
-        return -total < self.floor((lead[1], lead[0]), leaves)
+        ahead, behind = comparison
+        total: Fraction | int = sum(Fraction(leaf.get(ahead, 0)) - Fraction(leaf.get(behind, 0)) for leaf in leaves)
+        for f in range(len(self.linear)):
+            total += self.line(f, cells[f].bit_length() - 1, comparison, point[f] or 0.0)
+        return -total < self.floor((behind, ahead), leaves)
 
     def has_class(self, point: Point, label: int) -> bool:
-        has_it = all(self.holds(lead, point) for lead in self.timed(self.leads(label)))
+        has_it = all(self.holds(comparison, point) for comparison in self.timed(self.comparisons(label)))
         self.shown += [Shown(point, [label])] * has_it
         return has_it
 
     def leaves_class(self, point: Point, label: int) -> bool:
-        leaves_it = any(self.holds((rival, own), point) for own, rival in self.timed(self.leads(label)))
+        leaves_it = any(self.holds((rival, own), point) for own, rival in self.timed(self.comparisons(label)))
         self.shown += [Shown(point, self.others(label))] * leaves_it
         return leaves_it
 
@@ -347,7 +353,7 @@ class World:
     def others(self, label: int) -> list[int]:
         return [other for other in range(len(self.classes)) if other != index(label, len(self.classes))]
 
-    def leads(self, label: int) -> list[Lead]:
+    def comparisons(self, label: int) -> list[ScoreComparison]:
         """A row has a class if all these hold. With intervals, the last score is a sum and the others are its cuts."""
         others, last = self.others(label), len(self.classes) - 1
         if self.model.get("intervals"):
@@ -395,8 +401,8 @@ class World:
             if feature["dummies"] is not None:  # Its name is then only a label.
                 pairs = json.dumps(list(zip(feature["levels"], feature["dummies"], strict=True)), ensure_ascii=False)
                 yield f"the levels of {self.name(f)} stand for the model's 0/1 columns: {pairs}"
-        for rule in self.rules:
-            yield " OR ".join(f"({self.described(box)})" for box in rule)
+        for constraint in self.constraints:
+            yield " OR ".join(f"({self.described(box)})" for box in constraint)
         yield "no value is missing, unless that is listed above"
 
     def ranges(self, f: int) -> list[tuple[float, float]]:
@@ -428,11 +434,11 @@ class Sum(NamedTuple):
 
 
 class Question:
-    """Is there a row of the domain in this box, within this budget, that satisfies all the sums of some way?"""
+    """Is there a row of the domain in this box, within this budget, that satisfies all the sums of some disjunct?"""
 
     def __init__(self, world: World, box: Box) -> None:
         self.world, self.box, self.trees = world, world.within(box), world.trees
-        self.rules, self.sizes = list(world.rules), [len(ends) for ends in world.ends]
+        self.constraints, self.sizes = list(world.constraints), [len(ends) for ends in world.ends]
         self.twin = list(range(world.count))  # Each feature's variable in the twin row.
         self.costs: dict[int, list[int]] = {}
         self.budget = 0
@@ -440,22 +446,22 @@ class Question:
         costs, remembering = self.costs, lru_cache(2**24 // (256 + max(self.sizes)))
         self.cheapest = remembering(lambda v, mask: min(min(costs[v][first:end]) for first, end in runs(mask)))
 
-    def lead(self, lead: Lead, row: int = 0) -> Sum:
-        world = self.world
+    def sum_of(self, comparison: ScoreComparison, row: int = 0) -> Sum:
+        world, variables = self.world, self.twin if row else range(self.world.count)
         tables = {
-            self.twin[f] if row else f: [up(world.hope(f, cell, lead)) for cell in range(self.sizes[f])]
+            variables[f]: [up(world.cell_upper_bound(f, cell, comparison)) for cell in range(self.sizes[f])]
             for f in world.timed(range(len(world.linear)))
         }
 
         def replay(trees: list[list[Leaf]]) -> bool | None:
-            choices = ({tuple(leaf.values[row].get(k, 0.0) for k in lead) for leaf in tree} for tree in trees)
+            choices = ({tuple(leaf.values[row].get(k, 0.0) for k in comparison) for leaf in tree} for tree in trees)
             is_decided = all(len(some) == 1 for some in choices)
-            return world.replayed(lead, [tree[0].values[row] for tree in trees]) if is_decided else None
+            return world.replayed(comparison, [tree[0].values[row] for tree in trees]) if is_decided else None
 
         return Sum(
-            lambda leaf: up(leaf.values[row].get(lead[0], 0.0)) + up(-leaf.values[row].get(lead[1], 0.0)),
+            lambda leaf: up(leaf.values[row].get(comparison[0], 0.0)) + up(-leaf.values[row].get(comparison[1], 0.0)),
             tables,
-            lambda leaves: world.floor(lead, [leaf.values[row] for leaf in leaves]),
+            lambda leaves: world.floor(comparison, [leaf.values[row] for leaf in leaves]),
             replay,
         )
 
@@ -463,7 +469,7 @@ class Question:
         """Ask about a second row too, which shares all other features. A leaf then holds a leaf of each row."""
         for f in differing:
             self.twin[f] = self._new_variable(self.box[f] & known.get(f, -1), self.sizes[f])
-        self.rules += [[self._of_twin(box) for box in rule] for rule in self.world.rules]
+        self.constraints += [[self._of_twin(box) for box in constraint] for constraint in self.world.constraints]
         singles, self.trees, leaves, conditions = self.trees, [], 0, 0
         widest = max(self.sizes)
         for tree in singles:
@@ -485,13 +491,13 @@ class Question:
                         both = box | {f: cells & box.get(f, -1) for f, cells in leaf.box.items()}
                         yield Leaf(both, leaf.values + twin.values)
 
-    def swing(self, rival: int, label: int, bonus: float) -> Sum:
-        """The rival's lead in the row plus the label's in the twin, with a bonus for each term that helps.
+    def difference_cut(self, rival: int, label: int, epsilon: float) -> Sum:
+        """(rival - label) in the row plus (label - rival) in the twin, with epsilon added for each term that helps.
 
-        If no term moved the rival up or the label down, the class could not change. So one bonus is required.
+        If no term moved the rival up or the label down, the class could not change. So the floor is one epsilon.
         """
-        world, extra = self.world, up(max(0.0, bonus))
-        flip, stay = self.lead((rival, label)), self.lead((label, rival), 1)
+        world, extra = self.world, up(max(0.0, epsilon))
+        flip, stay = self.sum_of((rival, label)), self.sum_of((label, rival), 1)
 
         def helps(leaf: Leaf) -> bool:
             now, before = leaf.values
@@ -499,8 +505,9 @@ class Question:
 
         tables = {v: table for v, table in stay.tables.items() if v >= world.count}
         for f in (f for f in flip.tables if self.twin[f] != f):
-            least = min((-world.hope(f, c, (label, rival)) for c in world.cells(self.box[self.twin[f]])), default=0)
-            gains = (world.hope(f, cell, (rival, label)) > least for cell in range(self.sizes[f]))
+            twin_cells = world.cells(self.box[self.twin[f]])
+            least = min((-world.cell_upper_bound(f, cell, (label, rival)) for cell in twin_cells), default=0)
+            gains = (world.cell_upper_bound(f, cell, (rival, label)) > least for cell in range(self.sizes[f]))
             tables[f] = [weight + extra * gain for weight, gain in zip(flip.tables[f], gains, strict=True)]
         floor = Fraction(extra, ONE) - 2 * world.margin
         return Sum(lambda leaf: flip.weigh(leaf) + stay.weigh(leaf) + extra * helps(leaf), tables, lambda _: floor)
@@ -511,42 +518,43 @@ class Question:
         return len(self.sizes) - 1
 
     def charge_groups(self, groups: Sequence[Sequence[int]], weights: Sequence[float], row: Box) -> None:
-        """Each group that differs from the row costs its weight. Unless it is one variable alone, it has a switch."""
+        """Each group that differs from the row costs its weight. Unless it is a lone variable, it has an indicator."""
         owners: dict[int, list[int]] = {}
         for group, members in enumerate(groups):
             for v in members:
                 owners.setdefault(v, []).append(group)
-        switches = {}
+        indicators = {}
         for group, (members, weight) in enumerate(zip(groups, weights, strict=True)):
             require(weight >= 0, "a weight is negative")
             if len(members) == 1 and len(owners[members[0]]) == 1:
                 v, own = members[0], row[members[0]]
             else:
-                v = switches[group] = self._new_variable(OFF | ON, 2)
+                v = indicators[group] = self._new_variable(OFF | ON, 2)
                 own = OFF
             self.costs[v] = [0 if own >> cell & 1 else -up(-weight) for cell in range(self.sizes[v])]
         for v, own_groups in owners.items():
-            if own_groups[0] in switches:
-                self.rules.append([{v: row[v]}, *({v: ~row[v], switches[group]: ON} for group in own_groups)])
+            if own_groups[0] in indicators:
+                self.constraints.append([{v: row[v]}, *({v: ~row[v], indicators[group]: ON} for group in own_groups)])
 
     def refute_leaving(self, label: int, proofs: Json) -> None:
-        self.refute([[self.lead((rival, own))] for own, rival in self.world.leads(label)], proofs)
+        self.refute([[self.sum_of((rival, own))] for own, rival in self.world.comparisons(label)], proofs)
 
     def refute_pairs(self, label: int, proofs: Json) -> None:
         """No row has another class while its twin has this one."""
-        leads = self.world.leads(label)
-        stays = [self.lead(lead, 1) for lead in leads]
-        bonuses = zip(leads, (proof["bonus"] for proof in proofs), strict=True)
-        self.refute([[self.lead((r, own)), *stays, self.swing(r, own, bonus)] for (own, r), bonus in bonuses], proofs)
+        comparisons = self.world.comparisons(label)
+        stays = [self.sum_of(comparison, 1) for comparison in comparisons]
+        epsilons = zip(comparisons, (proof["bonus"] for proof in proofs), strict=True)
+        sums = [[self.sum_of((r, own)), *stays, self.difference_cut(r, own, epsilon)] for (own, r), epsilon in epsilons]
+        self.refute(sums, proofs)
 
-    def constraints(self) -> list[list[Leaf]]:
+    def constraint_trees(self) -> list[list[Leaf]]:
         """Each as a tree that has leaves only where it holds."""
-        return [[Leaf(box, ()) for box in rule] for rule in self.rules]
+        return [[Leaf(box, ()) for box in constraint] for constraint in self.constraints]
 
-    def refute(self, ways: list[list[Sum]], proofs: Json) -> None:
-        require(len(ways) == len(proofs), "a class has no proof")
-        for sums, proof in zip(ways, proofs, strict=True):
-            pending = [(self.box, [*self.trees, *self.constraints()])]
+    def refute(self, disjuncts: list[list[Sum]], proofs: Json) -> None:
+        require(len(disjuncts) == len(proofs), "a class has no proof")
+        for sums, proof in zip(disjuncts, proofs, strict=True):
+            pending = [(self.box, [*self.trees, *self.constraint_trees()])]
             for step in self.world.timed(proof["steps"]):
                 require(pending, "a proof goes on after its end")
                 box, trees = self.propagated(*pending.pop())
@@ -566,10 +574,10 @@ class Question:
         while box != before and all(box.values()):
             before, box = box, dict(box)
             least = {v: self.cheapest(v, box[v]) for v in self.costs}
-            funds = self.budget - sum(least.values())
-            trees = [self._affordable(tree, box, least, funds) for tree in self.world.timed(trees)]
+            remaining_budget = self.budget - sum(least.values())
+            trees = [self._affordable(tree, box, least, remaining_budget) for tree in self.world.timed(trees)]
             for v in least:
-                box[v] = sum(1 << c for c in World.cells(box[v]) if self.costs[v][c] - least[v] <= funds)
+                box[v] = sum(1 << c for c in World.cells(box[v]) if self.costs[v][c] - least[v] <= remaining_budget)
             for tree in trees:
                 for v in tree[0].box if tree else box:
                     allowed = 0
@@ -578,13 +586,13 @@ class Question:
                     box[v] &= allowed
         return box, trees
 
-    def _affordable(self, tree: list[Leaf], box: Box, least: dict[int, int], funds: int) -> list[Leaf]:
-        """The leaves in the box that add no more than the funds to each variable's least cost."""
+    def _affordable(self, tree: list[Leaf], box: Box, least: dict[int, int], remaining_budget: int) -> list[Leaf]:
+        """The leaves in the box that add no more than the remaining budget to each variable's least cost."""
         if not least:
             return [leaf for leaf in tree if meets(leaf.box, box)]
         kept = []
         for leaf in tree:
-            left = funds
+            left = remaining_budget
             for v, cells in leaf.box.items():
                 if not (inside := cells & box[v]):
                     break
@@ -606,8 +614,8 @@ class Question:
 
     def _falls_short(self, sums: list[Sum], box: Box, trees: list[list[Leaf]], step: Json) -> bool:
         """Whether no row in the box brings a mixture of the sums, less its priced cost, up to the floor."""
-        price, shift = index(step["price"], 2**1200), index(step["shift"], 1200)
-        mix = [(share, total) for share, total in zip(step["mix"], sums, strict=True) if index(share, 2**64)]
+        cost_multiplier, shift = index(step["price"], 2**1200), index(step["shift"], 1200)
+        multipliers = [(share, total) for share, total in zip(step["mix"], sums, strict=True) if index(share, 2**64)]
         changes = {v: [0] * (size + 1) for v, size in enumerate(self.sizes)}
         messages: list[Messages] = [{} for _ in trees]
         # Each pair of a tree and a variable has a message for each segment of cells. Its first segment starts at 0.
@@ -620,19 +628,19 @@ class Question:
                 segments.append((span(first, end, self.sizes[v]) & box[v], amount << shift))
                 changes[v][first] -= amount << shift
                 changes[v][end] += amount << shift
-        bound = price * self.budget
+        bound = cost_multiplier * self.budget
         for tree, own in zip(trees, messages, strict=True):
-            bound += max(_adjusted(self.world.timed(tree), mix, own))
+            bound += max(_adjusted(self.world.timed(tree), multipliers, own))
         for v, cells in box.items():
-            tables = [(share, total.tables[v]) for share, total in mix if v in total.tables]
-            tables += [(-price, self.costs[v])] if v in self.costs else []
+            tables = [(share, total.tables[v]) for share, total in multipliers if v in total.tables]
+            tables += [(-cost_multiplier, self.costs[v])] if v in self.costs else []
             worth = list(accumulate(changes[v]))
             bound += max(worth[c] + sum(share * table[c] for share, table in tables) for c in World.cells(cells))
         leaves = [leaf for tree in trees for leaf in tree if leaf.values]
-        return bool(bound < ONE * sum(share * total.floor(leaves) for share, total in mix))
+        return bool(bound < ONE * sum(share * total.floor(leaves) for share, total in multipliers))
 
 
-def _adjusted(tree: Iterable[Leaf], mix: list[tuple[int, Sum]], messages: Messages) -> Iterator[int]:
+def _adjusted(tree: Iterable[Leaf], multipliers: list[tuple[int, Sum]], messages: Messages) -> Iterator[int]:
     """Each leaf's weight in a mixture of sums, plus the greatest message that it allows from each variable."""
     ranked = {
         v: sorted((part for part in parts if part[0]), key=lambda part: -part[1]) for v, parts in messages.items()
@@ -640,7 +648,7 @@ def _adjusted(tree: Iterable[Leaf], mix: list[tuple[int, Sum]], messages: Messag
     untested = sum(parts[0][1] for parts in ranked.values())
     for leaf in tree:
         worth = untested
-        for share, total in mix if leaf.values else ():
+        for share, total in multipliers if leaf.values else ():
             worth += share * total.weigh(leaf)
         for v in ranked.keys() & leaf.box.keys():
             for cells, amount in ranked[v]:
@@ -664,20 +672,20 @@ class Judge:
     def row_in(self, world: World, box: Box) -> Point | None:
         """A row of the domain in a box, or None if there is none. A choice that has been made is never taken back."""
         question = Question(world, box)
-        box, rules = question.propagated(question.box, question.constraints())
+        box, constraints = question.propagated(question.box, question.constraint_trees())
         if not all(box.values()):
             return None
-        for place in range(len(rules)):
-            if (chosen := next(choices(question, box, rules, place), None)) is None:
+        for place in range(len(constraints)):
+            if (chosen := next(choices(question, box, constraints, place), None)) is None:
                 raise Undecided("since it shows no row of its domain; `xlogic check` can search for one")
-            box, rules = chosen
+            box, constraints = chosen
         return world.row_at(box)
 
 
-def choices(question: Question, box: Box, rules: list[list[Leaf]], place: int) -> Iterator[tuple[Box, Any]]:
-    """What is left of a box and the constraints after each way of meeting one of them, unless nothing is."""
-    for leaf in rules[place]:
-        inside, left = question.propagated(box | {f: box[f] & cells for f, cells in leaf.box.items()}, rules)
+def choices(question: Question, box: Box, constraints: list[list[Leaf]], place: int) -> Iterator[tuple[Box, Any]]:
+    """What is left of a box and the constraints for each box of one of them, unless nothing is."""
+    for leaf in constraints[place]:
+        inside, left = question.propagated(box | {f: box[f] & cells for f, cells in leaf.box.items()}, constraints)
         if all(inside.values()):
             yield inside, left
 
@@ -777,7 +785,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
     if target is None:
         question.refute_leaving(label, claim["proofs"])
     else:
-        question.refute([[question.lead(lead) for lead in world.leads(target)]], claim["proofs"])
+        question.refute([[question.sum_of(comparison) for comparison in world.comparisons(target)]], claim["proofs"])
     yield f"  {paid}No row {wanted} where {world.described(moves)} {verdict}."
 
 
@@ -811,10 +819,8 @@ def check_responsibility(world: World, claim: Json) -> Iterator[str]:
         least = most = Fraction(0)
         if cause["witness"] is not None:
             (kept, flipped), contingency = cause["witness"], set(cause["contingency"]) - {name}
-            require(
-                set(_changed(row, kept)) <= {f for other in contingency for f in groups[other]},
-                "a contingency is too small",
-            )
+            allowed = {f for other in contingency for f in groups[other]}
+            require(set(_changed(row, kept)) <= allowed, "a contingency is too small")
             require(set(_changed(kept, flipped)) <= set(own), f"the witness for {name!r} changes too much")
             require(world.has_class(kept, label) and world.leaves_class(flipped, label), f"{name!r} does not flip it")
             least = Fraction(1, 1 + len(contingency))
@@ -867,7 +873,7 @@ def check_ignores(world: World, claim: Json) -> Iterator[str]:
 
 def _hindrances(world: World, box: Box, features: list[int]) -> Iterator[str]:
     """Whatever keeps a feature from differing makes a claim about two rows say less."""
-    inside, constrained = world.within(box), {f for rule in world.rules for some in rule for f in some}
+    inside, constrained = world.within(box), {f for boxes in world.constraints for some in boxes for f in some}
     for f in features:
         if len({(cell, end) for cell in world.cells(inside[f]) for end in world.ends[f][cell]}) < 2:
             yield f"  But {world.name(f)} has only one value there, so this says nothing about it."
@@ -898,10 +904,10 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
     classes, work, printed = len(outline.classes), 0, 0
     named, described = len(str(outline.classes)), [len(str(feature)) for feature in outline.features]
     for domain, some in _by_domain(domains, claims):
-        extents, rules = domain["features"], domain["constraints"]
+        extents, constraints = domain["features"], domain["constraints"]
         cells = [len(own) + len(more["cuts"]) + 2 for own, more in zip(outline.cuts, extents, strict=True)]
         limit(max(cells), "cells of one feature")
-        boxes = [box for rule in rules for box in rule["boxes"]]
+        boxes = [box for constraint in constraints for box in constraint["boxes"]]
         members = [f for claim in some for group in claim.get("groups", {}).values() for f in group]
         mentions = Counter([*(int(f) for box in boxes for f in box), *members])
         proofs = [proof["steps"] for claim in some for proof in _proofs(claim)]
@@ -911,7 +917,7 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
         tables = sum(cells) * (4 + 2 * classes * outline.is_linear) + classes**2
         limit(outline.conditions + sets + tables + segments * (8 + max(cells) // 256), "conditions")
 
-        leaves = outline.leaves + len(boxes) + 8 * (outline.trees + len(rules) + len(cells)) + sum(cells) // 64
+        leaves = outline.leaves + len(boxes) + 8 * (outline.trees + len(constraints) + len(cells)) + sum(cells) // 64
         depths = (depth for steps in proofs for depth in accumulate(1 if "split" in step else -1 for step in steps))
         limit(leaves * max(depths, default=0), "leaves times nested splits")
         limit(work := work + leaves * (len(some) + sum(map(len, proofs))), "leaves times steps")

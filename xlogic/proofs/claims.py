@@ -204,7 +204,7 @@ def _keeping(context: QueryContext) -> Problem:
 
 def _near(model: ModelOnDomain, point: Floats, free: Iterable[int]) -> Bools:
     """The box of the points that differ from one only in some features."""
-    cells = model.space.locate(model.completed(point))[: len(model.layout.features)]
+    cells = model.point.read(model.space.locate(model.completed(point)))
     return model.space.fixing(np.delete(cells, list(free)))
 
 

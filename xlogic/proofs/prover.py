@@ -20,7 +20,7 @@ from xlogic.solvers.oracle import NoProof, Oracle, Unsat
 
 
 class Sought(NamedTuple):
-    """A row in a box."""
+    """The rows that a claim asks for: those in a box, and within any budget. `words` describe them."""
 
     words: str
     model: ModelOnDomain
@@ -31,6 +31,8 @@ class Sought(NamedTuple):
 
 
 class Prover(ABC):
+    """Shows that a row exists, or that none does, in the form of one kind of file."""
+
     def __init__(self, labels: Sequence[Any], deadline: Deadline) -> None:
         self.labels, self.deadline = labels, deadline
 
@@ -39,7 +41,7 @@ class Prover(ABC):
 
     @abstractmethod
     def none(self, sought: Sought, oracle: Oracle) -> Json:
-        """No point that is sought solves the engine's problem."""
+        """No point that is sought solves the oracle's problem."""
 
     @abstractmethod
     def one(self, sought: Sought, problem: Problem, point: Floats) -> Json:
@@ -69,4 +71,4 @@ class Recorder(Prover):
         ]
 
     def one(self, sought: Sought, problem: Problem, point: Floats) -> Json:
-        return [value if value == value else None for value in point[: len(sought.model.layout.features)].tolist()]
+        return [value if value == value else None for value in sought.model.point.read(point).tolist()]

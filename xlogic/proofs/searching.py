@@ -7,19 +7,21 @@ class SearchingJudge(Judge):
     """A judge that always decides whether a domain is empty, given time."""
 
     def row_in(self, world: World, box: Box) -> Point | None:
-        """Backtracking, with propagation, over the ways of meeting each constraint."""
+        """Backtracking, with propagation, over the boxes of each constraint."""
         question = Question(world, box)
-        start = question.propagated(question.box, question.constraints())
+        start = question.propagated(question.box, question.constraint_trees())
         trail = [iter([start] if all(start[0].values()) else [])]
         while trail:
             if (chosen := next(trail[-1], None)) is None:
                 trail.pop()
                 continue
-            box, rules = chosen
-            unmet = [k for k, rule in enumerate(rules) if not any(_holds(leaf.box, box) for leaf in rule)]
+            box, constraints = chosen
+            unmet = [
+                k for k, constraint in enumerate(constraints) if not any(_holds(leaf.box, box) for leaf in constraint)
+            ]
             if not unmet:
                 return world.row_at(box)
-            trail.append(choices(question, box, rules, min(unmet, key=lambda k: len(rules[k]))))
+            trail.append(choices(question, box, constraints, min(unmet, key=lambda k: len(constraints[k]))))
         return None
 
 

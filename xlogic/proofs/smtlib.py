@@ -47,9 +47,7 @@ class Exporter(Prover):
         count = len(sought.model.layout.features)
         values = np.pad(sought.model.completed(point), (0, len(problem.space) - len(sought.model.space)))
         problem, heading = _pinned(problem, values, count), [f"The row below is one {sought.words}."]
-        is_clear = any(
-            all(problem.value_of(s, values) >= 2 * s.margin for s in disjunct) for disjunct in problem.disjuncts
-        )
+        is_clear = any(all(problem.value_of(s, values) >= 2 * s.margin for s in sums) for sums in problem.disjuncts)
         if is_clear or not problem.judge(values):  # Beyond the margin, a solution owes nothing to xlogic's replay.
             problem = problem.with_sums(lambda total: replace(total, margin=-total.margin))
         else:
@@ -81,8 +79,5 @@ def _pinned(problem: Problem, values: Floats, count: int) -> Problem:
     """The problem in which the first variables have these values, or none if their domain lacks them."""
     space, is_given = problem.space, np.arange(len(values)) < count
     low, high = np.where(is_given, values, -np.inf), np.where(is_given, values, np.inf)
-    return replace(
-        problem,
-        space=space.limited(low, high, space.unit, space.anchor),
-        comparisons=tuple(comparison.forgiving(values) for comparison in problem.comparisons),
-    )
+    comparisons = tuple(comparison.forgiving(values) for comparison in problem.comparisons)
+    return replace(problem, space=space.limited(low, high, space.unit, space.anchor), comparisons=comparisons)

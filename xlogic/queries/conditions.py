@@ -31,10 +31,8 @@ def condition_of(context: QueryContext, v: int, box: Bools) -> Condition:
     first, last = np.flatnonzero(inside)[[0, -1]]
     low = float(space.low[cells][first]) if domain[:first].any() else None
     high = float(space.high[cells][last]) if domain[last + 1 :].any() else None
-    text = (
-        _range_text(feature.name, _inward(context, v, low, upward=True), _inward(context, v, high, upward=False)) + gap
-    )
-    return Condition(feature.name, value, None, low, high, missing, text)
+    text = _range_text(feature.name, _inward(context, v, low, upward=True), _inward(context, v, high, upward=False))
+    return Condition(feature.name, value, None, low, high, missing, text + gap)
 
 
 def within(condition: Condition, low: float | None, high: float | None) -> Condition:
@@ -60,6 +58,7 @@ def _inward(context: QueryContext, v: int, bound: float | None, *, upward: bool)
     """A bound's shortest spelling that claims no more than is proved, and still admits the row."""
     if bound is None:
         return None
+    # Rounding inwards may give up a hundred-thousandth of the range, which is too little to mislead.
     stray = min(abs(context.values[v] - bound), 1e-5 * context.reference.spreads[v])
     return shown(context.layout.features[v].decode(short(bound, stray * (not context.space.unit[v]), upward)))
 

@@ -2,7 +2,7 @@
 
 Among the smallest contingencies under which some value from the data flips the class, take the one under which
 a redrawn value is most likely to. The search asks for a contingency that flips a value which the last one did
-not. If it also loses some, both cases are followed: with that value required, and with it given up.
+not. If it also loses some, two branches are followed: with that value required, and with it given up.
 """
 
 from collections.abc import Iterator
@@ -66,15 +66,17 @@ class _Redrawing:
         usable = context.space.open[cells].all(axis=1)
         self.cells, first, counts = np.unique(cells[usable], axis=0, return_index=True, return_counts=True)
         self.values, self.masses = context.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
+        pairs = compared(context.model.domain.constraints, context.layout)
+        self.comparisons = [pair for pair in pairs if pair[0].keys() & self.members]
         self.grouped, self.twin = Pair.of(context, [group])
 
     def run(self) -> None:
-        own, counts = self.own, [len(factors) for factors, _ in _comparisons_with(self.context, self.members)]
+        own, counts = self.own, [len(factors) for factors, _ in self.comparisons]
         while own.fewest < len(self.context.level):
             for box in self._boxes():
                 self._explore(self.grouped.problem, box, np.zeros(len(self.cells), bool), None)
             if own.chance:
-                # A comparison of three columns allows different values within one context.
+                # A comparison of three columns allows different values within one box.
                 own.exhausted = max(counts, default=0) < 3 or own.chance == 1
                 return
             own.fewest += 1
@@ -84,22 +86,13 @@ class _Redrawing:
         """Boxes in each of which the constraints allow the same values to be drawn."""
         space, constraints = self.grouped.problem.space, self.context.model.constraints
         owners = space.grid.owners[constraints.runs[:, 0]]
-        linked = np.isin(
-            constraints.owners[constraints.run_owners],
-            constraints.owners[constraints.run_owners[np.isin(owners, self.members)]],
-        )
-        neighbours = set(owners[linked].tolist()) | {
-            v for factors, _ in _comparisons_with(self.context, self.members) for v in factors
-        }
+        trees = constraints.owners[constraints.run_owners]
+        linked = np.isin(trees, trees[np.isin(owners, self.members)])
+        neighbours = set(owners[linked].tolist()).union(*(factors for factors, _ in self.comparisons))
         stretch = np.searchsorted(np.unique(constraints.runs[linked]), np.arange(len(space.open)), side="right")
-        choices = [
-            [
-                (space.grid.owners != v) | (stretch == k)
-                for k in np.unique(stretch[space.open & (space.grid.owners == v)])
-            ]
-            for v in sorted(neighbours - set(self.members))
-            if v < len(self.context.layout.features)
-        ]
+        variables = (v for v in sorted(neighbours - set(self.members)) if v < len(self.context.row))
+        masks = (space.grid.owners == v for v in variables)
+        choices = [[~own | (stretch == k) for k in np.unique(stretch[space.open & own])] for own in masks]
         return (np.all([space.open, *chosen], axis=0) for chosen in product(*choices))
 
     def _explore(self, problem: Problem, box: Bools, given_up: Bools, known: tuple[Bools, Bools] | None) -> None:
@@ -126,17 +119,15 @@ class _Redrawing:
         self.deadline.check()
         grid = problem.space.grid
         if len(self.members) == 1:
-            drawable = [
-                {self.members[0]: np.isin(np.arange(len(grid.tops)), self.cells[wanted])[grid.cells(self.members[0])]}
-            ]
+            (v,) = self.members
+            drawable = [{v: np.isin(np.arange(len(grid.tops)), self.cells[wanted])[grid.cells(v)]}]
         else:
             drawable = [cell_box(cells, grid) for cells in self.cells[wanted]]
         grouped = replace(self.grouped, oracle=self.context.open(problem.obeying(drawable)))
         grouped.values = np.pad(grouped.values, (0, len(grid) - len(grouped.values)))
         grouped.cells = problem.space.locate(grouped.values)
-        answer = grouped.oracle.solve(
-            np.append(box, problem.space.open[len(box) :]), self.deadline, Budget(grouped.cost(), self.own.fewest)
-        )
+        box = np.append(box, problem.space.open[len(box) :])
+        answer = grouped.oracle.solve(box, self.deadline, Budget(grouped.cost(), self.own.fewest))
         return answer.values if isinstance(answer, Sat) else None
 
     def _measure(self, found: Floats) -> tuple[Bools, Bools]:
@@ -151,12 +142,6 @@ class _Redrawing:
             own.chance, own.size = float(chance), own.fewest
             own.kept, own.flipped = nearest(context, self.twin.read(found)), points[np.argmax(self.masses * flips)]
         return allowed, flips
-
-
-def _comparisons_with(context: QueryContext, members: list[int]) -> list[tuple[dict, object]]:
-    return [
-        pair for pair in compared(context.model.domain.constraints, context.layout) if pair[0].keys() & set(members)
-    ]
 
 
 def _cuts_at_data(context: QueryContext, members: list[int]) -> dict[int, Floats]:

@@ -10,12 +10,12 @@ from xlogic.results import Explanation
 
 
 def explain(context: QueryContext, deadline: Deadline, request: Request) -> Explanation:
-    # The answers come in order of use to a reader. Each leaves time for the later ones, and widening takes the rest.
+    # The answers come in order of use to a reader. Each may take about half of the time that is left,
+    # but responsibility nearly all, since widening comes last and the reason is valid without it.
     reason = abductive(context, deadline.share(0.4))
     (counterfactual,) = counterfactuals(context, deadline.share(0.5), request, 1)
     scores = responsibility(context, deadline.share(0.95))
     if reason.proved and (wider := inflated(context, reason, deadline)).proved:
         reason = wider
-    return Explanation(
-        *context.answered(reason.proved and counterfactual.proved and scores.proved), reason, counterfactual, scores
-    )
+    proved = reason.proved and counterfactual.proved and scores.proved
+    return Explanation(*context.answered(proved), reason, counterfactual, scores)

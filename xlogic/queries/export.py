@@ -15,7 +15,8 @@ from xlogic.solvers.ties import ties_in
 def formula(context: QueryContext, deadline: Deadline, format: str, features: Iterable[str] | None) -> str:
     from xlogic.solvers.encodings.files import dimacs, legend_of, smtlib  # These load the solvers' libraries.
 
-    if features is None:  # Half of the time is left for finding the ties.
+    if features is None:
+        # Half of the time is left for finding the ties.
         fixed = sorted(extract_axp(context.grouped, context.order, deadline.share(0.5)).groups)
     else:
         fixed = context.level.groups(features, "features")

@@ -50,25 +50,17 @@ def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -
         return tuple(Condition.exactly(name, change.new) for name, change in context.subject.changes(point).items())
     allowed = moves.box & ~moves.space.grid.missing
     allowed[context.cells] &= moves.space.ordered & (moves.space.low < moves.space.high)[context.cells]
-    ends = {
-        v: (moves.space.low[cells].min(), moves.space.high[cells].max())
-        for v in changed
-        if (cells := allowed & (moves.space.grid.owners == v)).any()
-    }
-    row = layout.row_at(point)
-    there = replace(
-        context, subject=context.subject._replace(row=row), values=context.model.completed(point), label=label
-    )
+    reached = {v: cells for v in changed if (cells := allowed & (moves.space.grid.owners == v)).any()}
+    ends = {v: (moves.space.low[cells].min(), moves.space.high[cells].max()) for v, cells in reached.items()}
+    subject = context.subject._replace(row=layout.row_at(point))
+    there = replace(context, subject=subject, values=context.model.completed(point), label=label)
     there = there.finer({v: np.array([below(max(low, -1e308)), high]) for v, (low, high) in ends.items()})
     region = Region(there, range(len(point)))
     space = there.space
     for v, (low, high) in ends.items():
         cells = space.grid.cells(v)
-        region.widest[cells] &= (
-            (low <= space.low[cells]) & (space.high[cells] <= high)
-            if space.ordered[v]
-            else allowed[moves.space.grid.cells(v)]
-        )
+        is_between = (low <= space.low[cells]) & (space.high[cells] <= high)
+        region.widest[cells] &= is_between if space.ordered[v] else allowed[moves.space.grid.cells(v)]
     return region.widened(changed, deadline).conditions(changed)
 
 
@@ -125,10 +117,8 @@ class Region:
         hierarchy = self.context.subject.mapping.value_groups(feature.name).values()
         groups = sorted((values for level in hierarchy for values in level.values()), key=len, reverse=True)
         sets = [*groups, *([level] for level in feature.levels or ())]
-        return [
-            *([starts[v] + int(feature.codes[x]) for x in some if x in feature.codes] for some in sets),
-            [starts[v + 1] - 1],
-        ]
+        cells = ([starts[v] + int(feature.codes[x]) for x in some if x in feature.codes] for some in sets)
+        return [*cells, [starts[v + 1] - 1]]
 
     def _beyond(self, v: int, sign: int) -> np.ndarray:
         """The cells on one side of the row's, nearest first."""
@@ -148,20 +138,19 @@ class Region:
     def _stretch_value(self, v: int, sign: int, deadline: Deadline) -> None:
         """Stop just short of the nearest flip that is known, until none is left."""
         cells, own, spread = self._beyond(v, sign), self.context.values[v], self.context.reference.spreads[v]
+        # A bound stops this share of the range before a flip, which is beyond the rounding of float64.
         short, edge = 1e-7, sign * np.inf
         for _ in range(MOST_ROUNDS):
             try:
                 if (witness := self._try(cells, deadline)) is None:
                     return
                 edge = own + sign * self._distance_to_flip(v, cells, witness)
-            except TooClose:  # Inside the rounding margin, which float32 makes wide.
+            except TooClose:  # The bound is inside the rounding margin, which float32 makes wide.
                 short, edge = 10 * short, self.context.space.low[cells[0]] if np.isinf(edge) else edge
             edge = own + sign * max(0.0, abs(edge - own) - short * spread)
             deadline.check()
-            coarse, self.context = (
-                self.context.space.grid,
-                self.context.finer({v: np.array([edge if sign > 0 else below(edge)])}),
-            )
+            coarse = self.context.space.grid
+            self.context = self.context.finer({v: np.array([edge if sign > 0 else below(edge)])})
             space = self.context.space
             self.box, self.widest = (box[coarse.parents_of(space.grid)] & space.open for box in (self.box, self.widest))
             cells = self._beyond(v, sign)

@@ -49,6 +49,5 @@ def _verdict(
     context: QueryContext, name: str, question: str, holds: bool | None, found: AXp | CXp | None = None
 ) -> Membership:
     shown = found and (as_contrastive(context, found) if isinstance(found, CXp) else as_abductive(context, found))
-    return Membership(
-        *context.answered(holds is not None), name, question, holds if context.sure else None, shown or None
-    )
+    answered = context.answered(holds is not None)
+    return Membership(*answered, name, question, holds if context.sure else None, shown or None)

@@ -14,7 +14,7 @@ from xlogic.queries.context import QueryContext, listed, place_of
 from xlogic.schema import Attribute
 
 LIMITS = ("direction", "min", "max", "step")
-# Why a feature is held.
+# These are the reasons for which a feature is held.
 IMMUTABLE, PROTECTED = "immutable", "protected"
 DERIVED, SOURCE = "derived, with no formula to recompute it by", "a derived feature depends on it"
 
@@ -32,7 +32,7 @@ class Moves(NamedTuple):
     low: Floats
     high: Floats
     held: Mapping[int, str]  # The features that may not change, each with the reason.
-    restrictions: tuple[str, ...]  # In words.
+    restrictions: tuple[str, ...]  # These say the same in words.
 
 
 def moves_allowed(
@@ -69,11 +69,8 @@ def moves_allowed(
             if feature.levels is None:
                 (low if direction == "up" else high)[v] = context.values[v]
             said.append(f"{feature.name} only goes {direction}")
-        said += [
-            f"a new {feature.name} has {key} {value:.15g}"
-            for key, value in limits.get(v, {}).items()
-            if key != "direction"
-        ]
+        bounds = bounded.get(v, {}).items()
+        said += [f"a new {feature.name} has {key} {value:.15g}" for key, value in bounds if key != "direction"]
     box[context.cells], missing[context.cells] = True, False
     if (box & missing).any():  # Otherwise the domain's own assumptions say so.
         said.append("no value is made missing")
@@ -153,10 +150,8 @@ def _limited(context: QueryContext, limits: Mapping[int, Mapping[str, Any]]) -> 
         low[v], high[v] = own.get("min", -np.inf), own.get("max", np.inf)
         if "step" in own:
             unit[v], anchor[v] = own["step"], np.nan_to_num(context.values[v])
-    limited, is_own = (
-        space.limited(low, high, unit, anchor),
-        np.isin(np.arange(len(space.open)), context.cells[list(limits)]),
-    )
+    limited = space.limited(low, high, unit, anchor)
+    is_own = np.isin(np.arange(len(space.open)), context.cells[list(limits)])
     lows, highs = np.where(is_own, space.low, limited.low), np.where(is_own, space.high, limited.high)
     return replace(limited, open=limited.open | is_own, low=lows, high=highs)
 

@@ -9,7 +9,7 @@ from xlogic.arrays import Bools, Floats
 from xlogic.model.space import Space
 from xlogic.queries.context import QueryContext
 
-STRAY = 1e-3  # How far a value may move to get shorter, as a share of its range in the data.
+STRAY = 1e-3  # To get shorter, a value may move by this share of its range, which barely changes a cost.
 
 
 def nearest(context: QueryContext, point: Floats, space: Space | None = None) -> Floats:
@@ -27,17 +27,21 @@ def readable(
     """The same, with each changed number shortened for as long as the point is still accepted."""
     space, row = space or context.space, context.row
     values = nearest(context, point, space)
-    changed = np.flatnonzero((values != row) & ~np.isnan(values) & (space.ordered & (space.unit == 0))[: len(row)])
+    changed = np.flatnonzero(
+        (values != row) & ~np.isnan(values) & context.model.point.read(space.ordered & (space.unit == 0))
+    )
     strays = STRAY * context.reference.spreads
 
     def shorten(variables: list[int]) -> bool:
         for short in shorter(values[variables], strays[variables], ~(values < row)[variables]):
-            trial = values.copy()
-            trial[variables] = [context.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)]
-            cells = space.locate(trial)[variables]
-            is_inside = space.open[cells].all() and (space.nearest(cells, trial[variables]) == trial[variables]).all()
-            if is_inside and context.obeys(trial) and accepts(trial):
-                values[:] = trial
+            variant = values.copy()
+            variant[variables] = [context.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)]
+            cells = space.locate(variant)[variables]
+            is_inside = (
+                space.open[cells].all() and (space.nearest(cells, variant[variables]) == variant[variables]).all()
+            )
+            if is_inside and context.obeys(variant) and accepts(variant):
+                values[:] = variant
                 return True
         return False
 
@@ -52,11 +56,10 @@ def readable(
 def shorter(values: Floats, strays: Floats, upward: Bools) -> Iterator[Floats]:
     """Some values rounded up or down at the same decimal place, each within its stray, shortest first."""
     exact = [Decimal(repr(value)) for value in values.tolist()]
+    modes = [ROUND_CEILING if up else ROUND_FLOOR for up in upward]
     first = Decimal(max(abs(values).max(), strays.max())).adjusted() + 1
-    for place in range(first, first - 16, -1):
-        unit, disjuncts = Decimal(1).scaleb(place), (ROUND_CEILING if up else ROUND_FLOOR for up in upward)
-        short = np.array(
-            [float(value.quantize(unit, disjunct)) for value, disjunct in zip(exact, disjuncts, strict=True)]
-        )
+    for place in range(first, first - 16, -1):  # A float has about 16 digits.
+        unit = Decimal(1).scaleb(place)
+        short = np.array([float(value.quantize(unit, mode)) for value, mode in zip(exact, modes, strict=True)])
         if (abs(short - values) <= strays).all():
             yield short + 0.0

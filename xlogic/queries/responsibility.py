@@ -80,14 +80,13 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     grouped = context.counting
     smallest = grouped.oracle.minimize(grouped.box([]), grouped.cost(), deadline.share(SMALLEST_SHARE))
     fewest = max(smallest.lower_bound - 1, 0)
-    found = [
-        Contingency(fewest if _may_flip(context, group, deadline) else np.inf) for group in range(len(context.level))
-    ]
+    groups = range(len(context.level))
+    found = [Contingency(fewest if _may_flip(context, group, deadline) else np.inf) for group in groups]
     if smallest.values is not None:
         _take_back_each(context, smallest.values, found)
         if smallest.proved and context.options.smallest_cxps:
             _try_smallest_cxps(context, smallest.cost, found, deadline.share(OTHER_SMALLEST_SHARE))
-    is_plain = all(map(context.level.is_alone, range(len(found))))
+    is_plain = all(map(context.level.is_alone, groups))
     if context.options.near_ties and is_plain and not context.model.continuous.any():
         _try_near_ties(context, found, deadline)
     for group, turn in in_turns(context, found, deadline):
@@ -100,11 +99,8 @@ def _may_flip(context: QueryContext, group: int, deadline: Deadline) -> bool:
     if not context.oracle.problem.reads[list(context.level.members[group])].any():
         return False
     with suppress(Unsettled):
-        return (
-            group not in _constrained_together(context)
-            or context.level.overlaps
-            or _changes_alone(context, group, deadline)
-        )
+        if group in _constrained_together(context) and not context.level.overlaps:
+            return _changes_alone(context, group, deadline)
     return True
 
 
@@ -207,13 +203,14 @@ def _as_cause(context: QueryContext, own: Contingency) -> Cause:
     kept, flipped, judge = own.kept, own.flipped, context.oracle.problem.judge
     shared = same(kept, flipped)
 
-    def is_pair(trial: Floats) -> bool:
-        other = np.where(shared, trial, kept)
-        return bool(judge(trial)) and context.class_of(other) == context.label and context.obeys(other)
+    def is_pair(variant: Floats) -> bool:
+        other = np.where(shared, variant, kept)
+        return bool(judge(variant)) and context.class_of(other) == context.label and context.obeys(other)
 
+    # A group need not change as a whole, so each change is taken back if the pair allows it.
     for v in np.flatnonzero((flipped != context.row) & (shared | (kept == context.row))):
-        trial = np.where(np.arange(len(flipped)) == v, context.row, flipped)
-        flipped = trial if context.obeys(trial) and is_pair(trial) else flipped  # A group need not change whole.
+        variant = np.where(np.arange(len(flipped)) == v, context.row, flipped)
+        flipped = variant if context.obeys(variant) and is_pair(variant) else flipped
     flipped = readable(context, flipped, is_pair)
     return Cause(score, upper, (np.where(shared, flipped, kept), flipped))
 
@@ -230,9 +227,8 @@ def with_ties(context: QueryContext, kind: str, causes: dict[str, Cause], deadli
                 ties[context.level.names[group]] = Tie(context.level.named(tied), 1 / (1 + joint[tied].size))
         except Unsettled:
             proved = False
-    return Responsibility(
-        *context.answered(proved and all(own.is_settled for own in joint.values())), kind, causes, ties
-    )
+    proved &= all(own.is_settled for own in joint.values())
+    return Responsibility(*context.answered(proved), kind, causes, ties)
 
 
 def _constrained_together(context: QueryContext) -> dict[int, frozenset[int]]:

@@ -105,7 +105,7 @@ class Answer(Solved):
 class Result(Answer):
     """An answer about one row."""
 
-    leading = ("prediction",)
+    leading: ClassVar[tuple[str, ...]] = ("prediction",)
 
     @property
     def prediction(self) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -77,7 +77,7 @@ class Judgement(Answer):
 class Verdict(Judgement, Result):
     """Whether a claim about one row holds."""
 
-    leading = ("prediction", "claim", "holds")
+    leading: ClassVar[tuple[str, ...]] = ("prediction", "claim", "holds")
 
 
 class Sufficiency(Verdict):

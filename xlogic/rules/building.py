@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from xlogic.arguments import require_count
 from xlogic.arrays import Floats
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import rows_to_predict
@@ -24,6 +25,8 @@ from xlogic.rules.ruleset import Reach, RuleSet
 
 
 class Budget(NamedTuple):
+    """When to stop adding rules, as `Explainer.rules` takes it."""
+
     coverage: float
     max_rules: int | None
     complete: bool
@@ -37,8 +40,8 @@ def rule_set(
     (coverage, most, to_complete, total_time), seconds, layout = budget, deadline.remaining, binding.layout
     if not isinstance(coverage, Real) or not 0 < float(coverage) <= 1:
         raise QueryError(f"coverage is {coverage!r}; it must be a share above 0 and at most 1, such as 0.95")
-    if most is not None and (not isinstance(most, Integral) or most < 1):
-        raise QueryError(f"max_rules is {most!r}; it must be a whole number, at least 1")
+    if most is not None:
+        require_count("max_rules", most, 1)
     end = Deadline.after(total_time)
     table_of = partial(rows_to_predict, layout=layout, inputs=binding.inputs, source=binding.source)
     rows = binding.reference.rows if given is None else layout.encode(table_of(given))

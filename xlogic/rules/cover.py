@@ -17,15 +17,17 @@ from xlogic.queries.context import QueryContext
 from xlogic.rules.growing import grown
 from xlogic.rules.rule import Rule, meeting
 
-MOST_SEEDS = 8  # Candidates grown before each choice.
-MOST_WANTED = 4000  # Rows that a candidate grows towards.
-STEPS = 48  # The cells into which the rows cut a number that the model reads by value.
+MOST_SEEDS = 8  # Each candidate costs many oracle calls, so at most this many are grown before a choice.
+MOST_WANTED = 4000  # A candidate grows towards a sample of this many rows, so large data does not slow it.
+STEPS = 48  # A sloped number is cut at so many quantiles, so that a cell holds about 2% of the rows.
 
 
 @dataclass(eq=False)
 class Candidate:
+    """A rule that may be chosen, with the positions of the rows that it covers."""
+
     rule: Rule
-    rows: Ints  # Those that it covers.
+    rows: Ints
 
 
 class Cover:
@@ -37,7 +39,8 @@ class Cover:
         self.classes = model.classify(rows)
         self.leads = pd.Series(model.rule.closest_call(model.scores(rows, model.grid.locate(rows))[0])).rank(pct=True)
         self.ranks = pd.DataFrame(rows).rank(pct=True).fillna(-1).to_numpy()
-        influence = whole.oracle.problem.influence(whole.values)[: rows.shape[1]]
+        self.ordered = whole.model.point.read(whole.space.ordered)
+        influence = whole.model.point.read(whole.oracle.problem.influence(whole.values))
         self.weights = influence / (influence.sum() or 1)
 
     def choices(self, wanted: int) -> Iterator[Candidate]:
@@ -45,7 +48,7 @@ class Cover:
         left, pool, gain, leads = self.classes != UNSURE, list[tuple[Ints, Candidate]](), len(self.rows), self.leads
         fresh = left.copy()
         while wanted > 0 and left.any() and self.deadline.remaining:
-            patience = self.deadline.share(0.02)
+            patience = self.deadline.share(0.02)  # A set may need many rules, so one choice must not take long.
             # Candidates are worth their cost while a rule adds many rows.
             for turn in range(int(np.clip(np.sqrt(gain) / 2, 1, MOST_SEEDS))):
                 if len(seeds := np.flatnonzero(left & fresh)) and (patience.remaining or not turn):
@@ -61,7 +64,7 @@ class Cover:
     def _grown(self, seed: int, left: Bools) -> Candidate:
         others = np.flatnonzero(left & (self.classes == self.classes[seed]))
         others = self.random.choice(others, min(len(others), MOST_WANTED), replace=False)
-        apart, ordered = abs(self.ranks[others] - self.ranks[seed]), self.whole.space.ordered[: len(self.weights)]
+        apart, ordered = abs(self.ranks[others] - self.ranks[seed]), self.ordered
         distances = np.where(ordered, 2 * apart, apart > 0) @ self.weights - self.leads.to_numpy()[others] / 2
         wanted = self.rows[others[np.argsort(distances, kind="stable")]]
         rule = grown(self.whole, self.rows[seed], int(self.classes[seed]), wanted, self.seconds, self.deadline)

@@ -81,10 +81,8 @@ class Export:
         return rows
 
     def document(self, rules: Sequence[Rule], notes: Iterable[str], summary: str) -> str:
-        assumed = "; ".join(assumptions(self.subject))
-        gate = Node(
-            GATE, "boolean", f"Whether the proofs cover the row. Assumed: {assumed}", self.inputs, role="domain"
-        )
+        about = f"Whether the proofs cover the row. Assumed: {'; '.join(assumptions(self.subject))}"
+        gate = Node(GATE, "boolean", about, self.inputs, role="domain")
         gate.logic = self._domain()
         inside, entries = Column(GATE, "boolean"), [dict(self._entries(rule)) for rule in rules]
         used = [column for column in self.columns.values() if any(column in some for some in entries)]
@@ -149,9 +147,8 @@ class Export:
         space, lines = self.model.space, []
         for constraint, boxes in zip(self.model.domain.constraints, self.model.constraint_boxes, strict=True):
             broken = (dict(self._box_tests(box)) for box in either(boxes, [{}])[len(boxes) :])
-            lines += [
-                Line(tests, "false", f"Breaks: {constraint.label}") for tests in broken if Test() not in tests.values()
-            ]
+            note = f"Breaks: {constraint.label}"
+            lines += [Line(tests, "false", note) for tests in broken if Test() not in tests.values()]
         for v, column in self.columns.items():
             if space.ordered[v] and space.unit[v]:
                 fraction = self._computed(fraction_of(column.expression), [v])

@@ -18,7 +18,8 @@ from xlogic.results import Condition
 from xlogic.results.obligations import BoxImpliesClass
 from xlogic.rules.rule import Rule
 
-MOST_REFUSALS = 12  # Rows that cannot be taken in, before the rest are given up.
+MOST_REFUSALS = 12  # The nearest rows come first, so after this many refusals the rest are given up.
+CALL_SHARE = 0.25  # One hard oracle call may take only this share of a step's time, so that others are still made.
 
 
 def grown(whole: QueryContext, point: Floats, label: int, wanted: Floats, seconds: float, end: Deadline) -> Rule:
@@ -27,6 +28,7 @@ def grown(whole: QueryContext, point: Floats, label: int, wanted: Floats, second
     Out of time it is narrower, and still proved.
     """
     region, deadline = Growth(moved_to(whole, point, label)), Deadline.after(min(seconds, end.remaining))
+    # The three steps get about equal parts of the time.
     region.take_in(region.context.space.grid.locate(wanted), deadline.share(0.4))
     region.drop_conditions(deadline.share(0.5))
     region.widened(region.narrowed(), deadline)
@@ -44,6 +46,8 @@ def _in_full(whole: QueryContext, condition: Condition) -> Condition:
 
 
 class Growth(Region):
+    """A region that starts as the row's own leaves, and can take in other rows of its class."""
+
     def __init__(self, context: QueryContext) -> None:
         super().__init__(context, range(len(context.layout.features)))
         if not context.model.classifier.linear:
@@ -63,7 +67,7 @@ class Growth(Region):
         """Rows are given by their cells. More are tried at once for as long as that succeeds."""
         stride, refusals = 1, 0
         while refusals < MOST_REFUSALS and deadline.remaining and len(rows := rows[~self.box[rows].all(axis=1)]):
-            if self._takes(self._hull(rows[:stride]), deadline.share(0.25)):
+            if self._takes(self._hull(rows[:stride]), deadline.share(CALL_SHARE)):
                 stride *= 2
             elif stride > 1:
                 stride //= 2
@@ -84,7 +88,7 @@ class Growth(Region):
         owners, context = self.context.space.grid.owners, self.context
         groups = [members for group in context.order if len(members := context.level.members[group]) > 1]
         for features in *groups, *([v] for v in self.narrowed()):
-            self._takes(np.flatnonzero(np.isin(owners, features)), deadline.share(0.25))
+            self._takes(np.flatnonzero(np.isin(owners, features)), deadline.share(CALL_SHARE))
 
     def narrowed(self) -> list[int]:
         """The features that the box narrows, least influential first."""

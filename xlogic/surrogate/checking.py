@@ -38,13 +38,13 @@ class OpaqueTester:
         """An answer, and those inside it, each with its check and never `proved`. Anything else is left as it is."""
         if type(answer) is tuple:
             return tuple(map(self.checked, answer))
-        if not isinstance(answer, Answer) or answer.surrogate:
+        if not isinstance(answer, Answer) or answer.surrogate or not (stand_in := answer.subject.stand_in):
             return answer
         fields = {name: self.checked(part) for name, part in vars(answer).items() if isinstance(part, Answer)}
         obligations, holds = answer.obligations, getattr(answer, "holds", None)
         replayed = {one.name: self._replays(one.points) for one in obligations if isinstance(one, Witness)}
         perturbation = next(filter(None, map(self._perturbation, obligations)), None)
-        check = SurrogateCheck(*vars(answer.subject.stand_in).values(), answer.proved, holds, replayed, perturbation)
+        check = SurrogateCheck(stand_in.opaque, stand_in.fidelity, answer.proved, holds, replayed, perturbation)
         if check.confirmed is False and holds is not None:
             fields["holds"] = None
         if check.confirmed is False and isinstance(obligations[0], IsNearest):

@@ -25,11 +25,17 @@ KINDS: dict[str, Callable[[], Any]] = {
     ),
     "tree": lambda: DecisionTreeClassifier(max_leaf_nodes=128, min_samples_leaf=5, random_state=0),
 }
-FEWEST_ROWS, MOST_ROWS, HELD_OUT = 40, 40_000, 0.25
-MIXED_ROWS, MOST_LEVELS, MOST_CLASSES = 20_000, 32, 50
+FEWEST_ROWS = 40  # With fewer, under ten rows are held out, and fidelity says nothing.
+MOST_ROWS = 40_000  # This bounds the time that fitting and the opaque model's predictions take.
+HELD_OUT = 0.25  # The perturbation tests draw on these rows too, so the share is a large one.
+MIXED_ROWS = 20_000  # On most data sets this outnumbers the real rows, and it still fits in seconds.
+MOST_LEVELS = 32  # Rarer levels share one column, so that a key cannot make the encoding huge.
+MOST_CLASSES = 50  # More different answers than this are likely scores, and each class needs its own trees.
 
 
 class Fit(NamedTuple):
+    """A fitted surrogate, and how well it agrees with the opaque model."""
+
     model: Pipeline
     stand_in: StandIn
     held_out: Ints  # The positions of the rows that it has not seen.
@@ -90,6 +96,5 @@ def _with_mixtures(table: pd.DataFrame, mapping: Mapping, random: np.random.Gene
         mixed = np.where(random.random(MIXED_ROWS) < rates, random.integers(len(table), size=MIXED_ROWS), own)
         columns = (mapping.attribute(feature).dummies or {feature: feature}).values()
         sources |= dict.fromkeys(columns, np.append(np.arange(len(table)), mixed))
-    return pd.DataFrame(
-        {name: column.iloc[sources[str(name)]].reset_index(drop=True) for name, column in table.items()}
-    )
+    mixtures = {name: column.iloc[sources[str(name)]].reset_index(drop=True) for name, column in table.items()}
+    return pd.DataFrame(mixtures)
