@@ -44,7 +44,8 @@ def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> p
         raise DataError(
             f"expected a DataFrame, or an array with {width} columns, but got one of shape {np.shape(rows)}"
         )
-    if is_sparse and source.steps and np.isnan(source.spec.absent) and rows.nnz > rows.count_nonzero():
+    has_xgboost = any(np.isnan(spec.absent) for spec in source.branches)
+    if is_sparse and source.steps and has_xgboost and rows.nnz > rows.count_nonzero():
         raise DataError("XGBoost tells this matrix's stored zeros from absent ones; call eliminate_zeros()")
     table = sparse_table(array, _absent(source)) if is_sparse else pd.DataFrame(array).infer_objects()
     for place in _narrowed(array, source):
@@ -58,7 +59,14 @@ def _in_float32(column: pd.Series) -> pd.Series:
 
 
 def _absent(source: Source) -> float:
-    return 0 if source.steps else source.spec.absent
+    """What the model reads where a sparse matrix has no entry. Steps take such a matrix as it is."""
+    as_missing = [not spec.steps and np.isnan(spec.absent) for spec in source.branches]
+    if any(as_missing) and not all(as_missing):
+        raise DataError(
+            "XGBoost reads a sparse matrix's absent entries as missing, and this ensemble's other members read them "
+            "as 0; fit and explain it on dense rows"
+        )
+    return np.nan if all(as_missing) else 0
 
 
 def _narrowed(rows: Any, source: Source) -> set[int]:
@@ -114,11 +122,12 @@ def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source
     if _is_matrix(data) and data.dtype.kind in "biuf" and any(n.categories is not None for n in needs.values()):
         raise DataError("the model was fitted on pandas categories; give the data as a DataFrame of their levels")
     cast_once = source.cast_once(dtypes, framed=True) | narrowed
-    unread = {str(inputs[place]) for place in unread_columns(source.steps, source.width, source.spec.ignored)}
-    computed = computed_columns(source.steps, source.width)
-    unread |= {
-        str(inputs[j]) for j, need in needs.items() if j not in computed and _is_idle_key(need, table[inputs[j]])
-    }
+    by_all = set.intersection(*(unread_columns(spec.steps, source.width, spec.ignored) for spec in source.branches))
+    unread = {str(inputs[place]) for place in by_all}
+    computed = set().union(*(computed_columns(spec.steps, source.width) for spec in source.branches))
+    if len(source.branches) == 1:  # A need has the keys of only one member of an ensemble.
+        idle = (j for j, need in needs.items() if j not in computed and _is_idle_key(need, table[inputs[j]]))
+        unread |= {str(inputs[j]) for j in idle}
     constrained = set().union(*(names_in(constraint.condition) for constraint in mapping.constraints))
 
     def feature_named(name: str) -> Feature:

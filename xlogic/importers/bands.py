@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from xlogic.errors import ModelError, Unsupported
+from xlogic.importers.nodes import Nodes
 from xlogic.importers.spec import ModelSpec, Response, Score, Weights
 from xlogic.importers.thresholds import FAR, cut_of
 from xlogic.model.bands import Bands
@@ -48,7 +49,7 @@ def banded(spec: ModelSpec, bands: Bands, name: str) -> ModelSpec:
     added = len(cuts) - 1
     if isinstance(body, Weights):
         body = replace(body, matrix=np.pad(sign * body.matrix, ((added, 0), (0, 0))))
-    else:
+    elif isinstance(body, Nodes):  # An ensemble's terms are those of the last score already, and its link rises.
         body = replace(body, values=sign * body.values, first_score=body.first_score + added)
     margin = spec.rule.margin + doubt
     return replace(

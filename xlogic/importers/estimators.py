@@ -10,7 +10,6 @@ from xlogic.importers.registry import importer_of, library_of
 from xlogic.importers.spec import ModelSpec, ranker, reading, require_fitted
 
 INSTEAD = {
-    "CalibratedClassifierCV": "pass the classifier inside it, with threshold= where it should cut",
     "OneVsRestClassifier": "fit the classifier inside it on all the classes",
     "OneVsOneClassifier": "fit the classifier inside it on all the classes",
 }

@@ -12,7 +12,7 @@ from xlogic.importers import libm
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
 from xlogic.importers.registry import register_model
-from xlogic.importers.spec import EXP_ERROR, ModelSpec, Native, Score, probability, ranker, several_targets
+from xlogic.importers.spec import EXP_ERROR, ModelSpec, Native, Score, decision, probability, ranker, several_targets
 from xlogic.importers.storage import as_category, by_position, cast_by_column, is_category
 from xlogic.importers.thresholds import deciding_by
 from xlogic.model.decision import FirstMaximum
@@ -113,10 +113,11 @@ def _deciding(spec: ModelSpec, objective: _Objective) -> ModelSpec:
     nodes = spec.body
     assert isinstance(nodes, Nodes)
     if name in ("binary", "cross_entropy"):
-        spec = replace(spec, responses={"predict_proba": probability(sigmoid)})
+        spec = replace(spec, responses={"predict_proba": probability(sigmoid), "decision_function": decision()})
         return deciding_by(spec, lambda scores: sigmoid(scores) > 0.5)
     largest = np.maximum.reduceat(abs(nodes.values[:, 0]), nodes.starts[:-1])
     reach, classes = float(np.bincount(nodes.first_score, largest).max()), len(spec.labels)
+    spec = replace(spec, scores_method="decision_function")
     if name == "multiclass":
         softmax_tolerance = 2e-15 * (divisor + reach * (divisor > 1))
         return replace(spec, rule=FirstMaximum(classes, margin=softmax_tolerance, softmax_tolerance=softmax_tolerance))

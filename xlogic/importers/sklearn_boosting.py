@@ -28,7 +28,7 @@ def _gradient(model: Any, nodes: Nodes, start: Floats) -> ModelSpec:
     if is_regressor(model):
         return regressor(nodes, start, score_of(model._loss))
     if len(start) > 1:
-        return ModelSpec(nodes, start, FirstMaximum(len(start)), model.classes_)
+        return ModelSpec(nodes, start, FirstMaximum(len(start)), model.classes_, scores_method="decision_function")
     responses = {
         "predict_proba": Response(lambda scores, label: model._loss.predict_proba(scores)[:, label]),
         "decision_function": decision(),

@@ -1,5 +1,6 @@
 """scikit-learn's linear models: `X @ coef_.T + intercept_`, then its sign, its first maximum or a link."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,8 @@ def read_linear(model: Any) -> ModelSpec:
         proba = _huber_probability
     elif hasattr(model, "predict_proba") and getattr(model, "multi_class", None) != "multinomial":
         proba = expit
-    return linear(_dense(model.coef_), model.intercept_, model.classes_, proba=proba)
+    spec = linear(_dense(model.coef_), model.intercept_, model.classes_, proba=proba)
+    return spec if spec.responses else replace(spec, scores_method="decision_function")
 
 
 @register_model(*(f"sklearn.{name}" for name in REGRESSORS))

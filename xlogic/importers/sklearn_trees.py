@@ -13,6 +13,7 @@ from xlogic.importers.columns import Columns
 from xlogic.importers.floats import at_most
 from xlogic.importers.nodes import Nodes, bits_of, require_sound, sending
 from xlogic.importers.registry import register_model
+from xlogic.importers.sklearn_ensembles import read_bagged_models
 from xlogic.importers.spec import ModelSpec, Response, Score, library_name, regressor, several_targets
 from xlogic.importers.steps.discrete import encoded
 from xlogic.importers.storage import as_array, cast_by_sklearn
@@ -104,6 +105,7 @@ def _average(model: Any, members: list[Any], nodes: Nodes, prepare: Any = as_rea
         model.classes_,
         responses={"predict_proba": Response(lambda scores, label: (scores if label else -scores) / count)},
         on_one_score=on_one_score,
+        scores_method="predict_proba",
         **common,
     )
 
@@ -129,6 +131,9 @@ def read_forest(model: Any) -> ModelSpec:
 
 @register_model("sklearn.BaggingClassifier", "sklearn.BaggingRegressor")
 def read_bagging(model: Any) -> ModelSpec:
+    inner = [unwrapped(member) for member in model.estimators_]
+    if not is_regressor(model) and any(steps or library_name(one, "sklearn") not in TREES for steps, one, _ in inner):
+        return read_bagged_models(model)
     members = plain_members(model)
     if any(member.n_outputs_ != 1 for member in members):
         raise several_targets(model)

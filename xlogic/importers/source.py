@@ -1,13 +1,13 @@
 """A user's fitted model: what it needs of its columns, its form over them, and its own answers."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from xlogic.importers.estimators import names_of, read
 from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.pullback import pull_back
-from xlogic.importers.spec import Limits, reading, unnamed
+from xlogic.importers.spec import Limits, Members, ModelSpec, reading, unnamed
 from xlogic.importers.steps.structure import dropped_by
 from xlogic.importers.steps.trace import through
 from xlogic.importers.storage import stored
@@ -28,6 +28,7 @@ from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import runnable, unwrapped
 from xlogic.model.bands import Bands
 from xlogic.model.classifier import Classifier
+from xlogic.model.ensembles import Summed, Voted
 from xlogic.model.features import Layout
 
 Levels = tuple[Any, ...]
@@ -57,6 +58,9 @@ def _offering_a_surrogate() -> Iterator[None]:
 class Source:
     """A user's model, taken apart into its `steps` and the `spec` of its final `estimator`.
 
+    Its `branches` are the specs that read columns, each with all the steps before it. An ensemble has one for each
+    member, and any other model just one.
+
     With a `threshold`, the model decides as it would inside a FixedThresholdClassifier, and a regressor gives
     class 1 from there on. `bands` map each class to its least score.
     """
@@ -67,7 +71,7 @@ class Source:
             raise ModelError("threshold and bands both say where to cut the score; give only one of them")
         model = runnable(model)
         self.model, self.threshold, self.bands = model, threshold, None if bands is None else Bands.of(bands)
-        self.steps, estimator, own = unwrapped(model)
+        outer, estimator, own = unwrapped(model)
         self.estimator = estimator
         self.uncut = self.spec = read(estimator)  # The first is without any threshold or bands.
         name = type(estimator).__name__
@@ -88,11 +92,9 @@ class Source:
             if threshold is not None and self._method == "predict_proba" and not 0 <= threshold <= 1:
                 raise ModelError(f"the threshold {threshold} is not a probability; give a number from 0 to 1")
             self.spec = thresholded(self.spec, cut, self._method, name)
-        first = next((step for step in self.steps if hasattr(step, "n_features_in_")), None)
-        self.names = self.spec.names if first is None else names_of(first)
-        self.width: int = self.spec.width if first is None else first.n_features_in_
-        self.dropped = dropped_by(first) if self.names and self.steps and first is self.steps[0] else set()
-        self.spelled = self.spec.spelled if first is None else str
+        self.branches = [replace(spec, steps=(*outer, *spec.steps)) for spec in self.spec.branches]
+        self.steps = [*outer, *(step for spec in self.spec.branches for step in spec.steps)]
+        self.names, self.width, self.dropped, self.spelled = _shared_inputs(self.branches, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.model, self.threshold, self.bands and self.bands.as_dict())
@@ -130,26 +132,36 @@ class Source:
 
     def cast_once(self, dtypes: Sequence[Any], framed: bool) -> set[int]:
         """The integer columns that go straight to float32, and meet thresholds so large that it shows."""
-        nodes = self.spec.body
+        return set().union(*(self._cast_once(spec, dtypes, framed) for spec in self.branches))
+
+    def _cast_once(self, spec: ModelSpec, dtypes: Sequence[Any], framed: bool) -> set[int]:
+        nodes = spec.body
         if not isinstance(nodes, Nodes) or not any(dtype.kind in "iu" for dtype in dtypes):
             return set()
         sizes = abs(nodes.thresholds)
         if not len(large := nodes.threshold_nodes[(sizes >= 2**24) & (sizes <= 2**64)]):
             return set()
-        columns, _ = self._traced([replace(_root(j, dtype), framed=framed) for j, dtype in enumerate(dtypes)])
+        columns, _ = self._branch(spec, [replace(_root(j, dtype), framed=framed) for j, dtype in enumerate(dtypes)])
         return {columns[j].source for j in np.unique(nodes.column[large]) if columns[j].cast_once}
 
     @_offering_a_surrogate()
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
-        return pull_back(self.spec, *self._over_features(layout, inputs), layout.features)
+        roots = self._roots(layout, inputs)
+        members = [pull_back(spec, *self._branch(spec, roots), layout.features) for spec in self.branches]
+        if not isinstance(body := self.spec.body, Members):
+            return members[0]
+        if body.weights is not None:
+            return Voted.by(members, body.weights)
+        replay = body.replay if self.spec.repeatable else None
+        return Summed.of(members, self.spec.start, self.spec.rule, body.terms, replay)
 
     def keys(self, layout: Layout, inputs: Sequence[Hashable]) -> list[tuple[int, Keys]]:
         """The features of which the model stores keys in place of levels, by their places in the layout."""
-        columns = unmixed(self._over_features(layout, inputs)[0])[0]
+        columns = unmixed(self._traced(self._roots(layout, inputs))[0])[0]
         return list(dict.fromkeys((column.source, column.keys) for column in columns if column.keys))
 
-    def _over_features(self, layout: Layout, inputs: Sequence[Hashable]) -> tuple[Columns, list[Column]]:
+    def _roots(self, layout: Layout, inputs: Sequence[Hashable]) -> Columns:
         roots = {}
         for place, feature in enumerate(layout.features):
             dtype = feature.dtype
@@ -159,7 +171,7 @@ class Source:
             for level, name in zip(feature.levels or (), feature.dummies or (), strict=False):
                 if name is not None:
                     roots[name] = root.looked_up((), partial(_is_level, level), root.dtype)
-        return self._traced([roots.get(str(name)) for name in inputs])
+        return [roots.get(str(name)) for name in inputs]
 
     def importances(self) -> Array:
         """The estimator's own importances, or the size of its coefficients, for each of its columns."""
@@ -180,7 +192,8 @@ class Source:
 
     @cached_property
     def _from_floats(self) -> tuple[Columns, Columns]:
-        return through(self.steps, [_root(place, np.dtype(float)) for place in range(self.width)])
+        roots = [_root(place, np.dtype(float)) for place in range(self.width)]
+        return _side_by_side([through(spec.steps, roots) for spec in self.branches])
 
     @cached_property
     def _floats_only(self) -> set[int]:
@@ -192,19 +205,22 @@ class Source:
         names, places = self.names or table.columns, self._floats_only
         return table.astype({names[j]: float for j in places if table[names[j]].dtype == np.int64}) if places else table
 
-    @_offering_a_surrogate()
     def _traced(self, columns: Columns) -> tuple[Columns, list[Column]]:
-        """The columns that the estimator computes with, and the guards of the steps."""
-        columns, guards = through(self.steps, columns)
-        if len(columns) != self.spec.width:
+        return _side_by_side([self._branch(spec, columns) for spec in self.branches])
+
+    @_offering_a_surrogate()
+    def _branch(self, spec: ModelSpec, columns: Columns) -> tuple[Columns, list[Column]]:
+        """The columns that an estimator computes with, and the guards of the steps."""
+        columns, guards = through(spec.steps, columns)
+        if len(columns) != spec.width:
             raise ModelError(
-                f"the steps make {len(columns)} columns, but the model needs {self.spec.width}; "
+                f"the steps make {len(columns)} columns, but the model needs {spec.width}; "
                 "fit the whole Pipeline together"
             )
-        if isinstance(self.spec.body, Nodes):
+        if isinstance(spec.body, Nodes):
             refuse_mixes(columns, "trees")
         with reading(self.estimator):
-            made = self.spec.prepare(columns)
+            made = spec.prepare(columns)
         return [one for one in made if not one.is_guard], guards + [one for one in made if one.is_guard]
 
     def predict(self, table: pd.DataFrame) -> Array:
@@ -222,6 +238,37 @@ class Source:
         except Exception as error:  # Each library has its own error types.
             reason = str(error).strip().partition("\n")[0]
             raise DataError(f"the model rejects this input: {reason}") from error
+
+
+class _Inputs(NamedTuple):
+    """The columns that a model takes."""
+
+    names: tuple[str, ...] | None
+    width: int
+    dropped: set[int]  # Those that it does not even ask for.
+    spelled: Callable[[Any], str]
+
+    @classmethod
+    def of(cls, spec: ModelSpec) -> "_Inputs":
+        if (first := next((step for step in spec.steps if hasattr(step, "n_features_in_")), None)) is None:
+            return cls(spec.names, spec.width, set(), spec.spelled)
+        names = names_of(first)
+        return cls(names, first.n_features_in_, dropped_by(first) if names and first is spec.steps[0] else set(), str)
+
+
+def _shared_inputs(branches: Sequence[ModelSpec], name: str) -> _Inputs:
+    """The names are those of a member that does not respell them, if there is one."""
+    every = [_Inputs.of(spec) for spec in branches]
+    best = max(every, key=lambda own: (own.names is not None, own.spelled is str))
+    for own in every:
+        is_same = own is best or own.names is None or own.names == tuple(map(own.spelled, best.names or ()))
+        if own.width != best.width or not is_same:
+            raise ModelError(f"the members of this {name} were fitted on different columns; fit them all on the same")
+    return best._replace(dropped=set.intersection(*(own.dropped for own in every)))
+
+
+def _side_by_side(parts: Sequence[tuple[Columns, Columns]]) -> tuple[Columns, Columns]:
+    return [column for made, _ in parts for column in made], [guard for _, guards in parts for guard in guards]
 
 
 def _root(place: int, dtype: Any, levels: Levels | None = None) -> Column:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,9 @@ from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.registry import library_of
+from xlogic.model.curves import Curve
 from xlogic.model.decision import DecisionRule, FirstMaximum
+from xlogic.model.ensembles import Replay, Term
 
 # A bound on the relative error of numpy's or CatBoost's `exp`. Neither promises to be monotone in the last bits.
 EXP_ERROR = 1e-13
@@ -28,6 +30,16 @@ class Weights:
     matrix: Array  # It has a row for each score, in the library's precision.
     sizes: Floats | None = None  # If the library reaches each weight by a sum, this is the sum of absolute values.
     extra_terms: int = 0  # The number of terms in such a sum, which bounds its rounding.
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """An ensemble's members, none of which has members itself. They vote by `weights`, or else `terms` are added up."""
+
+    specs: "tuple[ModelSpec, ...]"
+    terms: tuple[tuple[Term, ...], ...] = ()  # Those of each of the last scores.
+    replay: Replay | None = None
+    weights: Floats | None = None
 
 
 class Response(NamedTuple):
@@ -58,7 +70,7 @@ class Limits(NamedTuple):
 class ModelSpec:
     """An estimator as scores and a decision rule. Each score is a constant plus leaves of trees or linear terms."""
 
-    body: Nodes | Weights
+    body: Nodes | Weights | Members
     start: Array  # Each score's constant, in the precision that the library adds in.
     rule: DecisionRule
     labels: Array  # The classes, as `predict` gives them.
@@ -79,6 +91,17 @@ class ModelSpec:
     prepared_width: int | None = None  # The number of columns that `prepare` makes, if it is not `width`.
     score: Score | None = None  # A regressor has this in place of `labels`. Its terms all feed score 1, of two.
     points: "ModelSpec | None" = None  # A classifier's own score, as a regressor. Bands cut that, not a probability.
+    steps: tuple[Any, ...] = ()  # The fitted steps that an ensemble sends rows through to this estimator.
+    scores_method: str = ""  # The method, if any, that gives each class's score over the rule's divisor.
+    probability_curve: Curve | None = None  # `predict_proba` as a curve of score 1, if it is no single plain link.
+
+    @property
+    def branches(self) -> "list[ModelSpec]":
+        """The estimators that read columns, each with all the steps before it."""
+        if not isinstance(self.body, Members):
+            return [self]
+        return [replace(spec, steps=(*self.steps, *spec.steps)) for spec in self.body.specs]
+
     digest: str = ""  # It identifies `prepare` and the links, if their own constants are in no other field.
 
 

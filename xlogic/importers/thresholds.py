@@ -10,7 +10,7 @@ from xlogic.arrays import Array, Floats
 from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.floats import Function, last_where
 from xlogic.importers.nodes import Nodes
-from xlogic.importers.spec import ModelSpec, Response, Weights
+from xlogic.importers.spec import Members, ModelSpec, Response, Weights
 from xlogic.model.decision import FirstMaximum
 
 FAR = 1e30  # No score is this large.
@@ -39,7 +39,10 @@ def deciding_at(spec: ModelSpec, cut: float, doubt: float = 0.0) -> ModelSpec:
     start, body = np.array([cut, spec.start[1]], spec.start.dtype), spec.body
     if np.isinf(cut):
         start = np.array([np.sign(cut), 0], start.dtype)
-        body = Weights(0 * body.matrix) if isinstance(body, Weights) else replace(body, values=0 * body.values)
+        if isinstance(body, Members):
+            body = Members(body.specs)
+        else:
+            body = Weights(0 * body.matrix) if isinstance(body, Weights) else replace(body, values=0 * body.values)
     return replace(spec, body=body, start=start, rule=rule, repeatable=spec.repeatable and not doubt)
 
 
@@ -76,7 +79,7 @@ def thresholded(spec: ModelSpec, threshold: Threshold, method: str, name: str) -
 
 def cut_of(
     spec: ModelSpec, response: Response, value: Any, positive: int, method: str, name: str
-) -> tuple[float, float, Nodes | Weights]:
+) -> tuple[float, float, Nodes | Weights | Members]:
     """The cut on score 1 at which a response reaches a value, and how far from it the library's own may lie.
 
     The third result is the spec's body, with any more rounding that the response brings there.

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints
-from xlogic.model.decision import UNSURE, DecisionRule, Disjunct
+from xlogic.model.decision import UNSURE, DecisionRule, Disjunct, ScoreComparison
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import Leaves, leaves_of
 from xlogic.model.trees import Trees
@@ -50,11 +51,12 @@ class Classifier:
     rule: DecisionRule
     repeatable: bool  # Whether `scores` replays the library's rounding, whatever the batch or the threads.
 
-    def split_at(self, cuts: dict[int, Floats]) -> "Classifier":
+    def split_at(self, cuts: dict[int, Floats]) -> Self:
         """The same classifier on a finer grid."""
-        if not cuts:
-            return self
-        grid = self.grid.split_at(cuts)
+        return self.on_grid(self.grid.split_at(cuts)) if cuts else self
+
+    def on_grid(self, grid: Grid) -> Self:
+        """The same classifier on a grid that has all its cuts."""
         parents = self.grid.parents_of(grid)
         linear = self.linear and self.linear.on_finer_grid(parents)
         trees = self.trees.on_finer_grid(parents)
@@ -92,6 +94,10 @@ class Classifier:
             default=-np.inf,
         )
         return bool(best > 0) if abs(best) > max(margin, self.rule.softmax_tolerance) else None
+
+    def drivers(self, comparison: ScoreComparison) -> list[tuple[int, int]]:
+        """Pairs of scores. A comparison can come to hold only if the first of some pair rises, or the second falls."""
+        return [comparison[:2]]
 
     @cached_property
     def reachable(self) -> tuple[Leaves, Ints]:

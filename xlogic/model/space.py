@@ -82,6 +82,11 @@ class Space:
             values = np.where(unit > 0, on_lattice(np.round((values - anchor) / unit), unit, anchor), values)
             return np.where(single, values.astype(np.float32), values)
 
+    def rounded(self, variables: Ints, values: Floats, direction: Ints | int) -> Floats:
+        """The nearest values that these variables can take, upwards for a direction of 1 and downwards for -1."""
+        unit, anchor, single = self.unit[variables], self.anchor[variables], self.single[variables]
+        return direction * _round_up(direction * values, unit, direction * anchor, single) + 0.0
+
     def fixing(self, cells: Ints, within: Bools | None = None) -> Bools:
         """The box in which the variables of these cells are fixed to them, and the others are free."""
         fixed = np.zeros(len(self), bool)

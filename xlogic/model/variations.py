@@ -9,6 +9,8 @@ from xlogic.arrays import Array, Floats, Ints, owners_of
 from xlogic.clock import Deadline
 from xlogic.compiled import compiled, inlined, unsigned
 from xlogic.model.classifier import Classifier
+from xlogic.model.decision import UNSURE
+from xlogic.model.ensembles import Ensemble
 from xlogic.model.trees import LEAF, Tests, side_of
 
 BITS = 62  # The settings in one walk must fit a signed word.
@@ -21,6 +23,8 @@ def clear_classes(model: Classifier, rows: Floats, features: Ints, settings: Int
 
     Scores are added in another order than the library's, so it takes a lead of twice the margin.
     """
+    if isinstance(model, Ensemble):  # Its totals are not sums of leaves.
+        return np.full((len(rows), len(settings)), UNSURE, np.int16)
     trees, lead = model.trees, np.array(2 * model.margin + model.rule.softmax_tolerance)
     nodes = owners_of(trees.toggle_starts)
     classes = np.empty((len(rows), len(settings)), np.int16)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import permutations
+from math import fsum
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from xlogic.errors import DataError
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import Disjunct, ScoreComparison
 from xlogic.model.domain import Domain
+from xlogic.model.ensembles import Ensemble, Summed, Voted
 from xlogic.model.features import Layout
 from xlogic.model.leaves import NO_LEAVES, Leaves
 from xlogic.model.space import Space
@@ -20,6 +22,9 @@ from xlogic.problem.problem import Problem, Sum, floor_of
 from xlogic.problem.variables import Point
 
 Cuts = dict[int, Floats]
+# An ensemble's linear terms are bounded cell by cell, so their ranges are cut into this many. With more the bounds are
+# tighter, and with fewer there are fewer combinations to list.
+SLICES = 32
 
 
 class ModelOnDomain:
@@ -64,11 +69,18 @@ class ModelOnDomain:
         if self.row is not None:
             pairs = around(self.row).reshape(2, -1).T
             own = {v: pairs[v] for v in np.flatnonzero(self.continuous).tolist()}
-        for more in own, self.cuts:
+        for more in own, self._slices(), self.cuts:
             cuts |= {v: np.append(cuts[v], some) if v in cuts else some for v, some in more.items()}
         if self.row is not None:
             cuts |= self._lined_up(cuts)
         return {v: some for v, some in cuts.items() if self.layout.features[v].levels is None}
+
+    def _slices(self) -> Cuts:
+        if self.row is None or not isinstance(self.coarse, Ensemble):
+            return {}
+        extents = {v: self.domain.extents[v] for v in np.flatnonzero(self.coarse.sloped).tolist()}
+        even = {v: np.linspace(extent.low, extent.high, SLICES + 1)[1:-1] for v, extent in extents.items()}
+        return {v: np.floor(cuts) if extents[v].whole else cuts for v, cuts in even.items()}
 
     def _lined_up(self, cuts: Cuts) -> Cuts:
         """Cells that line up across a comparison of two columns let the solvers that know only cells answer it."""
@@ -155,32 +167,66 @@ class ModelOnDomain:
     def sum_of(self, comparison: ScoreComparison, leaves: Leaves, nodes: Ints) -> Sum:
         """The difference of two scores as a sum over some leaves, given the tree node of each."""
         classifier, (ahead, behind, strict) = self.classifier, comparison
-        trees = np.union1d(classifier.trees.feeding(ahead), classifier.trees.feeding(behind))
-        members = nodes[leaves.of_trees(trees)]
-        weights = classifier.trees.addends(members, ahead) - classifier.trees.addends(members, behind)
+        if isinstance(classifier, Summed):
+            return self._difference_of_totals(classifier, comparison, leaves, nodes)
+        own = classifier.member_of(ahead) if isinstance(classifier, Voted) else classifier
+        total = self._weighted({ahead: 1.0, behind: -1.0}, self._margin_of(own), leaves, nodes, bool(own.linear))
         exact = Fraction(float(classifier.start[ahead])) - Fraction(float(classifier.start[behind]))
-        constant = float(exact)
-        total = Sum(constant, trees, weights, self.margin, strict if constant == exact else exact < constant)
-        if classifier.linear:
-            padding = (0, len(self.space.open) - len(classifier.accepted))
-            offsets, slopes = (
-                np.pad(t[:, ahead] - t[:, behind], padding)
-                for t in (classifier.linear.offsets, classifier.linear.slopes)
-            )
-            total = replace(total, offsets=offsets, slopes=slopes)
-        if self.margin < classifier.quantum and self.space.unit[np.flatnonzero(classifier.sloped)].all():
-            total = replace(total, constant=-floor_of(total, classifier.quantum), margin=0.0)
+        total = replace(total, strict=strict if total.constant == exact else exact < total.constant)
+        if isinstance(classifier, Voted) and own.repeatable:
+            total = replace(total, replay=partial(classifier.replayed, comparison))
+        quantum = own.quantum if own is classifier or not own.linear else 0.0
+        if total.margin < quantum and self.space.unit[np.flatnonzero(own.sloped)].all():
+            total = replace(total, constant=-floor_of(total, quantum), margin=0.0)
         return total
 
+    def _difference_of_totals(self, model: Summed, comparison: ScoreComparison, leaves: Leaves, nodes: Ints) -> Sum:
+        """Straight terms join in one sum, and each other term is a curve of a sum of its own."""
+        factors, curves = {comparison.ahead: 1.0, comparison.behind: -1.0}, []
+        constant, margin, is_linear = 0.0, model.rule.margin, False
+        for score, curve, sign in model.signed_terms(comparison):
+            member = model.member_of(score)
+            if line := curve.line:
+                factors[score] = factors.get(score, 0.0) + sign * line.slope
+                margin += line.error + abs(line.slope) * model.straight_margin * self._margin_of(member)
+                constant, is_linear = constant + sign * line.intercept, is_linear or bool(member.linear)
+            else:
+                direction = (rising := curve.signed[sign]).direction
+                argument = self._weighted(
+                    {score: direction}, self._margin_of(member), leaves, nodes, bool(member.linear)
+                )
+                replay = partial(model.replayed, score, direction) if member.repeatable else None
+                curves.append((replace(argument, replay=replay), rising))
+        total = self._weighted(factors, margin, leaves, nodes, is_linear)
+        return replace(total, constant=total.constant + constant, curves=tuple(curves))
+
+    def _weighted(self, factors: dict[int, float], margin: float, leaves: Leaves, nodes: Ints, is_linear: bool) -> Sum:
+        """The sum of some scores, each times a factor."""
+        classifier, linear = self.classifier, self.classifier.linear
+        trees = np.unique(np.concatenate([classifier.trees.feeding(score) for score in factors]))
+        members = nodes[leaves.of_trees(trees)]
+        weights = reduce(np.add, (factor * classifier.trees.addends(members, k) for k, factor in factors.items()))
+        total = Sum(fsum(factor * float(classifier.start[k]) for k, factor in factors.items()), trees, weights, margin)
+        if not (linear and is_linear):
+            return total
+        padding = (0, len(self.space.open) - len(classifier.accepted))
+        offsets, slopes = (
+            np.pad(reduce(np.add, (factor * table[:, k] for k, factor in factors.items())), padding)
+            for table in (linear.offsets, linear.slopes)
+        )
+        return replace(total, offsets=offsets, slopes=slopes)
+
+    def _margin_of(self, model: Classifier) -> float:
+        """How far rounding can move the difference of two scores of the classifier, or of a member, in the domain."""
+        return model.margin + (self._linear_margin if model.linear else 0.0)
+
     @cached_property
-    def margin(self) -> float:
-        """How far rounding can move the difference of two scores, anywhere in the domain."""
+    def _linear_margin(self) -> float:
         classifier = self.classifier
-        if not classifier.linear:
-            return classifier.margin
+        assert classifier.linear is not None
         cells = np.arange(len(classifier.accepted))
         errors = classifier.linear.errors(cells, self.space.reach[cells]) * self.space.open[cells]
-        return classifier.margin + 2 * float(np.maximum.reduceat(errors, classifier.grid.starts[:-1]).sum())
+        return 2 * float(np.maximum.reduceat(errors, classifier.grid.starts[:-1]).sum())
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ A problem asks for a point x of a box such that, for some *disjunct* D,
                     + sum over variables v of (offset(cell of x_v) + slope(cell of x_v) * x_v),
 
 and such that x obeys the constraints. That is a disjunction of pseudo-Boolean constraints over the leaves, with
-linear terms. Such a point is a *witness*.
+linear terms. Such a point is a *witness*. A sum may also add rising curves of other sums, its *arguments*, as an
+average of probabilities does.
 
 Sums are taken over the real numbers, and the library's own are rounded, so each has a margin. Above the margin a sum
 surely holds, below minus the margin it surely fails, and in between `judge` replays the library's arithmetic.
@@ -21,8 +22,10 @@ from typing import Any
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, Ints, ranges, starts_of
+from xlogic.arrays import Array, Bools, Floats, Ints, ranges, starts_of
 from xlogic.model.classifier import FINEST_QUANTUM
+from xlogic.model.curves import RisingCurve
+from xlogic.model.grid import Grid
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.model.space import Space
 
@@ -39,6 +42,10 @@ class Sum:
     offsets: Floats | None = None  # In each cell, the sum gains `offset + slope * value`.
     slopes: Floats | None = None
     strictness_epsilon: float = 0.0  # It is positive only in a difference cut; see `self_composition`.
+    curves: tuple[tuple["Sum", RisingCurve], ...] = ()  # Each with its argument, which has no curves itself.
+    # For a sum of one member of an ensemble, at a witness: a value that the library's own arithmetic leaves no doubt
+    # of. That is an argument's very value, or else 1 or -1 as the sum holds or fails.
+    replay: Callable[[Floats], float] | None = None
 
     @property
     def implied(self) -> bool:
@@ -130,7 +137,13 @@ class Problem:
 
     @property
     def sums(self) -> list[Sum]:
-        return list(dict.fromkeys(total for disjunct in self.disjuncts for total in disjunct))
+        """The sums of all disjuncts, and the arguments of their curves."""
+        own = dict.fromkeys(total for disjunct in self.disjuncts for total in disjunct)
+        return [*own, *(argument for total in own for argument, _ in total.curves)]
+
+    @cached_property
+    def curved(self) -> bool:
+        return any(total.curves for total in self.sums)
 
     @cached_property
     def sloped(self) -> Bools:
@@ -175,6 +188,7 @@ class Problem:
         reached = self.leaves.meeting(self.space.fixing(cells), self.space.grid)
         value = total.constant + total.weights[reached[self.leaves.of_trees(total.trees)]].sum()
         value += 0.0 if total.offsets is None else total.offsets[cells].sum()
+        value += sum(curve.bounds(np.array(self.value_of(one, values)))[0] for one, curve in total.curves)
         return float(value + (0.0 if total.slopes is None else total.slopes[cells] @ np.nan_to_num(values)))
 
     def broken_constraints(self, values: Floats) -> Ints:
@@ -201,15 +215,33 @@ class Problem:
 
     def surroundings(self, values: Floats) -> tuple[Ints, Ints]:
         """For each variable, the first and the end of a run of cells round a point in which no sum changes."""
-        grid, cells = self.space.grid, self.space.locate(values)
-        leaves = self.with_offsets_as_trees().leaves
-        runs = leaves.runs[leaves.meeting(self.space.fixing(cells), grid)[leaves.run_owners]]
-        own = cells[grid.owners[runs[:, 0]]]
-        runs = runs[(runs[:, 0] <= own) & (own < runs[:, 1])]
-        firsts, ends = grid.starts[:-1].copy(), grid.starts[1:].copy()
-        np.maximum.at(firsts, grid.owners[runs[:, 0]], runs[:, 0])
-        np.minimum.at(ends, grid.owners[runs[:, 0]], runs[:, 1])
-        return firsts, ends
+        cells, leaves = self.space.locate(values), self.with_offsets_as_trees().leaves
+        return self._between(cells, self._runs_at(cells, leaves.only(leaves.meeting(*self._at(cells)))))
+
+    def stretches(self, cells: Ints, reached: Leaves, *tables: Array) -> tuple[Ints, Ints]:
+        """The same for runs in which no leaf, no line of a linear term and no entry of these tables changes."""
+        changes = np.any([self._line_changes, *(np.diff(table) != 0 for table in tables)], axis=0)
+        constraints = self.constraints.only(self.constraints.meeting(*self._at(cells)))
+        edges = np.flatnonzero(changes) + 1, self._runs_at(cells, reached), self._runs_at(cells, constraints)
+        return self._between(cells, np.concatenate(edges))
+
+    @cached_property
+    def _line_changes(self) -> Bools:
+        tables = [t for total in self.sums for t in (total.offsets, total.slopes) if t is not None]
+        return np.any([np.diff(table) != 0 for table in (self.space.grid.missing, *tables)], axis=0)
+
+    def _at(self, cells: Ints) -> tuple[Bools, Grid]:
+        return self.space.fixing(cells), self.space.grid
+
+    def _runs_at(self, cells: Ints, leaves: Leaves) -> Ints:
+        """The firsts and the ends of the runs that hold these cells."""
+        own = cells[self.space.grid.owners[leaves.runs[:, 0]]]
+        return leaves.runs[(leaves.runs[:, 0] <= own) & (own < leaves.runs[:, 1])].ravel()
+
+    def _between(self, cells: Ints, edges: Ints) -> tuple[Ints, Ints]:
+        edges = np.union1d(edges, self.space.grid.starts)
+        after = np.searchsorted(edges, cells, side="right")
+        return edges[after - 1], edges[after]
 
     def relaxed(self) -> "Problem":
         """A problem of cells alone, in which each is credited with the best that any of its values can do."""
@@ -277,7 +309,11 @@ class Problem:
         return replace(self, constraints=Leaves.joined([self.constraints, Leaves.from_boxes(trees, self.space.grid)]))
 
     def with_sums(self, change: Callable[[Sum], Sum]) -> "Problem":
-        changed = {total: change(total) for total in self.sums}
+        """The same problem with each sum changed, and each argument of a curve too."""
+        changed: dict[Sum, Sum] = {}
+        for total in reversed(self.sums):  # Arguments are listed last.
+            curves = tuple((changed[argument], curve) for argument, curve in total.curves)
+            changed[total] = change(replace(total, curves=curves) if curves else total)
         return replace(
             self, disjuncts=tuple(tuple(changed[total] for total in disjunct) for disjunct in self.disjuncts)
         )

@@ -12,11 +12,13 @@ x than for y. With H the number of those, H >= 1, and so for any epsilon > 0
 
     F(x) + K(y) + epsilon * (H - 1) >= 0.
 
-If nothing can help, this is -epsilon, and the pair is refuted at once.
+If nothing can help, this is -epsilon, and the pair is refuted at once. Where the sums have curves nothing cancels, and
+the cut is only epsilon * (H - 1) >= 0.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
@@ -24,6 +26,7 @@ import numpy as np
 from xlogic.arrays import Bools, Ints
 from xlogic.clock import OutOfTime
 from xlogic.model.decision import ScoreComparison
+from xlogic.model.ensembles import Voted
 from xlogic.model.leaves import leaves_of
 from xlogic.model.space import Space
 from xlogic.problem.model_on_domain import ClassCondition, ModelOnDomain
@@ -31,6 +34,8 @@ from xlogic.problem.problem import Problem, Sum
 from xlogic.problem.variables import Point
 
 MOST_RUNS = 3_000_000  # A larger problem takes too long to set up between two looks at the clock.
+MOST_WEIGHTS = 30_000_000  # A vote has a disjunct for each pair of coalitions. Their weights then take some 500 MB.
+CURVED_EPSILON = 1e-3  # Any would do. This one keeps the cut about as large as a probability.
 
 
 def self_composed(loses: ClassCondition, keeps: ClassCondition, base: Problem) -> Problem:
@@ -42,32 +47,45 @@ def self_composed(loses: ClassCondition, keeps: ClassCondition, base: Problem) -
     leaves, nodes, seed = leaves_of(classifier.trees, space.grid, seeds, MOST_RUNS)
     twin_nodes = model.leaves[1][alive][seed]
 
-    def helpful_leaves(comparison: ScoreComparison, trees: Ints) -> Bools:
-        members, addends = leaves.of_trees(trees), classifier.trees.addends
-        rival, own = (addends(nodes[members], k) - addends(twin_nodes[members], k) for k in comparison[:2])
-        return (rival > 0) | (own < 0)
+    pairs = list(product(loses.disjuncts, keeps.disjuncts))
+    if isinstance(classifier, Voted) and sum(2 * len(a) + len(b) for a, b in pairs) * len(leaves) > MOST_WEIGHTS:
+        raise OutOfTime
+
+    @cache
+    def flip(one: ScoreComparison) -> Sum:
+        return model.point.of_whole_sum(model.sum_of(one, leaves, nodes), space)
+
+    @cache
+    def stay(one: ScoreComparison) -> Sum:
+        return twin.of_whole_sum(model.sum_of(one, leaves, twin_nodes), space)
+
+    @cache
+    def cut(lost: ScoreComparison, kept: ScoreComparison) -> Sum:
+        drivers, addends = classifier.drivers(lost), classifier.trees.addends
+        trees = np.unique(np.concatenate([total.trees for total in (flip(lost), *dict(flip(lost).curves))]))
+        members = leaves.of_trees(trees)
+        helpful_leaves, helpful_cells = np.zeros(len(members), bool), np.zeros(len(space.open), bool)
+        for pair in drivers:
+            rival, own = (addends(nodes[members], k) - addends(twin_nodes[members], k) for k in pair)
+            helpful_leaves |= (rival > 0) | (own < 0)
+            helpful_cells |= _helpful_cells(model, *pair, twin, space)
+        if flip(lost).curves:
+            return _counting_cut(trees, helpful_leaves, helpful_cells)
+        return _difference_cut(flip(lost), stay(kept), helpful_leaves, helpful_cells)
 
     disjuncts = []
-    for against, towards in product(loses.disjuncts, keeps.disjuncts):
-        flips = {one: model.point.of_sum(model.sum_of(one, leaves, nodes), space) for one in against}
-        stays = {one[:2]: twin.of_sum(model.sum_of(one, leaves, twin_nodes), space) for one in towards}
-        cuts = [
-            _difference_cut(flip, stay, helpful_leaves(one, flip.trees), _helpful_cells(model, one, twin, space))
-            for one, flip in flips.items()
-            if (stay := stays.get((one.behind, one.ahead)))
-        ]
-        disjuncts.append((*flips.values(), *stays.values(), *cuts))
+    for against, towards in pairs:
+        cuts = [cut(lost, kept) for lost in against for kept in towards if lost[:2] == (kept.behind, kept.ahead)]
+        disjuncts.append((*map(flip, against), *map(stay, towards), *cuts))
     quanta = np.minimum(classifier.quanta[nodes], classifier.quanta[twin_nodes])
     return replace(base, leaves=leaves, quanta=quanta, disjuncts=tuple(disjuncts))
 
 
-def _helpful_cells(model: ModelOnDomain, comparison: ScoreComparison, twin: Point, both: Space) -> Bools:
+def _helpful_cells(model: ModelOnDomain, ahead: int, behind: int, twin: Point, both: Space) -> Bools:
     """The cells of a linear model in which the first point can add more to the comparison than its twin does."""
     helpful, space = np.zeros(len(both.open), bool), model.space
     if linear := model.classifier.linear:
-        offsets, slopes = (
-            table[:, comparison.ahead] - table[:, comparison.behind] for table in (linear.offsets, linear.slopes)
-        )
+        offsets, slopes = (table[:, ahead] - table[:, behind] for table in (linear.offsets, linear.slopes))
         before = {int(space.grid.owners[cell]): cell for cell in twin.fixed}
         for variable in twin.own:
             cells = np.arange(space.grid.starts[variable], space.grid.starts[variable + 1])
@@ -95,13 +113,21 @@ def _difference_cut(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: 
     return replace(cut, offsets=flip.offsets + stay.offsets + epsilon * helpful_cells, slopes=flip.slopes + stay.slopes)
 
 
+def _counting_cut(trees: Ints, helpful_leaves: Bools, helpful_cells: Bools) -> Sum:
+    """epsilon * (H - 1)."""
+    epsilon = CURVED_EPSILON
+    cut = Sum(-epsilon, trees, epsilon * helpful_leaves, epsilon / 4, strictness_epsilon=epsilon)
+    return replace(cut, offsets=epsilon * helpful_cells) if helpful_cells.any() else cut
+
+
 def linear_cuts(disjunct: tuple[Sum, ...]) -> Iterator[Sum]:
     """F + K for a linear model, with no epsilon, wherever the two cancel exactly.
 
     When an inequality keeps the points apart, this sum is negative by that distance times the slope. Without it, a
     proof would have to try every level of the other features.
     """
-    for a, b in combinations([total for total in disjunct if not total.implied and not len(total.trees)], 2):
+    linear = [one for one in disjunct if not (one.implied or len(one.trees) or one.curves or one.slopes is None)]
+    for a, b in combinations(linear, 2):
         first, second = (np.array([total.offsets, total.slopes]) for total in (a, b))
         if a.constant == -b.constant and ((first == 0) | (second == 0) | (first == -second)).all():
             offsets, slopes = first + second

@@ -50,7 +50,13 @@ class Point:
         def placed(table: Floats | None) -> Floats | None:
             return None if table is None else np.bincount(self.cells, table, len(space.open)).astype(float)
 
-        return replace(total, offsets=placed(total.offsets), slopes=placed(total.slopes))
+        replay = (own := total.replay) and (lambda witness: own(self.read(witness)))
+        return replace(total, offsets=placed(total.offsets), slopes=placed(total.slopes), replay=replay)
+
+    def of_whole_sum(self, total: Sum, space: Space) -> Sum:
+        """The same for a sum together with the arguments of its curves."""
+        curves = tuple((self.of_sum(argument, space), curve) for argument, curve in total.curves)
+        return replace(self.of_sum(total, space), curves=curves)
 
     def of_comparison(self, comparison: Comparison) -> Comparison:
         terms = tuple((int(self.variables[v]), factor) for v, factor in comparison.terms)

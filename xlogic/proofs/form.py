@@ -10,6 +10,7 @@ import numpy as np
 from xlogic.arrays import Bools, owners_of
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import Intervals, PairwiseVotes
+from xlogic.model.ensembles import Ensemble
 from xlogic.model.features import Layout
 from xlogic.model.grid import LARGEST
 from xlogic.model.leaves import CellSets, edges_of
@@ -40,6 +41,8 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
         trees, linear, rule = _trees(model), _linear(model), model.rule
         if isinstance(rule, PairwiseVotes):
             refuse("the checker does not know a multi-class SVC's pairwise votes")
+        if isinstance(model, Ensemble):
+            refuse("the checker does not know ensembles of whole models")
         features = [
             {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed", "span")})}
             | {"dtype": str(f.dtype), "float32": bool(f.single)}

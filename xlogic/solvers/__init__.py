@@ -17,6 +17,7 @@ from xlogic.solvers.fast_deletion import NO_DUALS, Deletion, FastDeletion
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Oracle, Unsat
 from xlogic.solvers.relaxation import Relaxation
+from xlogic.solvers.within_cells import WithinCells, relaxation_of
 
 # A back end is imported only when it is first opened, since its solver's library is slow to load.
 ENGINES = {"search": ("bnb.backend", "BranchAndBound"), "sat": ("sat", "SatBackend"), "smt": ("smt", "SmtBackend")}
@@ -26,12 +27,18 @@ DEFAULT = Options()
 def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[Oracle] = ()) -> Backend:
     """An oracle of the chosen engine. If the problem needs arithmetic that the engine lacks, SMT stands behind it.
 
+    Only the search knows curves, so it answers for every engine where there are any. It solves their values within
+    cells by itself, and does so too where linear terms stand beside trees, which are slow to solve in SMT.
+
     The oracle owns its working memory. It may share that with one `beside` it whose problem has the same trees.
     """
+    options = replace(options, engine="search") if problem.curved else options
     module, name = ENGINES[options.engine]
     backend = getattr(import_module(f"xlogic.solvers.{module}"), name)
     if options.engine == "smt" or not problem.continuous.any():
         return backend(problem, options, beside)
+    if problem.curved or (options.engine == "search" and problem.sloped.any() and len(problem.leaves.runs)):
+        return WithinCells(problem, backend(relaxation_of(problem), options))
     return Relaxation(
         problem, backend(problem.relaxed(), options), lambda: open_oracle(problem, replace(options, engine="smt"))
     )

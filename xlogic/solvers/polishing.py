@@ -68,7 +68,7 @@ def _rows(problem: Problem, values: Floats) -> Iterator[tuple[Floats, Floats, Fl
         own = [
             (total.slopes[cells], problem.value_of(total, values) - 2 * total.margin - CLEARANCE, 1.0)
             for total in disjunct
-            if total.slopes is not None and not total.implied
+            if total.slopes is not None and not (total.implied or total.curves)
         ]
         if rows := own + compared:
             slopes, surplus, shares_slack = map(np.array, zip(*rows, strict=True))

@@ -21,8 +21,8 @@ MOST_WORDS, MOST_DEPTH = 2**22, 2_000  # These keep the stored bit sets, and the
 
 
 def suits(problem: Problem, cost: Cost) -> bool:
-    """Whether the cost counts changes, and the problem has one disjunct and is not too large."""
-    if not cost.whole or len(problem.disjuncts) != 1 or len(problem.leaves.runs) > MOST_RUNS:
+    """Whether the cost counts changes, and the problem has one disjunct, no curves, and is not too large."""
+    if not cost.whole or len(problem.disjuncts) != 1 or problem.curved or len(problem.leaves.runs) > MOST_RUNS:
         return False
     # A cost on an indicator reaches the trees only through constraints, which this search does not follow.
     grid = problem.space.grid

@@ -7,6 +7,7 @@ docs/algorithms.md derives it. The files are best read in this order:
     dual_bound            the bound, by block coordinate descent
     decoding              from the dual solution to a point
     branching             where to split
+    envelopes             lines in place of curves
     root, nodes, copying  making a node from its parent
     proof                 a refutation as a certificate's steps
     backend, workspace    the oracle and its memory

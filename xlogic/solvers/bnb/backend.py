@@ -156,7 +156,7 @@ class BranchAndBound(Backend, FastDeletion):
     def _guesser(self) -> tuple[Held[Guesser], Bools] | None:
         """It comes with the box that it fills in. With one tree or none the first bound is exact, so none is needed."""
         leaves, sums = self.problem.leaves, {len(disjunct) for disjunct in self.problem.disjuncts}
-        if not (sums == {1} and leaves.tree_count > 1 and len(leaves.runs) < MOST_GUESSED_RUNS):
+        if self.problem.curved or not (sums == {1} and leaves.tree_count > 1 and len(leaves.runs) < MOST_GUESSED_RUNS):
             return None
         index, domain = self.workspace.index, self.problem.space.open
         guesser = Guesser(index, points_for(index, self.seat.disjuncts), domain, domain.copy())

@@ -9,6 +9,7 @@ import numpy as np
 
 from xlogic.compiled import inlined, unsigned
 from xlogic.problem.problem import floor_of as plain_floor_of
+from xlogic.solvers.bnb.envelopes import clears_curves, has_curves
 from xlogic.solvers.bnb.state import NONE, Record, State
 
 floor_of = inlined(plain_floor_of)
@@ -16,11 +17,16 @@ REWARD = 4  # In units of the scale, reaching a leaf outweighs any change of wei
 
 
 @inlined
+def _floor(s: State, node: Record, disjunct: int, j: int) -> float:
+    return floor_of(s.sums[disjunct, j], node.quantum) - s.lines[j, s.progress[0].depth].intercept
+
+
+@inlined
 def weighted_floor(s: State, node: Record) -> float:
     """sum_j mu_j * floor_j. A point whose weighted sum is below this fails at least one of the sums."""
     progress, floor = s.progress[0], 0.0
     for j in range(s.disjuncts[progress.disjunct].sums):
-        floor += s.multipliers[j, progress.depth] * floor_of(s.sums[progress.disjunct, j], node.quantum)
+        floor += s.multipliers[j, progress.depth] * _floor(s, node, progress.disjunct, j)
     return floor
 
 
@@ -31,7 +37,7 @@ def is_sure(s: State, node: Record, disjunct: int) -> bool:
     for j in range(s.disjuncts[disjunct].sums):
         total = s.sums[disjunct, j]
         sure &= s.surplus[j] >= (0.0 if node.quantum or total.implied else 2 * total.margin)
-    return sure
+    return sure and (not has_curves(s) or clears_curves(s, node))
 
 
 @inlined
@@ -80,7 +86,7 @@ def measure(s: State, node: Record, disjunct: int) -> float:
     sums, penalty = s.disjuncts[disjunct].sums, REWARD * s.disjuncts[disjunct].scale
     stranded = 0
     for j in range(sums):
-        s.surplus[j] = -floor_of(s.sums[disjunct, j], node.quantum)
+        s.surplus[j] = -_floor(s, node, disjunct, j)
     for t in range(node.first_tree, node.end_tree):
         tree, reached = s.trees[t], unsigned(NONE)
         for leaf in range(tree.first_leaf, tree.end_leaf):

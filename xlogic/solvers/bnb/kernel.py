@@ -17,6 +17,15 @@ from xlogic.solvers.bnb.dual_bound import (
     recount_bound,
     update_cost_multiplier,
 )
+from xlogic.solvers.bnb.envelopes import (
+    choose_curve,
+    confine,
+    draw_lines,
+    follow_point,
+    has_curves,
+    inherit_lines,
+    reset_lines,
+)
 from xlogic.solvers.bnb.nodes import begin_child, find_min_extra_costs, has_room, keep_leaves, keep_variables, refresh
 from xlogic.solvers.bnb.range_maximum import larger
 from xlogic.solvers.bnb.root import clear_slots, start
@@ -74,7 +83,8 @@ def advance(s: State, effort: int) -> int:
                 return BOUNDED
         elif progress.depth and node.stage == UNSPLIT:
             recount_bound(s, node, _remaining_budget(s, node))
-            choose_split(s, node)
+            if not (has_curves(s) and choose_curve(s, node)):
+                choose_split(s, node)
             node.stage = FIRST_SIDE
             if progress.recording:
                 return SPLIT
@@ -113,6 +123,7 @@ def _descend(s: State, node: Record, child: Record) -> bool:
     begin_child(node, child)
     for j in range(len(s.multipliers)):
         s.multipliers[j, progress.depth + 1] = s.multipliers[j, progress.depth]
+    inherit_lines(s, node, node.stage == SECOND_SIDE)
     disjunct = s.disjuncts[progress.disjunct]
     for k in range(disjunct.first_term, disjunct.end_term) if at_root else range(node.first_tree, node.end_tree):
         tree = s.trees[s.terms[k].tree if at_root else k]
@@ -134,6 +145,7 @@ def _weigh_next_disjunct(s: State, root: Record) -> None:
     lead = signed(disjunct.sums) - 1 if progress.starts_from_cut else 0
     for j in range(len(s.multipliers)):
         s.multipliers[j, 0] = j == lead
+    reset_lines(s)
     clear_slots(s)
     for k in range(disjunct.first_term, disjunct.end_term):
         tree, weights, best = s.trees[s.terms[k].tree], s.disjunct_weights[lead], -np.inf
@@ -148,10 +160,11 @@ def _weigh_next_disjunct(s: State, root: Record) -> None:
 
 @inlined
 def _take_next_side(s: State, node: Record) -> None:
-    variable = s.variables[node.branch]
-    for c in range(variable.first_cell, variable.end_cell):
-        s.cells[c].open = s.cells[c].side == node.stage - FIRST_SIDE
-    refresh(s, variable)
+    if node.curve == NONE:
+        variable = s.variables[node.branch]
+        for c in range(variable.first_cell, variable.end_cell):
+            s.cells[c].open = s.cells[c].side == node.stage - FIRST_SIDE
+        refresh(s, variable)
     node.stage += 1
 
 
@@ -160,14 +173,21 @@ def _examine(s: State, node: Record) -> int:
     """Bound a node and try its decoded point. Returns FOUND or CLOSE if that may be a witness, and else REFUTED."""
     progress = s.progress[0]
     node.stage, outcome, remaining_budget = DONE, REFUTED, _remaining_budget(s, node)
+    node.curve, is_curved = NONE, has_curves(s)
+    if is_curved and not confine(s, node):
+        node.bound = -np.inf
+        return REFUTED
     for _ in range(MOST_MULTIPLIER_UPDATES):
+        if is_curved:
+            draw_lines(s, node)
         if not _tighten(s, node, remaining_budget):
             return REFUTED
         if node.end_tree - node.first_tree == 1:
             enter_top_leaf(s, node)
         place(s, node)
         outcome = _try_decoded(s, node, remaining_budget, False)
-        if outcome != REFUTED or not _update_multipliers(s, node):
+        is_loose = is_curved and follow_point(s, node)
+        if outcome != REFUTED or not (_update_multipliers(s, node) or is_loose):
             break
     if outcome == REFUTED and s.disjuncts[progress.disjunct].sums > 1:
         outcome = _try_decoded(s, node, remaining_budget, True)

@@ -13,7 +13,7 @@ from xlogic.arrays import Ints
 from xlogic.compiled import compiled, inlined, signed
 from xlogic.problem.problem import Problem
 from xlogic.solvers.bnb.kernel import BOUNDED, SPLIT
-from xlogic.solvers.bnb.state import Record, State
+from xlogic.solvers.bnb.state import NONE, Record, State
 
 Step = dict[str, Any]  # Empty if the checker needs no help.
 MIX_BITS, WEIGHT_BITS = 60, 80  # The format fixes these numbers of binary places.
@@ -22,6 +22,10 @@ MIX_BITS, WEIGHT_BITS = 60, 80  # The format fixes these numbers of binary place
 def step_of(s: State, problem: Problem, tables: range, outcome: int) -> Step:
     """`tables` are the trees that stand for linear terms, which the checker bounds by itself."""
     node = s.nodes[s.progress["depth"][0]]
+    if outcome == SPLIT and node["curve"] != NONE:
+        disjunct, row = s.progress["disjunct"][0], int(node["curve"])
+        step = node["split_first"] - s.curves["first_step"][disjunct, row]
+        return {"split": row - int(s.disjuncts["sums"][disjunct]), "step": int(step)}
     if outcome == SPLIT:
         return _split(s, node, problem.space.grid.starts)
     if outcome == BOUNDED and node["first_variable"] < node["end_variable"] and node["bound"] > -np.inf:
@@ -46,7 +50,9 @@ def _bound(s: State, node: Record, starts: Ints, tables: range) -> Step:
     scale = 2.0 ** -frexp(max(multipliers))[1]
     exponent, blocks, segments = _messages(s, depth, starts, scale, tables.start, tables.stop)
     (trees, variables), (firsts, messages) = blocks.T.tolist(), segments.T.tolist()
-    return {
+    rows = slice(*s.disjuncts[["sums", "rows"]][disjunct].tolist())
+    slopes = (s.multipliers[s.curves["owner"][disjunct, rows], depth] * s.lines["slope"][rows, depth]).tolist()
+    return ({"slopes": [round(slope * scale * 2**MIX_BITS) for slope in slopes]} if slopes else {}) | {
         "mix": [round(mu * scale * 2**MIX_BITS) for mu in multipliers],
         "price": round(float(node["cost_multiplier"]) * scale * 2**MIX_BITS),
         "shift": exponent + MIX_BITS + WEIGHT_BITS,

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints, starts_of
+from xlogic.model.curves import STEPS
 from xlogic.model.leaves import Leaves
-from xlogic.problem.problem import ALWAYS, OWN_ROUNDING, Problem
+from xlogic.problem.problem import ALWAYS, OWN_ROUNDING, Problem, Sum
 from xlogic.solvers.bnb.blocks import fill_blocks
 from xlogic.solvers.bnb.index import NO_SNAPSHOTS, Snapshots, packed
 
@@ -33,7 +34,7 @@ def _record(floats: str, indexes: str, flags: str = "") -> np.dtype:
 NODE = _record(
     "spent cost_multiplier quantum bound floor",
     "first_tree end_tree first_leaf end_leaf first_variable end_variable "
-    "end_cell end_block end_edge end_run stage branch split_first split_end",
+    "end_cell end_block end_edge end_run stage branch curve split_first split_end",
 )
 # `best` is the highest adjusted weight, `top` is the leaf that has it, and `reached` is the decoded point's leaf.
 TREE = _record("best", "first_leaf end_leaf slot reached top id first_open end_open", "is_constraint is_decided")
@@ -47,11 +48,21 @@ VARIABLE = _record(
 CELL = _record("cost gain", "id first_id side", "open")
 BLOCK = _record("highest", "tree first_run end_run first_edge last_edge")
 RUN = _record("", "low high block")
-DISJUNCT = _record("scale", "first_term end_term sums")
+# Its `sums` are the first of its `rows` of weights, and the arguments of their curves are the rest.
+DISJUNCT = _record("scale", "first_term end_term sums rows")
 TERM = np.dtype(
     [("tree", "u4"), ("shift", "i8")], align=True
 )  # Leaf + shift is the leaf's place in `disjunct_weights`.
-SUM = _record("constant margin scale", "", "strict implied")
+SUM = _record("constant margin scale", "", "strict implied curved weighted")
+# A curve belongs to the sum `owner`. On a step, which takes arguments above `start`, it is from `least` to `most`.
+# A `slight` gap between it and a line is not worth a split.
+CURVE = _record("margin steepest slight", "owner first_step end_step")
+STEP = _record("start least most", "")
+# A curve's line at a node, where its argument is at least `low`. In a sum's own row, `intercept` is its curves' total.
+# The decoded point's argument is `touching`. It is on `step`, and there the line is `gap` too high.
+LINE = _record("slope intercept low touching gap", "first_step end_step step")
+# Lines are added to the weights, so a steeper one than this, in units of the scales, could round by more than allowed.
+STEEPEST = 300.0
 _COUNTS = "work depth disjunct disjuncts_left recording starts_from_cut"
 PROGRESS = np.dtype([("budget", "f8"), *((name, "i8") for name in _COUNTS.split())])
 
@@ -64,6 +75,7 @@ class State(NamedTuple):
 
     nodes: Array
     multipliers: Floats  # (sums, nodes): the multiplier mu of each sum.
+    lines: Array  # (sums, nodes)
     trees: Array
     leaves: Array
     weights: Floats  # (sums, leaves)
@@ -80,6 +92,8 @@ class State(NamedTuple):
     terms: Array
     sums: Array  # (disjuncts, sums)
     disjunct_weights: Floats
+    curves: Array  # (disjuncts, sums)
+    steps: Array
     progress: Array
     box: Bools  # The cells that are open at the root.
     allowed: Array  # As bits, the root's leaves that each variable allows, then those that the domain does, and all do.
@@ -100,6 +114,8 @@ class Disjuncts(NamedTuple):
     terms: Array
     sums: Array
     disjunct_weights: Floats
+    curves: Array
+    steps: Array
 
 
 STACKS = {
@@ -113,7 +129,7 @@ STACKS = {
 }
 # Tables of the same length.
 COMPANIONS = {
-    "nodes": ["multipliers"],
+    "nodes": ["multipliers", "lines"],
     "leaves": ["weights", "slots"],
     "edges": ["segments"],
     "runs": ["run_leaves", "messages"],
@@ -121,7 +137,11 @@ COMPANIONS = {
 
 
 def most_sums(problem: Problem) -> int:
-    return max([1, *map(len, problem.disjuncts)])
+    return max([1, *(len(_rows(disjunct)) for disjunct in problem.disjuncts)])
+
+
+def _rows(disjunct: tuple[Sum, ...]) -> list[Sum]:
+    return [*disjunct, *(argument for total in disjunct for argument, _ in total.curves)]
 
 
 def state_for(problem: Problem) -> State:
@@ -154,6 +174,7 @@ def state_for(problem: Problem) -> State:
         *(
             nodes,
             multipliers,
+            np.zeros(multipliers.shape, LINE),
             trees,
             leaf_table,
             np.zeros((sums, len(leaf_table))),
@@ -213,19 +234,45 @@ def disjuncts_of(problem: Problem) -> Disjuncts:
     leaves = Leaves.joined([problem.leaves, problem.constraints])
     listed = [disjunct or (ALWAYS,) for disjunct in problem.disjuncts]
     constraints = np.arange(problem.leaves.tree_count, leaves.tree_count)
-    trees = [np.unique(np.concatenate([constraints, *(total.trees for total in disjunct)])) for disjunct in listed]
+    trees = [np.unique(np.concatenate([constraints, *(total.trees for total in _rows(one))])) for one in listed]
     terms = np.zeros(sum(map(len, trees)), TERM)
     terms["tree"] = np.concatenate([constraints[:0], *trees])
     places = starts_of(np.diff(leaves.starts)[terms["tree"]])
     terms["shift"] = places[:-1] - leaves.starts[terms["tree"]]
     disjuncts, sums = np.zeros(len(listed), DISJUNCT), np.zeros((len(listed), most_sums(problem)), SUM)
     weights, starts = np.zeros((sums.shape[1], places[-1])), starts_of(list(map(len, trees)))
+    curves, steps = np.zeros(sums.shape, CURVE), [np.zeros(0, STEP)]
     for w, disjunct in enumerate(listed):
         first, members = places[starts[w]], leaves.of_trees(trees[w])
-        for j, total in enumerate(disjunct):
+        for j, total in enumerate(rows := _rows(disjunct)):
             own = leaves.of_trees(total.trees)
             weights[j, first + np.searchsorted(members, own)] = total.weights
             scale = total.scale(leaves)
-            sums[w, j] = total.constant, total.margin + OWN_ROUNDING * scale, scale, total.strict, total.implied
-        disjuncts[w] = sums["scale"][w].max(), starts[w], starts[w + 1], len(disjunct)
-    return Disjuncts(disjuncts, terms, sums, weights)
+            flags = total.strict, total.implied, bool(total.curves), total.weights.any()
+            sums[w, j] = total.constant, total.margin + OWN_ROUNDING * scale, scale, *flags
+        _add_curves(disjunct, sums[w], curves[w], steps)
+        disjuncts[w] = sums["scale"][w, : len(disjunct)].max(), starts[w], starts[w + 1], len(disjunct), len(rows)
+    return Disjuncts(disjuncts, terms, sums, weights, curves, np.concatenate(steps))
+
+
+def _add_curves(disjunct: tuple[Sum, ...], sums: Array, curves: Array, steps: list[Array]) -> None:
+    """Steps go by the total of an argument's weights. Each curve's highest value moves to its sum's constant."""
+    owned = [(j, curve) for j, total in enumerate(disjunct) for _, curve in total.curves]
+    for row, (j, curve) in enumerate(owned, len(disjunct)):
+        (starts, least, most), argument, first = curve.staircase, sums[row], sum(map(len, steps))
+        steps.append(own := np.zeros(len(starts), STEP))
+        _set(
+            own, start=starts - argument["constant"] - argument["margin"], least=least - most[-1], most=most - most[-1]
+        )
+        rise = most[-1] - least[0]
+        curves[row] = (
+            argument["margin"],
+            STEEPEST * rise / argument["scale"],
+            2 * rise / STEPS,
+            j,
+            first,
+            first + len(starts),
+        )
+        sums["constant"][j] += most[-1]
+        sums["margin"][j] += OWN_ROUNDING * (rise + abs(most[-1]))
+        sums["scale"][j] += rise

@@ -16,6 +16,7 @@ from xlogic.problem.variables import Point
 from xlogic.solvers.encodings.cnf import PbEncoding
 from xlogic.solvers.encodings.smt import Arithmetic
 from xlogic.solvers.encodings.tree_encoding import TreeEncoding
+from xlogic.solvers.ties import require_no_curves
 
 Legend = dict[int, tuple[str, Callable[[float], Any]]]  # For a variable: what to call it, and how to read its values.
 
@@ -32,6 +33,7 @@ def legend_of(layout: Layout, twin: Point | None = None, groups: Mapping[int, st
 
 def dimacs(problem: Problem, box: Bools, ties: Sequence[Floats], heading: Sequence[str], legend: Legend) -> str:
     """Each disjunct must be one sum if any has slopes: then a cell's best value stands for the cell exactly."""
+    require_no_curves(problem)
     encoding = TreeEncoding(problem.relaxed(), box)
     guards = {}
     for total in encoding.problem.sums:
@@ -57,6 +59,7 @@ def smtlib(
     budget: float = np.inf,
     deadline: Deadline = NEVER,
 ) -> str:
+    require_no_curves(problem)
     arithmetic = Arithmetic(problem, box)
     guards = {total: arithmetic.at_least(arithmetic.value_of(total, deadline), -total.margin) for total in problem.sums}
     _require_a_disjunct(
