@@ -1,5 +1,7 @@
 """The models of the `deployed` suite. Each is fitted on raw columns, and imports its library only when it is fitted."""
 
+import os
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
@@ -103,6 +105,26 @@ def _glm(rows: pd.DataFrame, classes: np.ndarray) -> Any:
     return _new("statsmodels.formula.api.glm", formula, rows.assign(y=classes), family=family).fit()
 
 
+def _onnx(make: Callable[[], Any]) -> Deployed:
+    """A `piped` model as skl2onnx writes it, with an input for each column and float32 for numbers."""
+
+    def fit(rows: pd.DataFrame, classes: np.ndarray) -> bytes:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # An exporter may import onnxruntime.
+        rows = rows.astype({name: np.float32 if dtype.kind in "iuf" else object for name, dtype in rows.dtypes.items()})
+        rows = rows.set_axis([re.sub(r"\W", "_", name) for name in rows], axis=1)
+        model = piped(make).fit(rows, classes)
+        if (library := type(model[-1]).__module__.partition(".")[0]) != "sklearn":
+            converters = import_module(f"onnxmltools.convert.{library}.operator_converters.{BOOSTERS[library]}")
+            shapes = import_module("skl2onnx.common.shape_calculator").calculate_linear_classifier_output_shapes
+            allowed = {"nocl": [True, False], "zipmap": [True, False, "columns"]}
+            converter = getattr(converters, f"convert_{library}")
+            _new("skl2onnx.update_registered_converter", type(model[-1]), library, shapes, converter, options=allowed)
+        return _new("skl2onnx.to_onnx", model, rows[:1], target_opset={"": 18, "ai.onnx.ml": 3}).SerializeToString()
+
+    return Deployed(fit, suffix=".onnx")
+
+
+BOOSTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}  # The modules of onnxmltools that convert them.
 BANDS = {"decline": None, "refer": 580, "accept": 620}
 MODELS: dict[str, Deployed] = {
     "LightGBM": piped(_lightgbm),
@@ -133,4 +155,9 @@ MODELS: dict[str, Deployed] = {
     "EBM": _raw(lambda: _new("interpret.glassbox.ExplainableBoostingClassifier", n_jobs=1)),
     "statsmodels GLM": Deployed(_glm, predict=lambda results, rows: results.predict(rows) > 0.5),
     "GaussianNB": piped(lambda: _new("sklearn.naive_bayes.GaussianNB")),
+    "ONNX logistic": _onnx(_logistic),
+    "ONNX random forest": _onnx(partial(_new, "sklearn.ensemble.RandomForestClassifier")),
+    "ONNX gradient boosting": _onnx(partial(_new, "sklearn.ensemble.GradientBoostingClassifier")),
+    "ONNX LightGBM": _onnx(_lightgbm),
+    "ONNX XGBoost": _onnx(partial(_new, "xgboost.XGBClassifier", n_jobs=1)),
 }

@@ -47,7 +47,8 @@ class Binding:
         labels = tuple(map(plain, source.spec.labels))
         self.reference, rows = reference_of(self.layout, self.layout.collapsed(table), labels)
         self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
-        domain = domain_of(self.classifier, self.layout, self.mapping, rows, source.spec.limits)
+        self.limits = source.limits(self.inputs)
+        domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits)
         extents = (
             replace(extent, other=others[v]) if v in others else extent for v, extent in enumerate(domain.extents)
         )
@@ -83,7 +84,8 @@ class Binding:
         if not (accepted := usual(classifier, values)).all():
             require_accepted(self.source, classifier, layout, values[~accepted.all(axis=1)])
         self.unknown_levels.warn(layout, values)
-        if any(self.source.spec.limits):  # The form knows nothing of rows beyond them.
+        wholes = values[:, [name in self.limits.wholes for name in layout.names]]
+        if self.limits.constraints or (wholes > np.floor(wholes)).any():  # The form knows nothing beyond the limits.
             return np.asarray(self.source.model.predict(layout.frame(values)))
         classes = classifier.classify(values)
         labels = self.source.spec.labels[classes]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def add_model_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", type=Path, help="a skops, XGBoost, LightGBM, CatBoost or DMN file")
+    add("model", metavar="MODEL", type=Path, help="a model file, such as skops, ONNX or PMML, or an MLflow folder")
     add("data", metavar="DATA", type=Path, help="a CSV, TSV, xlsx, Parquet or JSON Lines file of raw rows")
 
     add = parser.add_argument_group("the model and its domain").add_argument

@@ -1,5 +1,6 @@
 """An ONNX model that predicts from a DataFrame, through onnxruntime on one thread."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -140,6 +141,8 @@ class OnnxModel:
         """A session that computes only one output: by default the answer."""
         output = output or self._graph.answer
         if output not in self._sessions:
+            # By default onnxruntime reports on its sessions to Microsoft. It reads this when it is first imported.
+            os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
             runtime = require("onnxruntime", "onnx")
             options = runtime.SessionOptions()
             options.intra_op_num_threads, options.log_severity_level = 1, FATAL
