@@ -58,6 +58,8 @@ def check_importer(
         raise AssertionError(str(error)) from error
     truth = predict or Source(model, threshold, bands).predict
     hard = [*_on_cuts(data, cuts), *_on_cuts(data, _own_cuts(binding), binding), *_on_boundaries(truth, data)]
+    if None not in source.spec.labels.tolist():  # A row that was made up may have no prediction, and so no class.
+        hard = [rows[pd.notna(np.ravel(truth(rows)))] for rows in hard if len(rows)]
     source.calls = 0
     for rows in pd.concat([data, *hard], ignore_index=True), *more_rows:
         _require_equal(rows, binding.predict(rows), truth(rows))

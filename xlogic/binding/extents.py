@@ -10,8 +10,9 @@ from pandas.api.types import is_integer_dtype
 from xlogic.algorithms.deletion import minimal_subset
 from xlogic.arrays import Floats
 from xlogic.binding.layout import declared_levels
+from xlogic.binding.spelling import spelt
 from xlogic.clock import Deadline, Unsettled
-from xlogic.conditions import Constraint
+from xlogic.conditions import And, Condition, Constraint, Member, Not, Or
 from xlogic.errors import DataError, SchemaError
 from xlogic.importers.spec import Limits
 from xlogic.model.classifier import Classifier
@@ -44,7 +45,24 @@ def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Fl
                 levels = tuple(level for level in usable if _allows(attribute, level))
                 yield replace(extent, levels=levels, declared=extent.declared - {"low", "high", "whole"})
 
-    return Domain(layout.features, tuple(extents()), (*mapping.constraints, *limits.constraints))
+    own = (respelt(constraint, layout) for constraint in limits.constraints)
+    return Domain(layout.features, tuple(extents()), (*mapping.constraints, *own))
+
+
+def respelt(constraint: Constraint, layout: Layout) -> Constraint:
+    """A model's own constraint, with each level as the data spells it: a file's "1" may be the data's 1."""
+
+    def rewritten(condition: Condition) -> Condition:
+        match condition:
+            case Not(operand):
+                return Not(rewritten(operand))
+            case And(operands) | Or(operands):
+                return type(condition)(tuple(map(rewritten, operands)))
+            case Member(name, values) if levels := layout.features[layout.index[name]].levels:
+                return Member(name, tuple(spelt(value, levels) for value in values))
+        return condition
+
+    return replace(constraint, condition=rewritten(constraint.condition))
 
 
 def _settled(attribute: Attribute, feature: Feature, values: Floats) -> Attribute:

@@ -23,6 +23,7 @@ _PICKLE = re.compile(
 )
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _UBJSON = re.compile(rb"\{[iUIlL]")
+_PMML = re.compile(rb"<([\w.-]{1,99}:)?PMML[\s>]")  # Its root element, which comes near the start.
 _LIGHTGBM = re.compile(rb"(\xef\xbb\xbf)?tree\r?\n")
 _ONNX = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")  # The format's version, then another field.
 
@@ -40,10 +41,14 @@ def _load_file(path: Path, trust_pickle: bool, columns: Sequence[str] | None = N
     """`columns` name those of an ONNX model that takes them as one matrix."""
     file, name = located(path)
     with reading(file, ModelError) as content:
+        if XML.match(content) and _PMML.search(content[:100_000].replace(b"\0", b"")):
+            from xlogic.pmml.model import PmmlModel  # Other files are spared its import.
+
+            return PmmlModel(content, name)
         if XML.match(content):
             return read_table(content, name)
         if name is not None:
-            raise ModelError(f"only a DMN file has parts to name, as #{name} does")
+            raise ModelError(f"only a DMN or PMML file has parts to name, as #{name} does")
         if content.startswith(ZIP_MAGIC):
             from xlogic.files.trust import load_skops  # Importing skops takes a second.
 
@@ -69,8 +74,8 @@ def _load_file(path: Path, trust_pickle: bool, columns: Sequence[str] | None = N
         if path.name == DESCRIPTION:
             raise ModelError(f"this only describes a model; give its folder, {path.parent}")
         raise ModelError(
-            "not a model file; give a skops or ONNX file, XGBoost JSON or UBJ, LightGBM text, CatBoost cbm or JSON, "
-            "DMN, or an MLflow folder"
+            "not a model file; give a skops, ONNX or PMML file, XGBoost JSON or UBJ, LightGBM text, "
+            "CatBoost cbm or JSON, DMN, or an MLflow folder"
         )
 
 

@@ -25,7 +25,10 @@ MODULES = {
         *("steps.affine", "steps.curves", "steps.discrete", "steps.missing", "steps.structure"),
     ),
     "xgboost": ("xgboost",),
-    "xlogic": ("dmn",),
+    "xlogic": (
+        "dmn",
+        "pmml.spec",
+    ),
 }
 ENTRY_POINTS = "xlogic.plugins"
 

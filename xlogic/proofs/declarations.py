@@ -21,6 +21,7 @@ from xlogic.model.classifier import Classifier
 from xlogic.model.features import Feature, Layout, is_missing
 from xlogic.proofs.checker import Invalid, Json, World, require
 from xlogic.proofs.form import form_of
+from xlogic.proofs.limits import obeys
 from xlogic.render.values import as_json
 
 ANOTHER_MODEL = "it is about another model"
@@ -33,7 +34,6 @@ class Declarations:
         self.source, self.inputs, self.form = source, form["inputs"], form
         require(len(set(self.inputs)) == len(self.inputs) == source.width, ANOTHER_MODEL)
         require(source.names in (None, tuple(map(source.spelled, self.inputs)), tuple(self.inputs)), ANOTHER_MODEL)
-        require(not source.spec.limits.constraints, "it leaves out the model's comparisons between columns")
         features = list(map(_feature, form["features"]))
         columns = [column for feature in features for column in _columns(feature)]
         require(Counter(columns) <= Counter(self.inputs), "its features are not the model's columns")
@@ -118,6 +118,11 @@ class Declarations:
 
     def about(self, world: World) -> Iterator[str]:
         """Where a domain is narrower or wider than what the model knows. Raises Invalid if the model rejects any."""
+        for constraint in self.source.spec.limits.constraints:
+            require(
+                obeys(world, self.layout, constraint),
+                f"it leaves out the model's constraint {_shown(constraint.label)}",
+            )
         takes_missing = []
         for f, feature in enumerate(self.layout.features):
             name, grid = world.name(f), self.classifier.grid
