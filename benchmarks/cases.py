@@ -6,6 +6,7 @@ from time import process_time
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -27,6 +28,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "XGBoost 50x4": lambda: XGBClassifier(n_estimators=50, max_depth=4, n_jobs=1),
     "XGBoost default": lambda: XGBClassifier(n_jobs=1),
     "XGBoost 1000x6": lambda: XGBClassifier(n_estimators=1000, max_depth=6, n_jobs=1),
+    "LightGBM default": lambda: LGBMClassifier(n_jobs=1, verbose=-1),
     "Forest 100x6": lambda: RandomForestClassifier(100, max_depth=6),
     "Forest default": RandomForestClassifier,
     "Tree": DecisionTreeClassifier,
@@ -34,6 +36,10 @@ MODELS: dict[str, Callable[[], Any]] = {
     "Logistic, curved": lambda: LogisticRegression(max_iter=1000),  # Its numbers pass through a PowerTransformer.
 }
 ENSEMBLES = ("XGBoost 50x4", "XGBoost default", "Forest 100x6")
+PEOPLE = (*MIXED, "compas")  # These are decisions about people, who could be sent a letter.
+USUAL_MODELS = ("XGBoost default", "LightGBM default", "Logistic")
+# The other columns of COMPAS leak the outcome, are that tool's own scores, or are free text.
+COMPAS = ["sex", "age", "race", "juv_fel_count", "juv_misd_count", "juv_other_count", "priors_count", "c_charge_degree"]
 
 
 class Case(NamedTuple):
@@ -85,9 +91,14 @@ class Run(NamedTuple):
                     model = make_pipeline(preparing(train, "curved" in name), model) if piped else model
                     yield Case(path.stem, name, model.fit(train, known), train, test[: self.rows or rows])
 
+    def people(self, rows: int) -> Iterator[Case]:
+        """The usual models, each in a Pipeline, on the data about people."""
+        return self.cases(rows, PEOPLE, USUAL_MODELS, piped=True)
+
 
 def _read(path: Path) -> tuple[pd.DataFrame, Any]:
-    table = pd.read_csv(path, na_values=" ").drop(columns="customerID", errors="ignore").dropna()  # Both for Telco.
+    table = pd.read_csv(path, na_values=" ").drop(columns="customerID", errors="ignore")  # Both for Telco.
+    table = (table[[*COMPAS, "two_year_recid"]] if path.stem == "compas" else table).dropna()
     return table.iloc[:, :-1], pd.factorize(table.iloc[:, -1], sort=True)[0]
 
 

@@ -37,6 +37,10 @@ class DataError(XlogicError):
     """A table or a row does not fit the model or the domain."""
 
 
+class TooLittleData(DataError):
+    """The data has too few rows to count or to learn from. The message says how many are needed."""
+
+
 class Disagreement(DataError):
     """An opaque model and its surrogate give a row different classes, so it has no explanation."""
 

@@ -9,10 +9,8 @@ import numpy as np
 from xlogic.arrays import Bools, Floats, Ints, same
 from xlogic.clock import Deadline
 from xlogic.model.decision import UNSURE
-from xlogic.model.features import NEW_LEVEL
-from xlogic.model.space import Space
-from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import QueryContext
+from xlogic.queries.domain_rows import fitting, in_domain
 from xlogic.queries.moves import Moves
 from xlogic.queries.readable import nearest, readable
 from xlogic.results.verdicts import Tally
@@ -23,30 +21,10 @@ MOST_COMPARED = 20_000  # A lifelike row is only a nicety, so it must not take t
 NO_FEATURES = np.zeros(0, np.int64)
 
 
-def fitting(space: Space, rows: Floats) -> Bools:
-    """For each value of each row, whether its feature may take it."""
-    cells, count = space.grid.locate(rows), rows.shape[1]
-    is_within = (space.low[cells] <= rows) & (rows <= space.high[cells]) & (space.snapped(rows) == rows)
-    return space.open[cells] & (is_within | np.isnan(rows)) & (space.ordered[:count] | (rows != NEW_LEVEL))
-
-
 def allowed(moves: Moves, rows: Floats) -> Bools:
     """For each value of each row, whether a counterfactual may have it."""
     is_beyond = (rows < moves.low) | (rows > moves.high)
     return fitting(moves.space, rows) & moves.box[moves.space.grid.locate(rows)] & ~is_beyond
-
-
-def in_domain(model: ModelOnDomain, rows: Floats) -> Bools:
-    inside, grid = np.asarray(fitting(model.space, rows).all(axis=1)), model.space.grid
-    if model.domain.constraints and len(rows):
-        completed = np.array([model.completed(row) for row in rows]) if model.comparisons else rows
-        places = grid.locate(completed) - grid.starts[:-1]
-        for boxes in model.constraint_boxes:
-            obeys = np.zeros(len(rows), bool)
-            for box in boxes:
-                obeys |= np.all([inside, *(cells[places[:, v]] for v, cells in box.items())], axis=0)
-            inside = obeys
-    return inside
 
 
 class Census(NamedTuple):

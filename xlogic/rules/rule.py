@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
-from xlogic.claims.rows import in_domain
 from xlogic.model.features import Feature, Layout
 from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.queries.domain_rows import in_domain
 from xlogic.render.values import as_json, shown
 from xlogic.results import Condition
 from xlogic.results.obligations import BoxImpliesClass

@@ -67,6 +67,11 @@ class Cursor:
             raise self.expected("a name (in quotes, if it looks like something else)")
         return str(self.value)
 
+    def text(self) -> str:
+        if not (isinstance(self.value, str) and self.value.strip()):
+            raise self.expected("some words (in quotes, if they look like something else)")
+        return self.value.strip()
+
     def names(self) -> tuple[str, ...]:
         return tuple(item.name() for item in self.items())
 

@@ -33,6 +33,10 @@ class Attribute:
     derived_from: tuple[str, ...] = ()
     parts: tuple["Attribute", ...] = ()
     value_groups: dict[str, dict[str, tuple[Any, ...]]] = field(default_factory=dict, hash=False)
+    label: str | None = None  # This and the next three are its words in a notice.
+    unit: str | None = None
+    reason: str | None = None
+    level_labels: dict[Any, str] = field(default_factory=dict, hash=False)
     owner: str | None = None  # The entity or relationship that declares it.
     place: Place = field(default=(), compare=False, repr=False)
 
@@ -90,6 +94,7 @@ class EER:
     hierarchies: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
     constraints: tuple[Rule, ...] = ()
     proposed_constraints: tuple[Rule, ...] = ()  # Awaiting review; nothing obeys them.
+    declined: tuple[Any, ...] = ()  # The classes whose rows get a notice.
     origin: Origin = field(default_factory=Origin, compare=False, repr=False)
 
     @cached_property

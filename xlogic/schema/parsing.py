@@ -13,7 +13,7 @@ from xlogic.schema.eer import BUILT_IN_LEVELS, EER, Attribute, Entity, Relations
 VERSION = 1
 MAX_ENTITIES = 10_000
 _SECTIONS = (
-    "version", "target", "entities", "relationships", "attributes",
+    "version", "target", "declined", "entities", "relationships", "attributes",
     "hierarchies", "constraints", "proposed_constraints",
 )  # fmt: skip
 _RULE_FORMS = [("if", "then"), ("if", "then", "else"), ("iff", "then")]
@@ -37,6 +37,7 @@ def parse(document: Cursor) -> dict[str, Any]:
         },
         "unowned": _attributes(sections["attributes"], None),
         "target": None if sections["target"].value is None else sections["target"].name(),
+        "declined": () if sections["declined"].value is None else sections["declined"].levels(),
         "hierarchies": _hierarchies(sections["hierarchies"]),
         "constraints": tuple(map(_rule, sections["constraints"].items())),
         "proposed_constraints": tuple(map(_rule, sections["proposed_constraints"].items())),
@@ -132,12 +133,14 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
         "step": Cursor.number,
         "protected": Cursor.flag,
         "derived_from": Cursor.names,
+        **dict.fromkeys(("label", "unit", "reason"), Cursor.text),
+        "level_labels": lambda labels: {level.level(): label.text() for level, label in labels.pairs()},
         # These three depend on the other facts, and are read below.
         **dict.fromkeys(("dummies", "value_groups", "parts"), lambda later: later),
     }
     facts: dict[str, Any] = _read(body, readers) | dict.fromkeys(inherited, True)
     if "parts" in facts:
-        if extra := facts.keys() - {"parts", "protected", "immutable"}:
+        if extra := facts.keys() - {"parts", "protected", "immutable", "label", "reason"}:
             raise body.error(f"a composite has no value of its own; move `{min(extra)}` to its parts")
         flags = [flag for flag in ("protected", "immutable") if facts.get(flag)]
         facts["parts"] = _attributes(facts["parts"], owner, flags)
@@ -146,6 +149,8 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
         facts["levels"] = tuple(facts["dummies"])
     if "value_groups" in facts:
         facts["value_groups"] = _value_groups(facts["value_groups"], facts.get("levels"))
+    if "levels" in facts and "level_labels" in facts:
+        _check_levels(body, facts["level_labels"], facts["levels"])
     if facts.get("min", -float("inf")) > facts.get("max", float("inf")):
         raise body.error(f"`min` {facts['min']:g} is above `max` {facts['max']:g}")
     if facts.get("step", 1) <= 0:

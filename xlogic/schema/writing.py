@@ -12,6 +12,7 @@ def document(schema: EER) -> dict[str, Any]:
     sections = {
         "version": VERSION,
         "target": schema.target,
+        "declined": schema.declined,
         "entities": {name: _facts(entity) for name, entity in schema.entities.items()},
         "relationships": {name: _facts(link) for name, link in schema.relationships.items()},
         "attributes": _attributes(schema.unowned),
