@@ -152,10 +152,8 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         """The summary in plain JSON types."""
         own = {name: getattr(self, name) for name in ("proved", "engine", "statuses", "fairness", "claims")}
-        scores = {
-            level: self._digest.scores(level).set_index("name")[MEASURES].to_dict("index")
-            for level in self._tally.levels
-        }
+        tables = {level: self._digest.scores(level).set_index("name") for level in self._tally.levels}
+        scores = {level: table[MEASURES].to_dict("index") for level, table in tables.items()}
         told = {"findings": [one._asdict() for one in self.findings], "scores": scores, "manifest": self.manifest}
         return dict(as_json({"rows": len(self), "differing": self.differing, **own, **told}))
 

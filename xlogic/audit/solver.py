@@ -90,13 +90,12 @@ class Solver:
         }
         open_ = [query for (query, _), answer in answers.items() if not answer.settled]
         problem = self._problem(context, open_ + ["fairness"] * (None in sensitive.values()))
+        features = enumerate(context.layout.features)
         record: Record = {
             "status": "unproved" if problem else "proved" if context.subject.stand_in is None else "surrogate",
             "problem": problem,
             "prediction": as_json(context.subject.prediction),
-            "values": {
-                f.name: as_json(context.subject.value(v)) for v, f in enumerate(context.layout.features) if not f.unread
-            },
+            "values": {f.name: as_json(context.subject.value(v)) for v, f in features if not f.unread},
         }
         if self.core.decisions_on(row, context):
             record["decision"] = record["prediction"]
@@ -164,12 +163,10 @@ class Solver:
             return True
 
         # If no certificate can state one answer, such as a linear model's counterfactual, the others still get one.
-        if (
-            not certifies(answers)
-            and len(answers) > 1
-            and len(able := [one for one in answers if certifies([one])]) > 1
-        ):
-            certifies(able)
+        if not certifies(answers) and len(answers) > 1:
+            able = [one for one in answers if certifies([one])]
+            if len(able) > 1:
+                certifies(able)
         return record
 
 

@@ -10,7 +10,7 @@ from xlogic.model.decision import UNSURE
 from xlogic.model.features import Layout
 from xlogic.model.space import Space
 
-SAMPLE = 200
+SAMPLE = 200  # Every Explainer makes this check, so it must cost no more than one small call of `predict`.
 HUGE = 1e30  # Near here, a model's steps or its float32 cast may overflow.
 
 
@@ -21,12 +21,12 @@ def usual(classifier: Classifier, rows: Floats) -> np.ndarray:
 
 def require_accepted(source: Source, classifier: Classifier, layout: Layout, rows: Floats) -> None:
     """For rows with unusual values. A model may take one that it cannot read, and answer as for another."""
-    explain_conflict, reason = ~classifier.accepted[classifier.grid.locate(rows)], "the model cannot read this value"
+    culprits, reason = ~classifier.accepted[classifier.grid.locate(rows)], "the model cannot read this value"
     try:
         source.predict(layout.frame(rows))
     except DataError as error:
-        explain_conflict, reason = explain_conflict if explain_conflict.any() else ~usual(classifier, rows), str(error)
-    for row, v in np.argwhere(explain_conflict)[:1]:
+        culprits, reason = culprits if culprits.any() else ~usual(classifier, rows), str(error)
+    for row, v in np.argwhere(culprits)[:1]:
         feature = layout.features[v]
         if feature.is_unknown(value := feature.decode(rows[row, v])):
             reason = f"the model rejects levels that it does not know; {feature.hint(value)}"
@@ -41,9 +41,8 @@ def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:
     for v in range(rows.shape[1]):
         cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
         values = np.append(space.low[cells], space.high[cells])
-        edges[:, v] = random.choice(
-            some if len(some := values[~(abs(values) > HUGE)]) else space.nearest(cells[:1], np.zeros(1)), len(edges)
-        )
+        values = values[~(abs(values) > HUGE)]
+        edges[:, v] = random.choice(values if len(values) else space.nearest(cells[:1], np.zeros(1)), len(edges))
     moved = np.where(random.random(edges.shape) < 0.3, edges, np.resize(real, edges.shape)) if len(real) else edges
     return np.vstack([real, moved])
 

@@ -101,9 +101,7 @@ def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> An
 
     def added(kind: str, part: dict[str, Any]) -> Any:
         scores = part.get("scores", {})
-        inner = {
-            key: value for key, value in part.items() if isinstance(value, dict) and {"proved", "domain"} <= {*value}
-        }
+        inner = {key: one for key, one in part.items() if isinstance(one, dict) and {"proved", "domain"} <= {*one}}
         facts = {
             rdflib.RDF.type: xl[kind],
             xl.assumes: part["domain"]["assumptions"],
@@ -111,10 +109,9 @@ def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> An
                 about(c["feature"], [c["feature"]], {"value": c["value"], "condition": c["text"]})
                 for c in part.get("conditions", ())
             ],
+            # A verdict has only the new value.
             xl.changes: [
-                about(
-                    name, [name], change if isinstance(change, dict) else {"new": change}
-                )  # A verdict has no old value.
+                about(name, [name], change if isinstance(change, dict) else {"new": change})
                 for name, change in part.get("changes", {}).items()
             ],
             xl.scores: [
@@ -122,11 +119,11 @@ def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> An
                 for name, score in scores.items()
             ],
             xl.part: [added(key.title(), value) for key, value in inner.items()],
-            xl.surrogate: trial(part["surrogate"]) if "surrogate" in part else None,
+            xl.surrogate: checked(part["surrogate"]) if "surrogate" in part else None,
         }
         return described(part, facts)
 
-    def trial(part: dict[str, Any]) -> Any:
+    def checked(part: dict[str, Any]) -> Any:
         test = part["perturbation"] and described(part["perturbation"], {})
         return described(part, {rdflib.RDF.type: xl.Surrogate, xl.perturbation: test})
 

@@ -95,7 +95,7 @@ class Surrogate(Explainer):
         if len(table) and not (agrees := self.agrees(table)).any():
             raise Disagreement(f"the surrogate and the {self._opaque.name} disagree on every row; none is summarised")
         solved = super().summary(table[agrees] if len(table) else table, level=level, time_limit=time_limit)
-        check = SurrogateCheck(*vars(self._fit.stand_in).values(), solved.proved)
+        check = SurrogateCheck(self._opaque.name, self.fidelity, solved.proved)
         return replace(solved, proved=False, surrogate=check, left_out=len(table) - solved.count)
 
     def _table(self, rows: Any) -> pd.DataFrame:

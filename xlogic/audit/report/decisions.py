@@ -11,9 +11,7 @@ from xlogic.audit.solver import Record, checks_in
 from xlogic.audit.tally import Tally
 from xlogic.render.values import shown
 
-ANSWERS = {
-    "abductive": "reason",
-}  # Where the report has another word.
+ANSWERS = {"abductive": "reason"}  # The report has another word for these.
 FLAGS = {
     "impossible": "No recourse",
     "sensitive": "A protected feature can flip it",

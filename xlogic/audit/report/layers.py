@@ -23,25 +23,18 @@ def diagram_of(digest: Digest) -> dict[str, Any]:
     first = layers[0] if layers else Layer()
     values = dict.fromkeys(mapping.features, 0.0) | first.values
     try:
-        live = live_diagram(
-            mapping, Layer(values=values, entity_values=dict.fromkeys(entities, 0.0) | first.entity_values)
-        )
+        entity_values = dict.fromkeys(entities, 0.0) | first.entity_values
+        live = live_diagram(mapping, Layer(values=values, entity_values=entity_values))
     except XlogicError as error:
         return {"svg": None, "problem": str(error), "script": None}
 
     def listed(layer: Layer) -> dict[str, Any]:
         numbers = {"values": list(map(layer.values.get, mapping.features))}
-        return {
-            "title": layer.title,
-            "legend": layer.legend,
-            **numbers,
-            "totals": list(map(layer.entity_values.get, entities)),
-        }
+        totals = list(map(layer.entity_values.get, entities))
+        return {"title": layer.title, "legend": layer.legend, **numbers, "totals": totals}
 
     # A layer that holds positions in place of scores tells the script where to find each of a row's numbers.
-    places = pd.DataFrame(
-        [(*pair, place) for place, pair in enumerate(tally.scored)], columns=["level", "name", "place"]
-    )
+    places = pd.DataFrame(tally.scored, columns=["level", "name"]).assign(place=range(len(tally.scored)))
     script = {
         "layers": list(map(listed, layers)),
         "places": listed(_scored(digest, places, "place", "", "responsibility")),

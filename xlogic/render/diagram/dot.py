@@ -154,10 +154,8 @@ class Drawing:
         above = self.ids[name]
         if len(kinds) > 1 or (kinds and entity.total):
             above, stroke = f"{above}_kinds", self.stroke(*links)
-            letter, colour = (
-                "d" if entity.disjoint else "o",
-                _ACCENT if self.scene.joining.intersection(links) else _LINE,
-            )
+            letter = "d" if entity.disjoint else "o"
+            colour = _ACCENT if self.scene.joining.intersection(links) else _LINE
             yield f'{above} [shape=circle, fixedsize=true, width=0.3, label="{letter}", {stroke}]'
             line = f'color="{colour}:invis:{colour}"' if entity.total else stroke
             yield f"{self.ids[name]} -> {above} [{line}]"

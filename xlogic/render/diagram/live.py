@@ -34,9 +34,8 @@ def live_diagram(mapping: Mapping, layer: Layer) -> Live:
     # Graphviz gives a cell an id only as a link, and names each node in a tooltip. Users' text holds no "<" here.
     svg = re.sub(r"</?a\b[^>]*>|<title>[^<]*</title>|<!--.*?-->", "", svg[svg.index("<svg") :], flags=re.S)
     svg = re.sub(r'<g id="(?:a_)?(name|note|value|total|box)(?:-|&#45;)(\d+)"', r'<g id="\1-\2"', svg)
-    svg = re.sub(
-        r'(<g id="note-\d+">[^<]*<text[^>]*>)n+', r"\1", svg
-    )  # Remove the letters that reserved room for notes.
+    # Remove the letters that reserved room for notes.
+    svg = re.sub(r'(<g id="note-\d+">[^<]*<text[^>]*>)n+', r"\1", svg)
     paths = [[[links[link] for link in p.get(end, [])] for end in entities] for p in map(scene.paths_from, entities)]
     owners = [list(map(entities.index, mapping.entities_of([feature]))) for feature in mapping.features]
     return Live(svg, owners, paths)
