@@ -7,19 +7,17 @@ from typing import Any
 
 import xlogic
 from benchmarks.cases import Case, Run, print_header, print_row, timed
-from xlogic.problem.cost import PRECISION
 from xlogic.solvers.options import Options
 
 LIMIT = 2.0  # Seconds a row. Work that needs more counts as this much, so large ratios are understated.
 SMALL, DEFAULT, FOREST = "XGBoost 50x4", "XGBoost default", "Forest 100x6"
-GAP = "counterfactual's gap"  # These run out of time, so what is measured is the cost less its lower bound.
 Work = Callable[[xlogic.Explainer, Any], Any]
 WORKS: dict[str, Work] = {
     "one reason": lambda explainer, row: explainer.abductive(row),
     "smallest reason": lambda explainer, row: explainer.abductive(row, smallest=True),
     "100 reasons": lambda explainer, row: list(islice(explainer.all_abductive(row), 100)),
     "100 contrastive": lambda explainer, row: list(islice(explainer.all_contrastive(row), 100)),
-    GAP: lambda explainer, row: explainer.counterfactual(row),
+    "counterfactual": lambda explainer, row: explainer.counterfactual(row),
     "responsibility": lambda explainer, row: explainer.responsibility(row),
 }
 # Each shortcut with the works and the models that it is meant for.
@@ -32,7 +30,7 @@ TRIALS = {
     "cut_first": (["responsibility"], [SMALL]),
     "near_ties": (["responsibility"], [SMALL]),
     "smallest_cxps": (["responsibility"], [SMALL]),
-    "relaxed_bound": ([GAP], ["Logistic, curved"]),
+    "knapsack": (["counterfactual"], ["Logistic", "Logistic, curved"]),
 }
 DATA = ("telco", "german", "magic", "wdbc")
 
@@ -60,5 +58,4 @@ def _total(case: Case, work: str, options: Options) -> float:
     explainer.core.binding.options = options
     for _, row in case.train.groupby(case.model.predict(case.train)).head(1).iterrows():
         WORKS[work](explainer, row)
-    runs = [timed(WORKS[work], explainer, row) for row in case.rows()]
-    return sum(max(found.cost - found.lower_bound, PRECISION) if work == GAP else seconds for found, seconds in runs)
+    return sum(timed(WORKS[work], explainer, row)[1] for row in case.rows())

@@ -92,7 +92,7 @@ def test_one_tree_or_one_linear_model_needs_no_search(model, monkeypatch):
         ("abductive", {"weights": {"wind": 1}}, "did you mean 'Wind'"),
         ("abductive", {"weights": {"Wind": -1}}, "at least 0"),
         ("counterfactual", {"target": "no"}, "did you mean 'No'"),
-        ("counterfactual", {"cost": "l2"}, "'l1' or 'l0'"),
+        ("counterfactual", {"cost": "quantil"}, "did you mean 'quantile'"),
         ("counterfactual", {"immutable": "Rain"}, "immutable names 'Rain'"),
         ("counterfactual", {"limits": {"Wind": {"min": 0}}}, "is a category"),
         ("counterfactual", {"limits": {"Wind": {"direction": "up"}}}, "levels in order"),

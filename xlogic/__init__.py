@@ -43,6 +43,7 @@ __all__ = [
     "Recourse",
     "Responsibility",
     "Result",
+    "Robustness",
     "Rule",
     "RuleSet",
     "Schema",

@@ -1,7 +1,7 @@
 """Checks on the arguments of the public methods."""
 
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 
 from xlogic.errors import QueryError, suggestion
 
@@ -14,3 +14,8 @@ def require_choice(argument: str, given: object, choices: Iterable[str]) -> None
 def require_count(argument: str, given: object, least: int) -> None:
     if not isinstance(given, Integral) or int(given) < least:
         raise QueryError(f"{argument} is {given!r}; it must be a whole number, at least {least}")
+
+
+def require_amount(argument: str, given: object) -> None:
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < float("inf"):
+        raise QueryError(f"{argument} is {given!r}; it must be a finite number, at least 0")

@@ -38,6 +38,7 @@ from xlogic.queries.explain import explain
 from xlogic.queries.export import formula
 from xlogic.queries.inflation import inflated
 from xlogic.queries.minimal_responsibility import minimal_responsibility
+from xlogic.queries.radius import robustness, within_radius
 from xlogic.queries.responsibility import responsibility
 from xlogic.queries.summary import measures, summarised
 from xlogic.queries.value_levels import coarse_reason
@@ -158,6 +159,7 @@ class Explainer:
         *,
         prefer: Names = (),
         exclude: Names = (),
+        radius: float | None = None,
         level: str = "feature",
         time_limit: Seconds = None,
     ) -> results.Abductive:
@@ -169,9 +171,11 @@ class Explainer:
             inflate: Widen each condition in turn, as far as the reason stays sufficient.
             prefer: Features to keep in it for as long as possible.
             exclude: Features to do without.
+            radius: Let a free number move by only this share of its range in the data. A free category takes any level.
         """
 
         def query(context: QueryContext, deadline: Deadline) -> results.Abductive:
+            context = context if radius is None else within_radius(context, radius)
             # A reason matters more than its widening, so it may take most of the time.
             first = deadline.share(0.7) if inflate else deadline
             find = partial(abductive, context, first, smallest, weights, prefer, exclude)
@@ -239,6 +243,7 @@ class Explainer:
         limits: Mapping[str, Mapping[str, Any]] | None = None,
         region: bool = False,
         allow_protected: bool | Names = False,
+        margin: float = 0.0,
         level: str = "feature",
         time_limit: Seconds = None,
     ) -> results.Counterfactual:
@@ -246,16 +251,18 @@ class Explainer:
 
         Args:
             target: The class to reach. By default any other will do.
-            cost: `"l1"`, where a number costs its change over its range and a category 1, or `"l0"`, where each
-                changed feature costs 1.
+            cost: Under `"l1"` a number costs its change over its range, and a category 1. `"l2"` and `"linf"` take the
+                Euclidean norm and the largest of those terms. Under `"quantile"` a number costs its shift among the
+                data's percentiles, and under `"l0"` each changed feature costs 1.
             weights: By name, another cost of a unit or of a changed category.
             immutable: Features that must not change, besides the schema's.
             max_changes: How many features may change.
             limits: By name, a dict with a `direction` (`"up"` or `"down"`), `min`, `max` or `step` for the new value.
             region: Also find how far the new values may stray together.
             allow_protected: True, or the names of the protected features that may change.
+            margin: The class must also hold when each changed number is off by up to this share of its range.
         """
-        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
+        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected, margin)
         return self.core.ask(row, level, time_limit, counterfactuals, request, 1)[0]
 
     def counterfactuals(
@@ -271,16 +278,24 @@ class Explainer:
         limits: Mapping[str, Mapping[str, Any]] | None = None,
         region: bool = False,
         allow_protected: bool | Names = False,
+        margin: float = 0.0,
         level: str = "feature",
         time_limit: Seconds = None,
     ) -> tuple[results.Counterfactual, ...]:
         """Up to `count` counterfactuals, each the nearest that does not make all the changes of an earlier one.
 
         If there are fewer, the last has no `row`, and says if that is proved. `target`, `cost`, `weights`, `immutable`,
-        `max_changes`, `limits`, `region` and `allow_protected` are as in `counterfactual`.
+        `max_changes`, `limits`, `region`, `allow_protected` and `margin` are as in `counterfactual`.
         """
-        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
+        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected, margin)
         return self.core.ask(row, level, time_limit, counterfactuals, request, count)
+
+    def robustness(self, row: Any, *, level: str = "feature", time_limit: Seconds = None) -> results.Robustness:
+        """How far the row's numbers must move before its class flips, as a share of their ranges in the data.
+
+        Categories and missing values stay as they are. What the schema forbids a counterfactual is no limit here.
+        """
+        return self.core.ask(row, level, time_limit, robustness)
 
     def responsibility(
         self, row: Any, kind: str = "contingency", *, level: str = "feature", time_limit: Seconds = None
@@ -330,13 +345,14 @@ class Explainer:
         limits: Mapping[str, Mapping[str, Any]] | None = None,
         region: bool = False,
         allow_protected: bool | Names = False,
+        margin: float = 0.0,
         level: str = "feature",
         time_limit: Seconds = None,
     ) -> results.Recourse:
         """Whether a proposed row flips the class and is feasible.
 
-        `target`, `cost`, `weights`, `immutable`, `max_changes`, `limits`, `region` and `allow_protected` are as in
-        `counterfactual`.
+        `target`, `cost`, `weights`, `immutable`, `max_changes`, `limits`, `region`, `allow_protected` and `margin` are
+        as in `counterfactual`.
 
         Args:
             proposed: A row, or a dict of new values.
@@ -344,7 +360,7 @@ class Explainer:
             tolerance: How much more than the nearest it may cost: by default 0.01, and proportionally less under small
                 `weights`.
         """
-        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected)
+        request = Request(target, cost, weights, immutable, max_changes, limits, region, allow_protected, margin)
         return self.core.ask(row, level, time_limit, recourse, proposed, request, nearest, tolerance)
 
     def verify_irrelevant(

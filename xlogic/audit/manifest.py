@@ -90,6 +90,8 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
 def _counterfactual_settings(binding: Binding, plan: Plan) -> dict[str, Any]:
     """`allow_protected` is stored by its effect, so two audits have equal settings if they allow the same changes."""
     settings = {name: value for name, value in asdict(plan.request).items() if name != "allow_protected"}
+    if not settings["margin"]:  # A folder that was begun without this option can be resumed.
+        del settings["margin"]
     reasons = plan.request.moves(whole_context(binding, plan.level)).held
     held = [binding.layout.names[v] for v in sorted(reasons) if reasons[v] != IMMUTABLE]
     return settings | ({"held": held} if held and "counterfactual" in plan.queries else {})

@@ -19,12 +19,13 @@ from xlogic.model.decision import UNSURE
 from xlogic.model.features import NEW_LEVEL, Row, plain
 from xlogic.problem.cost import PRECISION
 from xlogic.problem.problem import all_of
-from xlogic.queries.context import QueryContext, place_of, weights_of
-from xlogic.queries.counterfactual import Question, Request, counterfactuals, question_of
+from xlogic.queries.context import QueryContext, place_of
+from xlogic.queries.counterfactual import Request, cost_of, counterfactuals, question_of
 from xlogic.queries.moves import IMMUTABLE, Moves
 from xlogic.render.values import shown
-from xlogic.results import Counterfactual, Recourse
+from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.obligations import BoxImpliesClass, Supporting, Uncertifiable, Witness
+from xlogic.results.verdicts import Recourse
 
 TOLERANCE = 0.01
 
@@ -47,10 +48,12 @@ def recourse(
     flips = (
         None if label == UNSURE or not context.sure else label != context.label if target is None else label == target
     )
-    cost = None if violations else _cost(context, question, point, changed, request)
+    if flips and not violations and question.margin:
+        flips = question.margin.holds(point, deadline)
+    cost = None if violations else cost_of(question, request, point)
     is_valid = all_of(flips, not violations)
     best = counterfactuals(context, deadline, request, 1)[0] if claims_nearest or not is_valid else None
-    size = question.cost.size(cost or 0.0)
+    size = question.norm.terms.size(cost or 0.0)
     slack = (TOLERANCE * size if given is None else given) + PRECISION * size
     nearest = _is_nearest(cost, best, slack) if is_valid and best and cost is not None else None
     holds = all_of(is_valid, nearest) if claims_nearest else is_valid
@@ -60,6 +63,8 @@ def recourse(
     basis: list[Any] = [Witness("the proposed row", [point])]
     if violations:
         basis = [Uncertifiable(f"the proposed row is not feasible: {violations[0]}")]
+    elif request.margin:
+        basis.append(Uncertifiable("no claim states a margin"))
     elif holds is not None:
         there = moved_to(context, point, label)
         box = there.space.fixing(there.cells[: len(point)])
@@ -126,14 +131,6 @@ def _violations(
     if request.max_changes is not None and len(_groups_changed(context, underived)) > request.max_changes:
         found.append(f"it makes more than {request.max_changes} changes")
     return tuple(found)
-
-
-def _cost(context: QueryContext, question: Question, point: Floats, changed: list[int], request: Request) -> float:
-    if request.cost == "l0":
-        return float(weights_of(request.weights, context.level.names)[_groups_changed(context, changed)].sum())
-    grouped = question.grouped
-    values = np.append(point, grouped.values[len(point) :])
-    return question.distance.of(values, grouped.problem.space)
 
 
 def _groups_changed(context: QueryContext, changed: Iterable[int]) -> list[int]:

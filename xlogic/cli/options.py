@@ -16,9 +16,10 @@ PLUGIN: dict[str, Any] = {
 }
 DIAGRAM_HELP = "also draw it on the schema: .svg, .png, .mmd or .dot"
 COST: dict[str, Any] = {
-    "choices": ["l1", "l0"],
+    "choices": ["l1", "l0", "l2", "linf", "quantile"],
     "default": "l1",
-    "help": "of a counterfactual. l1 (default): a number's change over its range, 1 for a category; l0: 1 for each",
+    "help": "of a counterfactual. l1 (default): a number's change over its range, 1 for a category; l0: 1 for each; "
+    "l2 and linf: those norms of l1's terms; quantile: a number's shift in the data's percentiles",
 }
 ALLOW_PROTECTED: dict[str, Any] = FEATURES | {
     "nargs": "*",

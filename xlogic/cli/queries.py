@@ -43,10 +43,11 @@ def register(commands: Any) -> None:
 
     weights: dict[str, Any] = SEVERAL | {"type": _weight, "metavar": "FEATURE=W"}
     summary = "a sufficient reason: features whose values force the prediction"
-    reasons = command("abductive", summary, _sets("weights", "inflate"))
+    reasons = command("abductive", summary, _sets("weights", "inflate", "radius"))
     _add_set_options(reasons)
     reasons.add_argument("--weights", **weights, help="find one of least weight; other features weigh 1")
     reasons.add_argument("--inflate", action="store_true", help="widen each condition as far as it suffices")
+    reasons.add_argument("--radius", type=float, metavar="R", help="let a free number move only R times its range")
     _add_set_options(command("contrastive", "features whose change can flip the prediction", _sets()))
 
     add = command("counterfactual", "the nearest row of another class", _counterfactual).add_argument
@@ -59,7 +60,10 @@ def register(commands: Any) -> None:
     limits = "a direction (up or down), min, max or step, as in tenure:step=6"
     add("--limits", **SEVERAL, type=_limit, metavar="FEATURE:KEY=VALUE", help=limits)
     add("--region", action="store_true", help="also say how far the new values may stray")
+    add("--margin", type=float, metavar="M", help="the class must hold with each new number off by M times its range")
     add("--count", type=int, metavar="N", help="give up to N that change different features")
+
+    command("robustness", "how far the numbers must move before the prediction flips", _asking())
 
     add = command("responsibility", "each feature's causal responsibility", _asking("kind")).add_argument
     kinds = ["contingency", "minimal", "expected"]
@@ -149,7 +153,7 @@ def _list(args: Namespace) -> int:
     if args.all < 1:
         raise QueryError(f"--all is {args.all}; it must be at least 1")
     explainer, row = load_row(args)
-    from xlogic.results import Listing
+    from xlogic.results.reasons import Listing
 
     every = getattr(explainer, f"all_{args.command}")(row, level=args.level)
     found = list(islice(every, args.all))
@@ -162,7 +166,7 @@ def _list(args: Namespace) -> int:
 
 def _counterfactual(args: Namespace) -> int:
     explainer, row = load_row(args)
-    options = _options(args, ("cost", "weights", "immutable", "allow_protected", "max_changes", "region"))
+    options = _options(args, ("cost", "weights", "immutable", "allow_protected", "max_changes", "region", "margin"))
     options["target"] = {str(label): label for label in explainer.classes}.get(args.target, args.target)
     options["limits"] = {
         name: _one_each(((key, value) for own, key, value in args.limits if own == name), f"--limits for {name}")

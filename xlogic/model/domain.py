@@ -1,6 +1,6 @@
 """The domain: the rows that "any other values" ranges over."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,7 @@ class Extent:
         return replace(self, **wider)  # type: ignore[arg-type]
 
 
+_WITHIN = "a number moves by at most {:.4g}% of its range in the data, and does not become missing"
 _DECLARED = {
     "low": "a minimum of {:g}",
     "high": "a maximum of {:g}",
@@ -59,6 +60,7 @@ class Domain:
     features: tuple[Feature, ...]
     extents: tuple[Extent, ...]
     constraints: tuple[Constraint, ...] = ()
+    radius: float | None = field(default=None, kw_only=True)  # If the extents were narrowed to this round a row.
 
     def __post_init__(self) -> None:
         named = set().union(*(names_in(constraint.condition) for constraint in self.constraints))
@@ -95,7 +97,12 @@ class Domain:
             *([f"whole numbers only in {', '.join(wholes)}"] if wholes else []),
             *([f"categories take only their known levels{others}"] if any(e.levels for e in self.extents) else []),
             *([f"the model does not read {', '.join(unread)}, whose values are left out"] if unread else []),
-            *(_range(feature, extent) for feature, extent in pairs if np.isfinite([extent.low, extent.high]).any()),
+            *([] if self.radius is None else [_WITHIN.format(100 * self.radius)]),
+            *(
+                _range(f, extent, self.radius is None)
+                for f, extent in pairs
+                if np.isfinite([extent.low, extent.high]).any()
+            ),
             *(constraint.label for constraint in self.constraints),
         )
 
@@ -115,8 +122,8 @@ class Domain:
         }
 
 
-def _range(feature: Feature, extent: Extent) -> str:
+def _range(feature: Feature, extent: Extent, is_full: bool) -> str:
     low = f"{extent.low:.15g} <= " if np.isfinite(extent.low) else ""
     high = f" <= {extent.high:.15g}" if np.isfinite(extent.high) else ""
     seen = {name for name in ("low", "high") if np.isfinite(getattr(extent, name))} - extent.declared
-    return f"{low}{feature.name}{high}{' (as in the data)' if seen else ''}"
+    return f"{low}{feature.name}{high}{' (as in the data)' if seen and is_full else ''}"

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 from xlogic import results
 from xlogic.presentation.text import by_entity, changed, lines, told, whose
+from xlogic.problem.cost import PRECISION
 from xlogic.render.values import counted, joined, shown
 from xlogic.results.reasons import FeatureSet
 from xlogic.results.scores import Cause
@@ -86,9 +87,22 @@ def _counterfactual(found: results.Counterfactual) -> list[str]:
     wider = (one for one in found.region or () if one.levels is None or len(one.levels) > 1)
     ranges = {condition.feature: f"  (works wherever {condition})" for condition in wider}
     changes = {name: f"{name}: {change}{ranges.get(name, '')}" for name, change in found.changes.items()}
+    bound += f", to within {found.tolerance:.1g}" if found.settled and found.tolerance > PRECISION else ""
     heading = f"Counterfactual ({_standing(found, 'nearest')}, cost {found.cost:.4g}{bound}):"
     outcome = f"  The prediction {'becomes' if changes else 'already is'} {shown(found.new_prediction)}."
     return [heading, *by_entity(found.subject, changes), outcome, *restrictions(found)]
+
+
+@lines.register
+def _robustness(found: results.Robustness) -> list[str]:
+    safe = f"No change of numbers alone by less than {100 * found.lower_bound:.4g}% of each one's range flips it."
+    if found.point is None and found.settled:
+        return [f"Robustness: no change of numbers alone flips the prediction (proved{whose(found)})."]
+    if found.point is None:
+        return ["Robustness: no flip was found, but one may exist.", *([f"  {safe}"] if found.lower_bound else [])]
+    changes = {name: f"{name}: {change}" for name, change in found.changes.items()}
+    heading = f"Robustness ({_standing(found, 'exact')}, radius {found.radius:.4g}):"
+    return [heading, *by_entity(found.subject, changes), f"  That flips the prediction. {safe}"]
 
 
 def restrictions(found: results.Counterfactual) -> list[str]:

@@ -80,8 +80,8 @@ class ProblemBuilder:
         self.problem = self.problem.in_larger(self.problem.space.with_indicators(count))
         return list(map(Indicator, range(known, known + count)))
 
-    def require(self, *requirements: ClassCondition | Inequality | Sum | list[CellSets]) -> "ProblemBuilder":
-        """Add requirements. A list of disjoint boxes requires that one of them holds.
+    def require(self, *requirements: ClassCondition | Inequality | Sum | Problem | list[CellSets]) -> "ProblemBuilder":
+        """Add requirements. A list of disjoint boxes requires that one of them holds, and a problem that its sums do.
 
         A condition's model may be any that has this model's grid. That the first point loses a class and a twin keeps
         it is far easier to solve if it is required in one call, in that order, since the two are then self-composed.
@@ -103,6 +103,8 @@ class ProblemBuilder:
         for one in requirements:
             if isinstance(one, Sum):
                 self.problem = replace(self.problem, disjuncts=tuple((*sums, one) for sums in self.problem.disjuncts))
+            elif isinstance(one, Problem):
+                self._conjoin(one.in_larger(self.problem.space), one.judge)
             elif isinstance(one, Inequality):
                 self._compare(one)
         return self

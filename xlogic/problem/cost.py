@@ -33,9 +33,12 @@ class Cost:
         """The least that each cell can cost."""
         return np.where(space.open, self.fees + self.rates[space.grid.owners] * space.distances(self.origin), 0.0)
 
+    def each(self, values: Floats, space: Space) -> Floats:
+        """What each variable of a point costs."""
+        return self.fees[space.locate(values)] + self.rates * np.nan_to_num(abs(values - self.origin))
+
     def of(self, values: Floats, space: Space) -> float:
-        distances = np.nan_to_num(abs(values - self.origin))
-        return float(self.fees[space.locate(values)].sum() + self.rates @ distances)
+        return float(self.each(values, space).sum())
 
 
 @dataclass

@@ -19,7 +19,8 @@ from xlogic.proofs.form import box_of
 from xlogic.proofs.prover import Prover, Sought
 from xlogic.proofs.refusal import NEAR_TIE, refuse
 from xlogic.queries.context import QueryContext, weights_of
-from xlogic.queries.counterfactual import distance_factors, question_of
+from xlogic.queries.costs import distance_factors
+from xlogic.queries.counterfactual import question_of
 from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Pair
 from xlogic.results.obligations import BoxImpliesClass, HasResponsibility, Independent, IsAxp, IsCxp, IsNearest

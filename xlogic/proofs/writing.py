@@ -23,6 +23,7 @@ from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
 from xlogic.proofs.refusal import NotWritten, Refusal, refuse
 from xlogic.queries.context import Cache
+from xlogic.queries.radius import within_radius
 from xlogic.results.obligations import (
     BoxImpliesClass,
     Independent,
@@ -96,6 +97,8 @@ class Certifier:
                     yield ignores(obligation, prover)
                 case _ if not isinstance(obligation, Witness):
                     context = self.binding.context_of(obligation.subject)
+                    if (radius := obligation.subject.domain.radius) is not None:
+                        context = within_radius(context, radius)
                     cache = self._cache if context.cache is self.binding.cache else context.cache
                     admit(context.model)
                     yield from claims_about_row(obligation, replace(context, options=Options(), cache=cache), prover)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
@@ -17,7 +17,7 @@ from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.model_on_domain import Cuts, ModelOnDomain
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point, VariableGroups
-from xlogic.results import Condition
+from xlogic.results.condition import Condition
 from xlogic.results.subject import Subject
 from xlogic.solvers import open_oracle
 from xlogic.solvers.options import Options
@@ -73,13 +73,21 @@ def weights_of(given: Mapping[str, float] | None, known: Sequence[str], default:
     return weights
 
 
-class Reference(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Reference:
     """What the data and the model say beyond the domain."""
 
     rows: Floats
     spreads: Floats  # Each number's range, or 1 if it has none.
     medians: Floats
     labels: tuple[Any, ...]
+    _sorted: dict[int, Floats] = field(default_factory=dict)
+
+    def sorted_column(self, v: int) -> Floats:
+        """A feature's values in the data, rising, without those that are missing."""
+        if v not in self._sorted:
+            self._sorted[v] = np.sort(self.rows[~np.isnan(self.rows[:, v]), v])
+        return self._sorted[v]
 
 
 def _recent_pairs() -> MutableMapping[Hashable, tuple[Problem, Point]]:

@@ -8,23 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xlogic.algorithms.group_oracle import GroupOracle
-from xlogic.arguments import require_count
-from xlogic.arrays import Bools, Floats
+from xlogic.algorithms.norms import Norm, minimize
+from xlogic.arguments import require_amount, require_choice, require_count
+from xlogic.arrays import Bools, Floats, same
 from xlogic.clock import Deadline
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.leaves import CellSets
 from xlogic.problem.boxes import cell_box, either
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.cost import Cost
+from xlogic.problem.neighbours import neighbour_cuts
 from xlogic.problem.problem import Problem, Sum
 from xlogic.problem.variables import VariableGroups
 from xlogic.queries.context import QueryContext, listed, weights_of
+from xlogic.queries.costs import NORMS, cuts_for, distance_of, quantile_cost, quantile_terms
 from xlogic.queries.inflation import region_around
+from xlogic.queries.margin import Margin, widths_of
 from xlogic.queries.moves import Moves, moves_allowed
 from xlogic.queries.readable import readable
 from xlogic.render.values import counted
-from xlogic.results import Counterfactual
-from xlogic.solvers.oracle import Oracle
+from xlogic.results.counterfactual import Counterfactual
+from xlogic.solvers.oracle import Optimum
+
+COURTESY = 0.5  # Making changes smaller at the same cost promises nothing, so it gets at most this many seconds.
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Request:
     limits: Mapping[str, Mapping[str, Any]] | None = None
     region: bool = False
     allow_protected: bool | Iterable[str] = False
+    margin: float = 0.0
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Request":
@@ -58,8 +65,8 @@ class Request:
         object.__setattr__(self, "immutable", listed(self.immutable))
         if not isinstance(self.allow_protected, bool):
             object.__setattr__(self, "allow_protected", listed(self.allow_protected))
-        if self.cost not in ("l1", "l0"):
-            raise QueryError(f"the cost {self.cost!r} is unknown; choose 'l1' or 'l0'")
+        require_choice("cost", self.cost, NORMS)
+        require_amount("margin", self.margin)
         if self.max_changes is not None:
             require_count("max_changes", self.max_changes, 0)
 
@@ -74,60 +81,86 @@ def counterfactuals(
 
 
 class Question(NamedTuple):
+    """A request as a problem, a box and a cost."""
+
     moves: Moves
     leaves: bool  # Whether any other class will do.
     grouped: GroupOracle
     box: Bools
-    distance: Cost
-    cost: Cost
+    distance: Cost  # Among the changes that cost the same, the shortest by this is shown.
+    norm: Norm
+    margin: Margin | None
+
+    @property
+    def cost(self) -> Cost:
+        return self.norm.terms
 
 
 def question_of(context: QueryContext, request: Request) -> Question:
-    moves, labels = request.moves(context), context.labels
-    context, target = moves.context, request.target
+    labels, target, weights = context.labels, request.target, request.weights
     if target is not None and target not in labels:
         raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")
-    if leaves := target is None or (len(labels) == 2 and labels.index(target) != context.label):
-        oracle = context.oracle
-    else:
-        oracle = context.class_oracle(labels.index(target), True)
+    leaves = target is None or (len(labels) == 2 and labels.index(target) != context.label)
+    wanted = (context.label, False) if leaves else (labels.index(target), True)
+    if cuts := cuts_for(context, request.cost):
+        context = context.finer(cuts)
+    if request.margin:
+        context = context.finer(neighbour_cuts(context.model, context.row, widths_of(context, request.margin)))
+    moves = request.moves(context)
+    context, margin = moves.context, Margin(moves.context, request.margin, *wanted) if request.margin else None
+    oracle = context.open(margin.required(context.model.any_class())) if margin else context.class_oracle(*wanted)
     if moves.space is not context.space:
         oracle = context.open(replace(oracle.problem, space=moves.space))
     grouped = GroupOracle(oracle, VariableGroups([], moves.space.grid), context.values, context.cells, context.options)
     if request.cost == "l0" or request.max_changes is not None:
         grouped = context.counted(oracle.problem, context.level.members, context.values, oracle)
     box = np.append(moves.box, grouped.problem.space.open[len(moves.box) :])
-    distance = _distance(context, grouped, request.weights if request.cost == "l1" else None)
-    cost = distance if request.cost == "l1" else grouped.cost(weights_of(request.weights, context.level.names))
-    return Question(moves, leaves, grouped, box, distance, cost)
+    terms = distance = distance_of(context, grouped, None if request.cost in ("l0", "quantile") else weights)
+    if request.cost == "l0":
+        terms = grouped.cost(weights_of(weights, context.level.names))
+    elif request.cost == "quantile":
+        terms = quantile_cost(context, grouped, weights)
+    return Question(moves, leaves, grouped, box, distance, Norm(terms, NORMS[request.cost]), margin)
+
+
+def cost_of(question: Question, request: Request, row: Floats) -> float:
+    """What an allowed row costs. Derived features, which alone can be in several groups, are never changed in one."""
+    context, grouped = question.moves.context, question.grouped
+    if request.cost == "l0":
+        changed = [~same(row, context.row)[list(members)].all() for members in context.level.members]
+        return float(weights_of(request.weights, context.level.names) @ changed)
+    if request.cost == "quantile":
+        return float(sum(quantile_terms(context, request.weights, v, row[v : v + 1])[0] for v in range(len(row))))
+    return question.norm.of(np.append(row, grouped.values[len(row) :]), grouped.problem.space)
 
 
 def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadline]) -> Iterator[Counterfactual]:
-    moves, _, grouped, box, distance, cost = question_of(context, request)
+    question = question_of(context, request)
+    moves, grouped, margin = question.moves, question.grouped, question.margin
     context, problem = moves.context, grouped.problem
+    said = [*([] if request.target is None else [f"the class is {request.target}"]), *moves.restrictions]
     if request.max_changes is not None:
         cap = Sum(request.max_changes + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-grouped.cost().fees)
         problem = ProblemBuilder(context.model, problem).require(cap).problem
-    said = [*([] if request.target is None else [f"the class is {request.target}"]), *moves.restrictions]
-    said += [] if request.max_changes is None else [f"at most {counted(request.max_changes, 'change')}"]
+        said.append(f"at most {counted(request.max_changes, 'change')}")
+    if margin:
+        said.append(f"each new number may be off by {100 * request.margin:.4g}% of its range")
     at_least, proved = 0.0, True
     for deadline in deadlines:
-        oracle = grouped.oracle if problem is grouped.problem else context.open(problem)
         # Some time is kept back to make the row readable, and more if it is also to be widened into a region.
-        best = oracle.minimize(box, cost, deadline.share(0.7 if request.region else 0.97), at_least)
+        solve = partial(_solved, question, deadline.share(0.7 if request.region or margin else 0.97), at_least)
+        problem, best = margin.refined(problem, solve, deadline) if margin else (problem, solve(problem, 0.0))
         at_least, proved = best.lower_bound, proved and best.proved
         asked = request if problem.constraints is grouped.problem.constraints else None
-        answered = context.answered(proved)
-        outcome = partial(Counterfactual, *answered, lower_bound=at_least, restrictions=tuple(said), request=asked)
+        answered, bounds = context.answered(proved), {"lower_bound": at_least, "tolerance": best.precision}
+        outcome = partial(Counterfactual, *answered, **bounds, restrictions=tuple(said), request=asked)
         if best.values is None:
             yield outcome(None)
             return
-        values = best.values
-        if cost is not distance:
-            values = _nearest_alike(oracle, grouped, box, distance, values, deadline)
-        point = readable(context, values, problem.judge, moves.space)
+        accepts = partial(_has_margin, margin, deadline) if margin else problem.judge
+        point = readable(context, best.values, accepts, moves.space)
         label = context.class_of(point)
-        row_cost = distance.of(np.append(point, values[len(point) :]), problem.space) if cost is distance else best.cost
+        row_cost = best.cost if request.cost == "l0" else cost_of(question, request, point)
         new_prediction = context.labels[label] if label >= 0 else None
         region = region_around(moves, point, label, deadline) if request.region and label >= 0 else None
         yield outcome(point, new_prediction=new_prediction, cost=best.cost, row_cost=row_cost, region=region)
@@ -135,31 +168,22 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
         said.append(f"not all of these change: {', '.join(context.subject.changes(point)) or 'nothing'}")
 
 
-def distance_factors(context: QueryContext, weights: Mapping[str, float] | None) -> tuple[Floats, Floats]:
-    """Each feature's fee and rate. A number costs its rate per unit, a category its fee, and filling a gap 1."""
-    gaps = np.isnan(context.row)
-    ordered = context.space.ordered[: len(gaps)]
-    factors = weights_of(weights, context.layout.names, np.where(ordered, 1 / context.reference.spreads, 1.0))
-    return np.where(ordered, gaps, factors), np.where(ordered & ~gaps, factors, 0.0)
+def _has_margin(margin: Margin, deadline: Deadline, point: Floats) -> bool | None:
+    return margin.holds(point, deadline)
 
 
-def _distance(context: QueryContext, grouped: GroupOracle, weights: Mapping[str, float] | None) -> Cost:
-    space = grouped.problem.space
-    fees, rates = (np.pad(factors, (0, len(space) - len(factors))) for factors in distance_factors(context, weights))
-    by_cell = fees[space.grid.owners]
-    by_cell[grouped.cells] = 0
-    spans = np.append(fees, rates[: len(context.reference.spreads)] * context.reference.spreads)
-    return Cost(by_cell, rates, grouped.values, spans[spans > 0].min(initial=1.0))
-
-
-def _nearest_alike(
-    oracle: Oracle, grouped: GroupOracle, box: Bools, distance: Cost, values: Floats, deadline: Deadline
-) -> Floats:
-    """Counting changes leaves their sizes open, so make them small."""
-    unchanged = set(range(len(grouped.groups))) - grouped.changed(values)
-    within = Deadline.after(min(deadline.remaining, 0.5))  # Smaller changes are a courtesy, and promise nothing.
-    nearest = oracle.minimize(box & grouped.box(unchanged), distance, within, known=values).values
-    return values if nearest is None else nearest
+def _solved(question: Question, deadline: Deadline, earlier: float, problem: Problem, at_least: float) -> Optimum:
+    """The optimum, given two lower bounds. Fees leave the sizes of its changes open, so those are then made small."""
+    context, grouped, box, terms = question.moves.context, question.grouped, question.box, question.norm.terms
+    oracle = grouped.oracle if problem is grouped.problem else context.open(problem)
+    best = minimize(oracle, context.open, box, question.norm, deadline, max(earlier, at_least))
+    if best.values is None or terms is question.distance:
+        return best
+    no_dearer = terms.fees <= terms.fees[problem.space.locate(best.values)][problem.space.grid.owners]
+    if len(grouped.groups):
+        no_dearer &= grouped.box(set(range(len(grouped.groups))) - grouped.changed(best.values))
+    within = Deadline.after(min(deadline.remaining, COURTESY))
+    return best._replace(values=oracle.minimize(box & no_dearer, question.distance, within, known=best.values).values)
 
 
 def _without_one(context: QueryContext, problem: Problem, point: Floats) -> list[CellSets]:

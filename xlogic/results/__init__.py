@@ -7,6 +7,7 @@ from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.explanation import Explanation
 from xlogic.results.properties import Fairness, Implication, Monotonicity
 from xlogic.results.reasons import Abductive, Contrastive, Enumeration, Listing, Membership
+from xlogic.results.robustness import Robustness
 from xlogic.results.scores import Attribution, Responsibility
 from xlogic.results.subject import Change
 from xlogic.results.summary import Summary

@@ -6,7 +6,7 @@ import pandas as pd
 
 from xlogic.results.base import Changed
 from xlogic.results.condition import Condition
-from xlogic.results.obligations import IsNearest, Obligations
+from xlogic.results.obligations import IsNearest, Obligations, Uncertifiable
 
 
 class Counterfactual(Changed):
@@ -16,6 +16,8 @@ class Counterfactual(Changed):
         new_prediction: The class of `row`.
         cost: The distance to the region in which the class flips. It is infinite if no row was found.
         lower_bound: It is proved that no counterfactual costs less.
+        tolerance: If it is proved, `cost` is at most this far above `lower_bound`. That is 1e-6, or up to 1e-3 where
+            the model's own rounding leaves the border between the classes that uncertain.
         row_cost: The cost of `row`, whose short decimals lie just inside that region.
         restrictions: What the schema and the call demanded beyond the domain, in words.
         region: If it was asked for, a `Condition` for each changed feature: how far the values may stray together.
@@ -24,13 +26,14 @@ class Counterfactual(Changed):
     new_prediction: Any = None
     cost: float = float("inf")
     lower_bound: float = 0.0
+    tolerance: float = 0.0
     row_cost: float = float("inf")
     restrictions: tuple[str, ...] = ()
     region: tuple[Condition, ...] | None = None
     request: Any = None  # This is None after the first of several, since no request says what the later ones avoid.
 
     reported: ClassVar[tuple[str, ...]] = ("new_prediction", "changes", "row", "cost", "lower_bound", "row_cost")
-    reported += ("entities", "restrictions", "region")
+    reported += ("tolerance", "entities", "restrictions", "region")
 
     @property
     def row(self) -> pd.DataFrame | None:
@@ -44,5 +47,7 @@ class Counterfactual(Changed):
 
     @property
     def obligations(self) -> Obligations:
+        if self.request and (self.request.margin or self.request.cost not in ("l1", "l0")):
+            return Uncertifiable("no claim states a margin, or a cost other than l1 and l0"), *self._witness
         nearest = IsNearest(self.subject, self.request, self.point, self.lower_bound, self.row_cost)
         return *((nearest,) if self.request else super().obligations), *self._witness

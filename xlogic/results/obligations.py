@@ -45,6 +45,14 @@ class IsNearest(NamedTuple):
     row_cost: float
 
 
+class IsRobust(NamedTuple):
+    """No change of numbers alone within less than `lower_bound` flips the class, and the change to `point` does."""
+
+    subject: Subject
+    lower_bound: float
+    point: Floats | None
+
+
 class HasResponsibility(NamedTuple):
     """Each group's responsibility lies within the bounds of its `Cause`."""
 

@@ -75,23 +75,17 @@ class CostBounds:
     def _offer(self, values: Floats) -> None:
         """Note a witness, after moving it as near to the origin as its leaves allow."""
         problem, cost = self.problem, self.cost
-        values = np.where(problem.continuous, values, problem.space.nearest(problem.space.locate(values), cost.origin))
+        values = _nearest_in_cells(problem, values, cost.origin)
         better = polished(problem, values, self.box, cost) if cost.rates[problem.continuous].any() else ()
         for point in values, *filter(problem.verdict, better):
             if (paid := cost.of(point, problem.space)) < self.upper:
                 self.best, self.upper = point, paid
 
     def _find_any(self, backend: "Backend", deadline: Deadline) -> None:
-        """Find some witness, and take back each of its changes that it does not need."""
         if isinstance(answer := backend.solve(self.box, deadline, Budget(self.cost)), Unsat):
             self.lower = self.searched = np.inf
-            return
-        values, origin = answer.values, self.cost.origin
-        for variable in np.flatnonzero(self.box[self.problem.space.locate(origin)] & (values != origin)):
-            trial = values.copy()
-            trial[variable] = origin[variable]
-            values = trial if self.problem.verdict(trial) else values
-        self._offer(values)
+        else:
+            self._offer(taken_back(self.problem, answer.values, self.cost.origin, self.box))
 
     def _settle(self, backend: "Backend", amount: float, deadline: Deadline) -> None:
         """Find the cheapest witness that costs at most this amount, or prove that there is none."""
@@ -118,3 +112,16 @@ class CostBounds:
                 self.lower = middle
             else:
                 doubtful = middle
+
+
+def taken_back(problem: Problem, values: Floats, origin: Floats, box: Bools) -> Floats:
+    """A witness without each change that it does not need, and with the others as small as their cells allow."""
+    for variable in np.flatnonzero(box[problem.space.locate(origin)] & (values != origin)):
+        trial = values.copy()
+        trial[variable] = origin[variable]
+        values = trial if problem.verdict(trial) else values
+    return _nearest_in_cells(problem, values, origin)
+
+
+def _nearest_in_cells(problem: Problem, values: Floats, origin: Floats) -> Floats:
+    return np.where(problem.continuous, values, problem.space.nearest(problem.space.locate(values), origin))

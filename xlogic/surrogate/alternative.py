@@ -10,7 +10,8 @@ import numpy as np
 from xlogic.arrays import Bools, Floats, same
 from xlogic.claims.rows import allowed, in_domain
 from xlogic.queries.context import QueryContext
-from xlogic.queries.counterfactual import Request, distance_factors
+from xlogic.queries.costs import distance_factors
+from xlogic.queries.counterfactual import Request
 
 MOST_TRIED, MOST_ROUNDS, VALUES_TRIED = 500, 60, 8  # Rows in a round; rounds; values of a feature in a round.
 
@@ -23,7 +24,7 @@ def alternative(
     own, data = context.row, context.reference.rows
     data = np.where(allowed(moves, data), data, own)
     seen = [np.unique(column) for column in data.T]
-    fees, rates = distance_factors(context, request.weights if request.cost == "l1" else None)
+    fees, rates = distance_factors(context, None if request.cost in ("l0", "quantile") else request.weights)
     most = np.inf if request.max_changes is None else request.max_changes
 
     def cheapest(rows: Floats) -> Floats | None:

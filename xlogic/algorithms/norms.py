@@ -1,0 +1,114 @@
+"""The cheapest witness under the Euclidean and the maximum norm. An oracle by itself minimises only sums of terms."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from xlogic.arrays import Bools, Floats
+from xlogic.clock import Deadline, OutOfTime
+from xlogic.model.space import Space
+from xlogic.problem.cost import PRECISION, Cost
+from xlogic.problem.problem import Problem
+from xlogic.solvers.knapsack import linear_optimum
+from xlogic.solvers.optimize import taken_back
+from xlogic.solvers.oracle import Optimum, Oracle, Sat, TooClose, Unsat
+
+Opener = Callable[[Problem], Oracle]
+# A bisection stops at this share of the radius, which is well within the precision that is promised.
+NARROWEST = PRECISION / 10
+
+
+class Norm(NamedTuple):
+    """The norm of a cost's terms, one for each variable. `order` is 1, 2 or infinity."""
+
+    terms: Cost
+    order: float = 1
+
+    def of(self, values: Floats, space: Space) -> float:
+        return float(np.linalg.norm(self.terms.each(values, space), self.order))
+
+
+def minimize(
+    oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline, at_least: float = 0.0
+) -> Optimum:
+    """`reopen` gives an oracle of the same kind for another problem."""
+    if norm.order == 1:
+        return oracle.minimize(box, norm.terms, deadline, at_least)
+    values, lower = (_least_squares if norm.order == 2 else _least_maximum)(oracle, reopen, box, norm, deadline)
+    cost = np.inf if values is None else norm.of(values, oracle.problem.space)
+    return Optimum(values, cost, min(max(lower, at_least), cost), PRECISION * norm.terms.size(cost))
+
+
+def solve_between(
+    oracle: Oracle, reopen: Opener, box: Bools, low: Floats, high: Floats, deadline: Deadline
+) -> Sat | Unsat:
+    """Solve in the part of a box in which each variable lies between bounds, or is missing."""
+    problem, space = oracle.problem, oracle.problem.space
+    space = space.limited(low, high, space.unit, space.anchor)
+    if not space.grid.holding(box := box & space.open).all():
+        return Unsat()
+    answer = (reopen(replace(problem, space=space)) if problem.continuous.any() else oracle).solve(box, deadline)
+    return answer if isinstance(answer, Unsat) else Sat(space.nearest(space.locate(answer.values), answer.values))
+
+
+def _least_squares(
+    oracle: Oracle, _: Opener, box: Bools, norm: Norm, deadline: Deadline
+) -> tuple[Floats | None, float]:
+    """The sum of squares is a sum of fees where only cells matter, and a quadratic knapsack for a linear model.
+
+    Otherwise those two still bound it from below, and give witnesses.
+    """
+    problem, terms, space = oracle.problem, norm.terms, oracle.problem.space
+    found = [linear_optimum(problem, box, terms, deadline.turn(2), squared=True)] if problem.sloped.any() else []
+    if not any(one and one.proved for one in found):
+        fees = Cost(terms.least(space) ** 2, 0 * terms.rates, terms.origin, terms.scale**2)
+        found.append(oracle.minimize(box, fees, deadline.turn(2) if problem.continuous.any() else deadline))
+        if problem.continuous.any():  # Fees leave a value anywhere in its cell, and the l1 optimum is often nearer.
+            found.append(oracle.minimize(box, terms, deadline)._replace(lower_bound=0.0))
+    points = [one.values for one in found if one and one.values is not None]
+    lower = max(one.lower_bound for one in found if one)
+    return min(points, key=lambda values: norm.of(values, space), default=None), lower**0.5
+
+
+def _least_maximum(
+    oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline
+) -> tuple[Floats | None, float]:
+    """Bisection on the radius.
+
+    Where only cells matter, the optimum is what some cell costs, so only those are tried.
+    """
+    problem, terms, space = oracle.problem, norm.terms, oracle.problem.space
+    least, origin, is_discrete = (
+        terms.least(space),
+        np.nan_to_num(terms.origin),
+        not terms.rates[problem.continuous].any(),
+    )
+    radii = np.append(np.unique(least[box]), np.inf)
+
+    def within(radius: float) -> Sat | Unsat:
+        if is_discrete:
+            return oracle.solve(box & (least <= radius), deadline)
+        reach = np.divide(radius, terms.rates, out=np.full(len(space), np.inf), where=terms.rates > 0)
+        return solve_between(oracle, reopen, box & (terms.fees <= radius), origin - reach, origin + reach, deadline)
+
+    best, upper, lower, searched, radius = None, np.inf, 0.0, 0.0, np.inf
+    with suppress(OutOfTime):
+        while searched < upper * (1 - NARROWEST) and (
+            best is None or upper - searched > NARROWEST * terms.scale / 1000
+        ):
+            answer = None
+            with suppress(TooClose):
+                answer = within(radius)
+            if isinstance(answer, Sat):
+                best = taken_back(problem, answer.values, terms.origin, box)
+                upper = norm.of(best, space)
+            else:
+                searched = radii[np.searchsorted(radii[:-1], radius, "right")] if is_discrete else radius
+                lower = searched if answer is not None else lower
+            radius = (searched + upper) / 2
+            if is_discrete and searched < upper:
+                radius = (left := radii[(searched <= radii) & (radii < upper)])[len(left) // 2]
+    return best, lower
