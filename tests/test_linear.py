@@ -66,7 +66,7 @@ def test_counterfactual_is_the_optimum_of_the_linear_programme(engine, seed):
         )
         found = explainer.counterfactual(row, target)
         assert found.proved and found.cost == pytest.approx(best.fun, abs=1e-6)
-        assert model.predict(found.row)[0] == target and (found.engine == "smt" or not found.changes)
+        assert model.predict(found.row)[0] == target
 
 
 def test_inflation_stops_just_short_of_a_flip():

@@ -20,7 +20,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, above
 from xlogic.clock import Deadline
-from xlogic.model.space import Space, _round_up, on_lattice
+from xlogic.model.space import Space, on_lattice
 from xlogic.problem.cost import PRECISION, Cost
 from xlogic.problem.problem import Problem, Sum
 from xlogic.solvers.oracle import Optimum
@@ -69,7 +69,7 @@ def linear_optimum(
 
 
 def _is_plain(total: Sum) -> bool:
-    return not (len(total.trees) or total.implied or getattr(total, "curves", ()))
+    return not (len(total.trees) or total.implied or total.curves)
 
 
 class Knapsack:
@@ -149,7 +149,7 @@ class Knapsack:
         on_way = short.values + min(share, 1.0) * (enough.values - short.values)
         values = np.where(
             space.ordered & ~np.isnan(on_way),
-            rising * _round_up(rising * on_way, space.unit, rising * space.anchor, space.single),
+            space.rounded(np.arange(len(space)), on_way, rising),
             enough.values,
         )
         cells = space.locate(values)

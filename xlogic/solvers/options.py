@@ -16,7 +16,6 @@ class Options:
     batched_deletion: bool = True  # Run a whole deletion in compiled code, and try several groups at once.
     bitset_search: bool = True  # Settle small budgets of changes under the plain bound, on bit sets.
     cut_first: bool = True  # On two points, first try to refute the difference cut alone.
-    relaxed_bound: bool = False
     knapsack: bool = True  # Minimise over one linear sum by a method of its own, and leave only the rest to SMT.
     known_duals: bool = True  # Skip the oracle call when the groups to be dropped contain a known CXp or AXp.
     rough_cxps: bool = True  # Where CXps only guide a search for AXps, do not prove them minimal.

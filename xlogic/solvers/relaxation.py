@@ -6,22 +6,18 @@ relaxation is an answer if some values in its cells really are a witness. Only w
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from xlogic.arrays import Bools, Floats
-from xlogic.clock import Deadline, OutOfTime
+from xlogic.clock import Deadline
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.solvers.backend import Backend, Candidate
 from xlogic.solvers.fast_deletion import Deletion, FastDeletion
-from xlogic.solvers.oracle import NoProof, Optimum, Sat, Unsat
+from xlogic.solvers.oracle import NoProof, Sat, Unsat
 from xlogic.solvers.polishing import polished
-
-RELAXED_BOUND = 0.2  # The share of a minimisation's time that may go to the optimum over cells.
-LEAST_GAIN = 1e-5  # That optimum is only a start, so it is not worth finding more exactly than this.
 
 
 class Relaxation(Backend, FastDeletion):
@@ -42,15 +38,6 @@ class Relaxation(Backend, FastDeletion):
         if prove and isinstance(answer, Sat):
             raise NoProof
         return answer
-
-    def minimize(
-        self, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
-    ) -> Optimum:
-        if self.options.relaxed_bound and cost.rates[self.problem.sloped].any():
-            with suppress(OutOfTime):
-                lower, rough = self._optimum_over_cells(box, cost, deadline.share(RELAXED_BOUND))
-                at_least, known = max(at_least, lower), rough if known is None else known
-        return super().minimize(box, cost, deadline, at_least, known)
 
     def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
         problem, space = self.problem, self.problem.space
@@ -90,14 +77,6 @@ class Relaxation(Backend, FastDeletion):
                 slopes = total.slopes[cells]
                 yield np.where(slopes > 0, space.high[cells], np.where(slopes < 0, space.low[cells], near))
         yield from polished(self.problem, near, box, cost)
-
-    def _optimum_over_cells(self, box: Bools, cost: Cost, deadline: Deadline) -> tuple[float, Floats | None]:
-        """A lower bound, and perhaps a witness. Both are tight where a curve has cut a term into many cells."""
-        space, budget, rough, least = self.problem.space, Budget(cost), None, cost.least(self.problem.space)
-        for found in self.discrete.candidates(box, budget, deadline):
-            if isinstance(found, Candidate):
-                rough, budget.amount = found.values, least[space.locate(found.values)].sum() - LEAST_GAIN
-        return max(budget.amount, 0.0), None if rough is None else self._realised(rough, box, Budget(cost))
 
     def delete_in_batches(self, deletion: Deletion, deadline: Deadline) -> None:
         """A single sum does reach the best of each cell, so then the relaxation is exact and can do the deletion."""
