@@ -229,15 +229,19 @@ class Source:
         try:
             with warnings.catch_warnings(action="ignore"):
                 if self._bands and self.spec.score:
-                    scores = np.asarray(getattr(model, self.spec.score.method)(table))
-                    return self._bands.classify(scores.reshape(len(table), -1)[:, -1])
+                    scores = np.asarray(getattr(model, self.spec.score.method)(table)).reshape(len(table), -1)[:, -1]
+                    return self._where_scored(self._bands.classify(scores), scores)
                 if self.threshold is None:
                     return np.asarray(model.predict(table)).ravel()
                 scores = np.asarray(getattr(model, self._method)(table)).reshape(len(table), -1)[:, -1]
-                return self.spec.labels[(scores >= self.threshold).astype(int)]
+                return self._where_scored(self.spec.labels[(scores >= self.threshold).astype(int)], scores)
         except Exception as error:  # Each library has its own error types.
             reason = str(error).strip().partition("\n")[0]
             raise DataError(f"the model rejects this input: {reason}") from error
+
+    def _where_scored(self, classes: Array, scores: Array) -> Array:
+        is_unscored = self.spec.may_abstain and np.isnan(scores).any()
+        return np.where(np.isnan(scores), None, classes.astype(object)) if is_unscored else classes  # type: ignore[call-overload]
 
 
 class _Inputs(NamedTuple):

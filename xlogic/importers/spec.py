@@ -88,6 +88,7 @@ class ModelSpec:
     on_one_score: "Callable[[ModelSpec, int], ModelSpec] | None" = None
     native: Any = None  # For a bare booster, this has the `predict` and `predict_proba` of a wrapper.
     limits: Limits = field(default_factory=Limits)  # If there are any, `native` is the model without them.
+    may_abstain: bool = False  # Outside its domain, the model gives None or a score of NaN, and does not raise.
     prepared_width: int | None = None  # The number of columns that `prepare` makes, if it is not `width`.
     score: Score | None = None  # A regressor has this in place of `labels`. Its terms all feed score 1, of two.
     points: "ModelSpec | None" = None  # A classifier's own score, as a regressor. Bands cut that, not a probability.

@@ -58,7 +58,10 @@ class ModelJudge(SearchingJudge):
                 edges = [end for end in edges if end % 1 == 0 and abs(end) <= 2**53]
             edges += [np.nan] * world.may_be_missing(f)
             columns.append(random.choice(np.array(edges or world.shown[0].row[f : f + 1], float), SAMPLE))
-        return np.stack(columns, axis=1)
+        rows = np.stack(columns, axis=1)
+        if not self.declared.source.spec.limits.constraints:
+            return rows
+        return rows[[_obeys_constraints(world, row) for row in rows.tolist()]]  # Other rows may have no class.
 
     def _predict(self, rows: Floats) -> Ints:
         """Each row's class. A value that its type cannot hold widens its whole column, so such rows go apart."""
@@ -76,6 +79,14 @@ class ModelJudge(SearchingJudge):
                 raise Invalid(f"a row of its domain cannot be replayed: {error}") from None
             classes[batches == batch] = list(map(labels.index, answers.tolist()))
         return classes
+
+
+def _obeys_constraints(world: World, row: list[float]) -> bool:
+    try:
+        world.locate([None if np.isnan(value) else value for value in row])
+    except Invalid:
+        return False
+    return True
 
 
 @contextmanager

@@ -23,4 +23,4 @@ def obeys(world: World, layout: Layout, constraint: Constraint) -> bool:
     if lowering.comparisons or len(finer.tops) > len(grid.tops):
         return False
     own = (world.box({f: edges_of(cells).reshape(-1, 2).tolist() for f, cells in box.items()}) for box in boxes)
-    return [box for box in own if meets(box, world.open)] in world.rules
+    return [box for box in own if meets(box, world.open)] in world.constraints

@@ -67,6 +67,7 @@ class Body:
             prepare=self.prepare,
             prepared_width=len(self.places),
             limits=Limits(frozenset(wholes), self.constraints),
+            may_abstain=True,
             digest=self.digest,
         )
 
