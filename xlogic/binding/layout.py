@@ -20,9 +20,8 @@ from xlogic.model.frames import by_name, occurring, sparse_table
 from xlogic.schema import Attribute, Mapping
 
 NOT_READ = "(not read)"
-MOST_IDLE_LEVELS = (
-    20  # A category with fewer keeps its levels even if no split tests it, so that conditions can name them.
-)
+# A category with fewer keeps its levels even if no split tests it, so that conditions can name them.
+MOST_IDLE_LEVELS = 20
 
 
 def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> pd.DataFrame:
