@@ -20,7 +20,7 @@ from xlogic.model.trees import LEAF
 # An axis is one variable of one test. Its `groups` plus a cell is a place in `Tables.groups`, and its `slices` plus a
 # group is the number of a slice.
 AXIS = np.dtype([(name, "i8") for name in ("variable", "size", "stride", "groups", "slices")])
-SLICE = np.dtype([("digest", "u8"), ("rights", "i8"), ("entries", "i8")])
+SLICE = np.dtype([("digest", "u8"), ("marked", "i8"), ("is_present", "?"), ("is_mixed", "?")], align=True)
 UNDECIDED = 2  # In place of the side, 0 or 1, that a test sends a whole box to.
 GROWTH = 2.0  # A guess at the factor by which each variable of an undecided test multiplies the leaves.
 RESTORE = -2  # In place of a parent: the entry only gives a variable its earlier cells again.
@@ -61,22 +61,27 @@ def _grow(
     """A line for each new node, depth first (parent, side, variable, number of toggles, old node), and the toggles."""
     box = [np.arange(cell_starts[v], cell_starts[v + 1]) for v in range(len(cell_starts) - 1)]
     lines, toggles = [0][:0], [0][:0]
-    pending = [(-1, 0, root, 0, box[0]) for root in starts[-2::-1]]
+    # An entry gives a variable its cells, and their kinds. Those are halved until each has a node of its own.
+    none = np.zeros(1, np.int64)
+    pending = [(-1, 0, root, 0, box[0], none) for root in starts[-2::-1]]
     while pending and len(lines) <= 5 * most_nodes:
-        parent, side, node, changed, cells = pending.pop()
-        box[changed] = cells
+        parent, side, node, variable, cells, kinds = pending.pop()
+        box[variable], known = cells, len(toggles)
         if parent == RESTORE:
             continue
-        node, undecided = _undecided(tables, slices, tests, children, node, box)
-        variable, known = LEAF, len(toggles)
-        if undecided:
-            variable, is_right = _best_split(tables, slices, undecided, box)
-            cells, own = box[variable], len(lines) // 5
-            # The first cell goes left, and cells outside the box go with their neighbours.
-            toggles.extend([cells[k] for k in range(1, len(cells)) if is_right[k] != is_right[k - 1]])
-            pending.append((RESTORE, 0, 0, variable, cells))
-            pending.append((own, 1, node, variable, cells[is_right]))
-            pending.append((own, 0, node, variable, cells[~is_right]))
+        if kinds.min() == kinds.max():
+            node, undecided = _undecided(tables, slices, tests, children, node, box)
+            if not undecided:
+                lines.extend([parent, side, LEAF, 0, node])
+                continue
+            variable, kinds = _best_split(tables, slices, undecided, box)
+            cells = box[variable]
+            pending.append((RESTORE, 0, 0, variable, cells, none))
+        own, is_right = len(lines) // 5, 2 * kinds > kinds.min() + kinds.max()
+        # Kinds are numbered as they come, so the first cell goes left. Cells outside the box go with their neighbours.
+        toggles.extend([cells[k] for k in range(1, len(cells)) if is_right[k] != is_right[k - 1]])
+        pending.append((own, 1, node, variable, cells[is_right], kinds[is_right]))
+        pending.append((own, 0, node, variable, cells[~is_right], kinds[~is_right]))
         lines.extend([parent, side, variable, len(toggles) - known, node])
     return np.array(lines).reshape(-1, 5), np.array(toggles)
 
@@ -101,34 +106,47 @@ def _undecided(
 @compiled
 def _survey(tables: Tables, slices: Array, test: int, box: list[Ints]) -> int:
     """Note a test's slices in a box, and return the side that it sends the box to."""
-    axes, offsets = tables.axes[tables.axis_starts[test] : tables.axis_starts[test + 1]], [0]
+    axes, offsets = tables.axes[tables.axis_starts[test] : tables.axis_starts[test + 1]], np.zeros(1, np.int64)
     for axis in axes:
-        is_present = np.zeros(axis.size, np.bool_)
-        for cell in box[axis.variable]:
-            is_present[tables.groups[axis.groups + cell]] = True
-        offsets = [
-            offset + group * axis.stride for offset in offsets for group in range(axis.size) if is_present[group]
-        ]
-        for own in slices[axis.slices : axis.slices + axis.size]:
-            own.digest, own.rights, own.entries = 0, 0, 0
-    rights = 0
+        offsets = _extended(offsets, axis, tables.groups, box[axis.variable], slices)
+    sides, rights = tables.sides[tables.starts[test] :], 0
     for offset in offsets:
-        rights += tables.sides[tables.starts[test] + offset]
+        rights += sides[offset]
     if rights == 0 or rights == len(offsets):
         return min(rights, 1)
+    rarer = 2 * rights < len(offsets)  # Either side tells the slices apart, and most tables are nearly constant.
     for offset in offsets:
-        is_right = tables.sides[tables.starts[test] + offset]
-        for axis in axes:
+        for axis in axes if sides[offset] == rarer else axes[:0]:
             group = offset // axis.stride % axis.size
             own = slices[axis.slices + group]
-            own.digest += _scrambled(np.uint64(offset - group * axis.stride + 1)) * np.uint64(is_right)
-            own.rights, own.entries = own.rights + is_right, own.entries + 1
+            own.digest += _scrambled(np.uint64(offset - group * axis.stride + 1))
+            own.marked += 1
+    for axis in axes:
+        entries = len(offsets) // slices["is_present"][axis.slices : axis.slices + axis.size].sum()
+        for own in slices[axis.slices : axis.slices + axis.size]:
+            own.is_mixed = 0 < own.marked < entries
     return UNDECIDED
 
 
 @compiled
-def _best_split(tables: Tables, slices: Array, undecided: list[int], box: list[Ints]) -> tuple[int, Bools]:
-    """The variable to split, and which of its cells in the box go right."""
+def _extended(offsets: Ints, axis: np.record, groups: Ints, cells: Ints, slices: Array) -> Ints:
+    """Some offsets into a table, each with each group of these cells along one more axis. Its slices are reset."""
+    own, count = slices[axis.slices : axis.slices + axis.size], 0
+    for one in own:
+        one.digest, one.marked, one.is_present = 0, 0, False
+    for cell in cells:
+        count += not own[groups[axis.groups + cell]].is_present
+        own[groups[axis.groups + cell]].is_present = True
+    extended, end = np.empty(len(offsets) * count, np.int64), 0
+    for group in range(axis.size):
+        for offset in offsets if own[group].is_present else offsets[:0]:
+            extended[end], end = offset + group * axis.stride, end + 1
+    return extended
+
+
+@compiled
+def _best_split(tables: Tables, slices: Array, undecided: list[int], box: list[Ints]) -> tuple[int, Ints]:
+    """The variable to split, and the kind of each of its cells in the box."""
     telling = [(0, 0)][:0]  # Each axis whose slices differ, with the number of such axes in its test.
     for test in undecided:
         axes = range(tables.axis_starts[test], tables.axis_starts[test + 1])
@@ -136,15 +154,15 @@ def _best_split(tables: Tables, slices: Array, undecided: list[int], box: list[I
         for a in differing:
             telling.append((a, len(differing)))  # numba cannot type this as an `extend`.
     variables = [tables.axes[a]["variable"] for a, _ in telling]
-    least, variable, is_right = np.inf, LEAF, np.zeros(0, np.bool_)
+    least, variable, best = np.inf, LEAF, np.zeros(0, np.int64)
     for place, v in enumerate(variables):
         if variables.index(v) == place:
             own = [telling[k] for k in range(len(telling)) if variables[k] == v]
             kinds, count, growth = _kinds(tables, slices, own, box[v])
             if count > 1 and growth < least:
-                least, variable, is_right = growth, v, kinds >= count // 2
+                least, variable, best = growth, v, kinds
     assert variable != LEAF  # It would take a collision of 64-bit digests.
-    return variable, is_right
+    return variable, best
 
 
 @compiled
@@ -159,8 +177,7 @@ def _kinds(tables: Tables, slices: Array, axes: list[tuple[int, int]], cells: In
             kind = digests.index(digest) if digest in digests else len(digests)
         if kind == len(digests):
             for a, variables in axes:
-                own = _slice_at(tables, slices, a, cell)
-                share /= GROWTH if 0 < own.rights < own.entries else GROWTH**variables
+                share /= GROWTH if _slice_at(tables, slices, a, cell).is_mixed else GROWTH**variables
             digests.append(digest)
             growth += share
         kinds[place] = kind
@@ -177,7 +194,7 @@ def _differ(axis: np.record, slices: Array) -> bool:
     """Whether a test depends on a variable within the box that was last surveyed."""
     seen, digest = False, np.uint64(0)
     for own in slices[axis.slices : axis.slices + axis.size]:
-        if own.entries:
+        if own.is_present:
             if seen and own.digest != digest:
                 return True
             seen, digest = True, own.digest
