@@ -10,6 +10,7 @@ from xlogic.importers.registry import importer_of, library_of
 from xlogic.importers.spec import ModelSpec, ranker, reading, require_fitted
 
 INSTEAD = {
+    "AdaBoostRegressor": "its prediction is a median and not a sum, so use GradientBoostingRegressor",
     "OneVsRestClassifier": "fit the classifier inside it on all the classes",
     "OneVsOneClassifier": "fit the classifier inside it on all the classes",
 }
