@@ -24,13 +24,14 @@ from xlogic.claims.whole import conjuncts
 from xlogic.clock import Deadline, seconds_of
 from xlogic.core import NO_ROW, Core
 from xlogic.dmn.table import TableRule
-from xlogic.errors import DataError, SchemaError
+from xlogic.errors import DataError, QueryError, SchemaError
 from xlogic.importers.source import Source
 from xlogic.presentation import captioned
 from xlogic.queries import membership
 from xlogic.queries.abductive import abductive
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, listed
 from xlogic.queries.contrastive import contrastive
+from xlogic.queries.counted_reasons import precise_reason, principal_reasons
 from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.enumeration import attribution
 from xlogic.queries.expected_responsibility import expected_responsibility
@@ -160,9 +161,10 @@ class Explainer:
         prefer: Names = (),
         exclude: Names = (),
         radius: float | None = None,
+        precision: float | None = None,
         level: str = "feature",
         time_limit: Seconds = None,
-    ) -> results.Abductive:
+    ) -> results.Abductive | results.CountedReason:
         """A sufficient reason, or AXp: a minimal set of features whose values force the prediction.
 
         Args:
@@ -172,7 +174,13 @@ class Explainer:
             prefer: Features to keep in it for as long as possible.
             exclude: Features to do without.
             radius: Let a free number move by only this share of its range in the data. A free category takes any level.
+            precision: Give instead a `CountedReason` that reaches this precision on the data, and from which no
+                feature can be dropped. It forces nothing, and goes with none of the options above.
         """
+        if precision is not None:
+            if smallest or inflate or listed(prefer) or listed(exclude) or weights is not None or radius is not None:
+                raise QueryError("precision cannot go with smallest, weights, inflate, prefer, exclude or radius")
+            return self.core.ask(row, level, time_limit, precise_reason, precision)
 
         def query(context: QueryContext, deadline: Deadline) -> results.Abductive:
             context = context if radius is None else within_radius(context, radius)
@@ -183,6 +191,12 @@ class Explainer:
             return inflated(context, reason, deadline) if inflate else reason
 
         return self.core.ask_at_any_level(row, level, time_limit, query)
+
+    def principal_reasons(
+        self, row: Any, count: int = 4, *, level: str = "feature", time_limit: Seconds = None
+    ) -> results.PrincipalReasons:
+        """At most `count` features that do most for the prediction, by their precision on the data."""
+        return self.core.ask(row, level, time_limit, principal_reasons, count)
 
     def contrastive(
         self,
@@ -257,7 +271,8 @@ class Explainer:
             weights: By name, another cost of a unit or of a changed category.
             immutable: Features that must not change, besides the schema's.
             max_changes: How many features may change.
-            limits: By name, a dict with a `direction` (`"up"` or `"down"`), `min`, `max` or `step` for the new value.
+            limits: By name, a dict with a `direction` (`"up"` or `"down"`), `min`, `max`, `step` or list of `values`
+                for the new value.
             region: Also find how far the new values may stray together.
             allow_protected: True, or the names of the protected features that may change.
             margin: The class must also hold when each changed number is off by up to this share of its range.

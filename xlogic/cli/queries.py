@@ -43,11 +43,15 @@ def register(commands: Any) -> None:
 
     weights: dict[str, Any] = SEVERAL | {"type": _weight, "metavar": "FEATURE=W"}
     summary = "a sufficient reason: features whose values force the prediction"
-    reasons = command("abductive", summary, _sets("weights", "inflate", "radius"))
+    reasons = command("abductive", summary, _sets("weights", "inflate", "radius", "precision"))
     _add_set_options(reasons)
     reasons.add_argument("--weights", **weights, help="find one of least weight; other features weigh 1")
     reasons.add_argument("--inflate", action="store_true", help="widen each condition as far as it suffices")
     reasons.add_argument("--radius", type=float, metavar="R", help="let a free number move only R times its range")
+    reasons.add_argument("--precision", type=float, metavar="P", help="only reach this precision, counted on the data")
+    summary = "the few features that do most for the prediction, counted on the data"
+    add = command("principal-reasons", summary, _asking("count")).add_argument
+    add("--count", type=int, metavar="N", help="give at most N (default: 4)")
     _add_set_options(command("contrastive", "features whose change can flip the prediction", _sets()))
 
     add = command("counterfactual", "the nearest row of another class", _counterfactual).add_argument
@@ -128,7 +132,7 @@ def _asking(*names: str) -> Callable[[Namespace], int]:
 
     def run(args: Namespace) -> int:
         explainer, row = load_row(args)
-        result = getattr(explainer, args.command)(row, **_options(args, names))
+        result = getattr(explainer, args.command.replace("-", "_"))(row, **_options(args, names))
         _show(args, result)
         _save(args, result)
         return exit_status([getattr(result, "holds", True)])

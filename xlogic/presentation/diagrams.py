@@ -37,7 +37,7 @@ def _layer(answer: results.Result) -> Layer:
     match answer:
         case results.Explanation():
             return overlaid(map(_layer, (answer.abductive, answer.counterfactual, answer.responsibility)))
-        case results.Abductive():
+        case results.Abductive() | results.CountedReason():
             return Layer(marked=tuple(condition.feature for condition in answer.conditions))
         case results.Membership(explanation=results.Result() as explanation):
             return _layer(explanation)

@@ -81,6 +81,8 @@ class Reference:
     spreads: Floats  # Each number's range, or 1 if it has none.
     medians: Floats
     labels: tuple[Any, ...]
+    # What queries have worked out from the data, for every row. Each key starts with the function that fills it.
+    memo: dict[Hashable, Any] = field(default_factory=dict)
     _sorted: dict[int, Floats] = field(default_factory=dict)
 
     def sorted_column(self, v: int) -> Floats:

@@ -8,12 +8,15 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.errors import QueryError, suggestion
+from xlogic.model.features import Feature
 from xlogic.model.space import Space
 from xlogic.problem.constraints import around
 from xlogic.queries.context import QueryContext, listed, place_of
+from xlogic.render.values import joined, shown
 from xlogic.schema import Attribute
 
-LIMITS = ("direction", "min", "max", "step")
+LIMITS = ("direction", "min", "max", "step", "values")
+MOST_LISTED = 4  # More of a feature's allowed values than this would swamp the other restrictions.
 # These are the reasons for which a feature is held.
 IMMUTABLE, PROTECTED = "immutable", "protected"
 DERIVED, SOURCE = "derived, with no formula to recompute it by", "a derived feature depends on it"
@@ -50,7 +53,7 @@ def moves_allowed(
             limits[v] = _checked(context, layout.names[v], {**limits.get(v, {}), "step": attribute.step})
     bounded = {v: own for v, own in limits.items() if own.keys() - {"direction"}}
     if bounded:
-        context = context.finer({v: around([context.values[v]]) for v in bounded})
+        context = context.finer({v: around([context.values[v], *_codes(context, v, bounded[v])]) for v in bounded})
     space = _limited(context, bounded) if bounded else context.space
     held = _held(context, attributes, immutable, allow_protected)
     said = [
@@ -70,11 +73,18 @@ def moves_allowed(
                 (low if direction == "up" else high)[v] = context.values[v]
             said.append(f"{feature.name} only goes {direction}")
         bounds = bounded.get(v, {}).items()
-        said += [f"a new {feature.name} has {key} {value:.15g}" for key, value in bounds if key != "direction"]
+        said += [f"a new {feature.name} {_in_words(key, value)}" for key, value in bounds if key != "direction"]
     box[context.cells], missing[context.cells] = True, False
     if (box & missing).any():  # Otherwise the domain's own assumptions say so.
         said.append("no value is made missing")
     return Moves(context, space, box & ~missing, low, high, held, tuple(said))
+
+
+def _in_words(key: str, limit: Any) -> str:
+    if key != "values":
+        return f"has {key} {limit:.15g}"
+    choices = joined(map(shown, limit), " or ")
+    return f"is {choices}" if 0 < len(limit) <= MOST_LISTED else f"is one of {len(limit)} given values"
 
 
 def features_named(context: QueryContext, names: Iterable[str], argument: str) -> set[int]:
@@ -130,6 +140,8 @@ def _checked(context: QueryContext, name: str, limits: Mapping[str, Any]) -> Map
         if key == "direction":
             if value not in ("up", "down"):
                 raise QueryError(f"the direction of {name!r} is {value!r}; choose 'up' or 'down'")
+        elif key == "values":
+            _require_values(context.layout.features[v], value)
         elif not context.space.ordered[v]:
             raise QueryError(f"{name!r} is a category, so it has no {key}")
         elif not isinstance(value, int | float | np.number) or np.isnan(value):
@@ -139,6 +151,20 @@ def _checked(context: QueryContext, name: str, limits: Mapping[str, Any]) -> Map
     if limits.get("min", -np.inf) > limits.get("max", np.inf):
         raise QueryError(f"the min of {name!r} is above its max")
     return limits
+
+
+def _require_values(feature: Feature, values: Any) -> None:
+    if not isinstance(values, list | tuple):
+        raise QueryError(f"the values of {feature.name!r} are {values!r}; give a list")
+    for value in values:
+        if feature.levels is None and not (isinstance(value, int | float | np.number) and np.isfinite(value)):
+            raise QueryError(f"the values of {feature.name!r} hold {value!r}; each must be a finite number")
+        if feature.levels is not None and value not in feature.levels:
+            raise QueryError(f"{feature.name!r} has no level {value!r}; {suggestion(value, feature.levels)}")
+
+
+def _codes(context: QueryContext, v: int, limits: Mapping[str, Any]) -> list[float]:
+    return list(map(context.layout.features[v].encode, limits.get("values", ())))
 
 
 def _limited(context: QueryContext, limits: Mapping[int, Mapping[str, Any]]) -> Space:
@@ -153,7 +179,11 @@ def _limited(context: QueryContext, limits: Mapping[int, Mapping[str, Any]]) -> 
     limited = space.limited(low, high, unit, anchor)
     is_own = np.isin(np.arange(len(space.open)), context.cells[list(limits)])
     lows, highs = np.where(is_own, space.low, limited.low), np.where(is_own, space.high, limited.high)
-    return replace(limited, open=limited.open | is_own, low=lows, high=highs)
+    is_open = limited.open.copy()
+    for v in (v for v, own in limits.items() if "values" in own):
+        cells = space.grid.cells(v)
+        is_open[cells] &= np.isin(space.low[cells], _codes(context, v, limits[v]))
+    return replace(limited, open=is_open | is_own, low=lows, high=highs)
 
 
 def _behind(context: QueryContext, v: int, direction: str) -> Bools:

@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from xlogic.results.base import Answer, Result
 from xlogic.results.condition import Condition
+from xlogic.results.counted import CountedReason, PrincipalReasons
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.explanation import Explanation
 from xlogic.results.properties import Fairness, Implication, Monotonicity

@@ -8,6 +8,14 @@ import pandas as pd
 from xlogic.results.base import Changed, Result
 from xlogic.results.condition import Condition
 from xlogic.results.obligations import BoxImpliesClass, IsAxp, IsCxp, Obligations, Supporting
+from xlogic.results.subject import Subject
+
+
+def exact_conditions(subject: Subject, fixed: Sequence[str]) -> tuple[Condition, ...]:
+    """The row's values of the features that some groups hold. A derived feature is held only by all its groups."""
+    free = subject.members(subject.mapping.groups(subject.level).keys() - fixed)
+    held = (name for name in subject.members(fixed) if name not in free)
+    return tuple(Condition.exactly(name, subject.value(subject.layout.index[name])) for name in held)
 
 
 class FeatureSet(Result):
@@ -44,10 +52,7 @@ class Abductive(FeatureSet):
         """A `Condition` for each feature that is held."""
         if self.wider:
             return self.wider.conditions or ()
-        subject, fixed = self.subject, self.features or ()
-        free = subject.members(subject.mapping.groups(self.level).keys() - fixed)
-        held = (name for name in subject.members(fixed) if name not in free)
-        return tuple(Condition.exactly(name, subject.value(subject.layout.index[name])) for name in held)
+        return exact_conditions(self.subject, self.features or ())
 
     @property
     def obligations(self) -> Obligations:
