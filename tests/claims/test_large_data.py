@@ -27,7 +27,8 @@ def test_every_block_counts(fitted):
     verdict = explainer.fairness("g", "a > 22")
     assert verdict.all_affected and list(verdict.affected) == np.flatnonzero(flips).tolist()
     tally = explainer.verify_rule("a > 22", True).on_data
-    assert tally.complete and tally == ((data.a > 22).sum(), (~classes[data.a > 22]).sum())
+    assert tally.complete
+    assert (tally.covered, tally.failures) == ((data.a > 22).sum(), (~classes[data.a > 22]).sum())
 
 
 def test_out_of_time_at_most_one_block_is_read(fitted, monkeypatch):
