@@ -138,11 +138,11 @@ class Source:
         nodes = spec.body
         if not isinstance(nodes, Nodes) or not any(dtype.kind in "iu" for dtype in dtypes):
             return set()
-        sizes = abs(nodes.thresholds)
-        if not len(large := nodes.threshold_nodes[(sizes >= 2**24) & (sizes <= 2**64)]):
+        tested, thresholds = nodes.column_cuts()
+        if not len(large := tested[(abs(thresholds) >= 2**24) & (abs(thresholds) <= 2**64)]):
             return set()
         columns, _ = self._branch(spec, [replace(_root(j, dtype), framed=framed) for j, dtype in enumerate(dtypes)])
-        return {columns[j].source for j in np.unique(nodes.column[large]) if columns[j].cast_once}
+        return {columns[j].source for j in np.unique(large) if columns[j].cast_once}
 
     @_offering_a_surrogate()
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
