@@ -177,6 +177,21 @@ def test_a_margin_passes_over_a_narrow_region_of_real_numbers():
     assert model.predict(pd.DataFrame({"x": found.row.x[0] + np.linspace(-5, 5, 101)})).all()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_margin_holds_at_every_corner_of_real_numbers(dtype):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(50, 9, size=(300, 4)), dtype=dtype).add_prefix("x")
+    model = XGBClassifier(n_estimators=20, max_depth=3, n_jobs=1).fit(
+        data, data.sum(axis=1) > random.normal(200, 9, 300)
+    )
+    explainer, corners = xlogic.Explainer(model, data), np.array(list(product([-1, -0.4, 0, 0.4, 1], repeat=4)))
+    for _, row in data[:6].iterrows():
+        found = explainer.counterfactual(row, margin=0.03)
+        errors = 0.03 * np.ptp(data.to_numpy(), axis=0) * data.columns.isin(found.changes) * corners
+        assert found.proved and (model.predict(found.row.to_numpy() + errors) == found.new_prediction).all()
+
+
 def test_a_skewed_number_is_not_nearly_free_by_quantile():
     random = np.random.default_rng(0)
     data = pd.DataFrame({"gain": [0.0] * 180 + [*np.geomspace(100, 1e6, 20)], "hours": random.uniform(20, 60, 200)})

@@ -1,5 +1,6 @@
 """The text of reasons, counterfactuals and scores."""
 
+from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
 from xlogic import results
@@ -95,7 +96,8 @@ def _counterfactual(found: results.Counterfactual) -> list[str]:
 
 @lines.register
 def _robustness(found: results.Robustness) -> list[str]:
-    safe = f"No change of numbers alone by less than {100 * found.lower_bound:.4g}% of each one's range flips it."
+    percent = Context(4, ROUND_FLOOR).create_decimal(100 * found.lower_bound)  # Rounding up would claim too much.
+    safe = f"No change of numbers alone by less than {float(percent):g}% of each one's range flips it."
     if found.point is None and found.settled:
         return [f"Robustness: no change of numbers alone flips the prediction (proved{whose(found)})."]
     if found.point is None:

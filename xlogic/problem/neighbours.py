@@ -29,6 +29,7 @@ def neighbour_cuts(model: ModelOnDomain, row: Floats, widths: Floats) -> Cuts:
     return cuts
 
 
+@np.errstate(over="ignore")  # An unbounded cell ends at the largest float, and an infinity compares as it should.
 def towards(problem: Problem, row: Floats, widths: Floats, aim: Floats) -> Problem:
     """The points whose neighbour towards the aim solves a problem. A number that keeps the row's value is exact."""
     space, grid = problem.space, problem.space.grid

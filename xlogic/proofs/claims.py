@@ -11,7 +11,7 @@ from xlogic.algorithms.deletion import guessed
 from xlogic.algorithms.group_oracle import GroupOracle
 from xlogic.arrays import Bools, Floats
 from xlogic.problem.builder import class_lost
-from xlogic.problem.cost import Budget
+from xlogic.problem.cost import PRECISION, Budget
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import Problem, Sum
 from xlogic.proofs.checker import ONE, Json
@@ -21,15 +21,24 @@ from xlogic.proofs.refusal import NEAR_TIE, refuse
 from xlogic.queries.context import QueryContext, weights_of
 from xlogic.queries.costs import distance_factors
 from xlogic.queries.counterfactual import question_of
+from xlogic.queries.radius import numbers_free, within_radius
 from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Pair
-from xlogic.results.obligations import BoxImpliesClass, HasResponsibility, Independent, IsAxp, IsCxp, IsNearest
+from xlogic.results.obligations import (
+    BoxImpliesClass,
+    HasResponsibility,
+    Independent,
+    IsAxp,
+    IsCxp,
+    IsNearest,
+    IsRobust,
+)
 from xlogic.results.scores import Cause
 from xlogic.solvers import open_oracle
 from xlogic.solvers.oracle import Sat
 
 Claim = tuple[ModelOnDomain, Json]
-AboutRow = IsAxp | IsCxp | IsNearest | HasResponsibility
+AboutRow = IsAxp | IsCxp | IsNearest | IsRobust | HasResponsibility
 
 
 def claims_about_row(obligation: AboutRow, context: QueryContext, prover: Prover) -> Iterator[Claim]:
@@ -48,6 +57,12 @@ def claims_about_row(obligation: AboutRow, context: QueryContext, prover: Prover
                 yield forces(BoxImpliesClass(model, context.grouped.box([*fixed, group]), context.label), prover)
         case IsNearest():
             yield _nearest(context, obligation, prover)
+        case IsRobust(_, radius, point):
+            if point is not None:
+                yield forces(BoxImpliesClass(model, numbers_free(context), context.label, point), prover)
+            if radius:  # A flip may lie at the radius itself.
+                inner = context if radius == np.inf else within_radius(context, radius * (1 - PRECISION))
+                yield forces(BoxImpliesClass(inner.model, numbers_free(inner), context.label), prover)
         case HasResponsibility(_, "contingency", causes):
             claim = _about("responsibility", context, prover) | {"groups": _groups(context)}
             causes = {name: _cause(context, group, causes[name], prover) for group, name in enumerate(level.names)}
@@ -120,9 +135,11 @@ def _reason(context: QueryContext, fixed: list[int], minimal: bool, prover: Prov
 def _nearest(context: QueryContext, obligation: IsNearest, prover: Prover) -> Claim:
     _, request, point, least, row_cost = obligation
     question = question_of(context, request)
-    context, cost, oracle = question.moves.context, question.cost, question.grouped.oracle
+    context, cost, oracle = question.moves.context, question.norm.terms, question.grouped.oracle
     if request.max_changes is not None or question.moves.space is not context.space:
         refuse("no claim states a counterfactual's max_changes, min, max or step")
+    if request.margin or request.cost not in ("l1", "l0"):
+        refuse("no claim states a counterfactual's margin, or a cost other than l1 and l0")
     target = None if request.target is None or question.leaves else context.labels.index(request.target)
     wanted = "of another class" if target is None else f"predicted {prover.named(target)}"
 

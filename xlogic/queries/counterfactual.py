@@ -91,10 +91,6 @@ class Question(NamedTuple):
     norm: Norm
     margin: Margin | None
 
-    @property
-    def cost(self) -> Cost:
-        return self.norm.terms
-
 
 def question_of(context: QueryContext, request: Request) -> Question:
     labels, target, weights = context.labels, request.target, request.weights

@@ -6,7 +6,7 @@ import pandas as pd
 
 from xlogic.results.base import Changed
 from xlogic.results.condition import Condition
-from xlogic.results.obligations import IsNearest, Obligations, Uncertifiable
+from xlogic.results.obligations import IsNearest, Obligations
 
 
 class Counterfactual(Changed):
@@ -47,7 +47,5 @@ class Counterfactual(Changed):
 
     @property
     def obligations(self) -> Obligations:
-        if self.request and (self.request.margin or self.request.cost not in ("l1", "l0")):
-            return Uncertifiable("no claim states a margin, or a cost other than l1 and l0"), *self._witness
         nearest = IsNearest(self.subject, self.request, self.point, self.lower_bound, self.row_cost)
         return *((nearest,) if self.request else super().obligations), *self._witness
