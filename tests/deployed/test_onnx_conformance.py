@@ -98,6 +98,15 @@ def test_steps(step, name):
     conforms(exported(prepared((TREES | LINEAR)[name](), **steps), data, target), data, exact=name == "tree")
 
 
+@pytest.mark.parametrize("length", [10, 100])
+@pytest.mark.parametrize("step", ["ordinal", "imputed"])
+def test_long_levels_and_labels_beyond_ascii(step, length):
+    data, target = sample(text=True)
+    data = data.assign(colour=data["colour"].where(data["colour"] == "red", data["colour"] + "é " * length))
+    labels = np.array(["nö " * length, "yes " * length])[target]
+    conforms(exported(prepared(LINEAR["sgd"](), levels=LEVEL_STEPS[step]()), data, labels), data, exact=False)
+
+
 def test_infrequent_levels():
     data, target = sample(text=True)
     steps = ColumnTransformer([("c", preprocessing.OneHotEncoder(min_frequency=30), ["colour", "count"])])

@@ -166,7 +166,7 @@ def _attribute(attribute: Any, operator: str) -> Any:
 
 
 def _texts(values: Any) -> Array:
-    return np.fromiter(map(bytes.decode, values), TEXT, len(values))
+    return np.array(list(map(bytes.decode, values)), TEXT)
 
 
 def _array(tensor: Any) -> Array:
