@@ -15,8 +15,9 @@ import xgboost
 from brute_force import World
 from conformance import library_thresholds, sample
 from model_zoo import LINEAR, TREES, cat, forest, xgb
+from scipy import sparse
 from sklearn import ensemble, linear_model, svm, tree
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -40,6 +41,11 @@ def lgbm_regressor(**options):
 
 def cat_regressor(**options):
     return cat(catboost.CatBoostRegressor, **options)
+
+
+def members():
+    scaled = make_pipeline(StandardScaler(), linear_model.Ridge())
+    return [("forest", ensemble.RandomForestRegressor(3, **SMALL)), ("booster", xgb_regressor()), ("line", scaled)]
 
 
 SMALL = {"max_depth": 3, "random_state": 0}
@@ -66,6 +72,7 @@ REPLAYED = {
     },
     "lightgbm sqrt": lgbm_regressor(reg_sqrt=True),
     "lightgbm forest": lgbm_regressor(boosting_type="rf", subsample=0.7, subsample_freq=1, objective="poisson"),
+    "scaled target": TransformedTargetRegressor(xgb_regressor(), transformer=StandardScaler()),
     "catboost": cat_regressor(),
     "catboost quantile": cat_regressor(loss_function="Quantile:alpha=0.7", grow_policy="Depthwise"),
     "catboost base": catboost.CatBoost(cat_regressor(loss_function="Poisson").get_params()),
@@ -76,6 +83,16 @@ WITH_MARGIN = {
     "lightgbm xentlambda": lgbm_regressor(objective="xentlambda"),
     "catboost poisson": cat_regressor(loss_function="Poisson"),
     "catboost tweedie": cat_regressor(loss_function="Tweedie:variance_power=1.5"),
+    "log target": TransformedTargetRegressor(xgb_regressor(), func=np.log, inverse_func=np.exp),
+    "linear log target": TransformedTargetRegressor(
+        make_pipeline(StandardScaler(), linear_model.Ridge()), func=np.log1p, inverse_func=np.expm1
+    ),
+    "voting": ensemble.VotingRegressor(members(), weights=[1, 2, 4]),
+    "voting in float32": ensemble.VotingRegressor([("a", xgb_regressor()), ("b", xgb_regressor(max_depth=2))]),
+    "stacking": ensemble.StackingRegressor(members(), cv=2),
+    "stacking with a link": ensemble.StackingRegressor(
+        members(), linear_model.GammaRegressor(alpha=0.01), cv=2, passthrough=True
+    ),
     "linear svr": svm.LinearSVR(random_state=0),
     "sgd": make_pipeline(StandardScaler(), linear_model.SGDRegressor(random_state=0)),
     "lasso": linear_model.Lasso(0.001),
@@ -169,6 +186,35 @@ def test_files(kind, suffix, tmp_path):
     assert (found == (model.predict(data) >= least)).all() and 0 < found.mean() < 1
 
 
+def test_members_that_read_sparse_rows_differently_take_only_dense_ones():
+    data, target = (np.asarray(part, float) for part in numbers())
+    model = ensemble.VotingRegressor(members()[:2]).fit(data, target)
+    explainer, rows = xlogic.Explainer(model, data, threshold=0.5), sparse.csr_matrix(data)
+    for ask in lambda: explainer.predict(rows), lambda: explainer.abductive(rows[0]):
+        with pytest.raises(xlogic.DataError, match="on dense rows"):
+            ask()
+
+
+def test_advice_works():
+    data, target = numbers()
+    poisson = [("a", linear_model.PoissonRegressor())]
+    for model, advice, mended in (
+        (ensemble.AdaBoostRegressor(n_estimators=2), "use GradientBoostingRegressor", REPLAYED["boosting"]),
+        (ensemble.VotingRegressor(poisson), "PoissonRegressor; use .* squared error", WITH_MARGIN["voting"]),
+        (ensemble.StackingRegressor(members(), xgb_regressor(), cv=2), "the default", WITH_MARGIN["stacking"]),
+        (TransformedTargetRegressor(poisson[0][1]), "no link function", TransformedTargetRegressor()),
+    ):
+        with pytest.raises(ModelError, match=advice):
+            xlogic.Explainer(model.fit(data, target), data, threshold=0.5)
+        found = xlogic.Explainer(mended.fit(data, target), data, threshold=0.5).predict(data)
+        assert (found == (mended.predict(data) >= 0.5)).all()
+    model = TransformedTargetRegressor(func=np.cbrt, inverse_func=lambda y: y**3).fit(data, target)
+    with pytest.raises(ModelError, match="pass its regressor_"):
+        xlogic.Explainer(model, data, threshold=0.5)
+    found = xlogic.Explainer(model.regressor_, data, threshold=model.transformer_.transform([[0.5]]).item())
+    assert (found.predict(data) == (model.predict(data) >= 0.5)).all()
+
+
 def test_what_is_refused():
     data, target = numbers()
     poisson, classifier = linear_model.PoissonRegressor().fit(data, target), forest().fit(*sample())
@@ -202,6 +248,7 @@ SCHEMA = {"entities": {"Thing": {"attributes": {name: {"min": 0, "max": max(v)} 
 SCORERS = {
     "tied forest": lambda: ensemble.RandomForestRegressor(4, random_state=0),
     "xgboost": lambda: xgb_regressor(objective="count:poisson", learning_rate=1),
+    "stacking": lambda: ensemble.StackingRegressor(members()[:2], cv=2),
     "poisson": lambda: linear_model.PoissonRegressor(alpha=0.01),
 }
 BANDS = {"top": 6, "low": None, "middle": 3, "high": 4.5}  # They may come in any order.
@@ -240,7 +287,7 @@ def test_rows_whose_band_a_feature_changes(kind):
     assert changed.any() and list(found.affected) == np.flatnonzero(changed).tolist()
 
 
-@pytest.mark.parametrize("kind", SCORERS)
+@pytest.mark.parametrize("kind", ["tied forest", "xgboost", "poisson"])
 def test_certificates_of_bands(kind, tmp_path, capsys):
     (model, data, world), path = banded(kind), tmp_path / "proof.json"
     skops.io.dump(model, tmp_path / "model.skops")

@@ -15,7 +15,7 @@ from xlogic.conditions import names_in
 from xlogic.errors import DataError, SchemaError
 from xlogic.importers.source import Need, Source
 from xlogic.importers.unread import computed_columns, unread_columns
-from xlogic.model.features import Feature, Layout, is_missing, plain, require_columns
+from xlogic.model.features import Feature, Layout, agreed, is_missing, plain, require_columns
 from xlogic.model.frames import by_name, occurring, sparse_table
 from xlogic.schema import Attribute, Mapping
 
@@ -46,7 +46,7 @@ def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> p
     has_xgboost = any(np.isnan(spec.absent) for spec in source.branches)
     if is_sparse and source.steps and has_xgboost and rows.nnz > rows.count_nonzero():
         raise DataError("XGBoost tells this matrix's stored zeros from absent ones; call eliminate_zeros()")
-    table = sparse_table(array, _absent(source)) if is_sparse else pd.DataFrame(array).infer_objects()
+    table = sparse_table(array, agreed(_absent(source))) if is_sparse else pd.DataFrame(array).infer_objects()
     for place in _narrowed(array, source):
         table[place] = _in_float32(table[place])
     return table.set_axis(list(columns or (f"x{j}" for j in range(width))), axis=1)
@@ -57,15 +57,10 @@ def _in_float32(column: pd.Series) -> pd.Series:
     return pd.Series(column.to_numpy().astype(np.float32)).astype(column.dtype)
 
 
-def _absent(source: Source) -> float:
+def _absent(source: Source) -> float | None:
     """What the model reads where a sparse matrix has no entry. Steps take such a matrix as it is."""
     as_missing = [not spec.steps and np.isnan(spec.absent) for spec in source.branches]
-    if any(as_missing) and not all(as_missing):
-        raise DataError(
-            "XGBoost reads a sparse matrix's absent entries as missing, and this ensemble's other members read them "
-            "as 0; fit and explain it on dense rows"
-        )
-    return np.nan if all(as_missing) else 0
+    return np.nan if all(as_missing) else None if any(as_missing) else 0
 
 
 def _narrowed(rows: Any, source: Source) -> set[int]:

@@ -52,6 +52,27 @@ def member_spec(model: Any, decides: bool = False) -> tuple[ModelSpec, str]:
     return replace(spec, steps=(*steps, *spec.steps)), name
 
 
+def prediction_of(model: Any, owner: str) -> Outputs:
+    """What a member that is a regressor predicts, which must be a multiple of its sum."""
+    steps, estimator, _ = unwrapped(model)
+    spec, probes = read(estimator), np.array([1.0, -1e6, -0.3, 0.0, 7.0, 1e6])
+    with np.errstate(all="ignore"):
+        given = spec.score.link(probes) if spec.score else np.full(len(probes), np.nan)
+    if (
+        not np.allclose(given, given[0] * probes, rtol=1e-15, atol=0)
+        or isinstance(spec.body, Members)
+        or any(spec.limits)
+    ):
+        raise Unsupported(
+            f"{owner} is not supported on this {type(estimator).__name__}; use single regressors that have no link "
+            "function, such as those with squared error"
+        )
+    # A multiple of the member's own margin covers the rounding of the mean, so its sums must not pass for exact.
+    rule = replace(spec.rule, margin=spec.rule.margin + float(np.finfo(np.float64).tiny))
+    spec = replace(spec, steps=(*steps, *spec.steps), rule=rule)
+    return Outputs((spec,), ((Term(0, 1, Curve((Line(float(given[0])),))),),), None, _type_of(spec))
+
+
 def outputs_of(spec: ModelSpec, method: str, name: str, owner: str) -> Outputs:
     if method == spec.scores_method:
         return _scores_themselves(spec)

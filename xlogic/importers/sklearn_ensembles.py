@@ -10,10 +10,20 @@ import numpy as np
 from xlogic.arrays import Array, Floats
 from xlogic.errors import Unsupported
 from xlogic.importers.columns import Columns
-from xlogic.importers.members import ROUNDING, Outputs, added, averaged, member_spec, outputs_of, voted
+from xlogic.importers.estimators import read
+from xlogic.importers.members import ROUNDING, Outputs, added, averaged, member_spec, outputs_of, prediction_of, voted
 from xlogic.importers.nodes import require_sound
 from xlogic.importers.registry import register_model, register_step
-from xlogic.importers.spec import Members, ModelSpec, Weights, probability, several_targets
+from xlogic.importers.spec import (
+    Members,
+    ModelSpec,
+    Score,
+    Weights,
+    library_name,
+    probability,
+    regressor,
+    several_targets,
+)
 from xlogic.importers.storage import as_array
 from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import unwrapped
@@ -168,6 +178,41 @@ def read_stacking(model: Any) -> ModelSpec:
     rule, body = FirstMaximum(len(model.classes_), margin=margin), added(weighted, None)
     width = body.specs[0].width
     return replace(final, body=body, rule=rule, labels=model.classes_, width=width, names=None, scores_method="")
+
+
+@register_model("sklearn.VotingRegressor")
+def read_voting_regressor(model: Any) -> ModelSpec:
+    given = model._weights_not_none
+    weights = np.ones(len(model.estimators_)) if given is None else np.asarray(given, np.float64)
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.sum() > 0):
+        raise Unsupported(f"VotingRegressor with weights={given} is not supported; give weights of at least 0")
+    return _mixed(model, weights / weights.sum(), 0.0, Score())
+
+
+@register_model("sklearn.StackingRegressor")
+def read_stacking_regressor(model: Any) -> ModelSpec:
+    final = read(model.final_estimator_) if library_name(model.final_estimator_, "sklearn") else None
+    if not (final and final.score and isinstance(final.body, Weights) and not final.steps):
+        raise Unsupported(
+            f"StackingRegressor is not supported with this final {type(model.final_estimator_).__name__}; "
+            "use a linear final_estimator such as the default, RidgeCV"
+        )
+    return _mixed(model, final.body.matrix[1], float(final.start[1]), final.score)
+
+
+def _mixed(model: Any, weights: Array, constant: float, score: Score) -> ModelSpec:
+    """A weighted sum of regressors, plus a constant. Any further weights are on the columns themselves."""
+    owner, members = type(model).__name__, [member for member in model.estimators_ if member != "drop"]
+    parts = [prediction_of(one, owner).through(Line(w)) for one, w in zip(members, weights.tolist(), strict=False)]
+    if len(weights) > len(members):
+        parts.append(_passed_through(model, weights[None, len(members) :]))
+    margin = (len(weights) + 2) * float(np.finfo(weights.dtype).eps) * abs(constant)
+    # If every member predicts in float32, so may the mix, and a cut-off is then rounded too.
+    is_single = all(part.dtype == np.float32 for part in parts)
+    score = score._replace(error=score.error + is_single * ROUNDING[4])
+    body = added(parts, None)
+    mix = regressor(body, constant, score, width=body.specs[0].width)
+    return replace(mix, rule=FirstMaximum(2, margin=margin))
 
 
 def _weighted(part: Outputs, weights: Floats) -> Outputs:

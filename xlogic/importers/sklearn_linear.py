@@ -57,7 +57,12 @@ def score_of(loss: Any, dtype: Any = np.float64) -> Score:
     """The prediction of a regressor that has one of scikit-learn's losses, each of which has a link."""
     if type(loss.link).__name__ == "IdentityLink":
         return Score()
-    return Score(loss.link.inverse, max(EXP_ERROR, 8 * float(np.finfo(dtype).eps)))
+    return Score(loss.link.inverse, exp_error(dtype))
+
+
+def exp_error(dtype: Any) -> float:
+    """A bound on the relative error of numpy's exponential functions. In float32 they err by up to three epsilons."""
+    return max(EXP_ERROR, 8 * float(np.finfo(dtype).eps))
 
 
 def _huber_probability(scores: Array) -> Array:

@@ -167,7 +167,7 @@ class Layout:
 
     columns: tuple[Hashable, ...]
     features: tuple[Feature, ...]
-    absent: float = 0  # What the model reads where a sparse row has no entry.
+    absent: float | None = 0  # What the model reads where a sparse row has no entry. None if its members differ.
     has_steps: bool = False  # Whether scikit-learn's steps read the rows first.
 
     @cached_property
@@ -214,7 +214,9 @@ class Layout:
                 raise DataError(f"expected one row, but the table has {len(row)}; pick one, as in data.iloc[0]")
             raw = self._pick(self._labels_of(row.columns), row.to_numpy(object)[0].tolist())
         else:
-            row = row if isinstance(row, np.ndarray) or not sparse.issparse(row) else densified(row, self.absent)
+            row = (
+                row if isinstance(row, np.ndarray) or not sparse.issparse(row) else densified(row, agreed(self.absent))
+            )
             array = np.asarray(row, None if isinstance(row, np.ndarray) else object)
             if array.shape not in {(len(self.columns),), (1, len(self.columns))}:
                 raise DataError(f"a row needs {len(self.columns)} values, but this one has shape {array.shape}")
@@ -295,3 +297,13 @@ def _pack(feature: Feature, table: pd.DataFrame) -> pd.Series:
     level_of = dict(zip(feature.dummies, feature.levels, strict=True))
     levels = np.array([*(level_of[name] for name in names), level_of.get(None, np.nan)], object)
     return pd.Series(levels[np.where(flags.any(axis=1), flags.argmax(axis=1), -1)], table.index, dtype=object)
+
+
+def agreed(absent: float | None) -> float:
+    """The value of a sparse matrix's absent entries. An ensemble that has none can still take dense rows."""
+    if absent is None:
+        raise DataError(
+            "XGBoost reads a sparse matrix's absent entries as missing, and this ensemble's other members read them "
+            "as 0; fit and explain it on dense rows"
+        )
+    return absent
