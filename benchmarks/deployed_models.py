@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -124,6 +126,33 @@ def _onnx(make: Callable[[], Any]) -> Deployed:
     return Deployed(fit, suffix=".onnx")
 
 
+def _pmml(make: Callable[[], Any], exporter: str = "skl_to_pmml") -> Deployed:
+    """A model on dummy columns as Nyoka writes it, with those columns then made derived fields of the raw ones."""
+
+    def fit(rows: pd.DataFrame, classes: np.ndarray) -> bytes:
+        texts = [name for name in rows if rows[name].dtype.kind == "O"]
+        dummies = [(name, level) for name in texts for level in rows[name].dropna().unique()]
+        made = {f"dummy{k}": (rows[name] == level).astype(float) for k, (name, level) in enumerate(dummies)}
+        table = pd.concat([rows.drop(columns=texts).astype(float), pd.DataFrame(made)], axis=1)
+        model = make_pipeline(StandardScaler(), make()).fit(table, classes)
+        with TemporaryDirectory() as folder:
+            _new(f"nyoka.{exporter}", model, list(table), "y", f"{folder}/model.pmml")
+            root = ElementTree.parse(f"{folder}/model.pmml").getroot()
+        for parent in root.findall(".//{*}MiningSchema") + root.findall("{*}DataDictionary"):
+            parent[:] = [one for one in parent if one.get("name") not in made]
+        dictionary, derived = root.findall("{*}DataDictionary")[0], root.findall("{*}TransformationDictionary")[0]
+        for name in texts:
+            field = ElementTree.SubElement(dictionary, "DataField", name=name, optype="categorical", dataType="string")
+            field.extend([ElementTree.Element("Value", value=level) for own, level in dummies if own == name])
+            ElementTree.SubElement(root.findall("*/{*}MiningSchema")[0], "MiningField", name=name)
+        for dummy, (name, level) in zip(made, dummies, strict=True):
+            field = ElementTree.SubElement(derived, "DerivedField", name=dummy, optype="continuous", dataType="double")
+            ElementTree.SubElement(field, "NormDiscrete", field=name, value=level, mapMissingTo="0")
+        return ElementTree.tostring(root)
+
+    return Deployed(fit, suffix=".pmml")
+
+
 BOOSTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}  # The modules of onnxmltools that convert them.
 BANDS = {"decline": None, "refer": 580, "accept": 620}
 MODELS: dict[str, Deployed] = {
@@ -155,6 +184,8 @@ MODELS: dict[str, Deployed] = {
     "EBM": _raw(lambda: _new("interpret.glassbox.ExplainableBoostingClassifier", n_jobs=1)),
     "statsmodels GLM": Deployed(_glm, predict=lambda results, rows: results.predict(rows) > 0.5),
     "GaussianNB": piped(lambda: _new("sklearn.naive_bayes.GaussianNB")),
+    "PMML logistic": _pmml(_logistic),
+    "PMML LightGBM": _pmml(_lightgbm, "lgb_to_pmml"),
     "ONNX logistic": _onnx(_logistic),
     "ONNX random forest": _onnx(partial(_new, "sklearn.ensemble.RandomForestClassifier")),
     "ONNX gradient boosting": _onnx(partial(_new, "sklearn.ensemble.GradientBoostingClassifier")),
