@@ -6,15 +6,16 @@ a node sends the donor the other way on one of its own features.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints
-from xlogic.compiled import apart, compiled, inlined, unsigned
+from xlogic.compiled import apart, compiled, inlined, signed, unsigned
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import UNSURE, DecisionRule, FirstMaximum
-from xlogic.model.trees import LEAF, Tests, side_of
+from xlogic.model.trees import LEAF, Tests, Trees, side_of
 
 KEPT, SHARED = -1, 0  # In place of a mix's number: no mix takes the feature; every mix does, and mix 0 takes no other.
 BLOCK_ROWS = 2048  # Long enough lists to pay for a visit to a node, with cells that still fit the cache.
@@ -81,9 +82,7 @@ def _added_up(model: Classifier, rows: Floats, mixing: Mixing) -> tuple[Floats, 
     trees, donor, takers = model.trees, mixing.donor[None], mixing.takers
     cells, donor_cells = model.grid.locate(rows), model.grid.locate(donor)
     scores, margins = np.zeros((len(model.start), mixing.count, len(rows))), np.full(len(rows), model.margin)
-    if len(trees):
-        columns = np.ascontiguousarray(cells.T, np.int32)
-        _add_trees(scores, columns, donor_cells[0], takers, trees.starts, trees.tests, trees.values, trees.first_score)
+    _add(scores, trees, cells, donor_cells[0], takers)
     if linear := model.linear:
         values, given = np.nan_to_num(rows), np.nan_to_num(donor)
         for v, mix in enumerate(takers.tolist()):
@@ -97,6 +96,20 @@ def _added_up(model: Classifier, rows: Floats, mixing: Mixing) -> tuple[Floats, 
     return scores, ROUNDINGS * margins
 
 
+@cache
+def warm_up() -> None:
+    """Compile the kernel, or load it from the cache."""
+    none = np.zeros(0, np.int64)
+    _add(np.zeros((0, 0, 0)), Trees.none(), none.reshape(0, 0), none, none)
+
+
+def _add(scores: Floats, trees: Trees, cells: Ints, donor: Ints, takers: Ints) -> None:
+    columns, most = np.ascontiguousarray(cells.T, np.int32), int(np.diff(trees.starts).max(initial=0))
+    lists = np.tile(np.arange(len(cells), dtype=np.uint32), (5, 1))
+    body = trees.starts, trees.tests, trees.values, trees.first_score
+    _add_trees(scores, columns, donor, takers, *body, lists, np.empty((2, most, 5), np.int64))
+
+
 @compiled
 def _add_trees(
     scores: Floats,
@@ -107,24 +120,28 @@ def _add_trees(
     tests: Tests,
     values: Floats,
     first_score: Ints,
+    lists: Array,
+    logs: Ints,
 ) -> None:
-    """Add each tree's leaf to mix 0, and to each other mix the difference that its own leaf makes."""
+    """Add each tree's leaf to mix 0, and to each other mix the difference that its own leaf makes.
+
+    `lists` and `logs` are room to work in. The first list holds the numbers of all the rows.
+    """
     children, variable, _, _ = tests
-    count, most = columns.shape[1], np.diff(starts).max()
-    rows, forked, spare = np.arange(count).astype(np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint32)
-    visits, fork_visits = np.empty((most, 5), np.int64), np.empty((most, 5), np.int64)
-    leaves, fork_leaves = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    rows, forked, spare, leaves, fork_leaves = lists[0], lists[1], lists[2], lists[3], lists[4]
+    count, visits, fork_visits = len(rows), logs[0], logs[1]
     for tree, first in enumerate(first_score):
-        visited = _descend(tests, columns, donor, takers, SHARED, starts[tree], rows, spare, visits, leaves)
+        visited = _descend(tests, columns, donor, takers, signed(SHARED), starts[tree], rows, spare, visits, leaves)
         for place in range(values.shape[1]):
             totals = scores[first + place, 0]
             for row in range(count):
                 totals[row] += values[leaves[row], place]
         for visit in range(1, visited):
-            _, low, high, parent, mix = visits[visit]
+            low, high, parent, mix = visits[visit, 1], visits[visit, 2], visits[visit, 3], visits[visit, 4]
             if mix > SHARED and _is_first_fork(visits, visit):
                 node, some = visits[parent, 0], forked[: high - low]
-                some[:] = rows[low:high]
+                for place in range(len(some)):
+                    some[place] = rows[low + place]
                 child = children[node, _side(tests, node, donor[variable[node]])]
                 _descend(tests, columns, donor, takers, mix, child, some, spare, fork_visits, fork_leaves)
                 for place in range(values.shape[1]):
@@ -152,18 +169,19 @@ def _descend(
     parent's other child, if there is one. `rows` is reordered to make those stretches.
     """
     children, variable, _, _ = tests
-    done, listed = 0, _listed(visits, 0, root, 0, len(rows), -1, KEPT)
+    done, listed = signed(0), _listed(visits, signed(0), root, 0, len(rows), -1, KEPT)
     while done < listed:
         node, low, high = visits[done, 0], visits[done, 1], visits[done, 2]
-        if (v := variable[node]) == LEAF:
-            for row in rows[low:high]:
-                leaves[row] = node
+        v = variable[node]
+        if v == LEAF:
+            for place in range(low, high):
+                leaves[rows[place]] = node
         else:
             side = _side(tests, node, donor[v])
             if takers[v] == SHARED or takers[v] == mix:
                 middle = low if side else high
             else:
-                middle = low + _partition(tests, node, columns[v], rows[low:high], spare)
+                middle = low + signed(_partition(tests, node, columns[v], rows[low:high], spare))
             listed = _listed(visits, listed, children[node, 0], low, middle, done, takers[v] if side else KEPT)
             listed = _listed(visits, listed, children[node, 1], middle, high, done, KEPT if side else takers[v])
         done += 1

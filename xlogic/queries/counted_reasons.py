@@ -8,7 +8,7 @@ from xlogic.arguments import require_count
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.errors import QueryError
 from xlogic.queries.context import QueryContext
-from xlogic.queries.precision import Count, Mixes, of_other_classes, rows_to_mix, sample_of
+from xlogic.queries.precision import Count, Mixes, after_compiling, of_other_classes, rows_to_mix, sample_of
 from xlogic.results.counted import CountedReason, PrincipalReasons
 
 Chosen = tuple[int, ...]
@@ -18,6 +18,7 @@ def principal_reasons(context: QueryContext, deadline: Deadline, count: int) -> 
     """A greedy choice of groups, improved by local search, and then put in order."""
     require_count("count", count, 1)
     chosen: Chosen = ()
+    deadline = after_compiling(deadline)
     last, is_done = Count(), False
     with suppress(OutOfTime):
         mixes = Mixes(context, rows_to_mix(context, deadline))
@@ -38,6 +39,7 @@ def precise_reason(context: QueryContext, deadline: Deadline, precision: float) 
     """A greedy choice of groups that reaches a precision, from which each that is not needed is then dropped."""
     if isinstance(precision, bool) or not isinstance(precision, Real) or not 0 < float(precision) <= 1:
         raise QueryError(f"precision is {precision!r}; it must be above 0 and at most 1, as 0.9 is")
+    deadline = after_compiling(deadline)
     # With all the groups, every mix is the row itself. So they have precision 1 before anything is counted.
     chosen, last, is_done = tuple(range(len(context.level))), None, False
     with suppress(OutOfTime):
@@ -53,7 +55,7 @@ def precise_reason(context: QueryContext, deadline: Deadline, precision: float) 
 
 def ranked_alone(context: QueryContext, deadline: Deadline) -> tuple[str, ...]:
     """The groups by the precision that each has alone, on a sample of the data. Out of time, there are none."""
-    rows = sample_of(context.reference.rows)
+    rows, deadline = sample_of(context.reference.rows), after_compiling(deadline)
     with suppress(OutOfTime):
         deadline.check()
         if len(rows := rows[of_other_classes(context, rows)]):

@@ -15,7 +15,7 @@ from xlogic.clock import Deadline
 from xlogic.conditions import names_in
 from xlogic.errors import TooLittleData
 from xlogic.model.decision import UNSURE
-from xlogic.model.mixing import BLOCK_ROWS, KEPT, SHARED, Mixing, blocks, mixed_classes
+from xlogic.model.mixing import BLOCK_ROWS, KEPT, SHARED, Mixing, blocks, mixed_classes, warm_up
 from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import fitting, obeying
 from xlogic.render.values import shown
@@ -47,6 +47,14 @@ class Check(NamedTuple):
 
     features: list[int]
     passes: Callable[[Floats], Bools]
+
+
+def after_compiling(deadline: Deadline) -> Deadline:
+    """The deadline, put off by the time that the kernel takes to load. Start-up does not load it, since few need it."""
+    seconds = deadline.remaining
+    if seconds:
+        warm_up()
+    return Deadline.after(seconds)
 
 
 def sample_of(rows: Floats) -> Floats:
