@@ -1,5 +1,7 @@
 """Explainable Boosting Machines and statsmodels' results, against their own `predict`."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,6 +74,14 @@ def test_statsmodels_on_a_table(fit):
     model = fit(target, with_constant(data))
     check_importer(model, data, predict=probable(model, with_constant))
     check_importer(model, data, threshold=0.2, predict=lambda rows: model.predict(with_constant(rows)) >= 0.2)
+
+
+def test_results_that_were_saved_without_their_data():
+    data, target = sample()
+    model = sm.GLM(target, with_constant(data), sm.families.Binomial()).fit()
+    truth = model.predict(with_constant(data)) > 0.5
+    model.remove_data()
+    assert (xlogic.Explainer(pickle.loads(pickle.dumps(model)), data).predict(data) == truth).all()
 
 
 def test_the_constant_is_no_feature():

@@ -11,6 +11,7 @@ from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as sampling_pipeline
 from model_zoo import decision_tree, forest, hist, lgbm, xgb
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -52,8 +53,14 @@ def test_balanced_ensembles(model, classes):
     conforms(model.fit(data[:200], target[:200]), data)
 
 
+def test_an_easy_ensemble():
+    data, target = sample()
+    boosted = AdaBoostClassifier(n_estimators=6)
+    check_importer(ensemble.EasyEnsembleClassifier(3, boosted, random_state=0).fit(data[:200], target[:200]), data)
+
+
 @pytest.mark.parametrize("dtype", ["str", "category"])
-@pytest.mark.parametrize("learner", ["lgbm", "xgboost", "xgb_limitdepth", "rf", "extra_tree", "lrl2"])
+@pytest.mark.parametrize("learner", ["lgbm", "xgboost", "xgb_limitdepth", "rf", "extra_tree", "lrl2", "catboost"])
 def test_flaml(learner, dtype):
     data, target = sample(gaps=True, text=True)
     data = data.astype({"colour": dtype}).assign(constant=1)

@@ -198,3 +198,15 @@ def test_a_near_tie_under_softmax_is_left_open():
     np.testing.assert_array_equal(explainer.predict(data), model.predict(data))
     reason = explainer.abductive({"a": 0})
     assert reason.features == ("a",) and not reason.proved
+
+
+@pytest.mark.parametrize("order", [[False, True], [True, False]])
+@pytest.mark.parametrize("fitted_on", [bool, "category"])
+def test_xgboost_given_a_category_of_booleans(fitted_on, order):
+    """XGBoost itself fails on such a column, so the truth is what it says of the same rows as in training."""
+    data, target = sample()
+    training = data if fitted_on is bool else data.astype({"flag": int}).astype({"flag": "category"})
+    model = xgb(enable_categorical=True).fit(training, target & data.flag)
+    given = data.astype({"flag": pd.CategoricalDtype(order)})
+    assert (model.predict(training) != model.predict(training.assign(flag=training.flag[::-1].array))).any()
+    np.testing.assert_array_equal(xlogic.Explainer(model, given).predict(given), model.predict(training))

@@ -21,13 +21,14 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import CategoricalNB
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
 import xlogic
 from xlogic.binding.conformance import with_values
+from xlogic.plugins import check_importer
 
 FAMILIES = ("tree", "bagging", "adaboost", "gradient boosting", "histogram boosting", "xgboost", "lightgbm", "catboost")
 
@@ -190,3 +191,15 @@ def test_scores_to_the_last_bit_with_many_levels(kind, classes):
     rows, form = binding.layout.encode(data), binding.classifier
     scores, _ = form.scores(rows, form.grid.locate(rows))
     np.testing.assert_array_equal(scores[:, 1] if classes == 2 else scores, raw_scores(model, data))
+
+
+@pytest.mark.parametrize(("classes", "threshold"), [(2, None), (2, 0.3), (3, None)])
+def test_gaussian_bayes(classes, threshold):
+    data, target = sample(classes)
+    model = GaussianNB().fit(data, target)
+    check_importer(model, data, threshold=threshold)
+    explainer = xlogic.Explainer(model, data, threshold=threshold)
+    reason = explainer.abductive(data.iloc[0])
+    others = data.assign(**{name: data[name].iloc[0] for name in reason.features})
+    truth = model.predict(others) if threshold is None else model.predict_proba(others)[:, 1] >= threshold
+    assert reason.proved and (truth == reason.prediction).all()

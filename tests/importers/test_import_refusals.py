@@ -42,8 +42,8 @@ def after(step):
 
 
 REFUSED = [
-    (KNeighborsClassifier(), 2, "KNeighborsClassifier is not a supported model; pass"),
-    (Custom(), 2, "Custom .*not a subclass"),
+    (KNeighborsClassifier(), 2, "KNeighborsClassifier is not a supported model; .*plugins"),
+    (Custom(), 2, "Custom is not a supported model"),
     (naive_bayes.BernoulliNB(alpha=0, binarize=1e9), 2, "BernoulliNB .* alpha above 0"),
     (CalibratedClassifierCV(RidgeClassifier(), cv=2), 3, "CalibratedClassifierCV of 3 .* ensemble=False"),
     (LinearRegression(), 2, "LinearRegression is a regressor"),
@@ -64,9 +64,9 @@ REFUSED = [
     (lgbm(objective=lambda y, score: (score - y, np.ones(len(y)))), 2, "custom objective"),
     (after(PCA(2)), 2, "PCA mixes columns"),
     (make_pipeline(PCA(2), naive_bayes.BernoulliNB()), 2, "PCA mixes columns"),
-    (after(preprocessing.PolynomialFeatures()), 2, "step PolynomialFeatures"),
-    (after(preprocessing.Normalizer()), 2, "step Normalizer"),
-    (after(KNNImputer()), 2, "step KNNImputer"),
+    (after(preprocessing.PolynomialFeatures()), 2, "step sklearn.PolynomialFeatures"),
+    (after(preprocessing.Normalizer()), 2, "step sklearn.Normalizer"),
+    (after(KNNImputer()), 2, "step sklearn.KNNImputer"),
     (after(preprocessing.FunctionTransformer(np.sin)), 2, "its function sin"),
 ]
 

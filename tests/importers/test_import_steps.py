@@ -9,6 +9,7 @@ from sklearn import preprocessing as pre
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
@@ -166,6 +167,21 @@ def test_projections_before_a_linear_model(mix, dtype):
     both = make_union(make_pipeline(clone(mix), pre.StandardScaler()), SelectKBest(k=1))
     model = make_pipeline(SimpleImputer(), pre.StandardScaler(), both, SelectKBest(k=3), PCA(), logistic())
     conforms(model.fit(data, target), data, exact=False)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16])
+def test_a_curve_of_small_integers(dtype):
+    """numpy computes it in float16 or float32, but only while every value in the batch fits the column's type."""
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.integers(0, 120, (300, 3)), columns=list("abc")).astype(dtype)
+    model = make_pipeline(pre.FunctionTransformer(np.log1p), RandomForestClassifier(10, random_state=0))
+    model.fit(data, random.integers(0, 2, 300))
+    explainer = xlogic.Explainer(model, data)
+    rows = pd.DataFrame(random.integers(0, 128, (5000, 3)), columns=list("abc")).astype(dtype)
+    np.testing.assert_array_equal(explainer.predict(rows), model.predict(rows))
+    for place in range(5):
+        nearest = explainer.counterfactual(data.iloc[[place]])
+        assert model.predict(nearest.row) == nearest.new_prediction
 
 
 def test_bins_before_categorical_bayes_and_a_frozen_step():

@@ -193,6 +193,8 @@ def _feature(name: str, dtype: Any, column: pd.Series, attribute: Attribute, nee
         level: level for level in (*(known or ()), *(declared_levels(attribute, dtype) or ()), *both, *seen, *nones)
     }
     spelling.update({level: level for level in seen})
+    if is_boolean and categories is not None:  # pandas does not find True among the categories 0 and 1.
+        spelling.update({level: level for level in categories.tolist()})
     levels = tuple(_exact(spelling[level]) for level in dict.fromkeys((*both, *spelling)))
     return Feature(name, np.dtype(object) if None in levels else dtype, levels, known=_familiar(need, levels))
 

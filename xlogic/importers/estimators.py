@@ -6,7 +6,7 @@ from typing import Any
 
 from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.nodes import Nodes
-from xlogic.importers.registry import importer_of, library_of
+from xlogic.importers.registry import importer_of, library_of, name_of
 from xlogic.importers.spec import ModelSpec, ranker, reading, require_fitted
 
 INSTEAD = {
@@ -14,11 +14,6 @@ INSTEAD = {
     "OneVsRestClassifier": "fit the classifier inside it on all the classes",
     "OneVsOneClassifier": "fit the classifier inside it on all the classes",
 }
-ANY_SUPPORTED = (
-    "pass a fitted tree, forest, booster, linear or naive Bayes model of scikit-learn, XGBoost, "
-    "LightGBM or CatBoost (not a subclass), bare or at the end of a scikit-learn Pipeline, or describe "
-    "this one with xlogic.plugins"
-)
 
 
 def read(estimator: Any) -> ModelSpec:
@@ -51,4 +46,8 @@ def _refusal(estimator: Any) -> ModelError:
     name = type(estimator).__name__
     if name.endswith("Ranker"):
         return ranker(name)
-    return Unsupported(f"{name} is not a supported model; {INSTEAD.get(name, ANY_SUPPORTED)}")
+    plugin = (
+        "if its scores are sums of trees or of terms in single columns, describe it with "
+        f"xlogic.plugins.register_model({name_of(estimator)!r})"
+    )
+    return Unsupported(f"{name_of(estimator)} is not a supported model; {INSTEAD.get(name, plugin)}")

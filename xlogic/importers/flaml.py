@@ -1,14 +1,11 @@
 """FLAML's AutoML: its own preparation of the columns, and then the best estimator that it found."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Array
 from xlogic.errors import Unsupported
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.constructors import lookup
@@ -37,8 +34,7 @@ def _automl(model: Any) -> ModelSpec:
     if model._label_transformer and not spec.score:
         spec = replace(spec, labels=model._label_transformer.inverse_transform(spec.labels.astype(int)))
     if not hasattr(steps, "_cat_columns"):  # It was fitted on an array, and takes nothing else.
-        methods = {name: partial(_on_array, getattr(model, name)) for name in ("predict", "predict_proba")}
-        return replace(spec, names=None, native=SimpleNamespace(**methods), prepare=lambda c: spec.prepare(as_array(c)))
+        return replace(spec, names=None, adapted=np.asarray, prepare=lambda columns: spec.prepare(as_array(columns)))
     if steps._datetime_columns:
         raise Unsupported(f"AutoML splits the date {steps._datetime_columns[0]!r} into parts, which is not supported")
     names, count = tuple(map(str, steps._cat_columns + steps._num_columns)), len(steps._cat_columns)
@@ -52,11 +48,7 @@ def _automl(model: Any) -> ModelSpec:
         # FLAML makes the pandas categories itself, so the user's rows need not hold any.
         return [replace(column, categories=None) for column in spec.prepare(made)]
 
-    return replace(spec, names=names, spelled=str, prepare=prepare, ignored=frozenset())
-
-
-def _on_array(method: Callable[[Array], Array], rows: pd.DataFrame) -> Array:
-    return method(rows.to_numpy())
+    return replace(spec, names=names, spelled=str, prepare=prepare, ignored=frozenset(), adapted=None)
 
 
 def _category(column: Column, levels: list[Any], by_code: bool) -> Column:

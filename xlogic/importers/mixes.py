@@ -35,8 +35,7 @@ class AffineMix:
 def refuse_mixes(columns: Columns, reader: str) -> None:
     if mix := next((column for column in columns if isinstance(column, AffineMix)), None):
         raise Unsupported(
-            f"{mix.made_by} mixes columns, which is supported only before a linear model, not before "
-            f"{reader}; remove that step, or pass the model and the columns that come after it"
+            f"{mix.made_by} mixes columns, which is supported only before a linear model, not before {reader}"
         )
 
 

@@ -105,6 +105,11 @@ def library_of(thing: object) -> str:
     return type(thing).__module__.partition(".")[0]
 
 
+def name_of(thing: object) -> str:
+    """An object's class as "library.Class", which is how an importer is registered for it."""
+    return f"{library_of(thing)}.{type(thing).__name__}"
+
+
 def is_trusted(name: str) -> bool:
     """Whether a class was registered as safe to load. Only its full name counts, so a file cannot pick a module."""
     with suppress(ImportError):  # The class of a library that is absent cannot be loaded anyway.

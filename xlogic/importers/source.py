@@ -1,13 +1,12 @@
 """A user's fitted model: what it needs of its columns, its form over them, and its own answers."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from math import isfinite
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from xlogic.importers.estimators import names_of, read
 from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.pullback import pull_back
+from xlogic.importers.registry import library_of, name_of
 from xlogic.importers.spec import Limits, Members, ModelSpec, reading, unnamed
 from xlogic.importers.steps.structure import dropped_by
 from xlogic.importers.steps.trace import through
@@ -32,7 +32,8 @@ from xlogic.model.ensembles import Summed, Voted
 from xlogic.model.features import Layout
 
 Levels = tuple[Any, ...]
-SURROGATE = "Or explain a surrogate of it, with xlogic.Surrogate or --surrogate"
+Result = TypeVar("Result")
+SURROGATE = "use a surrogate (xlogic.Surrogate or --surrogate)"
 CUT_OFFS = "say where its prediction is cut, with threshold= or bands= (--threshold or --bands)"
 
 
@@ -46,13 +47,21 @@ class Need:
     marks: tuple[Any, ...] = ()  # An imputer reads these values, such as "?", as missing.
 
 
-@contextmanager
-def _offering_a_surrogate() -> Iterator[None]:
+def _offering_a_surrogate(method: Callable[..., Result]) -> Callable[..., Result]:
     """What is not supported can still be explained through a surrogate, unlike what is unfitted or damaged."""
-    try:
-        yield
-    except Unsupported as error:
-        raise ModelError(f"{error}. {SURROGATE}") from None
+
+    @wraps(method)
+    def offering(source: "Source", *arguments: Any, **options: Any) -> Result:
+        try:
+            return method(source, *arguments, **options)
+        except Unsupported as error:
+            model = source.estimator
+            is_classifier = model is None or hasattr(model, "classes_") or hasattr(model, "predict_proba")
+            name = "model" if model is None or library_of(model) == "xlogic" else name_of(model)
+            cut = "" if is_classifier else ", with a threshold if it predicts a number"
+            raise ModelError(f"{error}. To explain this {name} as it is, {SURROGATE}{cut}") from None
+
+    return offering
 
 
 class Source:
@@ -65,7 +74,9 @@ class Source:
     class 1 from there on. `bands` map each class to its least score.
     """
 
-    @_offering_a_surrogate()
+    estimator: Any = None
+
+    @_offering_a_surrogate
     def __init__(self, model: Any, threshold: float | None = None, bands: Mapping[Any, Any] | None = None) -> None:
         if threshold is not None and bands is not None:
             raise ModelError("threshold and bands both say where to cut the score; give only one of them")
@@ -144,7 +155,7 @@ class Source:
         columns, _ = self._branch(spec, [replace(_root(j, dtype), framed=framed) for j, dtype in enumerate(dtypes)])
         return {columns[j].source for j in np.unique(large) if columns[j].cast_once}
 
-    @_offering_a_surrogate()
+    @_offering_a_surrogate
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
         roots = self._roots(layout, inputs)
@@ -208,7 +219,7 @@ class Source:
     def _traced(self, columns: Columns) -> tuple[Columns, list[Column]]:
         return _side_by_side([self._branch(spec, columns) for spec in self.branches])
 
-    @_offering_a_surrogate()
+    @_offering_a_surrogate
     def _branch(self, spec: ModelSpec, columns: Columns) -> tuple[Columns, list[Column]]:
         """The columns that an estimator computes with, and the guards of the steps."""
         columns, guards = through(spec.steps, columns)
@@ -226,6 +237,7 @@ class Source:
     def predict(self, table: pd.DataFrame) -> Array:
         """The truth: the model's own answer."""
         model, table = self.spec.native or self.model, self.floated(table)
+        table = self.spec.adapted(table) if self.spec.adapted and not self.steps else table
         try:
             with warnings.catch_warnings(action="ignore"):
                 if self._bands and self.spec.score:

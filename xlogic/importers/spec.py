@@ -14,7 +14,7 @@ from xlogic.conditions import Constraint
 from xlogic.errors import ModelError, Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.nodes import Nodes
-from xlogic.importers.registry import library_of
+from xlogic.importers.registry import library_of, name_of
 from xlogic.model.curves import Curve
 from xlogic.model.decision import DecisionRule, FirstMaximum
 from xlogic.model.ensembles import Replay, Term
@@ -104,6 +104,7 @@ class ModelSpec:
         return [replace(spec, steps=(*self.steps, *spec.steps)) for spec in self.body.specs]
 
     digest: str = ""  # It identifies `prepare` and the links, if their own constants are in no other field.
+    adapted: Callable[[Any], Any] | None = None  # It turns a DataFrame into the form in which the library takes it.
 
 
 class Native(NamedTuple):
@@ -173,15 +174,18 @@ def unfitted(estimator: Any) -> ModelError:
 
 
 def several_targets(estimator: Any) -> ModelError:
-    return ModelError(f"this {type(estimator).__name__} predicts several targets; fit one model for each")
+    return ModelError(
+        f"this {name_of(estimator)} predicts several targets; fit one model for each, or give xlogic.Surrogate "
+        "an object whose predict gives one of them"
+    )
 
 
 def ranker(what: str) -> ModelError:
-    return ModelError(f"{what} is a ranker, whose scores only order rows; fit a classifier or a regressor")
+    return Unsupported(f"{what} is a ranker, whose scores only order rows; fit a classifier or a regressor")
 
 
 def step_refusal(step: Any, reason: str) -> ModelError:
     return Unsupported(
-        f"the step {type(step).__name__} is not supported: {reason}; apply it to the data beforehand "
-        "and pass the rest of the model, whose columns are then the features, or describe it with xlogic.plugins"
+        f"the step {name_of(step)} is not supported: {reason}; if each of its outputs depends on one column, "
+        f"describe it with xlogic.plugins.register_step({name_of(step)!r})"
     )

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xgboost
 
 from xlogic.arrays import Array, Floats, above, below, owners_of, starts_of
@@ -103,6 +105,7 @@ def _read(model: Any, learner: Json, rounds: int | None, marker: float | None) -
         absent=np.nan,
         repeatable=not margin,
         prepare=lambda columns: _prepared(columns, learner, forest, marker),
+        adapted=partial(_without_boolean_categories, learner["feature_types"]),
     )
 
 
@@ -183,6 +186,8 @@ def _prepared(columns: Columns, learner: Json, forest: Json, marker: float | Non
     def prepared(place: int, column: Column) -> Column:
         if stored and len(stored[place]["values"]):
             return _with_gaps(as_category(column, _levels(stored[place], column), np.inf), marker)
+        if _is_boolean_category(column.dtype) and not (kinds and kinds[place] == "c"):
+            return _with_gaps(column, marker)
         if is_category(column):
             return _with_gaps(by_position(column, _codes_used(forest, place), np.inf), marker)
         column = _with_gaps(column, marker)
@@ -192,6 +197,22 @@ def _prepared(columns: Columns, learner: Json, forest: Json, marker: float | Non
         return column.looked_up(used, _code).keyed(used, bool(used), positional and bool(used) and column.raw)
 
     return [prepared(place, column) for place, column in enumerate(cast_by_column(columns))]
+
+
+def _is_boolean_category(dtype: Any) -> bool:
+    categories = getattr(dtype, "categories", None)
+    return categories is not None and categories.inferred_type == "boolean"
+
+
+def _without_boolean_categories(kinds: list[str], table: pd.DataFrame) -> pd.DataFrame:
+    """XGBoost 3.2 fails on them. It is given the codes where it was fitted on a category, and else the numbers."""
+    table = table.copy(deep=False)
+    for place, (label, column) in enumerate(table.items()):
+        if _is_boolean_category(column.dtype):
+            is_coded = bool(kinds) and kinds[place] == "c"
+            codes = range(len(column.cat.categories))
+            table[label] = column.cat.rename_categories(codes) if is_coded else column.astype(object).astype(float)
+    return table
 
 
 def _levels(stored: Json, column: Column) -> Any:

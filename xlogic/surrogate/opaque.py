@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -34,8 +35,9 @@ class Opaque:
         if not callable(getattr(model, "predict", None)):
             raise ModelError(f"this {self.name} has no predict method; wrap it in an object that has one")
         with suppress(AttributeError):  # It has no tags of scikit-learn's.
-            if is_regressor(estimator):
-                raise ModelError(f"{self.name} is a regressor; a surrogate imitates only a classifier")
+            if threshold is None and is_regressor(estimator):
+                raise ModelError(f"{self.name} is a regressor; say where its prediction is cut, with a threshold")
+        self._gives_numbers = not (hasattr(model, "predict_proba") or hasattr(model, "classes_"))
         if threshold is not None:
             self._require_cut()
         self.names, self.width = names_of(model), getattr(model, "n_features_in_", 0)
@@ -51,6 +53,10 @@ class Opaque:
                 self.dropped, self._needs, self._floated = source.dropped, source.known_needs(), source.floated
 
     def _require_cut(self) -> None:
+        if self._gives_numbers:
+            if not (isinstance(self.threshold, Real) and isfinite(self.threshold)):
+                raise ModelError(f"threshold is {self.threshold!r}; it must be a finite number")
+            return
         if not hasattr(self.model, "predict_proba") or len(getattr(self.model, "classes_", ())) != 2:
             raise ModelError(f"a threshold needs predict_proba and two classes_, which this {self.name} lacks")
         if not (isinstance(self.threshold, Real) and 0 <= float(self.threshold) <= 1):
@@ -96,6 +102,11 @@ class Opaque:
             with warnings.catch_warnings(action="ignore"):
                 if self.threshold is None:
                     answer = np.asarray(self.model.predict(rows.copy()))  # It may write in what it is given.
+                elif self._gives_numbers:
+                    numbers = np.asarray(self.model.predict(rows.copy()))
+                    if pd.isna(numbers).any():
+                        raise ValueError("its prediction is not a number")
+                    answer = (numbers >= self.threshold).astype(int)
                 else:
                     is_second = self.model.predict_proba(rows.copy())[:, 1] >= self.threshold
                     answer = np.asarray(self.model.classes_)[is_second.astype(int)]
@@ -106,7 +117,7 @@ class Opaque:
         if answer.shape not in {(len(table),), (len(table), 1)} or _are_scores(answer):
             raise ModelError(
                 f"the predict of this {self.name} must give one class for each row, not scores or several targets; "
-                "wrap it in an object whose predict does"
+                "cut a score with a threshold, or wrap it in an object whose predict does"
             )
         return answer.ravel()
 

@@ -8,6 +8,7 @@ import numpy as np
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import Function
 from xlogic.importers.mixes import AffineMix, projected, refuse_mixes
+from xlogic.importers.registry import name_of
 from xlogic.importers.steps.alone import alone
 from xlogic.importers.steps.trace import sklearn_step
 from xlogic.importers.storage import working_type
@@ -56,4 +57,4 @@ def _projection(step: Any, columns: Columns) -> Columns:
         spread = np.sqrt(step.explained_variance_)
         weights = weights / np.maximum(spread, np.finfo(spread.dtype).eps)[:, None]
     center = getattr(step, "mean_", np.zeros(len(columns))).astype(np.float64)
-    return projected(columns, weights, center, dtype, type(step).__name__, coarse)
+    return projected(columns, weights, center, dtype, name_of(step), coarse)
