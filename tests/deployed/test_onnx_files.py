@@ -173,6 +173,11 @@ def test_a_refusal_names_the_operator_and_its_advice_works(operator, tmp_path, c
         assert "skops" in message and main(["abductive", str(path), str(table), "--row", "0"]) == 0
 
 
+def test_a_surrogate_takes_a_graph_too():
+    proto = exported(SVC(), PAIR, TARGET, matrix=True)
+    assert np.mean(xlogic.Surrogate(proto, PAIR, kind="tree").predict(PAIR) == truth(proto)(PAIR)) > 0.8
+
+
 def test_the_advice_to_export_raw_scores_works():
     data, target = sample(3)
     model = make_pipeline(preprocessing.StandardScaler(), linear_model.SGDClassifier("log_loss", random_state=0))

@@ -123,7 +123,7 @@ class Declarations:
                 obeys(world, self.layout, constraint),
                 f"it leaves out the model's constraint {_shown(constraint.label)}",
             )
-        takes_missing = []
+        wholes, takes_missing = self.source.limits(self.inputs).wholes, []
         for f, feature in enumerate(self.layout.features):
             name, grid = world.name(f), self.classifier.grid
             accepted, cuts = self.classifier.accepted[grid.cells(f)], grid.cuts(f)
@@ -135,7 +135,7 @@ class Declarations:
                 require(accepted[-1], f"its domain has a missing {name}, which the model rejects")
             elif accepted[-1] and any(column in self.needs for column in _columns(feature)):
                 takes_missing.append(feature.name)
-            if feature.name in self.source.spec.limits.wholes:
+            if feature.name in wholes:
                 require(world.whole[f], f"the model takes only whole numbers for {name}")
             if feature.levels is None and _is_small(feature.dtype):
                 self._require_fit(f, [row[f] for row, _ in world.shown])

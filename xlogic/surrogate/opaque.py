@@ -19,9 +19,9 @@ from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError
 from xlogic.importers.estimators import names_of
 from xlogic.importers.source import Need, Source
-from xlogic.importers.spec import unfitted
+from xlogic.importers.spec import unfitted, unnamed
 from xlogic.importers.unread import unread_columns
-from xlogic.importers.wrappers import unwrapped
+from xlogic.importers.wrappers import runnable, unwrapped
 from xlogic.model.features import require_columns
 from xlogic.model.frames import by_name
 
@@ -30,7 +30,7 @@ class Opaque:
     """It tells of its columns as a Source does, as far as its preprocessing can be read."""
 
     def __init__(self, model: Any, threshold: float | None = None) -> None:
-        steps, estimator, _ = unwrapped(model)
+        steps, estimator, _ = unwrapped(model := runnable(model))
         self.model, self.threshold, self.name = model, threshold, type(estimator).__name__
         if not callable(getattr(model, "predict", None)):
             raise ModelError(f"this {self.name} has no predict method; wrap it in an object that has one")
@@ -85,11 +85,11 @@ class Opaque:
                     f"expected a DataFrame, or an array of the model's columns, but got shape {array.shape}"
                 )
             self.takes_arrays = self.names is None
-            return pd.DataFrame(array, columns=self.names or _unnamed(array.shape[1])).infer_objects()
+            return pd.DataFrame(array, columns=self.names or unnamed(array.shape[1])).infer_objects()
         if self.names:
             require_columns([name for j, name in enumerate(self.names) if j not in self.dropped], list(data))
             return data[[name for name in self.names if name in data]]
-        return data[_unnamed(self.width)] if self.width and set(_unnamed(self.width)) <= set(data) else data
+        return data[unnamed(self.width)] if self.width and set(unnamed(self.width)) <= set(data) else data
 
     def place_of(self, label: Hashable, table: pd.DataFrame) -> int:
         """A column's position among those that the model was fitted on."""
@@ -120,10 +120,6 @@ class Opaque:
                 "cut a score with a threshold, or wrap it in an object whose predict does"
             )
         return answer.ravel()
-
-
-def _unnamed(width: int) -> list[str]:
-    return [f"x{j}" for j in range(width)]
 
 
 def _are_scores(answer: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from hashlib import sha256
 from math import prod
 from typing import Any, NamedTuple
@@ -139,6 +140,9 @@ def _node(node: Any, context: Any) -> Node:
             f"so it is never run; export the model again with standard operators and no optimisation, or {ORIGINAL}"
         )
     attributes = {attribute.name: _attribute(attribute, node.op_type) for attribute in node.attribute}
+    for attribute in node.attribute:  # The checker copies the node, and needs only the types of its long lists.
+        for values in attribute.ints, attribute.floats, attribute.strings:
+            del values[1:]
     onnx.checker.check_node(node, context)
     return Node(node.op_type, tuple(node.input), tuple(node.output), attributes)
 
@@ -156,9 +160,9 @@ def _attribute(attribute: Any, operator: str) -> Any:
         case attribute.STRING:
             return attribute.s.decode()
         case attribute.FLOATS:
-            return np.array(attribute.floats, np.float32)
+            return np.fromiter(attribute.floats, np.float32, len(attribute.floats))
         case attribute.INTS:
-            return np.array(attribute.ints, np.int64)
+            return np.fromiter(attribute.ints, np.int64, len(attribute.ints))
         case attribute.STRINGS:
             return _texts(attribute.strings)
     require_sound(tensor is not None, f"the attribute {attribute.name!r} of its {operator} has no value")
@@ -166,7 +170,7 @@ def _attribute(attribute: Any, operator: str) -> Any:
 
 
 def _texts(values: Any) -> Array:
-    return np.array(list(map(bytes.decode, values)), TEXT)
+    return np.array(list(map(cache(bytes.decode), values)), TEXT)  # A forest repeats a few words for each node.
 
 
 def _array(tensor: Any) -> Array:
@@ -202,6 +206,9 @@ def runnable_part(content: bytes, output: str, graph: Graph) -> bytes:
     model.opset_import.extend(opset for opset in given.opset_import if opset.domain in DOMAINS)
     model.graph.node.extend(node for node in given.graph.node if tuple(node.output) in made)
     model.graph.initializer.extend(tensor for tensor in given.graph.initializer if tensor.name in needed.constants)
+    for node in model.graph.node:  # These are only a hint, and onnxruntime would keep one for each node of a forest.
+        for attribute in [one for one in node.attribute if one.name.startswith("nodes_hitrates")]:
+            node.attribute.remove(attribute)
     codes = {dtype: code for code, dtype in TYPES.items()}
     for one in graph.inputs:
         model.graph.input.append(onnx.helper.make_tensor_value_info(one.name, codes[one.dtype], [None, *one.shape[1:]]))

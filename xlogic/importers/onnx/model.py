@@ -146,6 +146,7 @@ class OnnxModel:
             runtime = require("onnxruntime", "onnx")
             options = runtime.SessionOptions()
             options.intra_op_num_threads, options.log_severity_level = 1, FATAL
+            options.enable_cpu_mem_arena = False  # An arena would keep the memory of the largest batch.
             part = runnable_part(self.content, output, self._graph)
             try:
                 self._sessions[output] = runtime.InferenceSession(part, options, ["CPUExecutionProvider"])
