@@ -57,7 +57,7 @@ def _use(context: QueryContext, groups: list[int], deadline: Deadline) -> tuple[
 def _pins(context: QueryContext, protected: Ints, v: int, deadline: Deadline) -> tuple[str, ...]:
     """A minimal set of unprotected features whose values leave a protected one no cell but its own."""
     model, others = context.model, np.setdiff1d(np.arange(len(context.row)), protected)
-    if not model.domain.constraints:
+    if not model.domain.ties_features:
         return ()
     elsewhere = ProblemBuilder(model).require(outside(cell_box([context.cells[v]], model.space.grid))).problem
     grouped = context.counted(elsewhere, others[:, None].tolist(), context.values)

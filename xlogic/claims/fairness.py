@@ -111,7 +111,8 @@ def _blocking(context: QueryContext, features: Ints, declared: int, deadline: De
     own = {model.layout.names[v] for v in features}
     constraints = list(zip(model.domain.constraints, model.constraint_boxes, strict=True))
     inner = [boxes for constraint, boxes in constraints if names_in(constraint.condition) <= own]
-    p = ProblemBuilder(model, replace(model.any_class(), constraints=NO_LEAVES))  # Only the twin must obey them all.
+    # Only the twin must obey them all, and be plausible.
+    p = ProblemBuilder(model, replace(model.constrained(), constraints=NO_LEAVES))
     p.point(same_as=p.first, except_for=features)
     for constraint, boxes in constraints[:declared]:
         names = names_in(constraint.condition)

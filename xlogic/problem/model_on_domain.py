@@ -16,6 +16,7 @@ from xlogic.model.domain import Domain
 from xlogic.model.ensembles import Ensemble, Summed, Voted
 from xlogic.model.features import Layout
 from xlogic.model.leaves import NO_LEAVES, Leaves
+from xlogic.model.plausible import UNIT
 from xlogic.model.space import Space
 from xlogic.problem.constraints import Lowering, around, borders, compared, staircase
 from xlogic.problem.problem import Problem, Sum, floor_of
@@ -28,7 +29,7 @@ SLICES = 32
 
 
 class ModelOnDomain:
-    """A classifier whose grid is also cut wherever the domain's constraints need it.
+    """A classifier whose grid is also cut wherever the domain's constraints and its plausible region need it.
 
     Its variables are the features, and then an indicator for each comparison between columns. Given a `row`, each
     continuous feature gets a cell that holds only the row's value, so that fixing the cell fixes the value.
@@ -50,6 +51,14 @@ class ModelOnDomain:
         self.comparisons = tuple(lowering.comparisons)
         stairs = [staircase(comparison, self.space) for comparison in self.comparisons if len(comparison.terms) == 2]
         self.constraints = Leaves.from_boxes(self.constraint_boxes + stairs, self.space.grid)
+        if domain.region:
+            self.constraints = Leaves.joined([self.constraints, self.of_region(domain.region.constraints)])
+
+    def of_region(self, leaves: Leaves) -> Leaves:
+        """Leaves over the plausible region's own grid, moved onto this finer one."""
+        assert self.domain.region
+        parents = self.domain.region.grid.parents_of(self.classifier.grid)
+        return replace(leaves, runs=np.searchsorted(parents, leaves.runs))
 
     @cached_property
     def continuous(self) -> Bools:
@@ -69,7 +78,9 @@ class ModelOnDomain:
         if self.row is not None:
             pairs = around(self.row).reshape(2, -1).T
             own = {v: pairs[v] for v in np.flatnonzero(self.continuous).tolist()}
-        for more in own, self._slices(), self.cuts:
+        region = self.domain.region
+        plausible = {v: region.grid.cuts(v) for v in range(len(region.grid))} if region else {}
+        for more in own, self._slices(), plausible, self.cuts:
             cuts |= {v: np.append(cuts[v], some) if v in cuts else some for v, some in more.items()}
         if self.row is not None:
             cuts |= self._lined_up(cuts)
@@ -118,6 +129,13 @@ class ModelOnDomain:
         missed = self.constraints.missed(self.space.locate(values), self.space.grid).tolist() if constraints else []
         return [constraints[tree].label for tree in missed if tree < len(constraints)]
 
+    def obeys(self, row: Floats) -> bool:
+        """Whether a row meets the constraints, and lies in the plausible region if there is one."""
+        return not (self.domain.constraints and self.broken(self.completed(row))) and self._is_plausible(row)
+
+    def _is_plausible(self, row: Floats) -> bool:
+        return not self.domain.region or bool(self.domain.region.holds(self.point.read(row)[None])[0])
+
     def require_obedient(self, values: Floats) -> None:
         if self.domain.constraints and (broken := self.broken(values)):
             listed = "; ".join(f"`{label}`" for label in broken)
@@ -131,13 +149,32 @@ class ModelOnDomain:
 
     def not_class(self, label: int) -> Problem:
         """The points of any other class."""
-        return self.problem_of(self.differs(self.point, label))
+        return self._in_domain(self.problem_of(self.differs(self.point, label)))
 
     def is_class(self, label: int) -> Problem:
-        return self.problem_of(self.predicts(self.point, label))
+        return self._in_domain(self.problem_of(self.predicts(self.point, label)))
+
+    def _in_domain(self, problem: Problem) -> Problem:
+        return self.any_class().conjoined(problem, problem.judge) if self.domain.region else problem
 
     def any_class(self) -> Problem:
-        """The points of the domain, whatever their class."""
+        """The points of the domain, whatever their class. A plausible region is one sum, which is never rounded."""
+        if not (region := self.domain.region):
+            return self.constrained()
+        leaves, weights = self._region_leaves
+        total = Sum(UNIT / 2 - region.floor, np.arange(leaves.tree_count), weights, 0.0, of_domain=True)
+        sums, quanta = ((total,),), np.full(len(leaves), UNIT)
+        return replace(self.constrained(), leaves=leaves, quanta=quanta, disjuncts=sums, judge=self._is_plausible)
+
+    @cached_property
+    def _region_leaves(self) -> tuple[Leaves, Floats]:
+        assert self.domain.region
+        leaves, weights = self.domain.region.leaves
+        alive = (leaves := self.of_region(leaves)).meeting(self.space.open, self.space.grid)
+        return leaves.only(alive), weights[alive]
+
+    def constrained(self) -> Problem:
+        """The points that obey the constraints, whether or not they reach the floor of a plausible region."""
         instance = None if self.row is None else self.completed(self.row)
         return Problem(
             self.space, NO_LEAVES, np.zeros(0), ((),), self.constraints, self.comparisons, lambda _: True, instance
@@ -150,12 +187,15 @@ class ModelOnDomain:
         return Point(len(self.layout.features), np.arange(len(self.space)), np.arange(len(self.space.open)), none, none)
 
     def problem_of(self, condition: "ClassCondition") -> Problem:
-        """The condition over the model's own variables. The judge reads a witness at the condition's point."""
+        """The condition over the model's own variables, without the sum of a plausible region.
+
+        The judge reads a witness at the condition's point.
+        """
         (leaves, nodes), disjuncts = self.leaves, condition.disjuncts
         sums = {comparison: self.sum_of(comparison, leaves, nodes) for disjunct in disjuncts for comparison in disjunct}
         as_sums = tuple(tuple(sums[comparison] for comparison in disjunct) for disjunct in disjuncts)
         quanta = self.classifier.quanta[nodes]
-        return replace(self.any_class(), leaves=leaves, quanta=quanta, disjuncts=as_sums, judge=condition.judge)
+        return replace(self.constrained(), leaves=leaves, quanta=quanta, disjuncts=as_sums, judge=condition.judge)
 
     @cached_property
     def leaves(self) -> tuple[Leaves, Ints]:

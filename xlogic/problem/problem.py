@@ -18,6 +18,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ class Sum:
     # For a sum of one member of an ensemble, at a witness: a value that the library's own arithmetic leaves no doubt
     # of. That is an argument's very value, or else 1 or -1 as the sum holds or fails.
     replay: Callable[[Floats], float] | None = None
+    of_domain: bool = False  # Whether it keeps a point in the plausible region, and so says nothing of its class.
 
     @property
     def implied(self) -> bool:
@@ -160,17 +162,19 @@ class Problem:
 
     @cached_property
     def reads(self) -> Bools:
-        """The variables that any tree or table tells cells of apart."""
+        """The variables that any tree or table, other than the domain's, tells cells of apart."""
         grid, tables = (self.space.grid, [total.offsets != 0 for total in self.sums if total.offsets is not None])
         is_read = np.zeros(len(grid.tops), bool) | np.any(tables, axis=0)
-        is_read[self.leaves.runs[:, 0]] = True
+        is_own = np.ones(self.leaves.tree_count, bool)
+        is_own[[tree for total in self.sums if total.of_domain for tree in total.trees]] = False
+        is_read[self.leaves.only(is_own[self.leaves.owners]).runs[:, 0]] = True
         return self.sloped | grid.holding(is_read)
 
     def influence(self, values: Floats) -> Floats:
         """Roughly how far each variable can raise the sums from a point."""
         space, leaves, influence = self.space, self.leaves, np.zeros(len(self.space))
         sizes = np.zeros(len(leaves))
-        for total in self.sums:
+        for total in (total for total in self.sums if not total.of_domain):
             members = leaves.of_trees(total.trees)
             tree, tests = leaves.owners[members], np.diff(leaves.run_starts)[members]
             means = np.bincount(tree, total.weights)[tree] / np.bincount(tree)[tree]
@@ -307,6 +311,22 @@ class Problem:
     def obeying(self, *trees: Sequence[CellSets]) -> "Problem":
         """The same problem with more constraints, each a list of disjoint boxes of which one must hold."""
         return replace(self, constraints=Leaves.joined([self.constraints, Leaves.from_boxes(trees, self.space.grid)]))
+
+    def conjoined(self, added: "Problem", *judges: Callable[[Floats], bool | None]) -> "Problem":
+        """The same problem with another's trees and sums, distributed over the disjuncts of both.
+
+        A search starts from a disjunct's first sum or from its last, so the domain's go between the others and a cut.
+        """
+        judges = self.judge, *judges
+        added = added.with_sums(lambda total: replace(total, trees=total.trees + self.leaves.tree_count))
+        joined = (old + new for old, new in product(self.disjuncts, added.disjuncts))
+        return replace(
+            self,
+            leaves=Leaves.joined([self.leaves, added.leaves]),
+            quanta=np.append(self.quanta, added.quanta),
+            disjuncts=tuple(tuple(sorted(sums, key=lambda one: (one.implied, one.of_domain))) for sums in joined),
+            judge=lambda witness: all_of(*(judge(witness) for judge in judges)),
+        )
 
     def with_sums(self, change: Callable[[Sum], Sum]) -> "Problem":
         """The same problem with each sum changed, and each argument of a curve too."""

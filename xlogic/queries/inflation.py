@@ -86,7 +86,7 @@ class Region:
                     self._try(cells, turn)
             except Unsettled:
                 self.is_widest = False
-        if self.context.model.domain.constraints:
+        if self.context.model.domain.ties_features:
             with suppress(Unsettled):
                 self._drop_impossible_levels(features, deadline)
         return self
