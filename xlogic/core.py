@@ -7,6 +7,7 @@ from weakref import ref
 
 from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
+from xlogic.binding.plausible.saved import PlausibleRegion
 from xlogic.claims.whole import whole_context
 from xlogic.clock import Deadline, seconds_of
 from xlogic.errors import QueryError, XlogicError
@@ -31,11 +32,18 @@ class Core:
     """
 
     def __init__(
-        self, source: Source, data: Any, schema: Schema, time_limit: float, options: Options, decisions: Any = None
+        self,
+        source: Source,
+        data: Any,
+        schema: Schema,
+        time_limit: float,
+        options: Options,
+        decisions: Any = None,
+        plausible: float | PlausibleRegion | None = None,
     ) -> None:
         self.data, self.time_limit, self.lock = data, seconds_of(time_limit), RLock()
         rows = data if source.names else without_decisions(data, decisions)
-        self.binding = Binding(source, rows, schema, max(self.time_limit, SETUP_SECONDS), options)
+        self.binding = Binding(source, rows, schema, max(self.time_limit, SETUP_SECONDS), options, plausible)
         self.decisions: Decisions | None = decisions
         if not isinstance(decisions, Decisions | None):  # A copy of an Explainer has read them already.
             self.decisions = Decisions(decisions, data, self.binding)

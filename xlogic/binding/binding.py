@@ -12,18 +12,21 @@ from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.binding.agreement import HUGE, require_accepted, require_agreement, sample_of, usual
 from xlogic.binding.extents import domain_of, require_satisfiable
 from xlogic.binding.layout import as_table, input_columns, rows_to_predict
+from xlogic.binding.plausible.learning import Learner
+from xlogic.binding.plausible.saved import PlausibleRegion, region_over
 from xlogic.binding.reference import reference_of, rows_at_once
 from xlogic.binding.unknown import UnknownLevels
 from xlogic.binding.unnamed import complete_layout
+from xlogic.clock import NEVER
 from xlogic.compiled import compiled
 from xlogic.errors import DataError
 from xlogic.importers.source import Source
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import UNSURE
-from xlogic.model.domain import Domain
 from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache, Level, QueryContext
+from xlogic.queries.plausible import within_region
 from xlogic.results.subject import Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
@@ -36,7 +39,15 @@ NewLevels = tuple[tuple[int, tuple[Any, ...]], ...]  # For some features, levels
 class Binding:
     """A model joined to its data and schema: its features, its domain, and its form, checked against `predict`."""
 
-    def __init__(self, source: Source, data: Any, schema: Schema, seconds: float, options: Options = DEFAULT) -> None:
+    def __init__(
+        self,
+        source: Source,
+        data: Any,
+        schema: Schema,
+        seconds: float,
+        options: Options = DEFAULT,
+        plausible: float | PlausibleRegion | None = None,
+    ) -> None:
         table = as_table(data, source.names, source)
         if not len(table):
             raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
@@ -56,6 +67,13 @@ class Binding:
         require_satisfiable(self.model, seconds)
         sample = sample_of(self.classifier, self.model.space, self.reference.rows)
         require_agreement(source, self.classifier, self.layout, sample)
+        if plausible is not None:
+            region = (
+                region_over(self.layout.features, plausible)
+                if isinstance(plausible, PlausibleRegion)
+                else Learner(self.layout.features, self.reference.rows, plausible)(NEVER)
+            )
+            self.model = ModelOnDomain(self.classifier, self.layout, replace(self.model.domain, region=region))
         self.is_continuous = bool(self.model.continuous.any())
         # Nothing here may lead back to the Binding, or its memory would outlast its last user.
         self.certifier: Callable[[], Any] = lambda: None
@@ -93,6 +111,11 @@ class Binding:
             labels = np.where(classes == UNSURE, self.source.predict(layout.frame(values)), labels)
         return labels
 
+    def is_plausible(self, rows: Any) -> Bools:
+        """By the region that is assumed or, if there is none, by the default one."""
+        values = self.layout.encode(rows_to_predict(rows, self.layout, self.inputs, self.source))
+        return (self.model.domain.region or self.reference.region(NEVER)).holds(values)
+
     def context(self, given: Any, level: str) -> QueryContext:
         """The context of a row as the user gives it."""
         return self._context(self.layout.row(given), level)
@@ -100,12 +123,17 @@ class Binding:
     def context_of(self, subject: Subject) -> QueryContext:
         """The context that an answer was found in. A level that only its own layout has is new again here."""
         row = subject.row if subject.layout is self.layout else encoded(self.layout, subject.row.raw)
-        return self._context(row, subject.level)
+        context = self._context(row, subject.level)
+        return within_region(context, NEVER) if subject.domain.region else context
 
     def _context(self, row: Row, level: str) -> QueryContext:
         model, cache, space = self.model, self.cache, self.model.space
-        if self.is_continuous or not _is_inside(
-            row.values, cells := space.locate(row.values), space.open, space.low, space.high, space.unit
+        if (
+            self.is_continuous
+            or not _is_inside(
+                row.values, cells := space.locate(row.values), space.open, space.low, space.high, space.unit
+            )
+            or (model.domain.region and not model.obeys(row.values))
         ):
             row, model = self._model_around(row)
             cache, cells = Cache(), model.space.locate(model.completed(row.values))
@@ -133,7 +161,7 @@ class Binding:
         for v in np.flatnonzero(np.isinf(row.values)):
             raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
         domain = self.model.domain
-        domain = domain if layout is self.layout else Domain(layout.features, domain.extents, domain.constraints)
+        domain = domain if layout is self.layout else replace(domain, features=layout.features)
         if (wider := domain.including(row.values)) is not domain:
             # The form was compared with the model only inside the domain, so the model must accept this row itself.
             self.source.predict(layout.frame(row.values[None], row))

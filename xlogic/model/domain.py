@@ -9,6 +9,7 @@ from xlogic.arrays import Floats
 from xlogic.conditions import Constraint, names_in
 from xlogic.errors import DataError, SchemaError
 from xlogic.model.features import Feature, plain
+from xlogic.model.plausible import Region
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,12 @@ _DECLARED = {
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Each feature's extent, and the constraints that tie features together."""
+    """Each feature's extent, and the constraints and any plausible region that tie features together."""
 
     features: tuple[Feature, ...]
     extents: tuple[Extent, ...]
     constraints: tuple[Constraint, ...] = ()
+    region: Region | None = None
     radius: float | None = field(default=None, kw_only=True)  # If the extents were narrowed to this round a row.
 
     def __post_init__(self) -> None:
@@ -75,7 +77,14 @@ class Domain:
         """The row being explained always belongs to its own domain."""
         triples = zip(self.extents, self.features, values.tolist(), strict=True)
         extents = tuple(extent.including(feature, value) for extent, feature, value in triples)
-        return self if extents == self.extents else replace(self, extents=extents)
+        region = self.region and self.region.including(values)
+        is_same = extents == self.extents and region is self.region
+        return self if is_same else replace(self, extents=extents, region=region)
+
+    @property
+    def ties_features(self) -> bool:
+        """Whether the values that one feature may take can depend on the others."""
+        return bool(self.constraints or self.region)
 
     def __getitem__(self, name: str) -> Extent:
         return self.extents[[feature.name for feature in self.features].index(name)]
@@ -104,6 +113,7 @@ class Domain:
                 if np.isfinite([extent.low, extent.high]).any()
             ),
             *(constraint.label for constraint in self.constraints),
+            *(self.region.assumptions if self.region else ()),
         )
 
     def to_dict(self) -> dict[str, object]:
@@ -118,6 +128,7 @@ class Domain:
                 feature.name: entry(extent) for feature, extent in zip(self.features, self.extents, strict=True)
             },
             "constraints": [constraint.label for constraint in self.constraints],
+            **({"plausible": self.region.to_dict()} if self.region else {}),
             "assumptions": list(self.assumptions),
         }
 

@@ -21,7 +21,6 @@ array([0, 1])
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ from xlogic.arrays import Floats, ranges
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.problem.boxes import cell_box, either, outside
 from xlogic.problem.model_on_domain import ClassCondition, ModelOnDomain
-from xlogic.problem.problem import Comparison, Problem, Sum, all_of
+from xlogic.problem.problem import Comparison, Problem, Sum
 from xlogic.problem.self_composition import linear_cuts, self_composed
 from xlogic.problem.variables import ON, FeatureVariable, Indicator, Point, VariableGroups
 
@@ -55,7 +54,7 @@ class ProblemBuilder:
     def point(self, same_as: Point, except_for: ArrayLike, fixed: ArrayLike = (), constrained: bool = True) -> Point:
         """A twin of a point: it shares all that point's variables, except for some features.
 
-        `fixed` lists cells to which some of those are fixed. If `constrained`, the twin obeys the domain's constraints.
+        `fixed` lists cells to which some of those are fixed. If `constrained`, the twin lies in the domain.
         """
         model, problem, starts = self.model, self.problem, self.model.space.grid.starts
         own, fixed = np.array(except_for, np.int64), np.array(fixed, np.int64)
@@ -73,6 +72,9 @@ class ProblemBuilder:
             constraints = Leaves.joined([problem.constraints, twin.of_leaves(model.constraints, space)[0]])
             comparisons = (*problem.comparisons, *map(twin.of_comparison, model.comparisons))
             self.problem = replace(self.problem, constraints=constraints, comparisons=comparisons)
+        if constrained and model.domain.region:
+            plausible = model.any_class()
+            self._conjoin(self._placed(plausible, twin), lambda witness: plausible.judge(twin.read(witness)))
         return twin
 
     def indicators(self, count: int) -> list[Indicator]:
@@ -97,7 +99,7 @@ class ProblemBuilder:
                 self._conjoin(self_composed(loses, keeps, self.problem), loses.judge, keeps.judge)
             case _:
                 for condition in conditions:
-                    self._conjoin(self._placed(condition), condition.judge)
+                    self._conjoin(self._placed(condition.model.problem_of(condition), condition.point), condition.judge)
         if constraints := [one for one in requirements if isinstance(one, list)]:
             self.problem = self.problem.obeying(*constraints)
         for one in requirements:
@@ -126,9 +128,9 @@ class ProblemBuilder:
         self.require(*(either([cell_box([cells[v]], grid)], outside(box)) for v, box in all_off.items()))
         return VariableGroups([[indicator[g]] if g in indicator else own for g, own in enumerate(members)], grid)
 
-    def _placed(self, condition: ClassCondition) -> Problem:
-        """A condition with a copy of its model's trees, over the variables of its point."""
-        alone, point, space = condition.model.problem_of(condition), condition.point, self.problem.space
+    def _placed(self, alone: Problem, point: Point) -> Problem:
+        """A copy of the trees and sums of a problem about one row, over the variables of a point."""
+        space = self.problem.space
         leaves, alive = point.of_leaves(alone.leaves, space)
 
         def placed(total: Sum) -> Sum:
@@ -137,16 +139,7 @@ class ProblemBuilder:
         return replace(alone.with_sums(placed), leaves=leaves, quanta=alone.quanta[alive])
 
     def _conjoin(self, added: Problem, *judges: Callable[[Floats], bool | None]) -> None:
-        """Add another problem's trees and sums. The conjunction is distributed over the disjuncts of both."""
-        known = self.problem
-        added = added.with_sums(lambda total: replace(total, trees=total.trees + known.leaves.tree_count))
-        self.problem = replace(
-            known,
-            leaves=Leaves.joined([known.leaves, added.leaves]),
-            quanta=np.append(known.quanta, added.quanta),
-            disjuncts=tuple(old + new for old, new in product(known.disjuncts, added.disjuncts)),
-            judge=lambda witness: all_of(*(judge(witness) for judge in (known.judge, *judges))),
-        )
+        self.problem = self.problem.conjoined(added, *judges)
 
     def _compare(self, inequality: Inequality) -> None:
         (indicator,), terms = self.indicators(1), tuple((v, Fraction(k)) for v, k in inequality.factors.items())

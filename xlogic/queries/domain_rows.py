@@ -23,6 +23,8 @@ def fitting(space: Space, rows: Floats) -> Bools:
 
 def in_domain(model: ModelOnDomain, rows: Floats) -> Bools:
     inside = np.asarray(fitting(model.space, rows).all(axis=1))
+    if model.domain.region:
+        inside &= model.domain.region.holds(rows)
     return inside & obeying(model, rows, model.constraint_boxes) if model.domain.constraints else inside
 
 

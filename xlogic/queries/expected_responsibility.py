@@ -8,13 +8,13 @@ not. If it also loses some, two branches are followed: with that value required,
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, Unsettled
-from xlogic.problem.boxes import cell_box
+from xlogic.model.leaves import Leaves
+from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.constraints import around, compared
 from xlogic.problem.cost import Budget
@@ -83,17 +83,28 @@ class _Redrawing:
         own.fewest = np.inf
 
     def _boxes(self) -> Iterator[Bools]:
-        """Boxes in each of which the constraints allow the same values to be drawn."""
-        space, constraints = self.grouped.problem.space, self.context.model.constraints
-        owners = space.grid.owners[constraints.runs[:, 0]]
-        trees = constraints.owners[constraints.run_owners]
+        """Boxes in each of which the domain allows the same values to be drawn.
+
+        There may be very many, so only those that hold a contingency are listed, and only until one is certain to flip.
+        """
+        problem, model = self.grouped.problem, self.context.model
+        space, grid, ties = (
+            problem.space,
+            problem.space.grid,
+            Leaves.joined([model.constraints, model.any_class().leaves]),
+        )
+        owners, trees = grid.owners[ties.runs[:, 0]], ties.owners[ties.run_owners]
         linked = np.isin(trees, trees[np.isin(owners, self.members)])
         neighbours = set(owners[linked].tolist()).union(*(factors for factors, _ in self.comparisons))
-        stretch = np.searchsorted(np.unique(constraints.runs[linked]), np.arange(len(space.open)), side="right")
-        variables = (v for v in sorted(neighbours - set(self.members)) if v < len(self.context.row))
-        masks = (space.grid.owners == v for v in variables)
-        choices = [[~own | (stretch == k) for k in np.unique(stretch[space.open & own])] for own in masks]
-        return (np.all([space.open, *chosen], axis=0) for chosen in product(*choices))
+        stretch = np.searchsorted(np.unique(ties.runs[linked]), np.arange(len(space.open)), side="right")
+        if not (variables := [v for v in sorted(neighbours - set(self.members)) if v < len(self.context.row)]):
+            yield space.open
+            return
+        others = (self.cells != self.context.cells[self.members]).any(axis=1)
+        while self.own.chance < 1 and others.any() and (found := self._find(problem, space.open, others)) is not None:
+            is_alike = stretch == stretch[space.locate(found)][grid.owners]
+            yield space.open & (is_alike | ~np.isin(grid.owners, variables))
+            problem = problem.obeying(outside({v: is_alike[grid.cells(v)] for v in variables}))
 
     def _explore(self, problem: Problem, box: Bools, given_up: Bools, known: tuple[Bools, Bools] | None) -> None:
         """Raise the best chance, among contingencies that satisfy the problem and flip no value given up."""

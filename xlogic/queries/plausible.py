@@ -15,7 +15,7 @@ def within_region(context: QueryContext, deadline: Deadline, *, holding_row: boo
     model, known = context.model, context.cache.narrowed
     if model.domain.region:
         return context
-    region = context.learn_region(deadline)
+    region = context.reference.region(deadline)
     own = region.including(context.row) if holding_row else region
     if own is not region or not known:
         narrowed = ModelOnDomain(model.coarse, model.layout, replace(model.domain, region=own), model.row, model.cuts)

@@ -6,7 +6,6 @@ All the work is on *places*: each value is the number of its cell within its fea
 """
 
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 from math import ceil
 from numbers import Real
 from typing import Any
@@ -19,7 +18,7 @@ from xlogic.clock import Deadline
 from xlogic.errors import DataError, QueryError, TooLittleData
 from xlogic.model.features import Feature
 from xlogic.model.grid import Grid
-from xlogic.model.plausible import UNIT, Node, Region, Relation, grid_of, trees_of
+from xlogic.model.plausible import UNIT, Node, Region, Relation, trees_of
 from xlogic.model.trees import LEAF
 
 DEFAULT_SHARE = 0.95
@@ -72,9 +71,10 @@ class Learner:
         # With fewer, even a floor at the lowest held-out score would keep less than the share of new rows.
         fewest = max(FEWEST_ROWS, HELD_OUT * ceil(round(1 / (1 - self.share), 6)))
         if len(self.rows) < fewest:
+            remedy = "give more data" + ", or a smaller share" * (fewest > FEWEST_ROWS)
             raise TooLittleData(
                 f"a plausible region that holds {100 * self.share:g}% of real rows needs at least {fewest:,} rows of "
-                f"data, and there are {len(self.rows):,}; give more data{', or a smaller share' * (fewest > FEWEST_ROWS)}"
+                f"data, and there are {len(self.rows):,}; {remedy}"
             )
         if (read := sum(not feature.unread for feature in self.features)) > MOST_FEATURES:
             raise DataError(f"a plausible region can have at most {MOST_FEATURES} features, and the model reads {read}")
@@ -92,7 +92,7 @@ def _steps(features: tuple[Feature, ...], rows: Floats, share: float) -> Steps:
     yield
     exact = [extent_of(v, feature, grid, places[taught]) for v, feature in enumerate(features)]
     exact += [line.relation(grid) for line in lines]
-    exact += needed([one for one in pairs_in(grid, places[taught])], forger.edited(FAKES))
+    exact += needed(list(pairs_in(grid, places[taught])), forger.edited(FAKES))
     exact = _within_allowance([one for one in exact if not one.allowed.all()], places[held], (1 - share) / 2)
     fakes = _keeping(exact, np.vstack([forger.redrawn(FAKES), forger.edited(FAKES)]))
     for done in range(ROUNDS + 1):

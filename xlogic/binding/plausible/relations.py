@@ -94,7 +94,9 @@ def pairs_in(grid: Grid, places: Ints) -> Iterator[Relation]:
     sizes, columns = np.diff(grid.starts), np.ascontiguousarray(places.T)
     for first, second in combinations(np.flatnonzero(np.ptp(places, axis=0)).tolist(), 2):
         if sizes[first] * sizes[second] <= len(places):  # Otherwise most pairs are unseen by chance.
-            counts = np.bincount(columns[first] * sizes[second] + columns[second], minlength=sizes[[first, second]].prod())
+            counts = np.bincount(
+                columns[first] * sizes[second] + columns[second], minlength=sizes[[first, second]].prod()
+            )
             counts = counts.reshape(sizes[first], sizes[second])
             by_chance = counts.sum(axis=1) @ (counts == 0) @ counts.sum(axis=0) / len(places)
             if by_chance >= CONTRAST * ((counts == 1).sum() + 0.25):

@@ -70,7 +70,9 @@ def saved_form(region: Region) -> PlausibleRegion:
 
     def axis(v: int) -> Json:
         name, levels = region.features[v].name, region.features[v].levels
-        return {"name": name} | ({"cuts": region.grid.cuts(v).tolist()} if levels is None else {"levels": as_json(levels)})
+        return {"name": name} | (
+            {"cuts": region.grid.cuts(v).tolist()} if levels is None else {"levels": as_json(levels)}
+        )
 
     def node(one: Node) -> Json:
         return [one.units] if one.feature == LEAF else [read.index(one.feature), _ranges(one.goes_right), *one.children]
