@@ -8,6 +8,7 @@ from xlogic.errors import DataError, DecisionDiffers, Disagreement, ModelError, 
 
 if TYPE_CHECKING:
     from xlogic.audit import Audit
+    from xlogic.binding.plausible.saved import PlausibleRegion
     from xlogic.explainer import Explainer
     from xlogic.files.decisions import read_dmn
     from xlogic.files.models import load_model
@@ -40,6 +41,7 @@ __all__ = [
     "Membership",
     "ModelError",
     "Monotonicity",
+    "PlausibleRegion",
     "PrincipalReasons",
     "QueryError",
     "Recourse",
@@ -62,6 +64,7 @@ __all__ = [
 _HOMES = {  # The other names are in xlogic.results.
     "Audit": "xlogic.audit",
     "Explainer": "xlogic.explainer",
+    "PlausibleRegion": "xlogic.binding.plausible.saved",
     "Rule": "xlogic.rules.rule",
     "RuleSet": "xlogic.rules.ruleset",
     "Schema": "xlogic.schema",

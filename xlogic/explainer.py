@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from xlogic import results
 from xlogic.arguments import require_choice
-from xlogic.arrays import Array
+from xlogic.arrays import Array, Bools
 from xlogic.binding.layout import as_table
+from xlogic.binding.plausible.learning import require_share
+from xlogic.binding.plausible.saved import PlausibleRegion, saved_form
 from xlogic.binding.shading import shading_layer
 from xlogic.claims.anchors import anchor_rule
 from xlogic.claims.decision import decision_fairness
@@ -25,6 +28,7 @@ from xlogic.clock import Deadline, seconds_of
 from xlogic.core import NO_ROW, Core
 from xlogic.dmn.table import TableRule
 from xlogic.errors import DataError, QueryError, SchemaError
+from xlogic.files.regions import load_region
 from xlogic.importers.source import Source
 from xlogic.presentation import captioned
 from xlogic.queries import membership
@@ -77,6 +81,8 @@ class Explainer:
             scorecard's points or a binary model's probability.
         decisions: Those that were really made: a column of `data`, or a class for each of its rows. A row on which
             the model differs raises `DecisionDiffers`.
+        plausible: Narrow the domain of every query to rows like the data. Give the share of held-out real rows that
+            the region is to hold, such as 0.95, or a `PlausibleRegion`, or the path of a saved one.
 
     Args of the queries:
         row: A Series, a one-row DataFrame, a dict or a 1-D array.
@@ -97,6 +103,7 @@ class Explainer:
         *,
         bands: Mapping[Any, float | None] | None = None,
         decisions: Any = None,
+        plausible: float | PlausibleRegion | str | PathLike[str] | None = None,
     ) -> None:
         require_choice("engine", engine, ["auto", *ENGINES])
         # A command has read the model already.
@@ -104,14 +111,20 @@ class Explainer:
         self.bands = source.bands and source.bands.as_dict()
         self.model, self.threshold, self.data, self.engine = source.model, source.threshold, data, engine
         self.schema, options = as_schema(schema), Options("search" if engine == "auto" else engine)
-        self.core = self._new_core(source, data, self.schema, time_limit, options, decisions)
+        self.core = self._new_core(source, data, self.schema, time_limit, options, decisions, _as_plausible(plausible))
 
     def _new_core(self, *arguments: Any) -> Core:
         return Core(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold
-        return partial(Explainer, bands=self.bands, decisions=self.core.decisions), arguments
+        return partial(Explainer, bands=self.bands, decisions=self.core.decisions, plausible=self.plausible), arguments
+
+    @property
+    def plausible(self) -> PlausibleRegion | None:
+        """The plausible region that every query assumes, or None."""
+        region = self.core.binding.model.domain.region
+        return region and saved_form(region)
 
     @property
     def time_limit(self) -> float:
@@ -136,6 +149,11 @@ class Explainer:
         """The classes that xlogic's own form of the model gives, which are those of `model.predict`."""
         with self.core.lock:
             return self.core.binding.predict(rows)
+
+    def is_plausible(self, rows: Any) -> Bools:
+        """For each row, whether it lies in the plausible region. If none is assumed, that of 0.95 is learnt."""
+        with self.core.lock:
+            return self.core.binding.is_plausible(rows)
 
     def explain(
         self,
@@ -566,6 +584,12 @@ class Explainer:
         """
         require_choice("format", format, ["dimacs", "smtlib"])
         return self.core.ask(row, level, time_limit, formula, format, features)
+
+
+def _as_plausible(given: Any) -> float | PlausibleRegion | None:
+    if isinstance(given, str | PathLike):
+        return load_region(Path(given))
+    return given if isinstance(given, PlausibleRegion | None) else require_share(given)
 
 
 def as_schema(given: Any) -> Schema:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Floats
+from xlogic.binding.plausible.learning import Learner
 from xlogic.model.features import Feature, Layout
 from xlogic.model.frames import occurring
 from xlogic.queries.context import Reference
@@ -35,7 +36,8 @@ def reference_of(layout: Layout, table: pd.DataFrame, labels: tuple[Any, ...]) -
         rows = layout.encode(table.iloc[:count])
         lows, highs, medians, gaps = np.array([_summary(f, table[f.name]) for f in layout.features]).T
         covering = np.vstack([rows, lows, highs, np.where(gaps, np.nan, lows)])
-    return Reference(rows, np.where(highs > lows, highs - lows, 1.0), medians, labels), covering
+    spreads = np.where(highs > lows, highs - lows, 1.0)
+    return Reference(rows, spreads, medians, labels, Learner(layout.features, rows)), covering
 
 
 def _summary(feature: Feature, column: pd.Series) -> tuple[float, float, float, bool]:

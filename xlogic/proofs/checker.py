@@ -146,10 +146,11 @@ class Outline(NamedTuple):
 
 
 class Leaf(NamedTuple):
-    """A box of one tree, or of one constraint. A constraint's leaves have no values."""
+    """A box of one tree, or of one constraint. Only the leaves of the model's trees have values."""
 
     box: Box
     values: tuple[dict[int, float], ...]  # What it adds to each score: for the row and, in a pair, for its twin.
+    plausibility: tuple[float, float] = (0.0, 0.0)  # What it adds to the plausible region's sum, for each of the two.
 
 
 class Shown(NamedTuple):
@@ -173,11 +174,14 @@ class World:
         self.ends = [self._ends(*three) for three in zip(self.features, domain["features"], self.cuts, strict=True)]
         self.whole = [extent["whole"] for extent in domain["features"]]
         self.open = {f: self._open(f, extent["open"]) for f, extent in enumerate(domain["features"])}
-        constraints = (map(self.box, constraint["boxes"]) for constraint in domain["constraints"])
+        self.declared = len(domain["constraints"])  # The constraints after these are the plausible region's relations.
+        constraints = (map(self.box, constraint["boxes"]) for constraint in constraints_of(domain))
         self.constraints = [[box for box in boxes if meets(box, self.open)] for boxes in constraints]
         require(all(self.constraints), "a constraint allows no row")
         self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
         self.margin = self._margin()
+        self.region = domain.get("region")
+        self.region_trees = [] if self.region is None else list(map(self._region_leaves, self.region["trees"]))
         if model.get("intervals"):
             fed = {k for tree in self.trees for leaf in tree for k in leaf.values[0]}
             lines = (line for terms in self.linear for line in (*terms["offsets"], *terms["slopes"]))
@@ -240,6 +244,12 @@ class World:
             for child, side in zip(children, (~right, right), strict=True):
                 if cells := box.get(f, self.open[f]) & side:
                     pending.append((child, box | {f: cells}))
+
+    def _region_leaves(self, tree: Json) -> list[Leaf]:
+        tests = ((self.cuts[node[0]], cut) for node in tree["nodes"] if len(node) > 1 for cut in node[2])
+        are_cuts = all(cuts[bisect_left(cuts, cut)] == cut for cuts, cut in tests)
+        require(are_cuts, "the plausible region has a threshold that is not a cut of its domain")
+        return [Leaf(leaf.box, (), (leaf.values[0][0], 0.0)) for leaf in self._leaves(tree)]
 
     def _margin(self) -> Fraction:
         """How far the library's rounding can move a difference. Each addition errs by half an epsilon of its result."""
@@ -318,6 +328,11 @@ class World:
             fits = value is None or (low <= value <= high and not (self.whole[f] and value % 1))
             require(fits and box[f] & self.open[f], f"a row's {self.name(f)} is outside the domain")
         require(all(any(meets(b, box) for b in boxes) for boxes in self.constraints), "a row breaks a constraint")
+        if self.region is not None:
+            total = sum(
+                exact(leaf.plausibility[0]) for tree in self.region_trees for leaf in tree if meets(leaf.box, box)
+            )
+            require(total >= exact(self.region["floor"]), "a row is outside the plausible region")
         return box
 
     def holds(self, comparison: ScoreComparison, point: Point) -> bool:
@@ -401,8 +416,15 @@ class World:
             if feature["dummies"] is not None:  # Its name is then only a label.
                 pairs = json.dumps(list(zip(feature["levels"], feature["dummies"], strict=True)), ensure_ascii=False)
                 yield f"the levels of {self.name(f)} stand for the model's 0/1 columns: {pairs}"
-        for constraint in self.constraints:
+        for constraint in self.constraints[: self.declared]:
             yield " OR ".join(f"({self.described(box)})" for box in constraint)
+        if self.region is not None:
+            share, rows = (json.dumps(self.region[key]) for key in ("share", "rows"))
+            yield (
+                f"every row is plausible: it lies in a region that the file defines by {len(self.region_trees)} "
+                f"trees and {len(self.constraints) - self.declared} relations. That this was learnt from {rows} rows, "
+                f"and holds a share of {share} of real ones, is not checked"
+            )
         yield "no value is missing, unless that is listed above"
 
     def ranges(self, f: int) -> list[tuple[float, float]]:
@@ -415,6 +437,11 @@ class World:
     def codes(self, f: int) -> list[int]:
         """A category's levels that are in the domain."""
         return [code for low, high in self.ranges(f) for code in range(int(low), int(high) + 1)]
+
+
+def constraints_of(domain: Json) -> list[Json]:
+    """A domain's own, and then the relations of its plausible region."""
+    return [*domain["constraints"], *(domain["region"]["relations"] if "region" in domain else ())]
 
 
 def meets(box: Box, other: Box) -> bool:
@@ -431,6 +458,7 @@ class Sum(NamedTuple):
     tables: dict[int, list[int]]  # For some variables, the most that each cell adds.
     floor: Callable[[list[Leaf]], Fraction]
     replay: Callable[[list[list[Leaf]]], bool | None] = lambda trees: None  # If the trees leave it no choice.
+    of_region: bool = False  # Whether it weighs the plausible region's leaves, and not the model's.
 
 
 class Question:
@@ -439,12 +467,19 @@ class Question:
     def __init__(self, world: World, box: Box) -> None:
         self.world, self.box, self.trees = world, world.within(box), world.trees
         self.constraints, self.sizes = list(world.constraints), [len(ends) for ends in world.ends]
+        self.region_trees, self.region_sums = list(world.region_trees), self._plausible(0)
         self.twin = list(range(world.count))  # Each feature's variable in the twin row.
         self.costs: dict[int, list[int]] = {}
         self.budget = 0
         # The least cost among some cells of a variable. The sets of cells that are remembered take a few megabytes.
         costs, remembering = self.costs, lru_cache(2**24 // (256 + max(self.sizes)))
         self.cheapest = remembering(lambda v, mask: min(min(costs[v][first:end]) for first, end in runs(mask)))
+
+    def _plausible(self, row: int) -> list[Sum]:
+        """The sum that keeps the row, or its twin, in the plausible region, if the domain has one."""
+        if (region := self.world.region) is None:
+            return []
+        return [Sum(lambda leaf: up(leaf.plausibility[row]), {}, lambda _: exact(region["floor"]), of_region=True)]
 
     def sum_of(self, comparison: ScoreComparison, row: int = 0) -> Sum:
         world, variables = self.world, self.twin if row else range(self.world.count)
@@ -470,6 +505,9 @@ class Question:
         for f in differing:
             self.twin[f] = self._new_variable(self.box[f] & known.get(f, -1), self.sizes[f])
         self.constraints += [[self._of_twin(box) for box in constraint] for constraint in self.world.constraints]
+        for tree in self.world.region_trees:
+            self.region_trees.append([Leaf(self._of_twin(leaf.box), (), leaf.plausibility[::-1]) for leaf in tree])
+        self.region_sums += self._plausible(1)
         singles, self.trees, leaves, conditions = self.trees, [], 0, 0
         widest = max(self.sizes)
         for tree in singles:
@@ -544,17 +582,19 @@ class Question:
         comparisons = self.world.comparisons(label)
         stays = [self.sum_of(comparison, 1) for comparison in comparisons]
         epsilons = zip(comparisons, (proof["bonus"] for proof in proofs), strict=True)
-        sums = [[self.sum_of((r, own)), *stays, self.difference_cut(r, own, epsilon)] for (own, r), epsilon in epsilons]
-        self.refute(sums, proofs)
+        cuts = [[self.difference_cut(rival, own, epsilon)] for (own, rival), epsilon in epsilons]
+        self.refute([[self.sum_of((rival, own)), *stays] for own, rival in comparisons], proofs, cuts)
 
     def constraint_trees(self) -> list[list[Leaf]]:
         """Each as a tree that has leaves only where it holds."""
         return [[Leaf(box, ()) for box in constraint] for constraint in self.constraints]
 
-    def refute(self, disjuncts: list[list[Sum]], proofs: Json) -> None:
+    def refute(self, disjuncts: list[list[Sum]], proofs: Json, cuts: list[list[Sum]] | None = None) -> None:
+        """A proof numbers the sums of each disjunct, then those of the plausible region, then the disjunct's cut."""
         require(len(disjuncts) == len(proofs), "a class has no proof")
-        for sums, proof in zip(disjuncts, proofs, strict=True):
-            pending = [(self.box, [*self.trees, *self.constraint_trees()])]
+        for own, cut, proof in zip(disjuncts, cuts or [[]] * len(proofs), proofs, strict=True):
+            sums = [*own, *self.region_sums, *cut]
+            pending = [(self.box, [*self.region_trees, *self.trees, *self.constraint_trees()])]
             for step in self.world.timed(proof["steps"]):
                 require(pending, "a proof goes on after its end")
                 box, trees = self.propagated(*pending.pop())
@@ -604,7 +644,7 @@ class Question:
 
     def _plainly_fails(self, sums: list[Sum], box: Box, trees: list[list[Leaf]]) -> bool:
         """One sum falls short without messages, or fails in the library's own arithmetic."""
-        scored = trees[: len(self.trees)]
+        scored = trees[len(self.region_trees) :][: len(self.trees)]
         for place, total in self.world.timed(enumerate(sums)):
             step: Json = {"mix": [int(j == place) for j in range(len(sums))], "price": 0, "shift": 0}
             step |= {part: [] for part in ("trees", "variables", "firsts", "messages")}
@@ -646,9 +686,10 @@ def _adjusted(tree: Iterable[Leaf], multipliers: list[tuple[int, Sum]], messages
         v: sorted((part for part in parts if part[0]), key=lambda part: -part[1]) for v, parts in messages.items()
     }
     untested = sum(parts[0][1] for parts in ranked.values())
+    of_model, of_region = ([pair for pair in multipliers if pair[1].of_region == kind] for kind in (False, True))
     for leaf in tree:
         worth = untested
-        for share, total in multipliers if leaf.values else ():
+        for share, total in of_model if leaf.values else of_region:
             worth += share * total.weigh(leaf)
         for v in ranked.keys() & leaf.box.keys():
             for cells, amount in ranked[v]:
@@ -873,7 +914,10 @@ def check_ignores(world: World, claim: Json) -> Iterator[str]:
 
 def _hindrances(world: World, box: Box, features: list[int]) -> Iterator[str]:
     """Whatever keeps a feature from differing makes a claim about two rows say less."""
-    inside, constrained = world.within(box), {f for boxes in world.constraints for some in boxes for f in some}
+    inside = world.within(box)
+    constrained = {f for boxes in world.constraints[: world.declared] for some in boxes for f in some}
+    if world.region is not None:
+        yield "  But this says nothing of changes that lead out of the plausible region."
     for f in features:
         if len({(cell, end) for cell in world.cells(inside[f]) for end in world.ends[f][cell]}) < 2:
             yield f"  But {world.name(f)} has only one value there, so this says nothing about it."
@@ -904,7 +948,9 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
     classes, work, printed = len(outline.classes), 0, 0
     named, described = len(str(outline.classes)), [len(str(feature)) for feature in outline.features]
     for domain, some in _by_domain(domains, claims):
-        extents, constraints = domain["features"], domain["constraints"]
+        extents, constraints = domain["features"], constraints_of(domain)
+        trees = domain["region"]["trees"] if "region" in domain else []
+        region = Outline.of({"trees": trees, "features": extents, "classes": [], "linear": []})
         cells = [len(own) + len(more["cuts"]) + 2 for own, more in zip(outline.cuts, extents, strict=True)]
         limit(max(cells), "cells of one feature")
         boxes = [box for constraint in constraints for box in constraint["boxes"]]
@@ -913,11 +959,13 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
         proofs = [proof["steps"] for claim in some for proof in _proofs(claim)]
 
         segments = max((len(step.get("firsts", ())) for steps in proofs for step in steps), default=0)
-        sets = sum(count * (1 + cells[f] // 128) for f, count in (outline.splits + mentions).items())
+        sets = sum(count * (1 + cells[f] // 128) for f, count in (outline.splits + region.splits + mentions).items())
         tables = sum(cells) * (4 + 2 * classes * outline.is_linear) + classes**2
-        limit(outline.conditions + sets + tables + segments * (8 + max(cells) // 256), "conditions")
+        conditions = outline.conditions + 2 * region.conditions  # A twin has the region's trees again.
+        limit(conditions + sets + tables + segments * (8 + max(cells) // 256), "conditions")
 
         leaves = outline.leaves + len(boxes) + 8 * (outline.trees + len(constraints) + len(cells)) + sum(cells) // 64
+        leaves += 2 * (region.leaves + 8 * region.trees)
         depths = (depth for steps in proofs for depth in accumulate(1 if "split" in step else -1 for step in steps))
         limit(leaves * max(depths, default=0), "leaves times nested splits")
         limit(work := work + leaves * (len(some) + sum(map(len, proofs))), "leaves times steps")

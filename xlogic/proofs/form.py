@@ -12,9 +12,10 @@ from xlogic.model.classifier import Classifier
 from xlogic.model.decision import Intervals, PairwiseVotes
 from xlogic.model.ensembles import Ensemble
 from xlogic.model.features import Layout
-from xlogic.model.grid import LARGEST
+from xlogic.model.grid import LARGEST, Grid
 from xlogic.model.leaves import CellSets, edges_of
-from xlogic.model.trees import LEAF
+from xlogic.model.plausible import Region
+from xlogic.model.trees import LEAF, Trees
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs.checker import Json, Outline
 from xlogic.proofs.refusal import refuse
@@ -38,7 +39,7 @@ _FORMS: WeakKeyDictionary[Classifier, Form] = WeakKeyDictionary()
 
 def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Sequence[Hashable]) -> Form:
     if model not in _FORMS:
-        trees, linear, rule = _trees(model), _linear(model), model.rule
+        trees, linear, rule = _trees(model.trees, model.grid), _linear(model), model.rule
         if isinstance(rule, PairwiseVotes):
             refuse("the checker does not know a multi-class SVC's pairwise votes")
         if isinstance(model, Ensemble):
@@ -67,8 +68,7 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
     return _FORMS[model]
 
 
-def _trees(model: Classifier) -> list[Json]:
-    trees, grid = model.trees, model.grid
+def _trees(trees: Trees, grid: Grid) -> list[Json]:
     node = owners_of(trees.toggle_starts)
     at_start, at_missing = np.isin(trees.toggles, grid.starts), grid.missing[trees.toggles]
     starts_right = np.bincount(node, at_start, len(trees.variable)).astype(int).tolist()
@@ -113,7 +113,21 @@ def domain_of(model: ModelOnDomain, form: Form) -> Json:
         )
     rules = zip(model.domain.constraints, model.constraint_boxes, strict=True)
     constraints = [{"label": rule.label, "boxes": list(map(_cell_sets, boxes))} for rule, boxes in rules]
-    return {"features": extents, "constraints": constraints}
+    region = {"region": _region(model.domain.region, model.classifier.grid)} if model.domain.region else {}
+    return {"features": extents, "constraints": constraints, **region}
+
+
+def _region(region: Region, grid: Grid) -> Json:
+    """Its trees name thresholds, so they hold on any finer grid. Its relations name cells, so those are moved."""
+    parents = region.grid.parents_of(grid)
+    places = parents - region.grid.starts[grid.owners]
+
+    def moved(box: CellSets) -> Json:
+        return _cell_sets({f: cells[places[grid.cells(f)]] for f, cells in box.items()})
+
+    relations = [{"boxes": list(map(moved, relation.boxes))} for relation in region.relations]
+    trees = _trees(region.trees, region.grid)
+    return {"share": region.share, "rows": region.rows, "floor": region.floor, "trees": trees, "relations": relations}
 
 
 def box_of(model: ModelOnDomain, box: Bools) -> Json:

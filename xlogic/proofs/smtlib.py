@@ -59,6 +59,8 @@ class Exporter(Prover):
     def _ask(self, status: str, heading: list[str], sought: Sought, problem: Problem, ties: list[Floats]) -> None:
         model, limit = sought.model, sought.limit or Budget()
         rules = [f"constraint: {json.dumps(rule.label)}" for rule in model.domain.constraints]
+        region = model.domain.region
+        rules += [f"assumed: {json.dumps(one)}" for one in region.assumptions] if region else []
         legend = legend_of(model.layout, sought.twin, sought.groups)
         about = problem, sought.box, ties, [*heading, *rules], legend
         query = smtlib(*about, status=status, cost=limit.cost, budget=limit.amount, deadline=self.deadline)

@@ -1,6 +1,6 @@
 """What a query works on: one row, the model around it, the groups of a level, and the oracles for them."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,10 @@ from cachetools import LRUCache
 
 from xlogic.algorithms.group_oracle import GroupOracle
 from xlogic.arrays import Floats, Ints
+from xlogic.clock import Deadline
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.features import Layout
+from xlogic.model.plausible import Region
 from xlogic.model.space import Space
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.model_on_domain import Cuts, ModelOnDomain
@@ -81,6 +83,7 @@ class Reference:
     spreads: Floats  # Each number's range, or 1 if it has none.
     medians: Floats
     labels: tuple[Any, ...]
+    region: Callable[[Deadline], Region]  # The rows' plausible region, which is learnt when it is first wanted.
     # What queries have worked out from the data, for every row. Each key starts with the function that fills it.
     memo: dict[Hashable, Any] = field(default_factory=dict)
     _sorted: dict[int, Floats] = field(default_factory=dict)
@@ -105,6 +108,7 @@ class Cache:
     rankings: dict[tuple[int, Level], Ints] = field(default_factory=dict)
     pairs: MutableMapping[Hashable, tuple[Problem, Point]] = field(default_factory=_recent_pairs)
     facts: dict[Hashable, bool] = field(default_factory=dict)  # Settled questions about a few features' cells.
+    narrowed: "dict[Region, tuple[ModelOnDomain, Cache]]" = field(default_factory=dict)  # To a plausible region.
 
     def clear(self) -> None:
         for table in vars(self).values():
@@ -224,11 +228,11 @@ class QueryContext:
         return [group for group in self.order if group not in groups]
 
     def may_matter(self, group: int) -> bool:
-        """False if the group is in no explanation, since neither the model nor a constraint looks at it."""
-        return bool(self.model.domain.constraints or self.oracle.problem.reads[list(self.level.members[group])].any())
+        """False if the group is in no explanation, since neither the model nor the domain looks at it."""
+        return self.model.domain.ties_features or bool(self.oracle.problem.reads[list(self.level.members[group])].any())
 
     def class_of(self, row: Floats) -> int:
         return int(self.model.classifier.classify(self.model.point.read(row)[None])[0])
 
     def obeys(self, row: Floats) -> bool:
-        return not (self.model.domain.constraints and self.model.broken(self.model.completed(row)))
+        return self.model.obeys(row)

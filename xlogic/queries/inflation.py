@@ -1,12 +1,11 @@
 """Inflated explanations (Izza and others, 2024): each condition widened for as long as the box stays refuted."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from xlogic.arrays import Floats, below
+from xlogic.arrays import Bools, Floats, below
 from xlogic.clock import Deadline, Unsettled
 from xlogic.problem.cost import Cost
 from xlogic.queries.conditions import condition_of
@@ -75,30 +74,47 @@ class Region:
         return tuple(condition_of(self.context, feature, self.box) for feature in features)
 
     def widened(self, features: Sequence[int], deadline: Deadline) -> "Region":
-        for done, v in enumerate(features):
-            turn = deadline.turn(len(features) - done, 2)  # Later features have less room, and are quicker.
-            is_range = self.context.space.ordered[v] and not np.isnan(self.context.values[v])
-            try:
-                turn.check()
-                for sign in (1, -1) if is_range else ():
-                    (self._stretch_value if self.context.model.continuous[v] else self._stretch_cells)(v, sign, turn)
-                for cells in self._other_values(v):
-                    self._try(cells, turn)
-            except Unsettled:
-                self.is_widest = False
-        if self.context.model.domain.ties_features:
-            with suppress(Unsettled):
-                self._drop_impossible_levels(features, deadline)
+        """A level that the other conditions rule out is safe, but only misleads, and so is dropped in the end."""
+        self._widen(features, deadline)
+        if not self.context.model.domain.ties_features:
+            return self
+        categories = [v for v in features if not self.context.space.ordered[v]]
+        try:
+            impossible = self._impossible(self.box, categories, deadline)
+            self.box[impossible] = False
+            # Such a level may have stood in the way of another value, which may in turn make a level possible.
+            again, is_growing = features, bool(impossible)
+            while is_growing:
+                size = self.box.sum()
+                self._widen(again, deadline, only_possible=True)
+                again, is_growing = categories, self.box.sum() > size
+        except Unsettled:
+            self.is_widest = False
         return self
 
-    def _drop_impossible_levels(self, features: Sequence[int], deadline: Deadline) -> None:
-        """A level that the other conditions rule out is safe, but only misleads."""
+    def _widen(self, features: Sequence[int], deadline: Deadline, only_possible: bool = False) -> None:
+        for done, v in enumerate(features):
+            turn = deadline.turn(len(features) - done, 2)  # Later features have less room, and are quicker.
+            is_number = self.context.space.ordered[v]
+            try:
+                turn.check()
+                for sign in (1, -1) if is_number and not np.isnan(self.context.values[v]) else ():
+                    (self._stretch_value if self.context.model.continuous[v] else self._stretch_cells)(v, sign, turn)
+                skipped = (
+                    self._impossible(self.widest & ~self.box, [v], turn) if only_possible and not is_number else []
+                )
+                for cells in self._other_values(v):
+                    self._try([cell for cell in cells if cell not in skipped], turn)
+            except Unsettled:
+                self.is_widest = False
+
+    def _impossible(self, cells: Bools, categories: Sequence[int], deadline: Deadline) -> list[int]:
+        """Those of some categories' cells that no point of the domain has together with the other conditions."""
         context, space = self.context, self.context.space
         anything = context.open(context.model.any_class())
-        is_level = np.isin(space.grid.owners, [v for v in features if not space.ordered[v]])
-        for cell in np.flatnonzero(self.box & is_level):
-            if cell not in context.cells:
-                self.box[cell] = isinstance(anything.solve(space.fixing(np.array([cell]), self.box), deadline), Sat)
+        levels = np.setdiff1d(np.flatnonzero(cells & np.isin(space.grid.owners, categories)), context.cells).tolist()
+        boxes = {cell: space.fixing(np.array([cell]), self.box) for cell in levels}
+        return [cell for cell, box in boxes.items() if not isinstance(anything.solve(box, deadline), Sat)]
 
     def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
         """Add some cells if that keeps the class. Else return a point that shows why not."""
