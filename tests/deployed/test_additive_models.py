@@ -87,7 +87,8 @@ def test_results_that_were_saved_without_their_data():
 def test_the_constant_is_no_feature():
     data, target = sample()
     table = with_constant(data)
-    for given, rows in (table, table), (table.to_numpy(), data.to_numpy(float)):
+    own = data.assign(ones=1).astype(float)
+    for given, rows in (table, table), (own, data), (table.to_numpy(), data.to_numpy(float)):
         model = sm.Logit(target, given).fit(disp=0)
         explainer = xlogic.Explainer(model, rows)
         assert (explainer.predict(rows) == (model.predict(given) > 0.5)).all()

@@ -129,8 +129,8 @@ def _computed(node: ast.AST, name: str, column: Column) -> Column | None:
     if _name(node) == name:
         return column
     match node:
-        case ast.Call(_, [argument], []) if (function := getattr(np, str(_called(node)), None)) in CURVES:
-            inner = _computed(argument, name, column)
+        case ast.Call(_, [argument], []) if getattr(np, str(_called(node)), None) in CURVES:
+            function, inner = getattr(np, str(_called(node))), _computed(argument, name, column)
             return inner and curve(inner, function, start=CURVES[function])
         case ast.BinOp(left, ast.Pow(), right) if (power := _literal(right)) in (2, 3, 4, 5):
             inner = _computed(left, name, column)

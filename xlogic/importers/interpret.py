@@ -46,7 +46,7 @@ def _boosting_machine(model: Any) -> ModelSpec:
         categories = {
             f: _codes(model, f, columns[f]) for f in dict(list(places)) if isinstance(model.bins_[f][0], dict)
         }
-        return [_bin_indices(model.bins_[f][k], categories.get(f, columns[f]), model.bins_[f][0]) for f, k in places]
+        return [_bin_indices(model.bins_[f][k], categories.get(f) or columns[f], model.bins_[f][0]) for f, k in places]
 
     spec = trees(roots or [0 * model.intercept_], classes, model.intercept_, score=SCORES.get(model.link_))
     names = tuple(model.feature_names_in_)

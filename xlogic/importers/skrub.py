@@ -26,7 +26,8 @@ SQUARE_LIMIT = 1e18  # Beyond this, SquashingScaler's square overflows in float3
 @register_step("skrub.TableVectorizer")
 def _vectorizer(step: Any, columns: Columns) -> Columns:
     require_fitted(step)
-    made, guards = {}, []
+    made: dict[str, Column] = {}
+    guards = []
     for name, column in zip(step.feature_names_in_, columns, strict=True):
         outputs, more = _vectorized(step, name, column)
         names = step.input_to_outputs_[name] if outputs else []
@@ -102,7 +103,7 @@ def _squashing(step: Any, columns: Columns) -> Columns:
         x = values.astype(dtype)
         return np.where(abs(values) > SQUARE_LIMIT, np.copysign(np.inf, x), x / np.sqrt(1 + (x / bound) ** 2))
 
-    ends = [below(-SQUARE_LIMIT), SQUARE_LIMIT]
+    ends = np.array([below(-SQUARE_LIMIT), SQUARE_LIMIT])
     made = [
         replace(scaled(place).then(squashed, dtype, None, ends), curved_by="SquashingScaler")
         for place in range(len(columns))

@@ -74,16 +74,15 @@ def _inverse_link(model: Any) -> tuple[Callable[[Array], Array], bool]:
 
 
 class _Table:
-    """The columns of a model that was fitted without a formula. The one that `add_constant` added is no feature."""
+    """The columns of a model that was fitted without a formula. A column of ones is the intercept, and no feature."""
 
     def __init__(self, model: Any, count: int) -> None:
-        labels = model.exog_names
+        place, labels = model.data.const_idx, model.exog_names  # remove_data() takes the table, and may take the names.
+        is_ones = place is not None and (model.exog is None or (model.exog[:, place] == 1).all())
+        self.constant = [place] if is_ones else []
+        self.width = count - len(self.constant)
         is_unnamed = labels is None or type(model.data).__name__ == "ModelData"  # The second was given an array.
-        if labels is None:  # remove_data() can take the names with it.
-            labels = ["const" if place == model.data.const_idx else "" for place in range(count)]
-        self.constant = [place for place, label in enumerate(labels) if label == "const"]
-        kept = [label for label in labels if label != "const"]
-        self.names, self.width = None if is_unnamed else tuple(map(str, kept)), len(kept)
+        self.names = None if is_unnamed else tuple(str(one) for j, one in enumerate(labels) if j not in self.constant)
 
     def prepare(self, columns: Columns) -> Columns:
         return columns

@@ -103,7 +103,7 @@ def by_bin(column: Column, transform: Transform, edges: Any) -> Outputs:
     def output(place: int, dtype: np.dtype) -> Column:
         values = table.output(place, dtype, probes)
         changes = np.flatnonzero(np.diff(pd.factorize(values[:-1])[0]))
-        made = bins(column, tops[changes], values[[*changes, -2]].tolist(), right=True, missing=values[-1])
+        made = bins(column, tops[changes].tolist(), values[[*changes, -2]].tolist(), right=True, missing=values[-1])
         return replace(made, dtype=dtype)
 
     return {name: output(place, dtype) for place, (name, dtype) in enumerate(table.dtypes.items())}
