@@ -195,6 +195,22 @@ def test_members_that_read_sparse_rows_differently_take_only_dense_ones():
             ask()
 
 
+def test_a_surrogate_of_a_regressor_that_is_refused():
+    data, target = numbers()
+    model = ensemble.AdaBoostRegressor(n_estimators=3, random_state=0).fit(data, target)
+    with pytest.raises(ModelError, match="explain a surrogate"):
+        xlogic.Explainer(model, data, threshold=0.5)
+    for options, truth in (
+        ({"threshold": 0.5}, model.predict(data) >= 0.5),
+        (
+            {"bands": {"low": None, "middle": 0.4, "high": 0.6}},
+            np.take(NAMES, np.digitize(model.predict(data), [0.4, 0.6])),
+        ),
+    ):
+        surrogate = xlogic.Surrogate(model, data, kind="tree", **options)
+        assert (surrogate.agrees(data) == (surrogate.predict(data) == truth)).all() and surrogate.fidelity > 0.8
+
+
 def test_advice_works():
     data, target = numbers()
     poisson = [("a", linear_model.PoissonRegressor())]

@@ -60,8 +60,7 @@ def load_with_reader(
     """The explainer, the data, and a function that reads further tables for the same model."""
     if args.save_surrogate and not args.surrogate:
         raise XlogicError("--save-surrogate needs --surrogate")
-    if (bands := args.bands and _bands(args.bands)) and args.surrogate:
-        raise XlogicError("--bands cannot be used with --surrogate, which imitates a classifier; use --threshold")
+    bands = args.bands and _bands(args.bands)
     with _lasting():
         from xlogic.cli.overwriting import require_safe_outputs
         from xlogic.files.expecting import expected_by
@@ -129,7 +128,9 @@ def _opened(
         from xlogic.surrogate.opaque import Opaque
         from xlogic.surrogate.surrogate import Surrogate
 
-        return Opaque(model), partial(Surrogate, model, threshold=threshold, kind=surrogate)
+        return Opaque(model, threshold, bands), partial(
+            Surrogate, model, threshold=threshold, bands=bands, kind=surrogate
+        )
     from xlogic.explainer import Explainer
     from xlogic.importers.source import Source
 

@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, wraps
-from math import isfinite
-from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,7 +24,7 @@ from xlogic.importers.steps.trace import through
 from xlogic.importers.storage import stored
 from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import runnable, unwrapped
-from xlogic.model.bands import Bands
+from xlogic.model.bands import bands_for
 from xlogic.model.classifier import Classifier
 from xlogic.model.ensembles import Summed, Voted
 from xlogic.model.features import Layout
@@ -34,7 +32,6 @@ from xlogic.model.features import Layout
 Levels = tuple[Any, ...]
 Result = TypeVar("Result")
 SURROGATE = "use a surrogate (xlogic.Surrogate or --surrogate)"
-CUT_OFFS = "say where its prediction is cut, with threshold= or bands= (--threshold or --bands)"
 
 
 @dataclass(frozen=True)
@@ -78,23 +75,16 @@ class Source:
 
     @_offering_a_surrogate
     def __init__(self, model: Any, threshold: float | None = None, bands: Mapping[Any, Any] | None = None) -> None:
-        if threshold is not None and bands is not None:
-            raise ModelError("threshold and bands both say where to cut the score; give only one of them")
         model = runnable(model)
-        self.model, self.threshold, self.bands = model, threshold, None if bands is None else Bands.of(bands)
+        self.model, self.threshold = model, threshold
         outer, estimator, own = unwrapped(model)
         self.estimator = estimator
         self.uncut = self.spec = read(estimator)  # The first is without any threshold or bands.
         name = type(estimator).__name__
         if self.spec.native and estimator is not model:
             raise ModelError(f"a bare {name} gives no classes inside a wrapper; use its library's classifier")
-        if threshold is not None and not (isinstance(threshold, Real) and isfinite(threshold)):
-            raise ModelError(f"threshold is {threshold!r}; it must be a finite number")
-        self._bands = self.bands
-        if self.spec.score and self.bands is None:
-            if threshold is None:
-                raise ModelError(f"this {name} is a regressor, and gives no classes; {CUT_OFFS}")
-            self._bands = Bands((0, 1), (float(threshold),))
+        self._bands = bands_for(threshold, bands, name if self.spec.score else None)
+        self.bands = None if bands is None else self._bands  # A regressor's threshold is not shown as bands.
         if self._bands:
             scored = scoring(self.spec, Threshold(None).method_of(self.spec.native or estimator), name)
             self.spec = banded(scored, self._bands, name)

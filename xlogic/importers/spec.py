@@ -133,7 +133,7 @@ def decision(of_class_one: Callable[[Array], Array] = lambda scores: scores) -> 
     return Response(lambda scores, label: of_class_one(scores) if label else -of_class_one(scores))
 
 
-def regressor(body: Nodes | Weights, start: Any, score: Score, **fields: Any) -> ModelSpec:
+def regressor(body: Nodes | Weights | Members, start: Any, score: Score, **fields: Any) -> ModelSpec:
     """A model that gives a number. Its terms feed score 1, and `start` is in the precision that the library adds in."""
     start = np.append(np.zeros(1, np.asarray(start).dtype), start)
     return ModelSpec(body, start, FirstMaximum(2), np.zeros(0), score=score, **fields)

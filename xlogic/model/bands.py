@@ -54,3 +54,19 @@ class Bands(NamedTuple):
     def __str__(self) -> str:
         upper = (f"{label!r} from {least!r}" for label, least in zip(self.labels[1:], self.least, strict=True))
         return ", ".join([f"{self.labels[0]!r} below {self.least[0]!r}", *upper])
+
+
+def bands_for(threshold: Any, bands: Any, regressor: str | None) -> Bands | None:
+    """The bands that a user's options ask for. `regressor` is the model's name if it is one, and so needs some."""
+    if threshold is not None and bands is not None:
+        raise ModelError("threshold and bands both say where to cut the score; give only one of them")
+    if threshold is not None and not (isinstance(threshold, Real) and isfinite(threshold)):
+        raise ModelError(f"threshold is {threshold!r}; it must be a finite number")
+    if bands is not None:
+        return Bands.of(bands)
+    if regressor and threshold is None:
+        raise ModelError(
+            f"this {regressor} is a regressor, and gives no classes; say where its prediction is cut, with threshold= "
+            "or bands= (--threshold or --bands)"
+        )
+    return Bands((0, 1), (float(threshold),)) if regressor else None

@@ -185,7 +185,7 @@ def _kinds(tables: Tables, slices: Array, axes: list[tuple[int, int]], cells: In
 
 
 @inlined
-def _slice_at(tables: Tables, slices: Array, axis: int, cell: int) -> np.void:
+def _slice_at(tables: Tables, slices: Array, axis: int, cell: int) -> np.record:
     return slices[tables.axes[axis].slices + tables.groups[tables.axes[axis].groups + cell]]
 
 

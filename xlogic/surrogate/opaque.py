@@ -1,9 +1,8 @@
 """A model of which only `predict` is known."""
 
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -22,6 +21,7 @@ from xlogic.importers.source import Need, Source
 from xlogic.importers.spec import unfitted, unnamed
 from xlogic.importers.unread import unread_columns
 from xlogic.importers.wrappers import runnable, unwrapped
+from xlogic.model.bands import Bands, bands_for
 from xlogic.model.features import require_columns
 from xlogic.model.frames import by_name
 
@@ -29,16 +29,16 @@ from xlogic.model.frames import by_name
 class Opaque:
     """It tells of its columns as a Source does, as far as its preprocessing can be read."""
 
-    def __init__(self, model: Any, threshold: float | None = None) -> None:
+    def __init__(self, model: Any, threshold: float | None = None, bands: Mapping[Any, Any] | None = None) -> None:
         steps, estimator, _ = unwrapped(model := runnable(model))
         self.model, self.threshold, self.name = model, threshold, type(estimator).__name__
         if not callable(getattr(model, "predict", None)):
             raise ModelError(f"this {self.name} has no predict method; wrap it in an object that has one")
+        gives_numbers = threshold is not None and not (hasattr(model, "predict_proba") or hasattr(model, "classes_"))
         with suppress(AttributeError):  # It has no tags of scikit-learn's.
-            if threshold is None and is_regressor(estimator):
-                raise ModelError(f"{self.name} is a regressor; say where its prediction is cut, with a threshold")
-        self._gives_numbers = not (hasattr(model, "predict_proba") or hasattr(model, "classes_"))
-        if threshold is not None:
+            gives_numbers = gives_numbers or is_regressor(estimator)
+        self.bands = bands_for(threshold, bands, self.name if gives_numbers else None)
+        if threshold is not None and not self.bands:
             self._require_cut()
         self.names, self.width = names_of(model), getattr(model, "n_features_in_", 0)
         self.takes_arrays = bool(self.width) and self.names is None
@@ -53,10 +53,6 @@ class Opaque:
                 self.dropped, self._needs, self._floated = source.dropped, source.known_needs(), source.floated
 
     def _require_cut(self) -> None:
-        if self._gives_numbers:
-            if not (isinstance(self.threshold, Real) and isfinite(self.threshold)):
-                raise ModelError(f"threshold is {self.threshold!r}; it must be a finite number")
-            return
         if not hasattr(self.model, "predict_proba") or len(getattr(self.model, "classes_", ())) != 2:
             raise ModelError(f"a threshold needs predict_proba and two classes_, which this {self.name} lacks")
         if not (isinstance(self.threshold, Real) and 0 <= float(self.threshold) <= 1):
@@ -100,13 +96,10 @@ class Opaque:
             rows = self._floated(table.astype(self._nullable))
             rows = rows.to_numpy() if self.takes_arrays else rows
             with warnings.catch_warnings(action="ignore"):
-                if self.threshold is None:
+                if self.bands:
+                    answer = self._band_of(rows.copy(), self.bands)
+                elif self.threshold is None:
                     answer = np.asarray(self.model.predict(rows.copy()))  # It may write in what it is given.
-                elif self._gives_numbers:
-                    numbers = np.asarray(self.model.predict(rows.copy()))
-                    if pd.isna(numbers).any():
-                        raise ValueError("its prediction is not a number")
-                    answer = (numbers >= self.threshold).astype(int)
                 else:
                     is_second = self.model.predict_proba(rows.copy())[:, 1] >= self.threshold
                     answer = np.asarray(self.model.classes_)[is_second.astype(int)]
@@ -120,6 +113,18 @@ class Opaque:
                 "cut a score with a threshold, or wrap it in an object whose predict does"
             )
         return answer.ravel()
+
+    def _band_of(self, rows: Any, bands: Bands) -> Array:
+        """Bands cut the second class's probability if there is one, and else the prediction."""
+        has_classes = hasattr(self.model, "predict_proba")
+        if hasattr(self.model, "classes_") and not has_classes:
+            raise ValueError("bands need predict_proba, which it lacks")
+        scores = np.asarray(self.model.predict_proba(rows) if has_classes else self.model.predict(rows))
+        if scores.size != len(rows) * (1 + has_classes):
+            raise ValueError("a cut-off needs one number for each row, or the probabilities of two classes")
+        if pd.isna(scores).any():
+            raise ValueError("its prediction is not a number")
+        return bands.classify(scores.reshape(len(rows), -1)[:, -1])
 
 
 def _are_scores(answer: Array) -> bool:

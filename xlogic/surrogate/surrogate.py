@@ -35,7 +35,8 @@ class Surrogate(Explainer):
 
     Args:
         model: The opaque model, which is anything with `predict`. The attribute `model` is the surrogate.
-        threshold: Where to cut the opaque model's `predict_proba`.
+        threshold: Where to cut the opaque model's `predict_proba`, or a regressor's prediction.
+        bands: Each class with its least such score, and the lowest with None.
         kind: `"boosted"`, `"tree"` or an unfitted classifier.
         samples: How many perturbed rows a claim is tested on.
         confidence: The confidence of the bound on its failure rate.
@@ -55,6 +56,7 @@ class Surrogate(Explainer):
         time_limit: float = 10.0,
         threshold: float | None = None,
         *,
+        bands: Mapping[Any, float | None] | None = None,
         kind: Any = "boosted",
         samples: int = 1000,
         confidence: float = 0.95,
@@ -63,7 +65,7 @@ class Surrogate(Explainer):
         require_count("samples", samples, 1)
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
             raise QueryError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does")
-        opaque, known = Opaque(model, threshold), as_schema(schema)
+        opaque, known = Opaque(model, threshold, bands), as_schema(schema)
         table = opaque.table_of(without_decisions(data, decisions))
         fit = fitted(opaque, table, known, kind)
         self.__setstate__((opaque, fit, int(samples), float(confidence), None, table, known, engine, time_limit))
