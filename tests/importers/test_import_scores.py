@@ -198,7 +198,7 @@ def test_members_that_read_sparse_rows_differently_take_only_dense_ones():
 def test_a_surrogate_of_a_regressor_that_is_refused():
     data, target = numbers()
     model = ensemble.AdaBoostRegressor(n_estimators=3, random_state=0).fit(data, target)
-    with pytest.raises(ModelError, match="explain a surrogate"):
+    with pytest.raises(ModelError, match="use a surrogate"):
         xlogic.Explainer(model, data, threshold=0.5)
     for options, truth in (
         ({"threshold": 0.5}, model.predict(data) >= 0.5),

@@ -120,8 +120,8 @@ class Opaque:
         if hasattr(self.model, "classes_") and not has_classes:
             raise ValueError("bands need predict_proba, which it lacks")
         scores = np.asarray(self.model.predict_proba(rows) if has_classes else self.model.predict(rows))
-        if scores.size != len(rows) * (1 + has_classes):
-            raise ValueError("a cut-off needs one number for each row, or the probabilities of two classes")
+        if scores.size != len(rows) * (1 + has_classes) or scores.dtype.kind not in "iuf":
+            raise ValueError("a cut-off needs a predict that gives one number, or a predict_proba of two classes")
         if pd.isna(scores).any():
             raise ValueError("its prediction is not a number")
         return bands.classify(scores.reshape(len(rows), -1)[:, -1])
