@@ -155,6 +155,17 @@ def _pmml(make: Callable[[], Any], exporter: str = "skl_to_pmml") -> Deployed:
 
 BOOSTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}  # The modules of onnxmltools that convert them.
 BANDS = {"decline": None, "refer": 580, "accept": 620}
+
+
+def _of_three(kind: str, **options: Any) -> Deployed:
+    def make() -> Any:
+        boosting = _new("sklearn.ensemble.GradientBoostingClassifier")
+        members = [("logistic", _logistic()), ("boosting", boosting), ("lightgbm", _lightgbm())]
+        return _new(f"sklearn.ensemble.{kind}Classifier", members, **options)
+
+    return piped(make)
+
+
 MODELS: dict[str, Deployed] = {
     "LightGBM": piped(_lightgbm),
     "CatBoostClassifier": Deployed(_catboost("CatBoostClassifier")),
@@ -186,6 +197,20 @@ MODELS: dict[str, Deployed] = {
     "GaussianNB": piped(lambda: _new("sklearn.naive_bayes.GaussianNB")),
     "PMML logistic": _pmml(_logistic),
     "PMML LightGBM": _pmml(_lightgbm, "lgb_to_pmml"),
+    **{
+        f"Calibrated {member}, {method}{', one model' * (not averages)}": piped(
+            lambda make=make, method=method, averages=averages: _new(
+                "sklearn.calibration.CalibratedClassifierCV", make(), method=method, ensemble=averages
+            )
+        )
+        for member, make in {"LightGBM": _lightgbm, "LinearSVC": partial(_new, "sklearn.svm.LinearSVC")}.items()
+        for method in ("sigmoid", "isotonic")
+        for averages in (True, False)
+    },
+    "Voting, hard": _of_three("Voting"),
+    "Voting, soft": _of_three("Voting", voting="soft"),
+    "Stacking": _of_three("Stacking"),
+    "imbalanced-learn EasyEnsemble": piped(partial(_new, "imblearn.ensemble.EasyEnsembleClassifier")),
     "ONNX logistic": _onnx(_logistic),
     "ONNX random forest": _onnx(partial(_new, "sklearn.ensemble.RandomForestClassifier")),
     "ONNX gradient boosting": _onnx(partial(_new, "sklearn.ensemble.GradientBoostingClassifier")),

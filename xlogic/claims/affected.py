@@ -12,6 +12,7 @@ from xlogic.arrays import Array, Floats, Ints, same
 from xlogic.claims.rows import BLOCK_ROWS, flip_by, in_domain, moved_to
 from xlogic.clock import Deadline, Unsettled
 from xlogic.model.decision import UNSURE
+from xlogic.model.ensembles import Ensemble
 from xlogic.model.variations import clear_classes
 from xlogic.queries.context import QueryContext
 
@@ -118,7 +119,8 @@ class Affected:
         """A class with only one disjunct is convex, so it holds between corners that have it."""
         model, classifier = self.context.model, self.context.model.classifier
         compared = [v for comparison in model.comparisons for v, _ in comparison.terms]
-        is_convex = all(len(classifier.rule.disjuncts_for(label)) == 1 for label in range(len(self.context.labels)))
+        ways = (len(classifier.rule.disjuncts_for(label)) for label in range(len(self.context.labels)))
+        is_convex = set(ways) == {1} and not isinstance(classifier, Ensemble)
         sloped = self.features[classifier.sloped[self.features]]
         is_bounded = (model.space.reach[np.isin(model.space.grid.owners, sloped)] <= UNBOUNDED).all()
         return not np.isin(self.features, compared).any() and (not len(sloped) or bool(is_convex and is_bounded))

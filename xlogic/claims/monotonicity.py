@@ -1,6 +1,7 @@
 """The claim that moving one feature in one direction never loses a class."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -83,6 +84,7 @@ class _Move:
         """
         p, model, cells = ProblemBuilder(self.model), self.model, self.space.grid.cells(self.v)
         after, before = p.first, p.point(same_as=p.first, except_for=[self.v])
+        before = replace(before, order=(self.ranks, self.sign))
         if label is not None:
             p.require(model.differs(after, label), model.predicts(before, label))
         is_wide = (self.space.low[cells] < self.space.high[cells]) & bool(label is None or self.step)

@@ -21,7 +21,14 @@ MODULES = {
     "lightgbm": ("lightgbm",),
     **dict.fromkeys(("onnx", "onnxruntime"), ("onnx.model",)),
     "sklearn": (
-        *("sklearn_bayes", "sklearn_boosting", "sklearn_linear", "sklearn_trees", "sklearn_wrappers"),
+        *(
+            "sklearn_bayes",
+            "sklearn_boosting",
+            "sklearn_ensembles",
+            "sklearn_linear",
+            "sklearn_trees",
+            "sklearn_wrappers",
+        ),
         *("steps.affine", "steps.curves", "steps.discrete", "steps.missing", "steps.structure"),
     ),
     "xgboost": ("xgboost",),

@@ -23,7 +23,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from xlogic.arrays import Bools, Ints
+from xlogic.arrays import Bools, Floats, Ints
 from xlogic.clock import OutOfTime
 from xlogic.model.decision import ScoreComparison
 from xlogic.model.ensembles import Voted
@@ -91,14 +91,26 @@ def _helpful_cells(model: ModelOnDomain, ahead: int, behind: int, twin: Point, b
             cells = np.arange(space.grid.starts[variable], space.grid.starts[variable + 1])
             ends = offsets[cells] + slopes[cells] * np.nan_to_num([space.low[cells], space.high[cells]])
             own = before.get(variable)
-            if own is None:
-                helpful[cells] = True
+            valued = cells[space.open[cells] & ~space.grid.missing[cells]]
+            # Where a sloped term has several lines, they may be chords, which hide the moves of the curve itself.
+            if twin.order and not (slopes[valued].any() and np.ptp([offsets[valued], slopes[valued]], axis=1).any()):
+                helpful[cells] = _above_earlier(ends, slopes[cells], space.open[cells], *twin.order)
+            elif own is None:
+                helpful[cells] = offsets[cells].any() or slopes[cells].any()
             else:
                 # On one line, the slope's sign tells, even where the sums round to the same float.
                 same_line = (offsets[cells] == offsets[own]) & (slopes[cells] == slopes[own])
                 rises = ends.max(axis=0) > ends[0, own - cells[0]]
                 helpful[cells] = np.where(same_line, slopes[cells] * (cells - own) > 0, rises)
     return helpful
+
+
+def _above_earlier(ends: Floats, slopes: Floats, is_open: Bools, ranks: Floats, direction: int) -> Bools:
+    """The cells in which a term can be higher than it is earlier in the same cell, or in a cell of lower rank."""
+    order = np.argsort(ranks)
+    lowest = np.minimum.accumulate(np.where(is_open, ends.min(axis=0), np.inf)[order])
+    earlier = np.append(np.inf, lowest[:-1])[np.argsort(order)]
+    return (slopes * direction > 0) | (ends.max(axis=0) > earlier)
 
 
 def _difference_cut(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: Bools) -> Sum:

@@ -38,6 +38,9 @@ class Point:
     cells: Ints  # For each of the model's cells, the problem's.
     own: Ints  # The features in which it may differ from the point that it is a twin of.
     fixed: Ints  # The model's cells to which some of those are fixed.
+    # If it has one feature of its own and is required to come before the other point there: the rank of each of that
+    # feature's cells, and whether values rise (1) or fall (-1) with the rank.
+    order: tuple[Floats, int] | None = None
 
     def __getitem__(self, feature: int) -> FeatureVariable:
         return FeatureVariable(self.variables[feature])

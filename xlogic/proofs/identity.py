@@ -15,7 +15,7 @@ from xlogic.importers.columns import Column
 from xlogic.importers.mixes import unmixed
 from xlogic.importers.registry import library_of
 from xlogic.importers.source import Source
-from xlogic.importers.spec import ModelSpec
+from xlogic.importers.spec import Members, ModelSpec
 from xlogic.importers.steps.trace import through
 from xlogic.importers.wrappers import flattened
 from xlogic.model.features import plain
@@ -30,12 +30,21 @@ def fingerprint(source: Source) -> str:
         spec = source.uncut.points or source.uncut
     else:  # A wrapper's own threshold is part of the model.
         spec = (source if source.threshold is None else Source(source.model)).spec
-    learnt = [source.names, source.steps, spec.body, spec.start, spec.labels, spec.takes_missing]
+    learnt = [source.names, source.steps, _body(spec), spec.start, spec.labels, spec.takes_missing]
+    learnt += [spec.probability_curve] if spec.probability_curve else []
     limits = sorted(spec.limits.wholes), [text(constraint.condition) for constraint in spec.limits.constraints]
     digest = sha256()
     for part in _parts([*learnt, *limits, spec.digest or list(_inner_steps(spec))]):
         digest.update(len(part).to_bytes(8, "little") + part)
     return digest.hexdigest()
+
+
+def _body(spec: ModelSpec) -> Any:
+    """For an ensemble, all that is digested of each member, and how they are joined."""
+    if not isinstance(body := spec.body, Members):
+        return body
+    members = [(one.body, one.start, one.takes_missing, one.digest or list(_inner_steps(one))) for one in body.specs]
+    return members, [len(one.steps) for one in body.specs], body.terms, body.weights
 
 
 def _inner_steps(spec: ModelSpec) -> Iterator[Any]:

@@ -186,14 +186,14 @@ def choose_curve(s: State, node: Record) -> bool:
     total, widest, node.curve = 0.0, 0.0, NONE
     for row in range(disjunct.sums, disjunct.rows):
         line = s.lines[row, progress.depth]
-        total += line.gap
-        if line.gap > widest and line.end_step - line.first_step > 1:
-            widest, node.curve = line.gap, row
+        if line.first_step < line.step < line.end_step - 1:  # A split at an end would only shave off one step.
+            total += line.gap
+            if line.gap > widest:
+                widest, node.curve = line.gap, row
     if node.curve == NONE or not total > SPLIT * (node.bound - node.floor):
         node.curve = NONE
         return False
-    line = s.lines[node.curve, progress.depth]
-    node.split_first = max(signed(line.step), signed(line.first_step) + 1)
+    node.split_first = s.lines[node.curve, progress.depth].step
     return True
 
 
