@@ -132,6 +132,10 @@ class Summed(Ensemble):
         return direction * float(scores[0, score - first])
 
     @cached_property
+    def curved(self) -> bool:
+        return not all(term.curve.line for some in self.terms for term in some)
+
+    @cached_property
     def straight_margin(self) -> int:
         """The multiple of a member's margin that also covers the rounding of a straight term, and of adding it."""
         return 1 + sum(map(len, self.terms))

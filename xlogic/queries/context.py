@@ -12,6 +12,7 @@ from xlogic.algorithms.group_oracle import GroupOracle
 from xlogic.arrays import Floats, Ints
 from xlogic.clock import Deadline
 from xlogic.errors import QueryError, suggestion
+from xlogic.model.ensembles import Summed
 from xlogic.model.features import Layout
 from xlogic.model.plausible import Region
 from xlogic.model.space import Space
@@ -168,6 +169,8 @@ class QueryContext:
     def answered(self, proved: bool) -> tuple[Subject, str, bool]:
         """The fields that every result starts with."""
         engine = "smt" if any(oracle.engine == "smt" for oracle in self.continuous_oracles) else self.options.engine
+        if isinstance(classifier := self.model.classifier, Summed) and classifier.curved:
+            engine = "search"  # No other engine knows curves.
         return self.subject, engine, bool(proved and self.sure)
 
     def finer(self, cuts: Cuts) -> "QueryContext":
