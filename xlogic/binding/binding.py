@@ -59,14 +59,14 @@ class Binding:
         self.reference, rows = reference_of(self.layout, self.layout.collapsed(table), labels)
         self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
         self.limits = source.limits(self.inputs)
-        domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits)
+        domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits, source.spec.may_abstain)
         extents = (
             replace(extent, other=others[v]) if v in others else extent for v, extent in enumerate(domain.extents)
         )
         self.model = ModelOnDomain(self.classifier, self.layout, replace(domain, extents=tuple(extents)))
         require_satisfiable(self.model, seconds)
         sample = sample_of(self.classifier, self.model.space, self.reference.rows)
-        require_agreement(source, self.classifier, self.layout, sample)
+        require_agreement(source, self.classifier, self.layout, self._answerable(sample))
         if plausible is not None:
             region = (
                 region_over(self.layout.features, plausible)
@@ -82,6 +82,14 @@ class Binding:
         self.options, self.cache = options, Cache()
         self.level = lru_cache(None)(partial(_level, self.layout, self.mapping))
         self._with_levels = lru_cache(maxsize=8)(partial(_with_levels, self.layout, source, self.inputs))
+
+    def _answerable(self, rows: Floats) -> Floats:
+        """The rows of the domain, if the model gives no class beyond it."""
+        if not (self.source.spec.may_abstain and any(self.limits)):
+            return rows
+        wholes = rows[:, [name in self.limits.wholes for name in self.layout.names]]
+        is_broken = [bool(self.model.broken(self.model.completed(row))) for row in rows]
+        return rows[~(wholes > np.floor(wholes)).any(axis=1) & ~np.array(is_broken)]
 
     def _covering(self, values: Floats, raw: Any) -> tuple[Layout, Classifier]:
         """The model's form with a cell for each level in some rows."""
@@ -104,7 +112,8 @@ class Binding:
         self.unknown_levels.warn(layout, values)
         wholes = values[:, [name in self.limits.wholes for name in layout.names]]
         if self.limits.constraints or (wholes > np.floor(wholes)).any():  # The form knows nothing beyond the limits.
-            return np.asarray(self.source.model.predict(layout.frame(values)))
+            truth = self.source if self.source.spec.may_abstain else self.source.model
+            return np.asarray(truth.predict(layout.frame(values)))
         classes = classifier.classify(values)
         labels = self.source.spec.labels[classes]
         if (classes == UNSURE).any():  # There the answer depends on the batch, so only the model itself can give it.

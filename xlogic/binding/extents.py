@@ -9,6 +9,7 @@ from pandas.api.types import is_integer_dtype
 
 from xlogic.algorithms.deletion import minimal_subset
 from xlogic.arrays import Floats
+from xlogic.binding.agreement import HUGE
 from xlogic.binding.layout import declared_levels
 from xlogic.binding.spelling import spelt
 from xlogic.clock import Deadline, Unsettled
@@ -27,7 +28,11 @@ from xlogic.solvers.oracle import Unsat
 FEWEST_ROWS = 20  # Fewer say too little about a number's range.
 
 
-def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Floats, limits: Limits) -> Domain:
+def domain_of(
+    classifier: Classifier, layout: Layout, mapping: Mapping, rows: Floats, limits: Limits, may_abstain: bool = False
+) -> Domain:
+    """If the model `may_abstain`, the range of a number in which it answers is stated among the assumptions."""
+
     def extents() -> Iterator[Extent]:
         for v, feature in enumerate(layout.features):
             if feature.unread:
@@ -36,6 +41,8 @@ def domain_of(classifier: Classifier, layout: Layout, mapping: Mapping, rows: Fl
             attribute, accepted = mapping.attribute(feature.name), classifier.accepted[classifier.grid.cells(v)]
             attribute = _settled(attribute, feature, rows[:, v])
             attribute = replace(attribute, type="integer") if feature.name in limits.wholes else attribute
+            if may_abstain and feature.levels is None and not classifier.sloped[v]:
+                attribute = _within_accepted(attribute, classifier, v)
             missing = np.isnan(rows[:, v]).any() if attribute.missing is None else attribute.missing
             extent = Extent(missing=bool(missing and accepted[-1]), declared=_declared(attribute))
             if feature.levels is None:
@@ -75,6 +82,18 @@ def _settled(attribute: Attribute, feature: Feature, values: Floats) -> Attribut
             )
         return replace(attribute, missing=False)
     return replace(attribute, levels=declared_levels(attribute, feature.dtype))
+
+
+def _within_accepted(attribute: Attribute, classifier: Classifier, v: int) -> Attribute:
+    grid = classifier.grid
+    cells = grid.starts[v] + np.flatnonzero(classifier.accepted[grid.cells(v)][:-1])
+    low = max(_low(attribute, -np.inf), grid.bottoms[cells].min(initial=np.inf))
+    high = min(_high(attribute, np.inf), grid.tops[cells].max(initial=-np.inf))
+    return replace(
+        attribute,
+        min=float(low) if abs(low) < HUGE else attribute.min,
+        max=float(high) if abs(high) < HUGE else attribute.max,
+    )
 
 
 def _declared(attribute: Attribute) -> frozenset[str]:

@@ -100,8 +100,9 @@ def text(element: Element, name: str) -> str:
 
 
 def number(element: Element, name: str, default: float | None = None) -> float:
-    given = element.get(name) if default is not None else text(element, name)
-    return default if given is None else parsed(given, "double", element)
+    if default is not None and name not in element.attrib:
+        return default
+    return parsed(text(element, name), "double", element)
 
 
 def value(element: Element, name: str, kind: Type) -> Any:

@@ -123,8 +123,8 @@ class Evaluation:
                 return Values(self._probabilities[expression.tree][:, expression.place], invalid)
             case Winner():
                 ranks = [self[rank] for rank in expression.ranks]
-                table = np.array([rank.data for rank in ranks])
-                places = np.where(np.isnan(table).any(axis=0), -1, table.argmax(axis=0))
+                heights = np.array([rank.data for rank in ranks])
+                places = np.where(np.isnan(heights).any(axis=0), -1, heights.argmax(axis=0))
                 winners = Values.of([*expression.classes, None], expression.type).data[places]
                 return Values(winners, np.any([rank.invalid for rank in ranks], axis=0))
 
@@ -248,7 +248,7 @@ class Evaluation:
             evidence = self._evidence(tree, node, rows)
             found = evidence.sum(axis=1) > 0
             result.data[rows[found]] = np.array(tree.classes, object)[evidence[found].argmax(axis=1)]
-            probabilities[rows[found]] = evidence[found] / sum(evidence[found].T)[:, None]
+            probabilities[rows[found]] = evidence[found] / evidence[found].cumsum(axis=1)[:, -1:]
 
         waiting = [(tree.root, self.everyone[entering.data == 1])]
         while waiting:

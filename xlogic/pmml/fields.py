@@ -78,7 +78,8 @@ def validated(value: Expression, field: Element, mining_field: Element) -> Expre
     instead = Constant(_in_place_of_invalid(mining_field, value.type), value.type)
     valid = [within(interval, value) for interval in field.iterfind("Interval")]
     valid += [Test("isIn", value, levels)] if (levels := listed(field, value.type)) else []
-    cases = [(Test("isIn", value, invalid), instead)] if (invalid := listed(field, value.type, "invalid")) else []
+    cases: list[tuple[Expression, Expression]] = []
+    cases += [(Test("isIn", value, invalid), instead)] if (invalid := listed(field, value.type, "invalid")) else []
     cases += [(Apply("not", (Compound("or", tuple(valid)),), "boolean"), instead)] if valid else []
     return Choice(tuple(cases), value, value.type) if cases else value
 

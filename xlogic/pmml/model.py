@@ -43,7 +43,9 @@ class PmmlModel:
         if not outcome.classes:
             return found.astype(float)
         places = pd.Index(outcome.classes, object).get_indexer(pd.Index(found, object))
-        return self.classes_[places] if (places >= 0).all() else np.append(self.classes_.astype(object), None)[places]
+        return (
+            self.classes_[places] if (places >= 0).all() else np.array([*self.classes_.tolist(), None], object)[places]
+        )
 
     @property
     def predict_proba(self) -> Any:
@@ -66,7 +68,8 @@ class PmmlModel:
             try:
                 invalid = np.any([values[treated].invalid for treated in self.document.inputs.values()], axis=0)
                 for place, expression in enumerate(expressions):
-                    found[first : first + len(part), place] = np.where(invalid, None, values[expression].data)
+                    found[first : first + len(part), place] = values[expression].data
+                found[first + np.flatnonzero(invalid)] = None
             except RecursionError:
                 raise ModelError("this PMML model's fields are nested too deeply; export a simpler model") from None
         return found

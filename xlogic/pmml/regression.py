@@ -51,7 +51,8 @@ def read_regression(element: Element, scope: Scope, task: Task) -> Outcome:
     # From PMML 4.3 on, the last class has the probability that the others leave. Before, each table spoke for itself.
     is_blank = not len(tables[-1]) and not xml.number(tables[-1], "intercept")
     if len(tables) == 2 and method in EVEN_ODDS and (task.version >= (4, 3) or (is_blank and method != "none")):
-        return _binary(*by_class, scores[0], method, task)
+        first, second = by_class
+        return _binary(first, second, scores[0], method, task)
     if method == "none" and task.version >= (4, 3):
         by_class[list(by_class)[-1]] = Total(1.0, tuple(Addend(-1.0, score) for score in scores[:-1]), task.precision)
     return _ranked(by_class, {label: _linked(method, score, task) for label, score in by_class.items()}, task)

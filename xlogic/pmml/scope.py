@@ -223,6 +223,8 @@ def _compared(operator: str, subject: Expression, value: Any) -> Test:
 
 def _constant(element: Element, expected: Type | None) -> Constant:
     text = element.text or ""
+    if not text and not element.attrib and expected != "string":  # Nyoka writes this in place of 0.
+        raise xml.unsupported("an empty <Constant> of no type", 'write its value in it, or give it missing="true"')
     number = None if text.strip().lower() in ("true", "false") else as_number(text)
     guess: Type = "string" if number is None else "integer" if text.strip().lstrip("+-").isdigit() else "double"
     kind = xml.data_type(element, expected or guess)

@@ -37,7 +37,8 @@ class Body:
         self.groups, self.is_in_order = _grouped(self.sums)
         diagrams = [*lowering.required, *(_diagram(group) for group in self.groups)]
         tested, self.constraints = answered(list(dict.fromkeys(diagrams)))
-        self.accepted = {variable: variable.everything for variable in lowering.variables.values()} | tested
+        self.accepted: dict[Variable, Any] = {one: one.everything for one in lowering.variables.values()}
+        self.accepted |= tested
         self.places = {variable: place for place, variable in enumerate(self.accepted)}
         self.inputs, self.digest = list(lowering.variables.values()), lowering.document.digest
         # Without a curve, everything is a tree, so that the document's additions can be replayed.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from xlogic.errors import Unsupported
@@ -57,11 +58,13 @@ class Diagrams:
 
     def joined(self, diagrams: Sequence[Diagram], grow: Callable[[tuple[Any, ...], Box], Diagram], box: Box) -> Diagram:
         """As `bind`, for each way in which leaves of several diagrams occur together."""
+
+        def extended(diagram: Diagram, known: tuple[Any, ...], inner: Box) -> Diagram:
+            return self.map(diagram, lambda leaf: (*known, leaf), inner)
+
         together: Diagram = ()
         for diagram in diagrams:
-            together = self.bind(
-                together, lambda old, inner, new=diagram: self.map(new, lambda x: (*old, x), inner), box
-            )  # type: ignore[misc]
+            together = self.bind(together, partial(extended, diagram), box)
         return self.bind(together, grow, box)
 
     def first(

@@ -98,7 +98,7 @@ class Leaves(Diagrams):
             raise not_one_column(f"applies {name!r} to two numbers that vary with {fields}")
         if name in ORDERS:
             is_first = isinstance(given[0], Curve)
-            return self.tested(name if is_first else MIRRORED.get(name, name), *curves, (given[is_first],), box)
+            return self.tested(name if is_first else MIRRORED.get(name, name), curves.pop(), (given[is_first],), box)
         if name not in ARITHMETIC or kind == "string":
             raise not_one_column(f"uses the number {fields} as text or as a truth, in {name!r}")
         place = isinstance(given[-1], Curve) and len(given) > 1
