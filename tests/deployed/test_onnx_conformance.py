@@ -273,6 +273,20 @@ def test_the_stated_error_covers_the_curves_of_onnxruntime(dtype, code):
         assert (abs(outputs(proto, pd.DataFrame(values))[0] - ours) <= (score.error * ours + score.absolute) / 2).all()
 
 
+def test_precision_that_is_lost_in_a_shift_and_its_reverse_joins_the_margin():
+    nodes = node("Add", "X far", "there"), node("Sub", "there far", "back")
+    last = node(
+        "LinearClassifier", "back", "label scores", coefficients=[1.0], intercepts=[-0.3], classlabels_ints=[0, 1]
+    )
+    proto = graph(*nodes, last, width=1, far=np.float32(1e4))
+    conforms(
+        proto,
+        pd.DataFrame({"a": np.linspace(-1, 1, 50)}),
+        pd.DataFrame({"a": np.linspace(0.29, 0.31, 999)}),
+        exact=False,
+    )
+
+
 def test_more_threads_differ_only_inside_the_margin():
     data, target = sample()
     proto = exported(ensemble.RandomForestClassifier(100, random_state=0), data, target, matrix=True)

@@ -189,16 +189,16 @@ def _relabelled(tensor: Array, relabel: Function) -> Array:
 def _cast(node: Node, tensor: Array) -> Array:
     dtype = TYPES.get(node.get("to"))
     if not is_traced(tensor) or dtype is None:
-        return OPERATORS["Cast"](node, tensor)  # type: ignore[return-value]
+        return OPERATORS["Cast"](node, tensor)
     if isinstance(choice := tensor.flat[0], Choice):
-        return _relabelled(tensor, lambda _: np.asarray(OPERATORS["Cast"](node, choice.labels)))
+        return _relabelled(tensor, lambda _: OPERATORS["Cast"](node, choice.labels))
     if dtype.kind != "f":
         raise Untraceable("rounds a score to a whole number")
     return each(partial(rounded, dtype=dtype), _links(tensor))
 
 
 @LINKS.named("Gather", "ArrayFeatureExtractor")
-def _extract(node: Node, tensor: Array, places: Array) -> Array | list[Array]:
+def _extract(node: Node, tensor: Array, places: Array) -> Array:
     """With a choice for its index, it gives each class its label."""
     if not is_traced(places):
         return MOVES[node.operator](node, tensor, places)

@@ -5,7 +5,7 @@ which for these operators is plain IEEE arithmetic.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -46,6 +46,14 @@ COMPARISONS = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Computed(Column):
+    """A column with a record of its arithmetic. A shift that a later one takes back has still cost precision."""
+
+    shifts: float = 0.0  # The constants that were added to it, in its present scale and as if none had cancelled.
+    roundings: int = 0
+
+
 def text_of(value: Any) -> Any:
     """A cell as a text input gets it. onnxruntime spells NaN and None as Python does, and so does skl2onnx."""
     return "None" if value is None else "nan" if is_missing(value) else value
@@ -53,6 +61,7 @@ def text_of(value: Any) -> Any:
 
 def fed(given: Input, column: Column) -> Column:
     """A raw column as an input of the graph."""
+    column = Computed(**vars(column))
     if given.dtype.kind == "O":
         texts = np.frompyfunc(text_of, 1, 1)
         return replace(column, apply=lambda values: texts(column.apply(values)), dtype=given.dtype)
@@ -79,10 +88,12 @@ def cast(column: Any, dtype: np.dtype) -> Any:
         return _test(lambda x: x != 0, column, 0.0)
     if dtype.kind == "i" and not np.can_cast(column.dtype, dtype):
         # C leaves the result open for NaN and beyond the type's range, so such values have no class.
-        most = float(np.iinfo(dtype).max)
-        truncated = lambda x: np.where(abs(x) < most, np.trunc(x), np.copysign(np.inf, x))  # noqa: E731
-        return _single(column).then(truncated, dtype, None)
+        return _single(column).then(partial(_truncated, float(np.iinfo(dtype).max)), dtype, None)
     return replace(column, dtype=dtype)
+
+
+def _truncated(most: float, values: Array) -> Array:
+    return np.where(abs(values) < most, np.trunc(values), np.copysign(np.inf, values))
 
 
 def _single(column: Any) -> Column:
@@ -103,7 +114,7 @@ def _test(test: Callable[[Array], Array], column: Any, *edges: float) -> Column:
 
 def _is_stepwise(operands: Any) -> bool:
     """Whether the columns among these operands all come from one feature, and are constant between their turns."""
-    columns = [one for one in operands if isinstance(one, Column | AffineMix)]
+    columns: Columns = [one for one in operands if isinstance(one, Column | AffineMix)]
     is_flat = all(isinstance(one, Column) and one.slope is flat and one.dtype.kind != "O" for one in columns)
     return is_flat and len({column.source for column in columns}) == 1
 
@@ -166,7 +177,7 @@ def line_of(operator: str, left: Any, right: Any) -> tuple[Any, Callable[[Array]
     number, operand = (left, right) if is_first else (right, left)
     if not isinstance(number, np.floating) or (is_first and operator == "Div"):
         raise Untraceable("is not arithmetic between one column and a constant float")
-    slope = {"Add": 1.0, "Sub": -1.0 if is_first else 1.0, "Mul": number, "Div": 1 / np.float64(number)}[operator]
+    slope: Any = {"Add": 1.0, "Sub": -1.0 if is_first else 1.0, "Mul": number, "Div": 1 / np.float64(number)}[operator]
     require_sound(np.isfinite([number, slope]).all(), f"its {operator} has a constant that gives no finite numbers")
     ufunc = ARITHMETIC[operator]
 
@@ -183,6 +194,9 @@ def _computed(operator: str, left: Any, right: Any) -> Any:
     column, function, slope = line_of(operator, left, right)
     if not slope and isinstance(column, Column):
         return column.then(function, column.dtype)
+    if isinstance(column, Computed):
+        shifts = abs(slope) * column.shifts + abs(float(function(np.zeros(1))[0]))
+        column = replace(column, shifts=shifts, roundings=column.roundings + 1)
     return affine(column, function, slope, column.dtype)
 
 
@@ -191,7 +205,7 @@ def _arithmetic(node: Node, left: Array, right: Array) -> Array:
     def computed(*operands: Any) -> Any:
         numbers = [one for one in operands if isinstance(one, np.floating)]
         if len(numbers) == 2:
-            return ARITHMETIC[node.operator](*numbers)
+            return ARITHMETIC[node.operator](numbers[0], numbers[1])
         # Exporters make a constant for each row out of any column times 0. See `guards_of`.
         return numbers[0] if node.operator == "Mul" and numbers == [0] else _computed(node.operator, *operands)
 

@@ -10,16 +10,18 @@ import numpy as np
 
 from xlogic.arrays import Array
 from xlogic.errors import Unsupported
-from xlogic.importers.columns import Column, Columns
+from xlogic.importers.columns import Column, Columns, flat
 from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.onnx.estimators import ESTIMATORS, Sums
 from xlogic.importers.onnx.graph import ORIGINAL, TEXT, Graph, Node
 from xlogic.importers.onnx.links import LINKS, Choice, Link
-from xlogic.importers.onnx.preprocessing import OPERATORS, SINGLE, as_category, cast, fed, guards_of
+from xlogic.importers.onnx.preprocessing import OPERATORS, SINGLE, Computed, as_category, cast, fed, guards_of
 from xlogic.importers.onnx.tracing import Untraceable, is_traced, refusal, tensor_of, traced
-from xlogic.importers.spec import ModelSpec, Response, Score, regressor
+from xlogic.importers.spec import ModelSpec, Response, Score, Weights, regressor
 from xlogic.model.decision import FirstMaximum
+
+MOST_ROUNDINGS = 12  # The margin of a linear model allows for 32 in each column, of which casts take some.
 
 
 class Reading(NamedTuple):
@@ -52,9 +54,25 @@ def read_model(graph: Graph) -> Reading:
             "prepared_width": len(columns),
             "digest": graph.leading_to(graph.answer, graph.scores or "").digest(),
         }
-        return _decided(graph, sums, fields)
+        spec, gives_probabilities = _decided(graph, sums, fields)
+        if isinstance(sums.body, Weights):
+            spec = replace(spec, rule=replace(spec.rule, margin=spec.rule.margin + _lost_in_shifts(sums.body, columns)))
+        return Reading(spec, gives_probabilities)
     except Untraceable as error:
         raise refusal(estimator, *error.args) from None
+
+
+def _lost_in_shifts(body: Weights, columns: Columns) -> float:
+    """How far the rounding of shifted columns can move a lead. The usual margin knows only their final sizes."""
+    parts, _, _, sizes = unmixed(columns)
+    lost = np.zeros(len(parts) + 1)
+    for place, part in enumerate(parts):
+        if isinstance(part, Computed) and part.slope is not flat:
+            if part.roundings > MOST_ROUNDINGS:
+                raise Untraceable(f"is given a column after more than {MOST_ROUNDINGS} steps of arithmetic")
+            lost[place] = part.roundings * part.shifts * float(np.finfo(SINGLE if part.coarse else float).eps)
+    # A rounding errs by half an epsilon. It does so in the row and in xlogic's own sample, and a lead has two scores.
+    return 2 * float(abs(body.matrix).max(axis=0) @ (sizes @ lost))
 
 
 def _decided(graph: Graph, sums: Sums, fields: dict[str, Any]) -> Reading:

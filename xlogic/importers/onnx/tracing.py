@@ -16,7 +16,7 @@ from xlogic.errors import Unsupported
 from xlogic.importers.nodes import require_sound
 from xlogic.importers.onnx.graph import ORIGINAL, Graph, Node, require_at_most
 
-Operator = Callable[..., Array | list[Array]]  # It takes the node and then its inputs.
+Operator = Callable[..., Any]  # It takes the node and then its inputs, and gives an array or a list of them.
 
 MOST_STEPS = 60  # Each operator on a path adds several nested calls, and Python allows a thousand.
 MOST_ITEMS = 500_000  # All the tensors of one row together. Tracing so many takes some seconds.

@@ -73,14 +73,14 @@ class Ensemble:
         threshold = np.where(np.isin(self.mode, (LT, GTE)), below(value), value)
         sets = {node: _around(some) for node, some in self.equalities.items()}
         missing_left = (self.missing_true | (self.mode == NEQ)) == true_is_left
-        columns = [*children.T, self.column, threshold, missing_left, values]
+        columns: list[Array] = [*children.T, self.column, threshold, missing_left, values]
         if last is not None and last.any():  # Each becomes a tree of one leaf.
             leaves = last.reshape(-1, width)
             padding = [np.full(len(leaves), fill) for fill in (-1, -1, 0, 0.0, False)]
             columns = list(map(np.concatenate, zip(columns, [*padding, leaves], strict=True)))
             sizes, first = np.append(sizes, [1] * len(leaves)), np.append(first, np.arange(len(leaves)))
-        left, right, column, threshold, missing_left, values = columns
-        return Nodes.of(sizes, left, right, column, threshold, missing_left, values, first, sets)
+        left, right, column, cuts, missing_left, values = columns
+        return Nodes.of(sizes, left, right, column, cuts, missing_left, values, first, sets)
 
 
 def _around(members: Array) -> Floats:
@@ -181,7 +181,8 @@ def _newer(node: Node) -> Ensemble:
     # Each branch that ends in a leaf gets a node of its own, after the tests. Then the nodes are sorted by tree.
     leaves = children[is_leaf]
     children[is_leaf] = tests + np.arange(len(leaves))
-    level, trees, reached, owners = roots, np.arange(len(roots)), [], []
+    reached: list[Ints] = []
+    level, trees, owners = roots, np.arange(len(roots)), []
     while len(level):
         require_at_most(len(reached), MOST_DEPTH, "tests in a row")
         reached.append(level)

@@ -58,10 +58,10 @@ def _count(content: Array, kinds: Ints) -> tuple[int, int]:
 @compiled
 def _varint(content: Array, at: int) -> tuple[int, int]:
     """The whole number that starts here, and the place after it."""
-    value = shift = 0
+    value, shift = np.int64(0), 0
     while at < len(content) and shift < 64:
         value |= (np.int64(content[at]) & 127) << shift
         at, shift = at + 1, shift + 7
         if content[at - 1] < 128:
             break
-    return value, at
+    return int(value), at
