@@ -43,6 +43,7 @@ from xlogic.queries.explain import explain
 from xlogic.queries.export import formula
 from xlogic.queries.inflation import inflated
 from xlogic.queries.minimal_responsibility import minimal_responsibility
+from xlogic.queries.notice import NoticeRequest, notice
 from xlogic.queries.radius import robustness, within_radius
 from xlogic.queries.responsibility import responsibility
 from xlogic.queries.summary import measures, summarised
@@ -340,6 +341,40 @@ class Explainer:
         require_choice("kind", kind, KINDS)
         return self.core.ask(row, level, time_limit, KINDS[kind])
 
+    def notice(
+        self,
+        row: Any,
+        declined: Any = None,
+        *,
+        target: Any = None,
+        reasons: int = 4,
+        advice: int = 3,
+        max_changes: int | None = 3,
+        immutable: Names = (),
+        protected: Names = (),
+        limits: Mapping[str, Mapping[str, Any]] | None = None,
+        cost: str = "quantile",
+        weights: Mapping[str, float] | None = None,
+        margin: float = 0.01,
+        plausible: bool = True,
+        level: str = "feature",
+        time_limit: Seconds = None,
+    ) -> results.Notice:
+        """A letter with the decision, its principal reasons, and advice that would change it.
+
+        `max_changes`, `immutable`, `limits`, `cost`, `weights` and `margin` are as in `counterfactual`.
+
+        Args:
+            declined: The class, or the classes, whose rows get a notice. By default, the schema's.
+            target: The class that advice leads to. It is needed if more than one is not declined.
+            reasons: At most how many principal reasons to give.
+            advice: At most how many pieces of advice to give.
+            protected: Features to treat as protected, besides the schema's.
+            plausible: Whether advice must lie in the plausible region.
+        """
+        options = max_changes, immutable, protected, limits, cost, weights, margin, plausible
+        return self.core.ask(row, level, time_limit, notice, NoticeRequest(declined, target, reasons, advice, *options))
+
     def verify(
         self,
         row: Any,
@@ -525,6 +560,7 @@ class Explainer:
         level: str = "feature",
         score_levels: Names | None = None,
         counterfactual: Mapping[str, Any] | None = None,
+        notice: Mapping[str, Any] | None = None,
         protected: Names | None = None,
         claims: str | PathLike[str] | None = None,
         decisions: Any = None,
@@ -540,9 +576,10 @@ class Explainer:
         Args:
             n_jobs: Worker processes, counted as joblib does. By default, one for each core.
             out: A folder in which the audit is stored and reported, and from which it resumes.
-            queries: What to ask of each row.
+            queries: What to ask of each row. `"notice"` can be added, and is asked of the declined rows.
             score_levels: Further levels to solve responsibility at. By default, all of the schema's.
             counterfactual: A dict with any options of `counterfactual`.
+            notice: A dict with any options of `notice`.
             protected: The names to verify fairness for. By default, the schema's.
             claims: The path of a claims file.
             decisions: The recorded decisions on these rows. By default, the Explainer's.

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 _MISSING = {"", "?", "#n/a", "<na>", "n/a", "na", "nan", "nat", "none", "null", "\\n"}
 _LETTER = r"[^\W\d_]"
@@ -61,3 +62,10 @@ class Spellings:
     def find(self, text: str) -> list[int]:
         """The positions of the known texts that match most closely; several if it could be any of them."""
         return next((found for form, index in self._indexes.items() if (found := index.get(form(text)))), [])
+
+
+def spelt(value: Any, known: Sequence[Any]) -> Any:
+    """The known level or class that a value is, or that it spells, as "1.0" does 1. Else the value itself."""
+    matches = [one for one in known if one == value]
+    matches = matches or [known[k] for k in Spellings(map(str, known), (str, as_retyped)).find(str(value))]
+    return matches[0] if len(matches) == 1 else value

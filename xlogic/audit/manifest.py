@@ -71,6 +71,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
             "threshold": threshold,
             **({"bands": list(bands.as_dict().items())} if (bands := binding.source.bands) else {}),
             "counterfactual": _counterfactual_settings(binding, plan),
+            **({"notice": asdict(plan.notice)} if plan.notice else {}),
             "protected": plan.protected,
             "certificates": plan.certificates,
         },

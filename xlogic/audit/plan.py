@@ -1,5 +1,6 @@
 """What an audit asks of each row. All of it is checked before the first row is solved."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,11 +20,14 @@ from xlogic.claims.whole import whole_context
 from xlogic.core import Core
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.files.claims import Claim
+from xlogic.presentation.notices import UNRESTRICTED
 from xlogic.queries.context import listed
 from xlogic.queries.counterfactual import Request, question_of
 from xlogic.queries.moves import unless_allowed
+from xlogic.queries.notice import NoticeRequest, classes_of, declined_in, plausibly
+from xlogic.render.values import joined, shown
 
-QUERIES = ("abductive", "counterfactual", "responsibility")
+QUERIES = ("abductive", "counterfactual", "responsibility", "notice")
 MOST_TRIED = 200  # Only so many claims are tried in advance, since a file may hold one for every row.
 
 
@@ -54,6 +58,7 @@ class Plan:
     claims: tuple[Placed, ...]
     certificates: bool
     decisions: Ints | None = None  # For each row, the position of the class that is recorded as its decision.
+    notice: NoticeRequest | None = None  # It is given if notices are among the queries.
 
     def claims_about(self, position: int) -> list[tuple[int, Claim]]:
         """The claims about a row, each with its number in the file, counted from 1."""
@@ -103,6 +108,26 @@ def checked_request(binding: Binding, level: str, options: Mapping[str, Any], pr
     names = {binding.layout.names[v] for v in unless_allowed(context, features, request.allow_protected)}
     request = replace(request, immutable=sorted({*request.immutable, *names - {*binding.mapping.protected}}, key=str))
     question_of(context, request)
+    return request
+
+
+def checked_notice(binding: Binding, level: str, options: Mapping[str, Any], protected: Iterable[str]) -> NoticeRequest:
+    """The request with its classes settled. What is protected for the audit is protected in its notices too."""
+    context, request = whole_context(binding, level), NoticeRequest.of(options)
+    if not declined_in(context, request):
+        raise QueryError(
+            f"notices go only to declined rows, so say which of {joined(map(shown, context.labels))} is declined: "
+            "give --declined CLASS, or notice={'declined': CLASS}, or `declined` in the schema"
+        )
+    declined, target = classes_of(context, request)
+    features = protected_features(whole_context(binding, "feature"), protected).tolist() if protected else []
+    names = sorted({*request.protected, *(binding.layout.names[v] for v in features)}, key=str)
+    request = replace(request, declined=declined, target=target, protected=names)
+    held = request.counterfactual(target).moves(context).held
+    if request.advice and request.plausible:
+        plausibly(context)
+    if request.advice and not held:
+        logging.getLogger("xlogic").warning(UNRESTRICTED)
     return request
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from xlogic.audit.folder import MANIFEST, RESULTS, VERDICTS
+from xlogic.audit.notices import Paths, require_empty, templates_from, write_notices
 from xlogic.audit.report.digest import Digest
 from xlogic.audit.report.findings import Finding, findings
 from xlogic.audit.report.page import write_report
@@ -147,6 +148,19 @@ class Audit:
     def to_html(self, path: str | PathLike[str]) -> None:
         """Save the report at `path`, as one page."""
         write_report(self._digest, Path(path))
+
+    @_reading
+    def save_notices(self, folder: str | PathLike[str], templates: Paths = ()) -> dict[str, int]:
+        """Write each declined row's letter, and an index, and count those that are ready, to review and failed.
+
+        Args:
+            folder: A new or empty one.
+            templates: The paths of your own, at most one for text and one for HTML. By default, both built-in ones.
+        """
+        self._require("notice")
+        require_empty(Path(folder))
+        columns = () if self._tally.rows is None else self._tally.rows.columns
+        return write_notices(self._tally, Path(folder), templates_from(templates, columns))
 
     @_reading
     def to_dict(self) -> dict[str, Any]:

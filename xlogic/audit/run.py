@@ -15,11 +15,13 @@ from tqdm import tqdm
 from xlogic.arrays import Ints
 from xlogic.audit import plan as planning
 from xlogic.audit.claims import RowFinder
-from xlogic.audit.folder import REPORT, RESULTS, SHEET, VERDICTS, Journal, claimed, write_manifest
+from xlogic.audit.folder import NOTICES, REPORT, RESULTS, SHEET, VERDICTS, Journal, claimed, write_manifest
 from xlogic.audit.groups import column_named
 from xlogic.audit.manifest import manifest_of, mapping_in, now
+from xlogic.audit.notices import remove_notices, templates_from, write_notices
 from xlogic.audit.result import Audit
 from xlogic.audit.solver import Outcome, Record, Solver
+from xlogic.audit.tally import Tally
 from xlogic.audit.workers import Crew
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
@@ -43,8 +45,11 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
     protected_sets = planning.protected_sets(binding, asked.protected)
     protected = {name for names in protected_sets.values() for name in names}
     claims = read_claims(asked.claims) if asked.claims else ()
+    queries = planning.chosen_queries(asked.queries)
+    if asked.notice and "notice" not in queries:
+        raise QueryError("options for notices are given, but notice is not among the queries; add it")
     plan = planning.Plan(
-        planning.chosen_queries(asked.queries),
+        queries,
         level,
         planning.chosen_levels(binding.mapping, level, asked.score_levels),
         explainer.core.seconds(asked.time_limit),
@@ -53,6 +58,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
         tuple(planning.placed(claims, explainer, level, RowFinder(table, key))),
         bool(asked.certificates),
         planning.recorded_decisions(explainer.core, rows, table, asked.decisions),
+        planning.checked_notice(binding, level, asked.notice or {}, protected) if "notice" in queries else None,
     )
     absent = binding.layout.unread.difference(map(str, table.columns))
     default = [name for name in plan.protected if name in binding.layout.names and name not in absent]
@@ -73,6 +79,9 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
             if out is not None:
                 result.to_csv(folder / SHEET)
                 result.to_html(folder / REPORT)
+            if out is not None and plan.notice:
+                remove_notices(folder / NOTICES)
+                write_notices(Tally(folder), folder / NOTICES, templates_from((), ()))
         except XlogicError as error:
             if out is None:
                 raise

@@ -32,8 +32,17 @@ def change_text(change: Record) -> str:
     return f"{shown(change['old'])} → {shown(change['new'])}"
 
 
-def changes_text(record: Record) -> str:
-    return "; ".join(f"{name}: {change_text(change)}" for name, change in record["counterfactual"]["changes"].items())
+def changes_text(counterfactual: Record) -> str:
+    return "; ".join(f"{name}: {change_text(change)}" for name, change in counterfactual["changes"].items())
+
+
+def notice_cells(notice: Record) -> dict[str, Any]:
+    return {
+        "principal reasons": ", ".join(notice["reasons"]["features"]),
+        "precision": notice["reasons"]["precision"],
+        "advice": " | ".join(map(changes_text, notice["advice"])),
+        "review": " ".join(notice["review"]),
+    }
 
 
 def group_of(record: Record, name: str) -> Any:
@@ -57,6 +66,7 @@ class Sheet:
             *("prediction", "status", "proved", "problem"),
             *("features", "conditions", "entities") * ("abductive" in self.queries),
             *("recourse", "changes", "new_prediction", "cost", "lower_bound") * ("counterfactual" in self.queries),
+            *("principal reasons", "precision", "advice", "review") * ("notice" in self.queries),
             *(f"sensitive: {title}" for title in settings["protected"]),
             *["refuted"] * bool(manifest["fingerprints"]["claims"]),
             *["certificate"] * settings["certificates"],
@@ -73,7 +83,9 @@ class Sheet:
             cells["conditions"] = reason_text(record)
         if nearest := record.get("counterfactual"):
             cells |= {name: nearest[name] for name in ("new_prediction", "cost", "lower_bound")}
-            cells |= {"recourse": nearest["exists"], "changes": changes_text(record)}
+            cells |= {"recourse": nearest["exists"], "changes": changes_text(nearest)}
+        if notice := record.get("notice"):
+            cells |= notice_cells(notice)
         if scores := record.get("responsibility"):
             cells |= {column: scores[level]["scores"][name] for column, (level, name) in self.scores.items()}
         return list(map(cells.get, self.columns))

@@ -18,15 +18,17 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import DecisionDiffers, QueryError, XlogicError
 from xlogic.files.claims import Claim
 from xlogic.presentation import findings, told
+from xlogic.presentation.notices import contents
 from xlogic.proofs.form import compact
 from xlogic.proofs.refusal import NEAR_TIE, NotWritten
 from xlogic.queries.abductive import abductive
 from xlogic.queries.context import Cache, QueryContext
 from xlogic.queries.counterfactual import counterfactuals
 from xlogic.queries.inflation import inflated
+from xlogic.queries.notice import NoticeRequest, notice
 from xlogic.queries.responsibility import responsibility
 from xlogic.render.values import as_json, shown
-from xlogic.results import Result
+from xlogic.results import Notice, Result
 
 Record = dict[str, Any]
 
@@ -83,12 +85,17 @@ class Solver:
         answers = {
             (query, level): self.core.ask(row, level, plan.time_limit, self._answer, query)
             for query in plan.queries
+            if query != "notice"
             for level in (plan.score_levels if query == "responsibility" else [plan.level])
         }
         sensitive = {
             title: self.core.ask(row, "feature", plan.time_limit, self._is_sensitive, title) for title in plan.protected
         }
         open_ = [query for (query, _), answer in answers.items() if not answer.settled]
+        letter = None
+        if plan.notice and context.subject.prediction in plan.notice.declined:
+            letter = self.core.ask(row, plan.level, plan.time_limit, _notice, plan.notice)
+            open_ += ["notice"] * (not letter.settled)
         problem = self._problem(context, open_ + ["fairness"] * (None in sensitive.values()))
         features = enumerate(context.layout.features)
         record: Record = {
@@ -103,6 +110,8 @@ class Solver:
             place = record.setdefault(query, {})
             place = place.setdefault(level, {}) if query == "responsibility" else place
             place.update(_fields(query, answer, context))
+        if letter:
+            record["notice"] = _notice_fields(letter)
         record["sensitive"] = sensitive
         record["claims"] = [
             self._verdict(number, claim, row, f"claim-{number}-row-{position}", certificates)
@@ -177,6 +186,18 @@ def _without_history(context: QueryContext) -> QueryContext:
     """
     has_memory = context.options.engine in ("sat", "smt") or context.model.classifier.linear is not None
     return replace(context, cache=Cache()) if has_memory else context
+
+
+def _notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) -> Notice:
+    return notice(_without_history(context), deadline, request)
+
+
+def _notice_fields(found: Notice) -> Record:
+    """The letter's contents are kept, and not its text, so that any template can be filled in later."""
+    reasons = {name: getattr(found.reasons, name) for name in ("features", "precision", "hits", "mixes")}
+    advice = [{"changes": one.changes, "cost": one.cost, "proved": one.proved} for one in found.advice]
+    own = {name: getattr(found, name) for name in ("target", "protected", "review", "proved")}
+    return dict(as_json({"reasons": reasons, "advice": advice, **own, "letter": contents(found)}))
 
 
 def _fields(query: str, answer: Any, context: QueryContext) -> Record:

@@ -54,6 +54,9 @@ class Counts:
     unconfirmed: Counter[str] = field(default_factory=Counter)  # By answer: the rows where an opaque model differs.
     uncertified: Counter[str] = field(default_factory=Counter)  # By cause.
     differing: list[tuple[Any, ...]] = field(default_factory=list)  # Each as DIFFERING names its parts.
+    notices: Counter[str] = field(default_factory=Counter)  # How many there are in "all", "review" and "no advice".
+    principal: Counter[str] = field(default_factory=Counter)  # By feature, the notices that give it as a reason.
+    protected_reasons: Counter[str] = field(default_factory=Counter)
     decided: int = 0  # Rows whose recorded decision was compared with the model's prediction.
     certified: int = 0
     unproved_verdicts: int = 0
@@ -73,6 +76,12 @@ class Counts:
                 self.changed.update(nearest["changes"].keys())
                 self.at_target += nearest["new_prediction"] == record["prediction"]
             self.restrictions |= dict.fromkeys(nearest["restrictions"])
+        if notice := record.get("notice"):
+            self.notices.update(
+                {"all": 1, "review": int(bool(notice["review"])), "no advice": int(not notice["advice"])}
+            )
+            self.principal.update(notice["reasons"]["features"])
+            self.protected_reasons.update(notice["protected"])
         for level, scores in record.get("responsibility", {}).items():
             self.tied.update((level, name) for name in scores["tied"])
         for title, flips in record.get("sensitive", {}).items():

@@ -17,12 +17,12 @@ import pandas as pd
 from xlogic.arrays import Floats, Ints
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
-from xlogic.binding.spelling import spelt
 from xlogic.errors import DataError, DecisionDiffers, suggestion
 from xlogic.model.decision import UNSURE
 from xlogic.model.features import is_missing, plain
 from xlogic.model.frames import by_name
 from xlogic.render.values import shown
+from xlogic.spelling import spelt
 
 UNKNOWN = -1  # In place of a class's position, where no decision is recorded.
 CHUNK = 4096  # Rows that are encoded at once, so that wide sparse data is never dense as a whole.

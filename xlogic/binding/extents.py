@@ -11,7 +11,6 @@ from xlogic.algorithms.deletion import minimal_subset
 from xlogic.arrays import Floats
 from xlogic.binding.agreement import HUGE
 from xlogic.binding.layout import declared_levels
-from xlogic.binding.spelling import spelt
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import And, Condition, Constraint, Member, Not, Or
 from xlogic.errors import DataError, SchemaError
@@ -24,6 +23,7 @@ from xlogic.schema import Attribute, Mapping
 from xlogic.solvers import open_oracle
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Unsat
+from xlogic.spelling import spelt
 
 FEWEST_ROWS = 20  # Fewer say too little about a number's range.
 

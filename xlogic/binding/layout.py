@@ -10,7 +10,6 @@ from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
 from scipy import sparse
 
 from xlogic.arrays import Array
-from xlogic.binding.spelling import spelt
 from xlogic.conditions import names_in
 from xlogic.errors import DataError, SchemaError
 from xlogic.importers.source import Need, Source
@@ -18,6 +17,7 @@ from xlogic.importers.unread import computed_columns, unread_columns
 from xlogic.model.features import Feature, Layout, agreed, is_missing, plain, require_columns
 from xlogic.model.frames import by_name, occurring, sparse_table
 from xlogic.schema import Attribute, Mapping
+from xlogic.spelling import spelt
 
 NOT_READ = "(not read)"
 # A category with fewer keeps its levels even if no split tests it, so that conditions can name them.

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Floats
-from xlogic.binding.spelling import spelt
 from xlogic.conditions import Compare, Condition, Member
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.features import Feature, plain
 from xlogic.queries.context import QueryContext
+from xlogic.spelling import spelt
 
 NUMBER = r"-?\d+(?:\.\d+)?"
 COVERAGE_SAMPLES = 10_000  # How many training rows Anchor draws, by default, to estimate a coverage.

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Ints
-from xlogic.binding.spelling import spelt
 from xlogic.errors import QueryError, suggestion
 from xlogic.queries.context import QueryContext, place_of
+from xlogic.spelling import spelt
 
 
 def class_named(context: QueryContext, target: Any) -> int:

@@ -7,7 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load
-from xlogic.cli.options import ALLOW_PROTECTED, COST, FEATURES, JSON, KEY, SEVERAL, add_command, allowed_protected
+from xlogic.cli.options import (
+    ALLOW_PROTECTED,
+    COST,
+    DECLINED,
+    FEATURES,
+    JSON,
+    KEY,
+    SEVERAL,
+    add_command,
+    allowed_protected,
+)
 from xlogic.cli.outcomes import exit_status
 from xlogic.errors import DataError
 
@@ -20,8 +30,8 @@ def register(commands: Any) -> None:
     add_model_arguments(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results and the report")
-    queries = f"what each row gets, of {', '.join(QUERIES)} (default: all)"
-    add("--queries", choices=QUERIES, **SEVERAL, metavar="QUERY", help=queries)
+    queries = f"what each row gets, of {', '.join(QUERIES)} and notice (default: all but notice)"
+    add("--queries", choices=[*QUERIES, "notice"], **SEVERAL, metavar="QUERY", help=queries)
     add("--score-levels", metavar="LEVEL", **SEVERAL, help="for responsibility, besides --level (default: all)")
     add("--by", metavar="COLUMN", **SEVERAL, help="group the report's rows (default: by protected features)")
     add("--key", **KEY)
@@ -29,6 +39,8 @@ def register(commands: Any) -> None:
     add("--immutable", **FEATURES, help="what a counterfactual may not change, besides the schema's")
     add("--allow-protected", **ALLOW_PROTECTED)
     add("--cost", **COST)
+    add("--declined", **DECLINED)
+    add("--notice-target", metavar="CLASS", help="the class that advice leads to, if more than one is not declined")
     add("--claims", type=Path, metavar="FILE", help="also verify a file of claims")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--jobs", type=int, metavar="N", help="the number of workers (default: one for each core)")
@@ -42,12 +54,15 @@ def register(commands: Any) -> None:
 def _audit(args: Namespace) -> int:
     explainer, data = load(args, keep_bad_rows=True)
     names = ("out", "level", "score_levels", "by", "key", "protected", "claims", "certificates", "scheduler")
+    notice = {"declined": args.declined, "target": args.notice_target}
+    notice |= {"immutable": args.immutable} if "notice" in (args.queries or ()) else {}
     try:
         audit = explainer.audit(
             data,
             args.jobs,
             queries=args.queries or QUERIES,
             counterfactual={"cost": args.cost, "immutable": args.immutable, "allow_protected": allowed_protected(args)},
+            notice={name: value for name, value in notice.items() if value is not None},
             progress=args.progress,
             **{name: getattr(args, name) for name in names},
         )

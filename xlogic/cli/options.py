@@ -21,6 +21,7 @@ COST: dict[str, Any] = {
     "help": "of a counterfactual. l1 (default): a number's change over its range, 1 for a category; l0: 1 for each; "
     "l2 and linf: those norms of l1's terms; quantile: a number's shift in the data's percentiles",
 }
+DECLINED: dict[str, Any] = SEVERAL | {"metavar": "CLASS", "help": "whose rows get a notice (default: the schema's)"}
 ALLOW_PROTECTED: dict[str, Any] = FEATURES | {
     "nargs": "*",
     "help": "let a counterfactual change these protected features or, if none is named, all of them",

@@ -39,13 +39,14 @@ def register(commands: Any) -> None:
         return parser
 
     summary = "a sufficient reason, the nearest counterfactual and responsibility"
-    command("explain", summary, _asking("allow_protected")).add_argument("--allow-protected", **ALLOW_PROTECTED)
+    add = command("explain", summary, _asking("allow_protected")).add_argument
+    add("--allow-protected", **ALLOW_PROTECTED)
+    add("--full", action="store_true", help="print every condition, score and assumption")
 
-    weights: dict[str, Any] = SEVERAL | {"type": _weight, "metavar": "FEATURE=W"}
     summary = "a sufficient reason: features whose values force the prediction"
     reasons = command("abductive", summary, _sets("weights", "inflate", "radius", "precision"))
     _add_set_options(reasons)
-    reasons.add_argument("--weights", **weights, help="find one of least weight; other features weigh 1")
+    reasons.add_argument("--weights", **WEIGHTS, help="find one of least weight; other features weigh 1")
     reasons.add_argument("--inflate", action="store_true", help="widen each condition as far as it suffices")
     reasons.add_argument("--radius", type=float, metavar="R", help="let a free number move only R times its range")
     reasons.add_argument("--precision", type=float, metavar="P", help="only reach this precision, counted on the data")
@@ -57,12 +58,11 @@ def register(commands: Any) -> None:
     add = command("counterfactual", "the nearest row of another class", _counterfactual).add_argument
     add("--target", metavar="CLASS", help="the class to reach (default: any other)")
     add("--cost", **COST)
-    add("--weights", **weights, help="the cost of a unit, or of changing a category")
+    add("--weights", **WEIGHTS, help="the cost of a unit, or of changing a category")
     add("--immutable", **FEATURES, help="what may not change, besides the schema's")
     add("--allow-protected", **ALLOW_PROTECTED)
     add("--max-changes", type=int, metavar="N", help="change at most N features")
-    limits = "a direction (up or down), min, max or step, as in tenure:step=6"
-    add("--limits", **SEVERAL, type=_limit, metavar="FEATURE:KEY=VALUE", help=limits)
+    add("--limits", **LIMITS)
     add("--region", action="store_true", help="also say how far the new values may stray")
     add("--margin", type=float, metavar="M", help="the class must hold with each new number off by M times its range")
     add("--count", type=int, metavar="N", help="give up to N that change different features")
@@ -109,7 +109,22 @@ def _limit(text: str) -> tuple[str, str, str | float]:
     raise ArgumentTypeError(f"{text!r} is not like tenure:step=6")
 
 
-def _options(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+WEIGHTS: dict[str, Any] = SEVERAL | {"type": _weight, "metavar": "FEATURE=W"}
+LIMITS: dict[str, Any] = SEVERAL | {
+    "type": _limit,
+    "metavar": "FEATURE:KEY=VALUE",
+    "help": "a direction (up or down), min, max or step, as in tenure:step=6",
+}
+
+
+def limits_of(args: Namespace) -> dict[str, dict[str, Any]]:
+    return {
+        name: _one_each(((key, value) for own, key, value in args.limits if own == name), f"--limits for {name}")
+        for name, _, _ in args.limits or ()
+    }
+
+
+def options_of(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     if "weights" in options:
         options["weights"] = _one_each(args.weights, "--weights")
@@ -132,7 +147,7 @@ def _asking(*names: str) -> Callable[[Namespace], int]:
 
     def run(args: Namespace) -> int:
         explainer, row = load_row(args)
-        result = getattr(explainer, args.command.replace("-", "_"))(row, **_options(args, names))
+        result = getattr(explainer, args.command.replace("-", "_"))(row, **options_of(args, names))
         _show(args, result)
         _save(args, result)
         return exit_status([getattr(result, "holds", True)])
@@ -170,12 +185,9 @@ def _list(args: Namespace) -> int:
 
 def _counterfactual(args: Namespace) -> int:
     explainer, row = load_row(args)
-    options = _options(args, ("cost", "weights", "immutable", "allow_protected", "max_changes", "region", "margin"))
+    options = options_of(args, ("cost", "weights", "immutable", "allow_protected", "max_changes", "region", "margin"))
     options["target"] = {str(label): label for label in explainer.classes}.get(args.target, args.target)
-    options["limits"] = {
-        name: _one_each(((key, value) for own, key, value in args.limits if own == name), f"--limits for {name}")
-        for name, _, _ in args.limits or ()
-    }
+    options["limits"] = limits_of(args)
     first, *others = explainer.counterfactuals(row, 1 if args.count is None else args.count, **options)
     if args.json and args.count:
         print(json.dumps({"counterfactuals": [one.to_dict() for one in (first, *others)]}), file=args.stdout)
@@ -187,14 +199,17 @@ def _counterfactual(args: Namespace) -> int:
 
 def _encode(args: Namespace) -> int:
     explainer, row = load_row(args)
-    print(explainer.encode(row, **_options(args, ("format", "features"))), end="", file=args.stdout)
+    print(explainer.encode(row, **options_of(args, ("format", "features"))), end="", file=args.stdout)
     return 0
 
 
 def _show(args: Namespace, result: Any, *others: Any) -> None:
     from xlogic.presentation import text
 
-    print(json.dumps(result.to_dict()) if args.json else text(result, *others), file=args.stdout)
+    if args.json:
+        print(json.dumps(result.to_dict()), file=args.stdout)
+    else:
+        print(result.details if getattr(args, "full", False) else text(result, *others), file=args.stdout)
 
 
 def _save(args: Namespace, result: Any) -> None:

@@ -12,7 +12,6 @@ import z3
 from xlogic.demo.telco import SCHEMA, trained
 from xlogic.errors import XlogicError
 from xlogic.explainer import Explainer
-from xlogic.presentation import lines
 
 SAMPLE = 20  # Customers in the audit.
 
@@ -32,7 +31,6 @@ def tour(folder: Path) -> Iterator[str]:
 
     by_feature, by_entity = explainer.explain(row), explainer.explain(row, level="entity")
     yield f"== By feature ==\n\n{by_feature}"
-    yield "\n".join(["== By entity ==", "", *lines(by_entity)])
 
     formula = folder / "demo-reason.smt2"
     formula.write_text(explainer.encode(row, "smtlib", by_feature.abductive.features), encoding="utf-8")

@@ -107,14 +107,17 @@ class Domain:
             *([f"categories take only their known levels{others}"] if any(e.levels for e in self.extents) else []),
             *([f"the model does not read {', '.join(unread)}, whose values are left out"] if unread else []),
             *([] if self.radius is None else [_WITHIN.format(100 * self.radius)]),
-            *(
-                _range(f, extent, self.radius is None)
-                for f, extent in pairs
-                if np.isfinite([extent.low, extent.high]).any()
-            ),
+            *self.ranges,
             *(constraint.label for constraint in self.constraints),
             *(self.region.assumptions if self.region else ()),
         )
+
+    @cached_property
+    def ranges(self) -> tuple[str, ...]:
+        """Those of the assumptions that bound a number."""
+        pairs = zip(self.features, self.extents, strict=True)
+        bounded = ((feature, extent) for feature, extent in pairs if np.isfinite([extent.low, extent.high]).any())
+        return tuple(_range(feature, extent, self.radius is None) for feature, extent in bounded)
 
     def to_dict(self) -> dict[str, object]:
         def entry(extent: Extent) -> dict[str, object]:

@@ -1,7 +1,12 @@
 """The text and the diagrams of results, made from their data."""
 
 # ruff: noqa: F401
-from xlogic.presentation import counted, explanations  # Importing them registers their kinds of result.
+from xlogic.presentation import (  # Importing them registers their kinds of result.
+    counted,
+    explanations,
+    notices,
+    overview,
+)
 from xlogic.presentation.diagrams import answer_diagram, captioned, summary_diagram
 from xlogic.presentation.text import assumptions, by_entity, findings, lines, present, remarks, text, told
 from xlogic.presentation.verdicts import claim

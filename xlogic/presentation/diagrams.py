@@ -39,6 +39,8 @@ def _layer(answer: results.Result) -> Layer:
             return overlaid(map(_layer, (answer.abductive, answer.counterfactual, answer.responsibility)))
         case results.Abductive() | results.CountedReason():
             return Layer(marked=tuple(condition.feature for condition in answer.conditions))
+        case results.Notice():
+            return overlaid(map(_layer, (answer.reasons, *answer.advice[:1])))
         case results.Membership(explanation=results.Result() as explanation):
             return _layer(explanation)
         case results.Responsibility():

@@ -1,5 +1,6 @@
 """The text of reasons, counterfactuals and scores."""
 
+from collections.abc import Collection, Sequence
 from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
@@ -8,7 +9,6 @@ from xlogic.presentation.text import by_entity, changed, lines, told, whose
 from xlogic.problem.cost import PRECISION
 from xlogic.render.values import counted, joined, shown
 from xlogic.results.reasons import FeatureSet
-from xlogic.results.scores import Cause
 
 MEANINGS = {
     ("necessary", True): "it is in every sufficient reason",
@@ -18,7 +18,7 @@ MEANINGS = {
 }
 
 
-def _standing(result: results.Result, quality: str) -> str:
+def standing(result: results.Result, quality: str) -> str:
     return f"{'' if result.settled else 'not '}proved {quality}{whose(result)}"
 
 
@@ -34,16 +34,12 @@ def _heading(result: FeatureSet, title: str) -> str:
     """Features have a line each, so only groups are named here."""
     is_grouped = result.level not in ("feature", *result.subject.mapping.value_levels)
     groups = f" {joined(result.features or ())}" if is_grouped else ""
-    return f"{title} ({_standing(result, 'smallest' if result.smallest else 'minimal')}):{groups}"
+    return f"{title} ({standing(result, 'smallest' if result.smallest else 'minimal')}):{groups}"
 
 
 @lines.register
-def _explanation(result: results.Explanation) -> list[str]:
-    return [*told(result.abductive), "", *told(result.counterfactual), "", *told(result.responsibility)]
-
-
-@lines.register
-def _abductive(reason: results.Abductive) -> list[str]:
+def reason_lines(reason: results.Abductive, folded: Collection[str] = ()) -> list[str]:
+    """The conditions on the `folded` features are counted, and not stated."""
     prediction, of_whom = shown(reason.prediction), whose(reason)
     if reason.features is None:
         coarsely = f"fixes only the {reason.level} and " if reason.level in reason.subject.mapping.value_levels else ""
@@ -51,7 +47,8 @@ def _abductive(reason: results.Abductive) -> list[str]:
     if not reason.features:
         return [f"Sufficient reason: none is needed. Every row is predicted {prediction}{of_whom}."]
     covered = "" if reason.coverage is None else f" This covers {reason.coverage:.1%} of the data."
-    conditions = by_entity(reason.subject, {condition.feature: condition for condition in reason.conditions})
+    conditions = by_entity(reason.subject, {one.feature: one for one in reason.conditions if one.feature not in folded})
+    conditions += [f"  And {len(folded)} more conditions, which it needs as well."] if folded else []
     conclusion = f"  Whatever the other values, the prediction{of_whom} is {prediction}.{covered}"
     return [_heading(reason, "Sufficient reason"), *conditions, conclusion]
 
@@ -89,7 +86,7 @@ def _counterfactual(found: results.Counterfactual) -> list[str]:
     ranges = {condition.feature: f"  (works wherever {condition})" for condition in wider}
     changes = {name: f"{name}: {change}{ranges.get(name, '')}" for name, change in found.changes.items()}
     bound += f", to within {found.tolerance:.1g}" if found.settled and found.tolerance > PRECISION else ""
-    heading = f"Counterfactual ({_standing(found, 'nearest')}, cost {found.cost:.4g}{bound}):"
+    heading = f"Counterfactual ({standing(found, 'nearest')}, cost {found.cost:.4g}{bound}):"
     outcome = f"  The prediction {'becomes' if changes else 'already is'} {shown(found.new_prediction)}."
     return [heading, *by_entity(found.subject, changes), outcome, *restrictions(found)]
 
@@ -103,7 +100,7 @@ def _robustness(found: results.Robustness) -> list[str]:
     if found.point is None:
         return ["Robustness: no flip was found, but one may exist.", *([f"  {safe}"] if found.lower_bound else [])]
     changes = {name: f"{name}: {change}" for name, change in found.changes.items()}
-    heading = f"Robustness ({_standing(found, 'exact')}, radius {found.radius:.4g}):"
+    heading = f"Robustness ({standing(found, 'exact')}, radius {found.radius:.4g}):"
     return [heading, *by_entity(found.subject, changes), f"  That flips the prediction. {safe}"]
 
 
@@ -114,15 +111,23 @@ def restrictions(found: results.Counterfactual) -> list[str]:
 
 @lines.register
 def _responsibility(result: results.Responsibility) -> list[str]:
-    spans = {name: _span(cause) for name, cause in sorted(result.causes.items(), key=lambda item: -item[1].score)}
-    first, second = max(map(len, spans)), max(map(len, spans.values()))
-    texts = {name: f"{name:{first}}  {span:{second}}  {_story(result, name)}".rstrip() for name, span in spans.items()}
+    texts = cause_lines(result, sorted(result.causes, key=lambda name: -result.causes[name].score))
     kind = "" if result.kind == "contingency" else f", {result.kind}"
     body = by_entity(result.subject, texts) if result.level == "feature" else [f"  {line}" for line in texts.values()]
-    return [f"Responsibility ({_standing(result, 'exact')}{kind}):", *body]
+    return [f"Responsibility ({standing(result, 'exact')}{kind}):", *body]
 
 
-def _story(result: results.Responsibility, name: str) -> str:
+def cause_lines(result: results.Responsibility, names: Sequence[str], most_given: int | None = None) -> dict[str, str]:
+    """Each name with its score and its witness, in columns. A contingency of over `most_given` changes is counted."""
+    spans = {name: score_of(result, name) for name in names}
+    first, second = max(map(len, spans)), max(map(len, spans.values()))
+    return {
+        name: f"{name:{first}}  {span:{second}}  {_story(result, name, most_given)}".rstrip()
+        for name, span in spans.items()
+    }
+
+
+def _story(result: results.Responsibility, name: str, most_given: int | None) -> str:
     if tie := result.tied.get(name):
         others = [one for one in tie.features if one != name]
         partners = others[0] if len(others) == 1 else f"the {len(others)} others tied to it"
@@ -131,10 +136,12 @@ def _story(result: results.Responsibility, name: str) -> str:
         return ""
     given, after = map(result.subject.changes, pair)
     own = (c if f == name else f"{f} {c}" for f, c in after.items() if str(given.get(f)) != str(c))
-    return f"{joined(own)} flips it{', given ' + changed(given) if given else ''}"
+    contingency = changed(given) if len(given) <= (most_given or len(given)) else f"{len(given)} other changes"
+    return f"{joined(own)} flips it{', given ' + contingency if given else ''}"
 
 
-def _span(cause: Cause) -> str:
+def score_of(result: results.Responsibility, name: str) -> str:
+    cause = result.causes[name]
     return _fraction(cause.score) + ("" if cause.score == cause.upper else f" to {_fraction(cause.upper)}")
 
 

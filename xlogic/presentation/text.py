@@ -1,7 +1,7 @@
 """What the text of every result shares: its heading, its assumptions, and whom the proof is about."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import singledispatch
 from typing import Any
 
@@ -10,6 +10,8 @@ from xlogic.results import Answer, Change, Result, Summary, SurrogateCheck
 from xlogic.results.base import Solved
 from xlogic.results.subject import Subject
 from xlogic.results.summary import MEASURES
+
+MOST_ASSUMED = 3  # A short text lists only so many ranges and constraints, which can run to hundreds.
 
 
 @singledispatch
@@ -23,14 +25,20 @@ def told(answer: Answer) -> list[str]:
     return lines(answer) + (findings(answer.surrogate) if answer.surrogate else [])
 
 
+@singledispatch
 def text(result: Any, *others: Answer) -> str:
     """A result, and any others about the same row, between the heading and the assumptions."""
     if isinstance(result, Summary):
         return "\n".join([*_summary(result), "", *assumed(assumptions(result.subject))])
+    return framed(result, map(told, (result, *others)), assumptions(result.subject))
+
+
+def framed(result: Answer, paragraphs: Iterable[list[str]], given: list[str]) -> str:
+    """Paragraphs between a result's heading and some assumptions."""
     agreed = f", by both the {result.surrogate.opaque} and its surrogate" if result.surrogate else ""
     heading = [f"Prediction: {shown(result.prediction)}{agreed}", ""] if isinstance(result, Result) else []
-    body = [line for answer in (result, *others) for line in (*told(answer), "")]
-    return "\n".join([*map(printable, heading + body), *assumed(assumptions(result.subject))])
+    body = [line for paragraph in paragraphs for line in (*paragraph, "")]
+    return "\n".join([*map(printable, heading + body), *assumed(given)])
 
 
 def _summary(summary: Summary) -> list[str]:
@@ -74,6 +82,16 @@ def remarks(subject: Subject) -> list[str]:
 
 def assumptions(subject: Subject) -> list[str]:
     return [*subject.domain.assumptions, *remarks(subject)]
+
+
+def folded_assumptions(subject: Subject, where: str) -> list[str]:
+    """The same with one line for all ranges and constraints, if they are many. `where` says what lists them."""
+    ranges, constraints = subject.domain.ranges, [constraint.label for constraint in subject.domain.constraints]
+    if len(ranges) + len(constraints) <= MOST_ASSUMED:
+        return assumptions(subject)
+    counts = present(ranges and counted(len(ranges), "range"), constraints and counted(len(constraints), "constraint"))
+    folded = {*ranges, *constraints}
+    return [*(line for line in assumptions(subject) if line not in folded), f"{joined(counts, ' and ')}: see {where}"]
 
 
 def present(*sentences: object) -> list[str]:

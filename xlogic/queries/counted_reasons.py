@@ -55,7 +55,7 @@ def precise_reason(context: QueryContext, deadline: Deadline, precision: float) 
 
 def ranked_alone(context: QueryContext, deadline: Deadline) -> tuple[str, ...]:
     """The groups by the precision that each has alone, on a sample of the data. Out of time, there are none."""
-    rows, deadline = sample_of(context.reference.rows), after_compiling(deadline)
+    rows = sample_of(context.reference.rows)
     with suppress(OutOfTime):
         deadline.check()
         if len(rows := rows[of_other_classes(context, rows)]):

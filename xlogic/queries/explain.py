@@ -3,8 +3,10 @@
 from xlogic.clock import Deadline
 from xlogic.queries.abductive import abductive
 from xlogic.queries.context import QueryContext
+from xlogic.queries.counted_reasons import ranked_alone
 from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.inflation import inflated
+from xlogic.queries.precision import after_compiling
 from xlogic.queries.responsibility import responsibility
 from xlogic.results import Explanation
 
@@ -15,7 +17,11 @@ def explain(context: QueryContext, deadline: Deadline, request: Request) -> Expl
     reason = abductive(context, deadline.share(0.4))
     (counterfactual,) = counterfactuals(context, deadline.share(0.5), request, 1)
     scores = responsibility(context, deadline.share(0.95))
+    deadline = after_compiling(deadline)
+    # One pass over a sample takes milliseconds. Ties that are left, as out of time, keep the order of the columns.
+    by_data = ranked_alone(context, deadline.share(0.5)) or context.level.names
+    ranking = tuple(sorted(by_data, key=lambda name: -scores.causes[name].score))
     if reason.proved and (wider := inflated(context, reason, deadline)).proved:
         reason = wider
     proved = reason.proved and counterfactual.proved and scores.proved
-    return Explanation(*context.answered(proved), reason, counterfactual, scores)
+    return Explanation(*context.answered(proved), reason, counterfactual, scores, ranking)

@@ -14,8 +14,10 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.conditions import names_in
 from xlogic.errors import TooLittleData
-from xlogic.model.decision import UNSURE
+from xlogic.model.classifier import Classifier
+from xlogic.model.decision import UNSURE, FirstMaximum
 from xlogic.model.mixing import BLOCK_ROWS, KEPT, SHARED, Mixing, blocks, mixed_classes, warm_up
+from xlogic.model.plausible import UNIT, Region, Relation
 from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import fitting, obeying
 from xlogic.render.values import shown
@@ -91,6 +93,7 @@ class Mixes:
 
     def __init__(self, context: QueryContext, rows: Floats) -> None:
         self.context, self.rows, self.checks = context, rows, _checks(context)
+        self.region = (region := context.model.domain.region) and _as_classifier(region)
         self.known: dict[Groups, Count] = {}
         self._passing: dict[tuple[int, bytes], Bools] = {}  # By a check, and which of its features are taken.
 
@@ -127,6 +130,8 @@ class Mixes:
             has_class, counts, leads = mixed_classes(model, self.context.label, self.rows[block], mixing)
             for mix, passed in checked:
                 counts[mix] &= passed[block]
+            if self.region:
+                counts &= mixed_classes(self.region, 0, self.rows[block], mixing)[0]
             totals += [(has_class & counts).sum(axis=1), counts.sum(axis=1), leads.sum(axis=1, where=counts)]
         return [Count(int(hits), int(mixes), lead) for hits, mixes, lead in totals.T.tolist()]
 
@@ -140,7 +145,20 @@ class Mixes:
 
 def _checks(context: QueryContext) -> list[Check]:
     model, index = context.model, context.layout.index
-    return [
+    constraints = [
         Check([index[name] for name in names_in(constraint.condition)], partial(obeying, model, constraints=[boxes]))
         for constraint, boxes in zip(model.domain.constraints, model.constraint_boxes, strict=True)
     ]
+    if not (region := model.domain.region):
+        return constraints
+    return constraints + [Check(list(one.features), partial(_keeps, region, one)) for one in region.relations]
+
+
+def _keeps(region: Region, relation: Relation, rows: Floats) -> Bools:
+    return relation.holds(region.grid.locate(rows) - region.grid.starts[:-1])
+
+
+def _as_classifier(region: Region) -> Classifier:
+    """Class 0 is that of the rows whose sum reaches the region's floor."""
+    start, everywhere = np.array([0.0, region.floor - UNIT / 2]), np.ones(len(region.grid.tops), bool)
+    return Classifier(region.grid, everywhere, start, region.trees, None, FirstMaximum(2), repeatable=True)

@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from xlogic.audit.sheet import change_text, group_of
+from xlogic.audit.sheet import change_text, group_of, notice_cells
 from xlogic.audit.solver import Record, checks_in
 from xlogic.audit.tally import Tally
 from xlogic.render.values import shown
@@ -53,6 +53,9 @@ def _decision(tally: Tally, record: Record, places: dict[str, int]) -> tuple[lis
     if nearest:
         changes = [[places[name], change_text(change)] for name, change in nearest["changes"].items()]
         details |= {"changes": changes, "exists": nearest["exists"], "becomes": shown(nearest["new_prediction"])}
+    if notice := record.get("notice"):
+        cells = notice_cells(notice) | {"precision": f"{notice['reasons']['precision']:.3f}, counted on the data"}
+        details["notice"] = [f"{name.capitalize()}: {cell}" for name, cell in cells.items() if cell]
     if "responsibility" in record:
         lower, upper = ([round(score, 3) for score in tally.vector(record, bound)] for bound in ("scores", "upper"))
         details["tied"] = list(record["responsibility"][tally.levels[0]]["tied"])

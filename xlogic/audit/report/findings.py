@@ -31,6 +31,7 @@ def findings(digest: Digest) -> list[Finding]:
     fairness = [_fairness(tally, verdict) for verdict in tally.verdicts if verdict["type"] == "fairness"]
     whose = "For the surrogate: " if tally.manifest["surrogate"] else ""
     found = [*_drivers(digest), *_entities(digest), _proof(tally), *fairness, *_claims(tally), *_recourse(digest)]
+    found += _notices(tally)
     return [*_reproduced(tally), *(finding._replace(headline=whose + finding.headline) for finding in found)]
 
 
@@ -220,6 +221,22 @@ def _recourse(digest: Digest) -> Iterator[Finding]:
     else:
         headline = f"Every audited decision has recourse: some allowed change {aim}."
         yield Finding("recourse", "doubt" if unfair else "good", headline, details)
+
+
+def _notices(tally: Tally) -> Iterator[Finding]:
+    if "notice" not in tally.settings["queries"]:
+        return
+    counts = tally.counts
+    total, held = counts.notices["all"], counts.notices["review"]
+    common = [f"{name} ({percent(count / total)})" for name, count in counts.principal.most_common(3)]
+    details = [f"Counted on the data, the commonest principal reasons are {_joined(common)}."] if common else []
+    details += [
+        f"{name} is protected, and a principal reason in {counted(count, 'notice')}."
+        for name, count in counts.protected_reasons.most_common()
+    ]
+    details += [f"There is no advice in {counted(none, 'notice')}."] if (none := counts.notices["no advice"]) else []
+    headline = f"{counted(total, 'notice')} for declined rows, of which {held:,} should be reviewed first."
+    yield Finding("notices", "doubt" if held else "plain", headline, details)
 
 
 def _through_protected(tally: Tally) -> list[str]:

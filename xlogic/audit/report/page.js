@@ -120,6 +120,7 @@ function choose(decision) {
     ["Because, whatever the other values", reasonOf(details)],
     [details.changes?.length ? `It becomes “${details.becomes}” with` : "It flips with", recourseOf(details)],
     ["These answers are the surrogate's. Tried on the opaque model", details.trials],
+    ["Its notice", details.notice ?? []],
     ["Most responsible", strongest(details)],
     ["These cannot change alone, so they score 0", details.tied?.length ? [details.tied.join(", ")] : []],
     ["A protected feature alone can flip it", details.sensitive],

@@ -1,0 +1,127 @@
+"""What a notice says: the contents of its letter, and the notes for whoever sends it."""
+
+from typing import Any
+
+from xlogic.presentation.counted import count_of
+from xlogic.presentation.text import folded_assumptions, present, text, whose
+from xlogic.presentation.words import label_of, one_line, value_of
+from xlogic.render.values import assumed, counted, joined, printable, shown
+from xlogic.results.base import Answer
+from xlogic.results.counterfactual import Counterfactual
+from xlogic.results.notice import Notice
+from xlogic.results.subject import Subject
+
+UNRESTRICTED = "Nothing is marked as immutable or protected, so advice may name what nobody can change."
+
+
+def contents(notice: Notice) -> dict[str, Any]:
+    """All that a template is given about a notice. It is plain JSON, so an audit can store it."""
+    subject = notice.subject
+    target = subject.mapping.schema.target_attribute
+    return {
+        "topic": one_line(target.label) if target and target.label else None,
+        "declined": notice.declined,
+        "decision": _class_in_words(notice, notice.prediction),
+        "target": _class_in_words(notice, notice.target),
+        "reasons": [_reason(notice, group) for group in notice.reasons.features],
+        "advice": [{"changes": _changes(one)} for one in notice.advice],
+        "advice_sought": bool(notice.searches),
+        "no_advice_exists": _has_none(notice),
+        "max_changes": notice.max_changes,
+    }
+
+
+def _has_none(notice: Notice) -> bool:
+    return bool(notice.searches) and notice.searches[0].point is None and notice.searches[0].proved
+
+
+def _class_in_words(notice: Notice, label: Any) -> str | None:
+    """Of two classes, a code such as 0 or "bad" says less than "declined". The other one then needs no name."""
+    target = notice.subject.mapping.schema.target_attribute
+    if target and label in target.level_labels:
+        return one_line(target.level_labels[label])
+    if notice.declined and notice.is_binary:
+        return "declined" if label == notice.prediction else None
+    return one_line(shown(label))
+
+
+def _value(subject: Subject, name: str, value: Any, *, exactly: bool = False) -> str:
+    is_number = subject.layout.features[subject.layout.index[name]].levels is None
+    return value_of(value, subject.mapping.attribute(name), is_number, exactly=exactly)
+
+
+def _reason(notice: Notice, group: str) -> dict[str, Any]:
+    subject, members = notice.subject, notice.subject.members([group])
+    mapping = subject.mapping
+    composites = (attribute for attribute in mapping.schema.attributes if attribute.parts and attribute.name == group)
+    attribute = mapping.attribute(group) if members == [group] else next(composites, None)
+    return {
+        "name": one_line(group),
+        "label": label_of(group, attribute),
+        "sentence": one_line(attribute.reason) if attribute and attribute.reason else None,
+        "protected": any(name in notice.protected for name in members),
+        "facts": [
+            {
+                "name": one_line(name),
+                "label": label_of(name, mapping.attribute(name)),
+                "value": _value(subject, name, subject.value(subject.layout.index[name])),
+                "comparison": notice.comparisons.get(name),
+            }
+            for name in members
+            if name not in subject.layout.unread
+        ],
+    }
+
+
+def _changes(advice: Counterfactual) -> list[dict[str, str]]:
+    subject = advice.subject
+    return [
+        {
+            "name": one_line(name),
+            "label": label_of(name, subject.mapping.attribute(name)),
+            "old": _value(subject, name, old),
+            "new": _value(subject, name, new, exactly=True),
+        }
+        for name, (old, new) in advice.changes.items()
+    ]
+
+
+def review(notice: Notice) -> tuple[str, ...]:
+    reasons, protected = notice.reasons, joined(notice.protected)
+    causes = present(
+        not notice.declined and "No class was named as declined, so this decision may be a welcome one.",
+        protected and f"The decision rests in part on what is protected: {protected}. The letter says so.",
+        notice.subject.stand_in and "The reasons are a surrogate's, and not those of the model that decided.",
+        not reasons.settled and "The search for reasons was not settled, so stronger ones may exist.",
+        reasons.settled and not reasons.features and "No reason was found.",
+        notice.searches and not (notice.advice or _has_none(notice)) and "No advice was found, but some may exist.",
+    )
+    return tuple(causes)
+
+
+@text.register
+def _notice(notice: Notice, *_: Answer) -> str:
+    return with_notes(notice, notice.text)
+
+
+def with_notes(notice: Notice, letter: str) -> str:
+    """A letter, followed by what only its sender should read."""
+    notes = [
+        *(f"REVIEW: {cause}" for cause in notice.review),
+        f"The reasons are counted on the data. {count_of(notice.reasons)}",
+        *present(_standing(notice), notice.searches and notice.is_unrestricted and UNRESTRICTED),
+        "No claim is made that the letter meets any law.",
+    ]
+    subject = notice.searches[-1].subject if notice.searches else notice.subject
+    sender = ["For the sender:", *(f"  {printable(note)}" for note in notes)]
+    return "\n".join(
+        [letter.rstrip(), "", "-" * 20, *sender, *assumed(folded_assumptions(subject, ".domain, or --json"))]
+    )
+
+
+def _standing(notice: Notice) -> str | None:
+    if not notice.advice:
+        return f"It is proved{whose(notice)} that no allowed change works." if _has_none(notice) else None
+    cheapest = "proved" if all(one.settled for one in notice.advice) else "not proved"
+    works = f"{counted(len(notice.advice), 'piece')} of advice, each of which gives {shown(notice.target)}"
+    return f"There {'is' if len(notice.advice) == 1 else 'are'} {works}; {cheapest} cheapest{whose(notice)}."

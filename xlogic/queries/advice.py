@@ -1,0 +1,132 @@
+"""The new values that advice may propose: round numbers and common levels that the data says are for the better.
+
+The *effect* of a value is the mean lead of the wanted class over rows of the data that are all given that value, as
+in partial dependence. A new value must have a greater effect than the row's own. A number must also move the way in
+which its effect rises over the whole data, so that a bump in the model is never a ground for advice to earn less.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+
+from xlogic.arrays import Floats
+from xlogic.clock import Deadline
+from xlogic.model.mixing import KEPT, Mixing, blocks, mixed_leads
+from xlogic.model.space import on_lattice
+from xlogic.queries.context import QueryContext
+from xlogic.queries.domain_rows import fitting
+from xlogic.queries.precision import sample_of
+
+MOST_LEVELS = 40  # Only the commonest levels of a category are proposed. Each costs a pass over the sample.
+FEW_VALUES = 12  # A number with no more values than this, such as a loan's term, is offered in just those.
+STEPS = 20  # A round step is about this part of the span of a number's values, as 5 is of 100.
+QUANTILES = np.linspace(0, 1, 2 * STEPS + 1)  # These are close enough together to fall in every step of that span.
+MOST_EFFECTS = 50_000  # Each explained row adds its own values, so only the most recent are kept.
+NEGLIGIBLE = 1e-9  # Effects that differ by less than this differ by rounding alone.
+
+
+def better_values(
+    context: QueryContext,
+    wanted: int,
+    free: Collection[int],
+    limits: Mapping[str, Mapping[str, Any]],
+    deadline: Deadline,
+) -> dict[int, Floats]:
+    """For each free feature, the values that advice may give it."""
+    usual = {v: usual_values(context, v) for v in free}
+    offered = {v: _offered(context, v, usual[v], limits.get(context.layout.names[v], {})) for v in free}
+    asked = {v: np.concatenate([context.row[v : v + 1], usual[v], offered[v]]) for v in free}
+    better = {}
+    for v, effects in _effects(context, wanted, asked, deadline).items():
+        own, of_usual, of_offered = np.split(effects, [1, 1 + len(usual[v])])
+        helps = of_offered > own + NEGLIGIBLE
+        if context.space.ordered[v] and not np.isnan(context.row[v]):
+            helps &= np.sign(offered[v] - context.row[v]) == _trend(context, v, usual[v], of_usual)
+        better[v] = offered[v][helps]
+    return better
+
+
+def usual_values(context: QueryContext, v: int) -> Floats:
+    """A category's commonest levels, or round numbers from all over a number's range in the data."""
+    memo, feature = context.reference.memo, context.layout.features[v]
+    if (usual_values, v) not in memo:
+        seen = context.reference.sorted_column(v)
+        if feature.levels is None:
+            values = round_numbers(seen[np.isfinite(seen)], whole=bool(context.space.unit[v]))
+            values = np.unique([feature.encode(value) for value in values.tolist()])
+        else:
+            codes, counts = np.unique(seen, return_counts=True)
+            values = np.sort(codes[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])
+        rows = np.tile(context.row, (len(values), 1))
+        rows[:, v] = values
+        memo[usual_values, v] = values[fitting(context.space, rows)[:, v]]
+    return np.asarray(memo[usual_values, v])
+
+
+def round_numbers(seen: Floats, whole: bool) -> Floats:
+    """Multiples of 1, 5, 10, 50 and so on that lie among some sorted values. Steps are finer near zero.
+
+    >>> round_numbers(np.arange(18.0, 81), whole=True).tolist()
+    [20.0, 25.0, 30.0, 35.0, 40.0, 45.0, 50.0, 55.0, 60.0, 65.0, 70.0, 75.0, 80.0]
+    """
+    distinct = np.unique(seen)
+    if len(distinct) < 2 or (len(distinct) <= FEW_VALUES and np.allclose(distinct, _shortened(distinct, 4), 1e-7, 0)):
+        return _shortened(distinct, 4)
+    # The distinct values are not swamped by one that most rows share, and their middle is not stretched by outliers.
+    marks = np.concatenate([np.quantile(values, QUANTILES) for values in (distinct, seen)])
+    step = np.ptp(np.quantile(distinct, [0.05, 0.95])) / STEPS
+    sizes = np.clip(abs(marks) / 4, step / STEPS, step)  # So a step is seldom more than a quarter of the value.
+    powers = 10 ** np.floor(np.log10(sizes))
+    steps = np.maximum(powers * np.select([sizes < 5**0.5 * powers, sizes < 50**0.5 * powers], [1, 5], 10), whole)
+    values = np.unique(_shortened(np.append(np.floor(marks / steps) * steps, np.ceil(marks / steps) * steps), 12))
+    return values[(distinct[0] <= values) & (values <= distinct[-1])]
+
+
+def _shortened(values: Floats, digits: int) -> Floats:
+    return np.array([float(f"{value:.{digits}g}") + 0.0 for value in values.tolist()])
+
+
+def _offered(context: QueryContext, v: int, usual: Floats, limits: Mapping[str, Any]) -> Floats:
+    """The caller's own values if there are any. A step is counted from the row's value, so it replaces roundness."""
+    feature, own = context.layout.features[v], np.nan_to_num(context.row[v])
+    if "values" in limits:
+        return np.array([feature.encode(value) for value in limits["values"]])
+    step = limits.get("step", context.subject.mapping.attribute(feature.name).step)
+    if not step:
+        return usual
+    counts = (usual - own) / step
+    values = on_lattice(np.unique([np.floor(counts), np.ceil(counts)]), np.array(step), np.array(own))
+    return np.array([feature.encode(value) for value in values.tolist()])
+
+
+def _trend(context: QueryContext, v: int, values: Floats, effects: Floats) -> float:
+    """1 if a number's effect rises with its rank among the data's values, -1 if it falls, and otherwise 0."""
+    seen = context.reference.sorted_column(v)
+    if len(values) < 2:
+        return 0.0
+    rise = np.interp(np.clip(seen, values[0], values[-1]), values, effects) @ np.linspace(-1, 1, len(seen)) / len(seen)
+    return float(np.sign(rise)) if abs(rise) > NEGLIGIBLE else 0.0
+
+
+def _effects(context: QueryContext, wanted: int, asked: Mapping[int, Floats], deadline: Deadline) -> dict[int, Floats]:
+    """The effects of some values of each feature. One pass over the sample gives one new value of every feature."""
+    memo, model = context.reference.memo, context.model.coarse
+    if _effects not in memo:
+        rows = sample_of(context.reference.rows)
+        memo[_effects] = rows[fitting(context.space, rows).all(axis=1)], LRUCache(MOST_EFFECTS)
+    rows, recent = memo[_effects]
+    # A value is known by its spelling, since a missing one equals nothing, and a new level's code is not its own.
+    keys = {v: [(wanted, v, repr(context.layout.features[v].decode(x))) for x in asked[v].tolist()] for v in asked}
+    known = {key: recent[key] for some in keys.values() for key in some if key in recent}
+    waiting = {v: {key: x for key, x in zip(keys[v], asked[v], strict=True) if key not in known} for v in asked}
+    while turn := {v: some.popitem() for v, some in waiting.items() if some}:
+        donor, takers, totals = context.row.copy(), np.full(len(context.row), KEPT), np.zeros(1 + len(turn))
+        donor[list(turn)], takers[list(turn)] = [value for _, value in turn.values()], range(1, len(totals))
+        for block in blocks(model, len(rows), len(totals)):
+            deadline.check()
+            totals += mixed_leads(model, wanted, rows[block], Mixing(donor, takers, len(totals)))[0].sum(axis=1)
+        for (key, _), total in zip(turn.values(), totals[1:].tolist(), strict=True):
+            known[key] = recent[key] = total / max(len(rows), 1)
+    return {v: np.array([known[key] for key in keys[v]]) for v in asked}
