@@ -20,7 +20,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby, pairwise, product
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
@@ -47,6 +47,9 @@ Box = dict[int, int]
 Messages = dict[int, list[tuple[int, int]]]  # For some variables, each segment's cells and its amount.
 Point = list[float | None]
 ScoreComparison = tuple[int, int]  # One score beats another, or ties with it and belongs to an earlier class.
+Factors = dict[int, float]  # A weighted sum of scores.
+Steps = dict[int, tuple[int, int]]  # For some of a disjunct's curves, the first and the end of the steps in question.
+FAR = 1e100  # It stands for an infinite score, at which every curve is level.
 
 
 class Invalid(Exception):
@@ -160,6 +163,53 @@ class Shown(NamedTuple):
     labels: Container[int]
 
 
+class Curve:
+    """A term of an ensemble: links that are applied in turn to a member's score, each monotone to within an error."""
+
+    def __init__(self, term: Json, scores: int) -> None:
+        self.total, self.score, self.links = term["total"], index(term["score"], scores), term["links"]
+        self.knots, self.direction = term["knots"], 1
+        self.line: tuple[float, float, float] | None = (1.0, 0.0, 0.0)  # If it is straight: slope, intercept, error.
+        for kind, first, second, error in self.links:
+            require(kind in ("line", "logistic", "polyline") and error >= 0, "a curve has an odd link")
+            if kind == "polyline":
+                rises = all(a < b for a, b in pairwise(first)) and second == sorted(second)
+                require(rises and len(first) == len(second) > 0, "a polyline does not rise")
+            elif first < 0:
+                self.direction = -self.direction
+            if kind == "line" and self.line:
+                self.line = first * self.line[0], first * self.line[1] + second, abs(first) * self.line[2] + error
+            else:
+                self.line = None
+        require(self.knots == sorted(self.knots), "a curve's knots are out of order")
+        self.staircase = lru_cache(2)(self._staircase)
+
+    def bounds(self, low: float, high: float) -> tuple[float, float]:
+        """The least and the most that the library can make of scores between these."""
+        for kind, first, second, error in self.links:
+            low, high = sorted(self._link(kind, first, second, x) for x in (low, high))
+            low, high = low - error, high + error
+        return low - 1e-15 * abs(low), high + 1e-15 * abs(high)  # This covers the float arithmetic here.
+
+    @staticmethod
+    def _link(kind: str, first: Json, second: Json, x: float) -> float:
+        if kind != "polyline":
+            return float(first * x + second if kind == "line" else 1 / (1 + math.exp(min(-(first * x + second), 700))))
+        if not 0 < (k := bisect_left(first, x)) < len(first):
+            return float(second[min(k, len(first) - 1)])
+        return float(second[k] - (second[k] - second[k - 1]) * ((first[k] - x) / (first[k] - first[k - 1])))
+
+    def most(self, sign: int, argument: float) -> int:
+        """The most that `sign * curve` is up to an argument, which is the score with the sign that makes it rise."""
+        score = sign * self.direction * max(-FAR, min(argument, FAR))
+        return up(max(sign * end for end in self.bounds(score, score)))
+
+    def _staircase(self, sign: int) -> tuple[list[int], list[int]]:
+        """The argument at which each step ends, but for the last, and the most that the curve is on each."""
+        knots = sorted(sign * self.direction * knot for knot in self.knots)
+        return [-up(-knot) for knot in knots], [self.most(sign, knot) for knot in (*knots, FAR)]
+
+
 class World:
     """A model over a domain."""
 
@@ -168,7 +218,18 @@ class World:
         self.start, self.linear, self.count = model["start"], model["linear"], len(model["features"])
         self.deadline = deadline
         self.shown: list[Shown] = []  # What the claims rest on, for a judge that has the real model.
-        require(len(self.start) == len(self.classes) and model["margin"] >= 0 < model["divisor"], "the model is odd")
+        # An ensemble's scores are a total for each class, one that is always zero, and then each member's own.
+        self.zero, self.is_ensemble = len(self.classes), "members" in model
+        whole = model | {"first": 0, "linear": bool(self.linear) and not self.is_ensemble}
+        self.members = [whole, *model.get("members", ())]
+        self.firsts = [index(member["first"], len(self.start)) for member in self.members]
+        require(
+            self.firsts[1:2] == [self.zero + 1] if self.is_ensemble else len(self.start) == self.zero,
+            "the model is odd",
+        )
+        require(all(a < b for a, b in pairwise(self.firsts)), "the members' scores are out of order")
+        require(all(member["margin"] >= 0 < member["divisor"] for member in self.members), "the model is odd")
+        self.curves = [Curve(term, len(self.start)) for term in model.get("terms", ())]
         require(len(set(map(self.name, range(self.count)))) == self.count, "two features have the same name")
         self.cuts = [sorted({*own, *more["cuts"]}) for own, more in zip(outline.cuts, domain["features"], strict=True)]
         self.ends = [self._ends(*three) for three in zip(self.features, domain["features"], self.cuts, strict=True)]
@@ -179,14 +240,53 @@ class World:
         self.constraints = [[box for box in boxes if meets(box, self.open)] for boxes in constraints]
         require(all(self.constraints), "a constraint allows no row")
         self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
-        self.margin = self._margin()
+        ends = [*self.firsts[1:], len(self.start)]
+        self.margins = [
+            self._margin(member, range(member["first"], end)) for member, end in zip(self.members, ends, strict=True)
+        ]
         self.region = domain.get("region")
         self.region_trees = [] if self.region is None else list(map(self._region_leaves, self.region["trees"]))
-        if model.get("intervals"):
+        if self.is_ensemble:
+            self._check_ensemble()
+        elif model.get("intervals"):
             fed = {k for tree in self.trees for leaf in tree for k in leaf.values[0]}
             lines = (line for terms in self.linear for line in (*terms["offsets"], *terms["slopes"]))
             are_constant = fed <= {len(self.start) - 1} and not any(any(line[:-1]) for line in lines)
             require(are_constant and self.start[:-1] == sorted(self.start[:-1]), "the cuts of its bands are odd")
+
+    def _check_ensemble(self) -> None:
+        """Only members have trees and linear terms. A vote's coalitions must give the class that its weights do."""
+        model, count = self.model, len(self.classes)
+        fed = {k for tree in self.trees for leaf in tree for k in leaf.values[0]}
+        lines = (line for terms in self.linear for line in (*terms["offsets"], *terms["slopes"]))
+        sloped = {k for line in lines for k, value in enumerate(line) if value}
+        is_sound = all(k > self.zero for k in (*fed, *(curve.score for curve in self.curves)))
+        is_sound &= all(self.member(k)["linear"] for k in sloped) and not self.start[self.zero]
+        require(is_sound and not model["repeatable"], "the members of its ensemble are odd")
+        totals = {index(curve.total, count) for curve in self.curves}
+        if model.get("intervals"):
+            are_cuts = totals <= {count - 1} and self.start[: count - 1] == sorted(self.start[: count - 1])
+            require(are_cuts, "the cuts of its bands are odd")
+        if "coalitions" not in model:
+            return
+        sizes = (end - first for first, end in pairwise([*self.firsts[1:], len(self.start)]))
+        require(min(sizes) >= count == len(model["coalitions"]) and not self.curves, "its vote is odd")
+        for votes in self.timed(product(range(count), repeat=len(self.members) - 1)):
+            tally = [0.0] * count
+            for vote, weight in zip(votes, model["weights"], strict=True):
+                tally[vote] += weight
+            met = [
+                any(all(votes[index(member, len(votes))] == vote for member, vote in one) for one in some)
+                for some in model["coalitions"]
+            ]
+            require(met == [k == tally.index(max(tally)) for k in range(count)], "a coalition of its vote is wrong")
+
+    def member(self, score: int) -> Json:
+        """The arithmetic of a score: its member's in an ensemble, and otherwise the model's."""
+        return self.members[bisect_left(self.firsts, score + 1) - 1]
+
+    def margin(self, score: int) -> Fraction:
+        return self.margins[bisect_left(self.firsts, score + 1) - 1]
 
     def timed(self, items: Iterable[Item]) -> Iterator[Item]:
         """For each loop whose work can outgrow the file."""
@@ -251,17 +351,17 @@ class World:
         require(are_cuts, "the plausible region has a threshold that is not a cut of its domain")
         return [Leaf(leaf.box, (), (leaf.values[0][0], 0.0)) for leaf in self._leaves(tree)]
 
-    def _margin(self) -> Fraction:
+    def _margin(self, model: Json, scores: range) -> Fraction:
         """How far the library's rounding can move a difference. Each addition errs by half an epsilon of its result."""
-        model, worst = self.model, Fraction(0)
+        worst = Fraction(0)
         epsilon = Fraction(1005, 1000) / 2 ** {32: 23, 64: 52}[model["bits"]]
-        for score, start in self.timed(enumerate(self.start)):
+        for score, start in self.timed((score, self.start[score]) for score in scores):
             own = [tree for tree in self.trees if tree and score in tree[0].values[0]]
             sizes = [Fraction(max(abs(leaf.values[0][score]) for leaf in tree)) for tree in own]
             sizes = sizes if model["repeatable"] else sorted(sizes, reverse=True)
             worst = max(worst, sum(accumulate(sizes, initial=Fraction(abs(start))), Fraction(0)))
         margin = Fraction(model["margin"]) + worst * epsilon
-        for f in range(len(self.linear)):
+        for f in range(len(self.linear) if model["linear"] else 0):
             errors = [Fraction(0)]
             for cell in self.cells(self.open[f]):
                 flat, per_unit = (Fraction(abs(error)) for error in self.term(f, cell, "errors"))
@@ -294,26 +394,27 @@ class World:
     def floor(self, comparison: ScoreComparison, leaves: Sequence[dict[int, float]]) -> Fraction:
         """A total of terms below which a score comparison surely fails, if only these leaves can be reached."""
         needed = Fraction(self.start[comparison[1]]) - Fraction(self.start[comparison[0]])
-        if self.linear:
+        model, margin = self.member(comparison[0]), self.margin(comparison[0])
+        if model["linear"]:
             quantum = exact(self.model["grain"]) * all(self.whole[f] for f in filter(self.is_sloped, self.open))
         else:
-            added = [k for k in comparison if self.model["margin"] or any(k in leaf for leaf in leaves)]
+            added = [k for k in comparison if model["margin"] or any(k in leaf for leaf in leaves)]
             terms = (leaf.get(k, 0.0) for leaf in leaves for k in comparison)
             quantum = quantum_of([*terms, *(self.start[k] for k in added)])
-        if quantum <= self.margin:
-            return needed - self.margin
+        if quantum <= margin:
+            return needed - margin
         # No sum of multiples of the quantum is rounded, so the next multiple is needed.
         return quantum * (needed // quantum + 1 if comparison[1] < comparison[0] else -(-needed // quantum))
 
     def replayed(self, comparison: ScoreComparison, leaves: Sequence[dict[int, float]]) -> bool | None:
         """Whether a score comparison holds in the library's own arithmetic. None if that cannot be replayed."""
-        scores, model = [self.start[k] for k in comparison], self.model
+        scores, model = [self.start[k] for k in comparison], self.member(comparison[0])
         for leaf in leaves:
             scores = [score + leaf.get(k, 0.0) for k, score in zip(comparison, scores, strict=True)]
             scores = list(map(float32, scores)) if model["bits"] == 32 else scores
         is_earlier = comparison[0] < comparison[1]  # A tie goes to the earlier class anyway.
         earlier, later = scores if is_earlier else scores[::-1]
-        if self.linear or not model["repeatable"] or 0 < later - earlier <= model["blur"]:
+        if model["linear"] or not model["repeatable"] or 0 < later - earlier <= model["blur"]:
             return None
         ahead, behind = (score / model["divisor"] for score in scores)
         return bool(ahead > behind or (ahead == behind and is_earlier))
@@ -339,6 +440,8 @@ class World:
         """Whether a score comparison surely holds at a row."""
         cells = self.locate(point)
         leaves = [next(leaf.values[0] for leaf in tree if meets(leaf.box, cells)) for tree in self.trees]
+        if self.is_of_totals(comparison):
+            return self.difference(comparison, leaves, (cells, point))[0] > 0
         if (answer := self.replayed(comparison, leaves)) is not None:
             return answer
         ahead, behind = comparison
@@ -347,15 +450,51 @@ class World:
             total += self.line(f, cells[f].bit_length() - 1, comparison, point[f] or 0.0)
         return -total < self.floor((behind, ahead), leaves)
 
+    def is_of_totals(self, comparison: ScoreComparison) -> bool:
+        return self.is_ensemble and comparison[0] < self.zero
+
+    def terms(self, comparison: ScoreComparison) -> list[tuple[Curve, int]]:
+        """The terms of a difference of two totals, each with the sign that it is added with."""
+        signs = zip(comparison, (1, -1), strict=True)
+        return [(curve, sign) for total, sign in signs for curve in self.curves if curve.total == total]
+
+    def term_margin(self, curve: Curve) -> Fraction:
+        """The margin on a term's score. A straight term's also covers the rounding of its product, and of adding it."""
+        return self.margin(curve.score) * (1 + len(self.curves) * bool(curve.line))
+
+    def difference(
+        self, comparison: ScoreComparison, leaves: Sequence[dict[int, float]], row: tuple[Box, Point] | None
+    ) -> tuple[Fraction, Fraction]:
+        """Bounds on a difference of two totals, given a leaf of each tree and, if a member is linear, the row."""
+        middle = exact(self.start[comparison[0]]) - exact(self.start[comparison[1]])
+        low, high = middle - self.margins[0], middle + self.margins[0]
+        for curve, sign in self.terms(comparison):
+            k, member = curve.score, self.member(curve.score)
+            addends, margin = [self.start[k], *(leaf[k] for leaf in leaves if k in leaf)], self.term_margin(curve)
+            score = sum(map(exact, addends), Fraction(0))
+            for f, cell in row[0].items() if row and member["linear"] else ():
+                score += self.line(f, cell.bit_length() - 1, (k, self.zero), (row and row[1][f]) or 0.0)
+            if member["repeatable"] and not (member["linear"] or curve.line):
+                rounded = float32 if member["bits"] == 32 else float
+                *_, replayed = accumulate(addends, lambda total, addend: rounded(total + addend))  # noqa: B023
+                score, margin = exact(replayed), Fraction(0)
+            ends = sorted(sign * exact(end) for end in curve.bounds(float(score - margin), float(score + margin)))
+            low, high = low + ends[0], high + ends[1]
+        return low, high
+
     def has_class(self, point: Point, label: int) -> bool:
-        has_it = all(self.holds(comparison, point) for comparison in self.timed(self.comparisons(label)))
+        has_it = self._meets_any(self.disjuncts_for(label), point)
         self.shown += [Shown(point, [label])] * has_it
         return has_it
 
     def leaves_class(self, point: Point, label: int) -> bool:
-        leaves_it = any(self.holds((rival, own), point) for own, rival in self.timed(self.comparisons(label)))
+        leaves_it = self._meets_any(self.disjuncts_against(label), point)
         self.shown += [Shown(point, self.others(label))] * leaves_it
         return leaves_it
+
+    def _meets_any(self, disjuncts: list[list[ScoreComparison]], point: Point) -> bool:
+        holds = lru_cache(None)(lambda comparison: self.holds(comparison, point))
+        return any(all(map(holds, self.timed(disjunct))) for disjunct in disjuncts)
 
     def row_at(self, box: Box) -> Point:
         """The row of a box whose values are nearest to 0, and so least likely to overflow."""
@@ -374,6 +513,21 @@ class World:
         if self.model.get("intervals"):
             return [(last, label - 1)] * (label > 0) + [(label, last)] * (label < last)
         return [(label, other) for other in others]
+
+    def disjuncts_for(self, label: int) -> list[list[ScoreComparison]]:
+        """A row has a class if all the comparisons of some disjunct hold. In a vote, each coalition gives one."""
+        if "coalitions" not in self.model:
+            return [self.comparisons(label)]
+        firsts = self.firsts[1:]
+        return [
+            [(firsts[member] + vote, firsts[member] + other) for member, vote in one for other in self.others(vote)]
+            for one in self.model["coalitions"][index(label, len(self.classes))]
+        ]
+
+    def disjuncts_against(self, label: int) -> list[list[ScoreComparison]]:
+        if "coalitions" not in self.model:
+            return [[(rival, own)] for own, rival in self.comparisons(label)]
+        return [disjunct for other in self.others(label) for disjunct in self.disjuncts_for(other)]
 
     def name(self, f: int) -> str:
         return json.dumps(self.features[f]["name"], ensure_ascii=False)
@@ -459,6 +613,16 @@ class Sum(NamedTuple):
     floor: Callable[[list[Leaf]], Fraction]
     replay: Callable[[list[list[Leaf]]], bool | None] = lambda trees: None  # If the trees leave it no choice.
     of_region: bool = False  # Whether it weighs the plausible region's leaves, and not the model's.
+    curves: "tuple[tuple[Sum, Curve, int], ...]" = ()  # It also adds these: an argument, its curve, and a sign.
+    score: int | None = None  # The one score that it reads, if it is an argument. Its floor is then where that is 0.
+
+
+class Branch(NamedTuple):
+    """What is left at the end of a branch of a proof."""
+
+    box: Box
+    trees: list[list[Leaf]]
+    corners: list[list[tuple[int, int]]]  # For each step that a curve can be on: its least argument and its most.
 
 
 class Question:
@@ -483,6 +647,8 @@ class Question:
 
     def sum_of(self, comparison: ScoreComparison, row: int = 0) -> Sum:
         world, variables = self.world, self.twin if row else range(self.world.count)
+        if world.is_of_totals(comparison):
+            return self._difference_of_totals(comparison, row)
         tables = {
             variables[f]: [up(world.cell_upper_bound(f, cell, comparison)) for cell in range(self.sizes[f])]
             for f in world.timed(range(len(world.linear)))
@@ -498,6 +664,47 @@ class Question:
             tables,
             lambda leaves: world.floor(comparison, [leaf.values[row] for leaf in leaves]),
             replay,
+        )
+
+    def _difference_of_totals(self, comparison: ScoreComparison, row: int) -> Sum:
+        """Straight terms join in one sum, and each other term is a curve of a sum of its own."""
+        world, factors, curves = self.world, Counter[int](), []
+        floor = exact(world.start[comparison[1]]) - exact(world.start[comparison[0]]) - world.margins[0]
+        for curve, sign in world.terms(comparison):
+            start, margin = exact(world.start[curve.score]), world.term_margin(curve)
+            if curve.line:
+                slope, intercept, error = map(exact, curve.line)
+                factors[curve.score] += sign * curve.line[0]  # type: ignore[assignment]
+                floor -= sign * (slope * start + intercept) + abs(slope) * margin + error
+            else:
+                direction = sign * curve.direction
+                argument = self._weighted({curve.score: direction}, row, -direction * start - margin)
+                curves.append((argument._replace(score=curve.score), curve, sign))
+
+        def replay(trees: list[list[Leaf]]) -> bool | None:
+            if world.linear or any(leaf.values[row] != tree[0].values[row] for tree in trees for leaf in tree):
+                return None
+            return False if world.difference(comparison, [tree[0].values[row] for tree in trees], None)[1] < 0 else None
+
+        return self._weighted(dict(factors), row, floor)._replace(replay=replay, curves=tuple(curves))
+
+    def _weighted(self, factors: Factors, row: int, floor: Fraction) -> Sum:
+        world, variables = self.world, self.twin if row else range(self.world.count)
+        linear = {k: exact(factor) for k, factor in factors.items() if world.member(k)["linear"]}
+
+        def most(f: int, cell: int) -> int:
+            lines = (
+                [factor * world.line(f, cell, (k, world.zero), end) for k, factor in linear.items()]
+                for end in world.ends[f][cell]
+            )
+            return up(max(sum(some, Fraction(0)) for some in lines))
+
+        features = world.timed(range(len(world.linear) if linear else 0))
+        tables = {variables[f]: [most(f, cell) for cell in range(self.sizes[f])] for f in features}
+        return Sum(
+            lambda leaf: sum(up(factors[k] * value) for k, value in leaf.values[row].items() if k in factors),
+            tables,
+            lambda _: floor,
         )
 
     def add_twin(self, differing: Sequence[int], known: Box) -> None:
@@ -537,17 +744,29 @@ class Question:
         world, extra = self.world, up(max(0.0, epsilon))
         flip, stay = self.sum_of((rival, label)), self.sum_of((label, rival), 1)
 
+        drivers, margin = [(rival, label)], 2 * world.margin(rival)
+        if world.is_of_totals((rival, label)):
+            terms = world.terms((rival, label))
+            drivers = [(curve.score, world.zero)[:: sign * curve.direction] for curve, sign in terms]  # type: ignore[misc]
+            margin = -flip.floor([]) - stay.floor([])
+        if flip.curves:  # Nothing cancels under curves, so only the terms that help are counted.
+            flip = stay = Sum(lambda leaf: 0, {}, lambda _: Fraction(0))
+            margin = Fraction(0)
+
         def helps(leaf: Leaf) -> bool:
             now, before = leaf.values
-            return now.get(rival, 0) > before.get(rival, 0) or now.get(label, 0) < before.get(label, 0)
+            return any(now.get(a, 0) > before.get(a, 0) or now.get(b, 0) < before.get(b, 0) for a, b in drivers)
 
         tables = {v: table for v, table in stay.tables.items() if v >= world.count}
-        for f in (f for f in flip.tables if self.twin[f] != f):
-            twin_cells = world.cells(self.box[self.twin[f]])
-            least = min((-world.cell_upper_bound(f, cell, (label, rival)) for cell in twin_cells), default=0)
-            gains = (world.cell_upper_bound(f, cell, (rival, label)) > least for cell in range(self.sizes[f]))
-            tables[f] = [weight + extra * gain for weight, gain in zip(flip.tables[f], gains, strict=True)]
-        floor = Fraction(extra, ONE) - 2 * world.margin
+        for f in (f for f in range(len(world.linear)) if self.twin[f] != f):
+            gains = [False] * self.sizes[f]
+            for ahead, behind in drivers:
+                twin_cells = world.cells(self.box[self.twin[f]])
+                least = min((-world.cell_upper_bound(f, cell, (behind, ahead)) for cell in twin_cells), default=0)
+                gains = [gain or world.cell_upper_bound(f, c, (ahead, behind)) > least for c, gain in enumerate(gains)]
+            weights = flip.tables.get(f, [0] * len(gains))
+            tables[f] = [weight + extra * gain for weight, gain in zip(weights, gains, strict=True)]
+        floor = Fraction(extra, ONE) - margin
         return Sum(lambda leaf: flip.weigh(leaf) + stay.weigh(leaf) + extra * helps(leaf), tables, lambda _: floor)
 
     def _new_variable(self, cells: int, size: int) -> int:
@@ -574,16 +793,24 @@ class Question:
             if own_groups[0] in indicators:
                 self.constraints.append([{v: row[v]}, *({v: ~row[v], indicators[group]: ON} for group in own_groups)])
 
+    def sums_of(self, disjuncts: list[list[ScoreComparison]], row: int = 0) -> list[list[Sum]]:
+        sum_of = lru_cache(None)(lambda comparison: self.sum_of(comparison, row))
+        return [list(map(sum_of, disjunct)) for disjunct in self.world.timed(disjuncts)]
+
     def refute_leaving(self, label: int, proofs: Json) -> None:
-        self.refute([[self.sum_of((rival, own))] for own, rival in self.world.comparisons(label)], proofs)
+        self.refute(self.sums_of(self.world.disjuncts_against(label)), proofs)
 
     def refute_pairs(self, label: int, proofs: Json) -> None:
-        """No row has another class while its twin has this one."""
-        comparisons = self.world.comparisons(label)
-        stays = [self.sum_of(comparison, 1) for comparison in comparisons]
-        epsilons = zip(comparisons, (proof["bonus"] for proof in proofs), strict=True)
-        cuts = [[self.difference_cut(rival, own, epsilon)] for (own, rival), epsilon in epsilons]
-        self.refute([[self.sum_of((rival, own)), *stays] for own, rival in comparisons], proofs, cuts)
+        """No row has another class while its twin has this one. A comparison that the two disagree on gives a cut."""
+        against, towards = self.world.disjuncts_against(label), self.world.disjuncts_for(label)
+        require(len(against) * len(towards) == len(proofs), "a class has no proof")
+        cut, cuts = lru_cache(None)(self.difference_cut), []
+        for (lost, kept), proof in zip(self.world.timed(product(against, towards)), proofs, strict=True):
+            shared, given = [one for one in lost if one[::-1] in kept], proof["bonus"]
+            epsilons = given if type(given) is list else [given] * len(shared)
+            cuts.append([cut(*one, epsilon) for one, epsilon in zip(shared, epsilons, strict=True)])
+        pairs = product(self.sums_of(against), self.sums_of(towards, 1))
+        self.refute([flips + stays for flips, stays in pairs], proofs, cuts)
 
     def constraint_trees(self) -> list[list[Leaf]]:
         """Each as a tree that has leaves only where it holds."""
@@ -594,17 +821,28 @@ class Question:
         require(len(disjuncts) == len(proofs), "a class has no proof")
         for own, cut, proof in zip(disjuncts, cuts or [[]] * len(proofs), proofs, strict=True):
             sums = [*own, *self.region_sums, *cut]
-            pending = [(self.box, [*self.region_trees, *self.trees, *self.constraint_trees()])]
+            curves = [curve for total in sums for _, curve, _ in total.curves]
+            pending: list[tuple[Box, list[list[Leaf]], Steps]]
+            pending = [(self.box, [*self.region_trees, *self.trees, *self.constraint_trees()], {})]
             for step in self.world.timed(proof["steps"]):
                 require(pending, "a proof goes on after its end")
-                box, trees = self.propagated(*pending.pop())
-                if "split" in step:
+                box, trees, steps = pending.pop()
+                box, trees = self.propagated(box, trees)
+                if "step" in step:  # The argument of a curve is on this step or a later one, or else on an earlier one.
+                    k = index(step["split"], len(curves))
+                    first, end = steps.get(k, (0, len(curves[k].knots) + 1))
+                    middle = first + index(step["step"] - first, end - first)
+                    pending += [(box, trees, steps | {k: side}) for side in ((first, middle), (middle, end))]
+                elif "split" in step:
                     v, (first, end) = index(step["split"], len(box)), step["cells"]
                     inside = span(first, end, self.sizes[v])
-                    pending += [(box | {v: box[v] & side}, trees) for side in (~inside, inside)[:: step["order"]]]
+                    pending += [
+                        (box | {v: box[v] & side}, trees, steps) for side in (~inside, inside)[:: step["order"]]
+                    ]
                     require(step["order"] in (1, -1), "a split has lost a side")
                 elif all(box.values()):
-                    fails = self._falls_short(sums, box, trees, step) if step else self._plainly_fails(sums, box, trees)
+                    branch = Branch(box, trees, self._corners(sums, box, trees, steps))
+                    fails = self._falls_short(sums, branch, step) if step else self._plainly_fails(sums, branch)
                     require(fails, "a branch of a proof does not rule out its rows")
             require(not pending, "a branch of a proof is missing")
 
@@ -642,18 +880,39 @@ class Question:
                 kept += [leaf] * (left >= 0)
         return kept
 
-    def _plainly_fails(self, sums: list[Sum], box: Box, trees: list[list[Leaf]]) -> bool:
+    def _corners(self, sums: list[Sum], box: Box, trees: list[list[Leaf]], steps: Steps) -> list[list[tuple[int, int]]]:
+        """An argument is confined by its leaves and cells. It is counted here without its constant and its margin."""
+        found = []
+        for k, (argument, curve, sign) in self.world.timed(enumerate(one for total in sums for one in total.curves)):
+            parts = [list(map(argument.weigh, tree)) for tree in trees if _reads(argument, tree)]
+            parts += [[table[cell] for cell in World.cells(box[v])] for v, table in argument.tables.items()]
+            low, high, offset = sum(map(min, parts)), sum(map(max, parts)), up(-argument.floor([]))
+            (ends, heights), (first, end) = curve.staircase(sign), steps.get(k, (0, len(curve.knots) + 1))
+            first, end = max(first, bisect_left(ends, low + offset)), min(end, bisect_left(ends, high + offset) + 1)
+            top = curve.most(sign, math.nextafter((high + offset) / ONE, math.inf))
+            found.append(
+                [(max(low, ends[i - 1] - offset) if i else low, min(heights[i], top)) for i in range(first, end)]
+            )
+        return found
+
+    def _plainly_fails(self, sums: list[Sum], branch: Branch) -> bool:
         """One sum falls short without messages, or fails in the library's own arithmetic."""
-        scored = trees[len(self.region_trees) :][: len(self.trees)]
+        scored = branch.trees[len(self.region_trees) :][: len(self.trees)]
         for place, total in self.world.timed(enumerate(sums)):
             step: Json = {"mix": [int(j == place) for j in range(len(sums))], "price": 0, "shift": 0}
             step |= {part: [] for part in ("trees", "variables", "firsts", "messages")}
-            if self._falls_short(sums, box, trees, step) or total.replay(scored) is False:
+            if self._falls_short(sums, branch, step) or total.replay(scored) is False:
                 return True
         return False
 
-    def _falls_short(self, sums: list[Sum], box: Box, trees: list[list[Leaf]], step: Json) -> bool:
-        """Whether no row in the box brings a mixture of the sums, less its priced cost, up to the floor."""
+    def _falls_short(self, sums: list[Sum], branch: Branch, step: Json) -> bool:
+        """Whether no row in the box brings a mixture of the sums, less its priced cost, up to the floor.
+
+        A curve's argument joins the mixture with any slope, and the curve adds the most by which it exceeds that line.
+        """
+        box, trees, corners = branch
+        if not all(corners):
+            return True
         cost_multiplier, shift = index(step["price"], 2**1200), index(step["shift"], 1200)
         multipliers = [(share, total) for share, total in zip(step["mix"], sums, strict=True) if index(share, 2**64)]
         changes = {v: [0] * (size + 1) for v, size in enumerate(self.sizes)}
@@ -668,16 +927,26 @@ class Question:
                 segments.append((span(first, end, self.sizes[v]) & box[v], amount << shift))
                 changes[v][first] -= amount << shift
                 changes[v][end] += amount << shift
-        bound = cost_multiplier * self.budget
+        bound, leaves = cost_multiplier * self.budget, [leaf for tree in trees for leaf in tree if leaf.values]
+        floor = ONE * sum(share * total.floor(leaves) for share, total in multipliers)
+        curves = [(share, one[0]) for share, total in zip(step["mix"], sums, strict=True) for one in total.curves]
+        for (share, argument), slope, some in zip(curves, step.get("slopes", [0] * len(curves)), corners, strict=True):
+            multipliers += [(slope, argument)] * bool(index(slope, 2**1200))
+            bound += max(share * most - slope * least for least, most in some)
         for tree, own in zip(trees, messages, strict=True):
-            bound += max(_adjusted(self.world.timed(tree), multipliers, own))
+            reading = [(share, total) for share, total in multipliers if _reads(total, tree)]
+            bound += max(_adjusted(self.world.timed(tree), reading, own))
         for v, cells in box.items():
             tables = [(share, total.tables[v]) for share, total in multipliers if v in total.tables]
             tables += [(-cost_multiplier, self.costs[v])] if v in self.costs else []
             worth = list(accumulate(changes[v]))
             bound += max(worth[c] + sum(share * table[c] for share, table in tables) for c in World.cells(cells))
-        leaves = [leaf for tree in trees for leaf in tree if leaf.values]
-        return bool(bound < ONE * sum(share * total.floor(leaves) for share, total in multipliers))
+        return bool(bound < floor)
+
+
+def _reads(total: Sum, tree: list[Leaf]) -> bool:
+    """An argument reads only the trees of its own member."""
+    return total.score is None or any(total.score in values for values in tree[0].values)
 
 
 def _adjusted(tree: Iterable[Leaf], multipliers: list[tuple[int, Sum]], messages: Messages) -> Iterator[int]:
@@ -826,7 +1095,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
     if target is None:
         question.refute_leaving(label, claim["proofs"])
     else:
-        question.refute([[question.sum_of(comparison) for comparison in world.comparisons(target)]], claim["proofs"])
+        question.refute(question.sums_of(world.disjuncts_for(target)), claim["proofs"])
     yield f"  {paid}No row {wanted} where {world.described(moves)} {verdict}."
 
 

@@ -203,8 +203,12 @@ def _dtype(name: str, is_number: bool) -> Any:
 
 
 def _untyped(form: Json) -> Json:
-    """A form without the names of its types, since one type can have several."""
-    return form | {"features": [feature | {"dtype": None} for feature in form["features"]]}
+    """A form without the names of its types, since one type can have several.
+
+    Its curves' knots are left out too. Any are sound, and their last bits depend on the machine.
+    """
+    terms = [term | {"knots": None} for term in form.get("terms", ())]
+    return form | {"features": [feature | {"dtype": None} for feature in form["features"]], "terms": terms}
 
 
 def _typed(dtype: Any, levels: tuple[Any, ...] | None) -> Any:

@@ -9,8 +9,9 @@ import numpy as np
 
 from xlogic.arrays import Bools, owners_of
 from xlogic.model.classifier import Classifier
+from xlogic.model.curves import Curve
 from xlogic.model.decision import Intervals, PairwiseVotes
-from xlogic.model.ensembles import Ensemble
+from xlogic.model.ensembles import Ensemble, Summed, Voted, WeightedVotes
 from xlogic.model.features import Layout
 from xlogic.model.grid import LARGEST, Grid
 from xlogic.model.leaves import CellSets, edges_of
@@ -39,11 +40,7 @@ _FORMS: WeakKeyDictionary[Classifier, Form] = WeakKeyDictionary()
 
 def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Sequence[Hashable]) -> Form:
     if model not in _FORMS:
-        trees, linear, rule = _trees(model.trees, model.grid), _linear(model), model.rule
-        if isinstance(rule, PairwiseVotes):
-            refuse("the checker does not know a multi-class SVC's pairwise votes")
-        if isinstance(model, Ensemble):
-            refuse("the checker does not know ensembles of whole models")
+        trees, linear, rule = _all_trees(model), _linear(model), model.rule
         features = [
             {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed", "span")})}
             | {"dtype": str(f.dtype), "float32": bool(f.single)}
@@ -54,18 +51,58 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             "features": features,
             "classes": as_json(list(labels)),
             "start": model.start.tolist(),
-            "bits": 8 * model.start.itemsize,
-            "repeatable": bool(model.repeatable),
-            "divisor": float(rule.divisor),
-            "margin": float(rule.margin),
-            "blur": float(rule.margin if rule.link or rule.softmax_tolerance else 0),
+            **_arithmetic(model),
             "grain": model.linear.quantum if model.linear else 0.0,
             "linear": linear,
             "trees": trees,
             **({"intervals": True} if isinstance(rule, Intervals) else {}),
+            **(_ensemble(model) if isinstance(model, Ensemble) else {}),
         }
         _FORMS[model] = Form(compact(form), form, Outline.of(form))
     return _FORMS[model]
+
+
+def _arithmetic(model: Classifier) -> Json:
+    if isinstance(rule := model.rule, PairwiseVotes):
+        refuse("the checker does not know a multi-class SVC's pairwise votes")
+    return {
+        "bits": 8 * model.start.itemsize,
+        "repeatable": bool(model.repeatable),
+        "divisor": float(rule.divisor),
+        "margin": float(rule.margin),
+        "blur": float(rule.margin if rule.link or rule.softmax_tolerance else 0),
+    }
+
+
+def _ensemble(model: Ensemble) -> Json:
+    pairs = zip(model.members, model.firsts.tolist(), strict=False)
+    form = {"members": [{"first": first, **_arithmetic(one), "linear": bool(one.linear)} for one, first in pairs]}
+    if isinstance(model, Voted):
+        assert isinstance(model.rule, WeightedVotes)
+        coalitions = [[list(map(list, one)) for one in some] for some in model.rule.coalitions]
+        return form | {"weights": model.weights.tolist(), "coalitions": coalitions}
+    assert isinstance(model, Summed)
+    terms = [
+        {"total": total, "score": int(model.firsts[member]) + score, **_curve(curve)}
+        for total in range(model.zero)
+        for member, score, curve in model.terms_of(total)
+    ]
+    return form | {"terms": terms}
+
+
+def _curve(curve: Curve) -> Json:
+    links = [
+        [type(link).__name__.lower(), *(np.asarray(part, float).tolist() for part in link)] for link in curve.links
+    ]
+    return {"links": links, "knots": [] if curve.line else curve.knots.tolist()}
+
+
+def _all_trees(model: Classifier) -> list[Json]:
+    """An ensemble's are taken from its members, whose leaves are not padded."""
+    if not isinstance(model, Ensemble):
+        return _trees(model.trees, model.grid)
+    pairs = zip(model.members, model.firsts.tolist(), strict=False)
+    return [tree | {"first": first + tree["first"]} for one, first in pairs for tree in _trees(one.trees, one.grid)]
 
 
 def _trees(trees: Trees, grid: Grid) -> list[Json]:

@@ -18,6 +18,7 @@ from xlogic.importers.source import Source
 from xlogic.importers.spec import Members, ModelSpec
 from xlogic.importers.steps.trace import through
 from xlogic.importers.wrappers import flattened
+from xlogic.model.curves import Curve
 from xlogic.model.features import plain
 
 # Private attributes of scikit-learn's steps that change what they do. The others are caches and version numbers.
@@ -31,7 +32,7 @@ def fingerprint(source: Source) -> str:
     else:  # A wrapper's own threshold is part of the model.
         spec = (source if source.threshold is None else Source(source.model)).spec
     learnt = [source.names, source.steps, _body(spec), spec.start, spec.labels, spec.takes_missing]
-    learnt += [spec.probability_curve] if spec.probability_curve else []
+    learnt += [_links(spec.probability_curve)] if spec.probability_curve else []
     limits = sorted(spec.limits.wholes), [text(constraint.condition) for constraint in spec.limits.constraints]
     digest = sha256()
     for part in _parts([*learnt, *limits, spec.digest or list(_inner_steps(spec))]):
@@ -44,7 +45,13 @@ def _body(spec: ModelSpec) -> Any:
     if not isinstance(body := spec.body, Members):
         return body
     members = [(one.body, one.start, one.takes_missing, one.digest or list(_inner_steps(one))) for one in body.specs]
-    return members, [len(one.steps) for one in body.specs], body.terms, body.weights
+    terms = [[(member, score, _links(curve)) for member, score, curve in some] for some in body.terms]
+    return members, [len(one.steps) for one in body.specs], terms, body.weights
+
+
+def _links(curve: Curve) -> list[Any]:
+    """Bounds on rounding are xlogic's own, and are left out."""
+    return [(type(link).__name__, *link[:2]) for link in curve.links]
 
 
 def _inner_steps(spec: ModelSpec) -> Iterator[Any]:

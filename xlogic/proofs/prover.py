@@ -11,7 +11,7 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.problem.cost import Budget
 from xlogic.problem.model_on_domain import ModelOnDomain
-from xlogic.problem.problem import Problem
+from xlogic.problem.problem import Problem, Sum
 from xlogic.problem.variables import Point
 from xlogic.proofs.checker import Json, limit_pairs
 from xlogic.proofs.refusal import refuse
@@ -66,9 +66,15 @@ class Recorder(Prover):
                 "its proof hangs on the values inside a linear model's cells, or on rounding that cannot be replayed"
             )
         return [
-            {"steps": some, "bonus": disjunct[-1].strictness_epsilon}
+            {"steps": some, "bonus": _bonus(disjunct)}
             for some, disjunct in zip(steps, oracle.problem.disjuncts, strict=True)
         ]
 
     def one(self, sought: Sought, problem: Problem, point: Floats) -> Json:
         return [value if value == value else None for value in sought.model.point.read(point).tolist()]
+
+
+def _bonus(disjunct: tuple[Sum, ...]) -> Json:
+    """The epsilon of its difference cut, or 0. A vote can have several cuts."""
+    epsilons = [total.strictness_epsilon for total in disjunct if total.implied]
+    return epsilons if len(epsilons) > 1 else sum(epsilons, 0.0)
