@@ -34,7 +34,7 @@ from xlogic.pmml.task import Task
 from xlogic.pmml.trees import read_rule_set, read_tree
 
 _log = logging.getLogger("xlogic")
-MOST_BYTES, MOST_TAGS = 200_000_000, 4_000_000  # The parsed elements of such a file take about 2 GB.
+MOST_BYTES, MOST_TAGS = 200_000_000, 4_000_000  # Reading takes about 700 bytes a tag, so 3 GB at most.
 MOST_CLASSES = 1_000
 
 # For each kind of model, its reader and the elements that are its own.
