@@ -33,11 +33,8 @@ def grouped(column: pd.Series, ranges: int = 4, most: int | None = None) -> pd.C
         names = [" to ".join(dict.fromkeys([shown(low), shown(high)])) for low, high in ends]
     else:
         texts = column.map(shown, na_action="ignore")
-        names = (
-            list(texts[numbers.sort_values().index].dropna().unique())
-            if is_numeric
-            else sorted(texts.dropna().unique())
-        )
+        in_order = texts[numbers.sort_values().index] if is_numeric else texts.sort_values()
+        names = list(in_order.dropna().unique())
         codes = pd.Index(names).get_indexer(texts)
     if most is not None and len(names) > most:
         kept = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[: most - 1])

@@ -109,10 +109,8 @@ class Crew:
     @cached_property
     def _parcel(self) -> tuple[str, Array]:
         """What a worker builds its solver from, once. As an array, joblib maps it instead of sending it each time."""
-        plugins, packed = (
-            pickle.dumps(wrap_non_picklable_objects(part, keep_wrapper=False))
-            for part in (registry.plugins(), (self.solver.explainer, self.solver.plan))
-        )
+        parts = registry.plugins(), (self.solver.explainer, self.solver.plan)
+        plugins, packed = (pickle.dumps(wrap_non_picklable_objects(part, keep_wrapper=False)) for part in parts)
         parcel = pickle.dumps((versions(), self.model, plugins, packed))
         return sha256(parcel).hexdigest(), np.frombuffer(parcel, np.uint8)
 
