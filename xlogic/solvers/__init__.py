@@ -39,9 +39,8 @@ def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[O
         return backend(problem, options, beside)
     if problem.curved or (options.engine == "search" and problem.sloped.any() and len(problem.leaves.runs)):
         return WithinCells(problem, backend(relaxation_of(problem), options))
-    return Relaxation(
-        problem, backend(problem.relaxed(), options), lambda: open_oracle(problem, replace(options, engine="smt"))
-    )
+    smt = replace(options, engine="smt")
+    return Relaxation(problem, backend(problem.relaxed(), options), lambda: open_oracle(problem, smt))
 
 
 def warm_up(options: Options, model: ModelOnDomain) -> None:
@@ -53,8 +52,7 @@ def warm_up(options: Options, model: ModelOnDomain) -> None:
     if isinstance(oracle, FastDeletion):
         order, cells = np.zeros(1, np.int64), space.grid.starts[:-1].copy()
         oracle.delete_optimistically(groups, order, order, cells, NO_DUALS, NEVER)
-        oracle.delete_in_batches(
-            Deletion(space.open.copy(), space.open, groups, order, order.copy(), Unsat(), NO_DUALS, None), NEVER
-        )
+        deletion = Deletion(space.open.copy(), space.open, groups, order, order.copy(), Unsat(), NO_DUALS, None)
+        oracle.delete_in_batches(deletion, NEVER)
     oracle.problem.influence(zeros)
     _ = model.leaves

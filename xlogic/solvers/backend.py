@@ -70,3 +70,19 @@ class Backend(ABC):
                 return found
             at_least, known = max(at_least, found.lower_bound), known if found.values is None else found.values
         return CostBounds(self.problem, box, cost, at_least, known).closed(self, deadline)
+
+
+class Refinement(Backend):
+    """A back end for continuous problems. It starts from the candidates of `discrete`, which solves the relaxation."""
+
+    def __init__(self, problem: Problem, discrete: Backend) -> None:
+        super().__init__(problem, discrete.options)
+        self.discrete, self.engine, self.resumes = discrete, discrete.engine, discrete.resumes
+
+    def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
+        """The checker bounds a linear term by its best value in each cell too, so only the relaxation has proofs."""
+        if not prove:
+            return super().solve(box, deadline, budget)
+        if isinstance(answer := self.discrete.solve(box, deadline, budget, prove), Sat):
+            raise NoProof
+        return answer

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from xlogic.arrays import Array, Bools, Floats
+from xlogic.arrays import Bools, Floats
 from xlogic.problem.cost import Cost
 from xlogic.problem.problem import Problem
 
@@ -46,14 +46,8 @@ def polished(problem: Problem, values: Floats, box: Bools, cost: Cost | None) ->
 def _room(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> tuple[Floats, Floats]:
     """How far each variable can go down and up with no change of leaf, line or fee."""
     space = problem.space
-    tables: list[Array] = [box, space.grid.missing, space.grid.owners]
-    tables += [t for total in problem.sums if not total.implied for t in (total.offsets, total.slopes) if t is not None]
-    starts = np.any([np.diff(table) != 0 for table in (*tables, *([cost.fees] if cost else []))], axis=0)
-    edges = np.unique(
-        [0, len(box), *np.flatnonzero(starts) + 1, *problem.leaves.runs.flat, *problem.constraints.runs.flat]
-    )
-    after = np.searchsorted(edges, space.locate(values), side="right")
-    return space.low[edges[after - 1]], space.high[edges[after] - 1]
+    firsts, ends = problem.stretches(space.locate(values), problem.leaves, box, *([cost.fees] if cost else []))
+    return space.low[firsts], space.high[ends - 1]
 
 
 def _rows(problem: Problem, values: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:

@@ -14,30 +14,23 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
-from xlogic.solvers.backend import Backend, Candidate
+from xlogic.solvers.backend import Backend, Candidate, Refinement
 from xlogic.solvers.fast_deletion import Deletion, FastDeletion
-from xlogic.solvers.oracle import NoProof, Sat, Unsat
+from xlogic.solvers.oracle import Sat, Unsat
 from xlogic.solvers.polishing import polished
 
 
-class Relaxation(Backend, FastDeletion):
+class Relaxation(Refinement, FastDeletion):
     """`discrete` solves the relaxation, and SMT is opened only when it is needed."""
 
     def __init__(self, problem: Problem, discrete: Backend, open_smt: Callable[[], Backend]) -> None:
-        super().__init__(problem, discrete.options)
-        self.discrete, self._open_smt, self.engine, self.resumes = discrete, open_smt, discrete.engine, discrete.resumes
+        super().__init__(problem, discrete)
+        self._open_smt = open_smt
 
     @cached_property
     def _smt(self) -> Backend:
         self.engine, self.resumes = "smt", False
         return self._open_smt()
-
-    def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
-        """The checker bounds a linear term by its best value in each cell too, so only the relaxation has proofs."""
-        answer = self.discrete.solve(box, deadline, budget, prove) if prove else super().solve(box, deadline, budget)
-        if prove and isinstance(answer, Sat):
-            raise NoProof
-        return answer
 
     def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
         problem, space = self.problem, self.problem.space
@@ -81,11 +74,8 @@ class Relaxation(Backend, FastDeletion):
     def delete_in_batches(self, deletion: Deletion, deadline: Deadline) -> None:
         """A single sum does reach the best of each cell, so then the relaxation is exact and can do the deletion."""
         problem, before = self.problem, deletion.evidence
-        if (
-            isinstance(self.discrete, FastDeletion)
-            and not problem.comparisons
-            and all(len(sums) == 1 for sums in problem.disjuncts)
-        ):
+        is_exact = not problem.comparisons and all(len(sums) == 1 for sums in problem.disjuncts)
+        if is_exact and isinstance(self.discrete, FastDeletion):
             self.discrete.delete_in_batches(deletion, deadline)
             if isinstance(before, Sat) and isinstance(deletion.evidence, Sat):
                 values = self._realised(deletion.evidence.values, deletion.box, Budget())

@@ -47,14 +47,12 @@ class SmtSolver(DisjunctSolver):
         self.guards: dict[tuple[Sum | Cost, float], int] = {}
 
     def solve(self, budget: Budget, assumed: list[int], deadline: Deadline) -> Floats | set[int]:
-        disjunct = self.disjunct
         if budget.cost is not None and budget.amount < np.inf:
             assumed = [*assumed, self._at_least(budget.cost, -budget.amount, deadline)]
-        assumed = [*assumed, *(self._at_least(total, -total.margin, deadline) for total in disjunct)]
+        assumed = [*assumed, *(self._at_least(total, -total.margin, deadline) for total in self.disjunct)]
         answer = self._check(assumed, deadline)
-        if (
-            not isinstance(answer, set) and self.arithmetic.exact != TRUE
-        ):  # Prefer a point that meets each comparison exactly.
+        # Prefer a point that meets each comparison exactly.
+        if not isinstance(answer, set) and self.arithmetic.exact != TRUE:
             assumed = [*assumed, self.arithmetic.exact]
             if isinstance(exact := self._check(assumed, deadline), set):
                 return self.problem.mended(answer)
@@ -62,7 +60,7 @@ class SmtSolver(DisjunctSolver):
         if isinstance(answer, set) or not self.problem.continuous.any() or self.problem.verdict(answer):
             return answer
         # z3 settles on the very edge of what is allowed, so ask again beyond the margin.
-        beyond = [self._at_least(total, 2 * total.margin, deadline) for total in disjunct]
+        beyond = [self._at_least(total, 2 * total.margin, deadline) for total in self.disjunct]
         clear = self._check([*assumed, self.arithmetic.clear, *beyond], deadline)
         return answer if isinstance(clear, set) else clear
 

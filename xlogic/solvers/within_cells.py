@@ -21,8 +21,8 @@ from xlogic.clock import Deadline
 from xlogic.model.curves import RisingCurve
 from xlogic.problem.cost import Budget
 from xlogic.problem.problem import Comparison, Problem, Sum
-from xlogic.solvers.backend import Backend, Candidate
-from xlogic.solvers.oracle import NoProof, Sat, TooClose, Unsat
+from xlogic.solvers.backend import Candidate, Refinement
+from xlogic.solvers.oracle import TooClose, Unsat
 
 SHARES = np.linspace(0.0, 1.0, 129)  # A curve or a path is sampled here. With numpy, fewer would take as long.
 ZOOMS = 4  # Each one finds the first witness on a path 128 times more exactly.
@@ -30,19 +30,8 @@ ROUNDING = 1e-14  # As a share of the sizes of its terms, this is more than a bo
 SHRUNK = 0.5  # A box that has narrowed to this share in some variable is bounded again before it is halved.
 
 
-class WithinCells(Backend):
-    """`discrete` solves the relaxation."""
-
-    def __init__(self, problem: Problem, discrete: Backend) -> None:
-        super().__init__(problem, discrete.options)
-        self.discrete, self.engine, self.resumes = discrete, discrete.engine, discrete.resumes
-
-    def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
-        """Only the relaxation has proofs."""
-        answer = self.discrete.solve(box, deadline, budget, prove) if prove else super().solve(box, deadline, budget)
-        if prove and isinstance(answer, Sat):
-            raise NoProof
-        return answer
+class WithinCells(Refinement):
+    """Searches the values round each candidate of the relaxation."""
 
     def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
         problem, doubted = self.problem, False

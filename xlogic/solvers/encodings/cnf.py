@@ -35,7 +35,7 @@ class PbEncoding:
         self.exact = Fraction(1, max((gap.denominator for gaps in self.shortfalls for gap in gaps), default=1))
         self.unit = max(self.exact, magnitude / 2**40)
         self.count = self._count(deadline)
-        self.bits = self._add_up(self.exact, deadline)
+        self.bits = self._add_up(deadline)
 
     def at_least(self, bound: Fraction) -> int:
         """A literal that, if true, holds the sum to the bound."""
@@ -74,12 +74,12 @@ class PbEncoding:
             self.encoding.add(clause)
         return amounts, literals
 
-    def _add_up(self, unit: Fraction, deadline: Deadline) -> list[int]:
-        """The bits, lowest first, of a number that is at least the sum of the shortfalls in this unit."""
+    def _add_up(self, deadline: Deadline) -> list[int]:
+        """The bits, lowest first, of a number that is at least the sum of the shortfalls, in the `exact` unit."""
         columns: list[deque[int]] = []
         for term, shortfalls in zip(self.terms, self.shortfalls, strict=True):
             deadline.check()
-            amounts = [floor(gap / unit) for gap in shortfalls]
+            amounts = [floor(gap / self.exact) for gap in shortfalls]
             columns += [deque() for _ in range(max(amounts).bit_length() - len(columns))]
             for place, column in enumerate(columns):
                 if setters := [literal for literal, n in zip(term.literals, amounts, strict=True) if n >> place & 1]:

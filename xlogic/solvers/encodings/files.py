@@ -11,7 +11,7 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import NEVER, Deadline
 from xlogic.model.features import Layout
 from xlogic.problem.cost import Cost
-from xlogic.problem.problem import Problem
+from xlogic.problem.problem import Problem, Sum
 from xlogic.problem.variables import Point
 from xlogic.solvers.encodings.cnf import PbEncoding
 from xlogic.solvers.encodings.smt import Arithmetic
@@ -39,9 +39,7 @@ def dimacs(problem: Problem, box: Bools, ties: Sequence[Floats], heading: Sequen
     for total in encoding.problem.sums:
         sums = PbEncoding(encoding, encoding.terms(total, NEVER), NEVER)
         guards[total] = sums.at_least(-Fraction(total.constant) - Fraction(total.margin))
-    _require_a_disjunct(
-        encoding, [[guards[total] for total in disjunct] for disjunct in encoding.problem.disjuncts], ties
-    )
+    _require_a_disjunct(encoding, guards, ties)
     comments = [f"c {line}" for line in (*heading, *_cells(encoding, legend, ""))]
     clauses = [" ".join(map(str, [*clause, 0])) for clause in encoding.clauses]
     return "\n".join([*comments, f"p cnf {encoding.count} {len(clauses)}", *clauses, ""])
@@ -62,9 +60,7 @@ def smtlib(
     require_no_curves(problem)
     arithmetic = Arithmetic(problem, box)
     guards = {total: arithmetic.at_least(arithmetic.value_of(total, deadline), -total.margin) for total in problem.sums}
-    _require_a_disjunct(
-        arithmetic.encoding, [[guards[total] for total in disjunct] for disjunct in problem.disjuncts], ties
-    )
+    _require_a_disjunct(arithmetic.encoding, guards, ties)
     if cost is not None and budget < np.inf:
         arithmetic.encoding.add([arithmetic.at_least(arithmetic.saving_of(cost), -budget)])
     numbers = [f"x{v} is {legend[v][0]}" for v in arithmetic.numbers]
@@ -74,11 +70,11 @@ def smtlib(
     return "\n".join([*comments, f"(set-logic {logic})", *expected, *arithmetic.take(deadline), "(check-sat)", ""])
 
 
-def _require_a_disjunct(encoding: TreeEncoding, disjuncts: list[list[int]], ties: Sequence[Floats]) -> None:
-    chosen = [encoding.new() for _ in disjuncts]
-    for choice, guards in zip(chosen, disjuncts, strict=True):
-        for guard in guards:
-            encoding.add([-choice, guard])
+def _require_a_disjunct(encoding: TreeEncoding, guards: Mapping[Sum, int], ties: Sequence[Floats]) -> None:
+    chosen = [encoding.new() for _ in encoding.problem.disjuncts]
+    for choice, disjunct in zip(chosen, encoding.problem.disjuncts, strict=True):
+        for total in disjunct:
+            encoding.add([-choice, guards[total]])
     encoding.add(chosen)
     for values in ties:
         encoding.add(encoding.elsewhere(values))
@@ -89,8 +85,7 @@ def _cells(encoding: TreeEncoding, legend: Legend, prefix: str) -> Iterator[str]
     for v, (name, decode) in legend.items():
         for place, cell in enumerate(encoding.open_cells(v)):
             low, high = (decode(end[cell]) for end in (space.low, space.high))
-            values = (
-                "missing" if np.isnan(space.low[cell]) else json.dumps(low if low == high else [low, high], default=str)
-            )
+            ends = low if low == high else [low, high]
+            values = "missing" if np.isnan(space.low[cell]) else json.dumps(ends, default=str)
             later = " or a later value" * bool(place or encoding.beyond[cell] > 0)
             yield f"{prefix}{encoding.at_least[cell]}: {name} is {values}{later}"
