@@ -19,7 +19,6 @@ from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.cost import Cost
 from xlogic.problem.neighbours import neighbour_cuts
 from xlogic.problem.problem import Problem, Sum
-from xlogic.problem.variables import VariableGroups
 from xlogic.queries.context import QueryContext, listed, weights_of
 from xlogic.queries.costs import NORMS, cuts_for, distance_of, quantile_cost, quantile_terms
 from xlogic.queries.inflation import region_around
@@ -49,10 +48,8 @@ class Request:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Request":
-        for name in options.keys() - cls.__dataclass_fields__.keys():
-            raise QueryError(
-                f"{name!r} is not an option of a counterfactual; {suggestion(name, cls.__dataclass_fields__)}"
-            )
+        for name in options.keys() - (known := cls.__dataclass_fields__):
+            raise QueryError(f"{name!r} is not an option of a counterfactual; {suggestion(name, known)}")
         return cls(**options)
 
     def moves(self, context: QueryContext) -> Moves:
@@ -107,9 +104,8 @@ def question_of(context: QueryContext, request: Request) -> Question:
     oracle = context.open(margin.required(context.model.any_class())) if margin else context.class_oracle(*wanted)
     if moves.space is not context.space:
         oracle = context.open(replace(oracle.problem, space=moves.space))
-    grouped = GroupOracle(oracle, VariableGroups([], moves.space.grid), context.values, context.cells, context.options)
-    if request.cost == "l0" or request.max_changes is not None:
-        grouped = context.counted(oracle.problem, context.level.members, context.values, oracle)
+    counts_changes = request.cost == "l0" or request.max_changes is not None
+    grouped = context.counted(oracle.problem, context.level.members if counts_changes else [], context.values, oracle)
     box = np.append(moves.box, grouped.problem.space.open[len(moves.box) :])
     terms = distance = distance_of(context, grouped, None if request.cost in ("l0", "quantile") else weights)
     if request.cost == "l0":
@@ -153,7 +149,7 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
         if best.values is None:
             yield outcome(None)
             return
-        accepts = partial(_has_margin, margin, deadline) if margin else problem.judge
+        accepts = partial(margin.holds, deadline=deadline) if margin else problem.judge
         point = readable(context, best.values, accepts, moves.space)
         label = context.class_of(point)
         row_cost = best.cost if request.cost == "l0" else cost_of(question, request, point)
@@ -162,10 +158,6 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
         yield outcome(point, new_prediction=new_prediction, cost=best.cost, row_cost=row_cost, region=region)
         problem = problem.obeying(_without_one(context, problem, point))
         said.append(f"not all of these change: {', '.join(context.subject.changes(point)) or 'nothing'}")
-
-
-def _has_margin(margin: Margin, deadline: Deadline, point: Floats) -> bool | None:
-    return margin.holds(point, deadline)
 
 
 def _solved(question: Question, deadline: Deadline, earlier: float, problem: Problem, at_least: float) -> Optimum:

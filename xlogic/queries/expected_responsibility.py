@@ -52,8 +52,7 @@ def expected_responsibility(context: QueryContext, deadline: Deadline) -> Respon
 def _cause(own: Draw) -> Cause:
     """The points are left as found, since shorter values could change the chance."""
     score = own.chance / (1 + own.size)
-    pair = () if own.kept is None or own.flipped is None else (own.kept, own.flipped)
-    return Cause(score, score if own.is_settled else 1 / (1 + own.fewest), pair)
+    return Cause(score, score if own.is_settled else 1 / (1 + own.fewest), own.pair)
 
 
 class _Redrawing:
@@ -151,7 +150,7 @@ class _Redrawing:
         if flips.any() and (chance := self.masses[flips].sum() / self.masses[allowed].sum()) > self.own.chance:
             own = self.own
             own.chance, own.size = float(chance), own.fewest
-            own.kept, own.flipped = nearest(context, self.twin.read(found)), points[np.argmax(self.masses * flips)]
+            own.pair = nearest(context, self.twin.read(found)), points[np.argmax(self.masses * flips)]
         return allowed, flips
 
 

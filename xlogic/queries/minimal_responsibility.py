@@ -16,25 +16,10 @@ from xlogic.results import Responsibility
 def minimal_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
     found = [Contingency(0 if context.may_matter(group) else np.inf) for group in range(len(context.level))]
     known: list[AXp | CXp] = []
-    extract = Extractor(context.grouped, context.ranking)
-    for group, turn in in_turns(context, found, deadline):
-        with suppress(Unsettled):
-            _smallest_with(context, extract, group, found, known, turn)
-    return with_ties(context, "minimal", as_causes(context, found), deadline)
+    extract, every = Extractor(context.grouped, context.ranking), frozenset(context.order)
 
-
-def _smallest_with(
-    context: QueryContext,
-    extract: Extractor,
-    group: int,
-    found: list[Contingency],
-    known: list[AXp | CXp],
-    deadline: Deadline,
-) -> None:
-    """Implicit hitting sets over the free groups: a new CXp hits every AXp, and contains no other CXp."""
-    own, every = found[group], frozenset(context.order)
-    with MinimumHittingSet(np.ones(len(every)), deadline) as sets:
-        sets.hit([group])
+    def settle(own: Contingency, sets: MinimumHittingSet) -> None:
+        """Implicit hitting sets over the free groups: a new CXp hits every AXp, and contains no other CXp."""
         noted = 0
         while not own.is_settled:
             for earlier in known[noted:]:
@@ -42,11 +27,13 @@ def _smallest_with(
             noted, seed = len(known), sets.next()
             own.fewest = min(own.size, np.inf if seed is None else len(seed) - 1)
             if seed is not None and not own.is_settled:
-                known.append(latest := extract(every - seed, deadline))
+                known.append(latest := extract(every - seed, sets.deadline))
                 if isinstance(latest, CXp):
-                    _credit(context, latest, found)
+                    for group in (changed := latest.groups):
+                        found[group].offer(len(changed) - 1, *take_back(context, latest.point, group, changed))
 
-
-def _credit(context: QueryContext, cxp: CXp, found: list[Contingency]) -> None:
-    for group in cxp.groups:
-        found[group].offer(len(cxp.groups) - 1, *take_back(context, cxp.point, group, cxp.groups))
+    for group, turn in in_turns(context, found, deadline):
+        with suppress(Unsettled), MinimumHittingSet(np.ones(len(every)), turn) as sets:
+            sets.hit([group])
+            settle(found[group], sets)
+    return with_ties(context, "minimal", as_causes(context, found), deadline)

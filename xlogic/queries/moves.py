@@ -1,6 +1,6 @@
 """What a counterfactual may do to each feature: the schema's limits, and the caller's on top of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,6 +21,10 @@ MOST_LISTED = 4  # More of a feature's allowed values than this would swamp the 
 IMMUTABLE, PROTECTED = "immutable", "protected"
 DERIVED, SOURCE = "derived, with no formula to recompute it by", "a derived feature depends on it"
 
+Allowed = bool | Iterable[str]  # It allows all the protected features to change, none, or those that it names.
+Held = Mapping[int, str]  # The features that may not change, each with the reason.
+Limits = Mapping[str, Mapping[str, Any]]
+
 
 class Moves(NamedTuple):
     """The changes that a counterfactual of one row may make.
@@ -34,16 +38,11 @@ class Moves(NamedTuple):
     box: Bools
     low: Floats
     high: Floats
-    held: Mapping[int, str]  # The features that may not change, each with the reason.
+    held: Held
     restrictions: tuple[str, ...]  # These say the same in words.
 
 
-def moves_allowed(
-    context: QueryContext,
-    immutable: Iterable[str],
-    allow_protected: bool | Iterable[str],
-    given: Mapping[str, Mapping[str, Any]],
-) -> Moves:
+def moves_allowed(context: QueryContext, immutable: Iterable[str], allow_protected: Allowed, given: Limits) -> Moves:
     layout = context.layout
     attributes = [context.subject.mapping.attribute(name) for name in layout.names]
     given = {name: own for name, own in given.items() if name not in layout.unread}  # Those never change.
@@ -97,19 +96,14 @@ def features_named(context: QueryContext, names: Iterable[str], argument: str) -
     return {v for name in names for v in groups[known[place_of(name, known, argument)]]}
 
 
-def unless_allowed(context: QueryContext, protected: Iterable[int], allow_protected: bool | Iterable[str]) -> set[int]:
+def unless_allowed(context: QueryContext, protected: Iterable[int], allow_protected: Allowed) -> set[int]:
     """Those of some protected features that a counterfactual was not asked to change."""
     if isinstance(allow_protected, bool):
         return set() if allow_protected else set(protected)
     return set(protected) - features_named(context, allow_protected, "allow_protected")
 
 
-def _held(
-    context: QueryContext,
-    attributes: Sequence[Attribute],
-    immutable: Iterable[str],
-    allow_protected: bool | Iterable[str],
-) -> dict[int, str]:
+def _held(context: QueryContext, attributes: list[Attribute], immutable: Iterable[str], allowed: Allowed) -> Held:
     """The features that may not change. Of several reasons, the one that is hardest to lift is given.
 
     The schema has no formula for a derived feature, so a change of it or of any source would give a row that
@@ -117,9 +111,8 @@ def _held(
     does not read the derived feature itself, nothing can go stale, and the sources are free.
     """
     mapping, index = context.subject.mapping, context.layout.index
-    protected = unless_allowed(context, (index[name] for name in mapping.protected), allow_protected)
-    read = {index[name] for name in index.keys() - context.layout.unread}
-    derived = [v for v, attribute in enumerate(attributes) if attribute.derived_from and v in read]
+    protected = unless_allowed(context, (index[name] for name in mapping.protected), allowed)
+    derived = [v for name, v in index.items() if attributes[v].derived_from and name not in context.layout.unread]
     ancestors = (mapping.feature(step) for v in derived for step in mapping.schema.ancestry(attributes[v]))
     declared = {v for v, attribute in enumerate(attributes) if attribute.immutable}
     return (

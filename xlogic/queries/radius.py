@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from xlogic.algorithms.group_oracle import GroupOracle
 from xlogic.algorithms.norms import Norm, minimize
 from xlogic.arguments import require_amount
 from xlogic.arrays import Bools
 from xlogic.clock import Deadline
 from xlogic.problem.model_on_domain import ModelOnDomain
-from xlogic.problem.variables import VariableGroups
 from xlogic.queries.context import Cache, QueryContext
 from xlogic.queries.costs import distance_of
 from xlogic.queries.readable import readable
@@ -44,9 +42,7 @@ def numbers_free(context: QueryContext) -> Bools:
 
 def robustness(context: QueryContext, deadline: Deadline) -> Robustness:
     """The least radius within which a change of numbers alone flips the class: the linf distance to another class."""
-    grouped = GroupOracle(
-        context.oracle, VariableGroups([], context.space.grid), context.values, context.cells, context.options
-    )
+    grouped = context.counted(context.oracle.problem, [], context.values, context.oracle)
     norm = Norm(distance_of(context, grouped, None), np.inf)
     # A little time is kept back to make the witness readable.
     best = minimize(context.oracle, context.open, numbers_free(context), norm, deadline.share(0.97))

@@ -27,19 +27,16 @@ def readable(
     """The same, with each changed number shortened for as long as the point is still accepted."""
     space, row = space or context.space, context.row
     values = nearest(context, point, space)
-    changed = np.flatnonzero(
-        (values != row) & ~np.isnan(values) & context.model.point.read(space.ordered & (space.unit == 0))
-    )
+    is_real = context.model.point.read(space.ordered & (space.unit == 0))
+    changed = np.flatnonzero((values != row) & ~np.isnan(values) & is_real)
     strays = STRAY * context.reference.spreads
 
     def shorten(variables: list[int]) -> bool:
         for short in shorter(values[variables], strays[variables], ~(values < row)[variables]):
             variant = values.copy()
             variant[variables] = [context.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)]
-            cells = space.locate(variant)[variables]
-            is_inside = (
-                space.open[cells].all() and (space.nearest(cells, variant[variables]) == variant[variables]).all()
-            )
+            cells, new = space.locate(variant)[variables], variant[variables]
+            is_inside = space.open[cells].all() and (space.nearest(cells, new) == new).all()
             if is_inside and context.obeys(variant) and accepts(variant):
                 values[:] = variant
                 return True

@@ -38,8 +38,7 @@ class Contingency:
 
     fewest: float
     size: float = np.inf
-    kept: Floats | None = None
-    flipped: Floats | None = None
+    pair: tuple[Floats, ...] = ()  # The first point keeps the class, and the second flips it.
 
     @property
     def is_settled(self) -> bool:
@@ -47,7 +46,7 @@ class Contingency:
 
     def offer(self, size: float, kept: Floats, flipped: Floats) -> None:
         if size < self.size:
-            self.size, self.kept, self.flipped = size, kept, flipped
+            self.size, self.pair = size, (kept, flipped)
 
 
 class Pair(NamedTuple):
@@ -148,7 +147,7 @@ def _try_smallest_cxps(context: QueryContext, size: float, found: Sequence[Conti
 
 def _try_near_ties(context: QueryContext, found: Sequence[Contingency], deadline: Deadline) -> None:
     group_of = {members[0]: group for group, members in enumerate(context.level.members)}
-    flips = {own.flipped.tobytes(): own.flipped for own in found if own.flipped is not None}
+    flips = {own.pair[1].tobytes(): own.pair[1] for own in found if own.pair}
     for flip in flips.values():
         waiting = sum(not own.is_settled for own in found)
         for feature, kept, flipped in pairs_near(context, flip, deadline) if waiting else ():
@@ -185,10 +184,10 @@ def _settle(context: QueryContext, groups: Collection[int], own: Contingency, de
 def _known(context: QueryContext, own: Contingency, grouped: GroupOracle, twin: Point) -> Floats | None:
     """The best pair so far as a point of the problem, if that has no indicators to set."""
     has_indicators = context.model.comparisons or grouped.values.size > twin.variables.max() + 1
-    if own.kept is None or own.flipped is None or has_indicators:
+    if not own.pair or has_indicators:
         return None
     values = np.empty(len(grouped.values))
-    values[twin.variables], values[context.model.point.variables] = own.kept, own.flipped
+    values[twin.variables], values[context.model.point.variables] = own.pair
     return values
 
 
@@ -198,9 +197,9 @@ def as_causes(context: QueryContext, found: Sequence[Contingency]) -> dict[str, 
 
 def _as_cause(context: QueryContext, own: Contingency) -> Cause:
     score, upper = 1 / (1 + own.size), 1 / (1 + own.fewest)
-    if own.kept is None or own.flipped is None:
+    if not own.pair:
         return Cause(score, upper)
-    kept, flipped, judge = own.kept, own.flipped, context.oracle.problem.judge
+    (kept, flipped), judge = own.pair, context.oracle.problem.judge
     shared = same(kept, flipped)
 
     def is_pair(variant: Floats) -> bool:
