@@ -60,9 +60,7 @@ class Binding:
         self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
         self.limits = source.limits(self.inputs)
         domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits, source.spec.may_abstain)
-        extents = (
-            replace(extent, other=others[v]) if v in others else extent for v, extent in enumerate(domain.extents)
-        )
+        extents = (replace(one, other=others[v]) if v in others else one for v, one in enumerate(domain.extents))
         self.model = ModelOnDomain(self.classifier, self.layout, replace(domain, extents=tuple(extents)))
         require_satisfiable(self.model, seconds)
         sample = sample_of(self.classifier, self.model.space, self.reference.rows)
@@ -153,10 +151,8 @@ class Binding:
         label = int(model.classifier.classify(row.values[None], cells[None, : len(row.values)])[0])
         sure, labels = label != UNSURE, self.reference.labels
         label = label if sure else labels.index(self.source.predict(model.layout.frame(row.values[None], row))[0])
-        subject = self.subject(model, row, labels[label], level)
-        return QueryContext(
-            subject, self.reference, self.level(level), model, values, cells, label, sure, self.options, cache
-        )
+        subject, groups = self.subject(model, row, labels[label], level), self.level(level)
+        return QueryContext(subject, self.reference, groups, model, values, cells, label, sure, self.options, cache)
 
     def subject(self, model: ModelOnDomain, row: Row, prediction: Any, level: str) -> Subject:
         about_the_model = self.certifier(), self.source.threshold, self.stand_in, self.counted_on, self.source.bands
@@ -200,12 +196,7 @@ def _with_levels(layout: Layout, source: Source, inputs: list[Hashable], new: Ne
 def _is_inside(values: Floats, cells: Ints, is_open: Bools, low: Floats, high: Floats, unit: Floats) -> bool:
     for v in range(len(values)):
         value, cell = values[v], cells[v]
-        if (
-            not is_open[cell]
-            or value < low[cell]
-            or value > high[cell]
-            or abs(value) > HUGE
-            or (unit[v] and value % 1 > 0)
-        ):
+        is_beyond = value < low[cell] or value > high[cell] or abs(value) > HUGE
+        if is_beyond or not is_open[cell] or (unit[v] and value % 1 > 0):
             return False
     return True

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xlogic.arguments import require_choice
 from xlogic.binding.binding import Binding
-from xlogic.errors import QueryError, suggestion
 from xlogic.render.diagram import Layer, missing_layer, weights_layer
 
 
@@ -16,15 +16,14 @@ def shading_layer(binding: Binding, shading: Any) -> Layer:
         return weights_layer(binding.mapping, shading)
     if not isinstance(shading, str):
         return weights_layer(binding.mapping, _by_input(binding, np.asarray(shading)))
+    require_choice("shading", shading, ["importances", "missing"])
     if shading == "importances":
         weights = _by_input(binding, binding.source.importances())
         return weights_layer(binding.mapping, weights, "The model's own importances", "importance")
-    if shading == "missing":
-        table = binding.layout.frame(binding.reference.rows)
-        table = table.set_axis(list(map(str, table.columns)), axis=1)
-        # What the model does not read is held as missing, but is no gap in its input.
-        return missing_layer(binding.mapping, table.assign(**dict.fromkeys(binding.layout.unread, 0)))
-    raise QueryError(f"unknown shading {shading!r}; {suggestion(shading, ['importances', 'missing'])}")
+    table = binding.layout.frame(binding.reference.rows)
+    table = table.set_axis(list(map(str, table.columns)), axis=1)
+    # What the model does not read is held as missing, but is no gap in its input.
+    return missing_layer(binding.mapping, table.assign(**dict.fromkeys(binding.layout.unread, 0)))
 
 
 def _by_input(binding: Binding, weights: np.ndarray) -> dict[str, float]:

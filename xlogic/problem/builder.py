@@ -62,10 +62,8 @@ class ProblemBuilder:
         space, variables, cells = problem.space.with_copies(copied), same_as.variables.copy(), same_as.cells.copy()
         variables[copied] = np.arange(len(problem.space), len(space))
         cells[ranges(starts[copied], starts[copied + 1])] = np.arange(len(problem.space.open), len(space.open))
-        space, twin = (
-            replace(space, open=space.fixing(cells[fixed])),
-            Point(same_as.features, variables, cells, own, fixed),
-        )
+        space = replace(space, open=space.fixing(cells[fixed]))
+        twin = Point(same_as.features, variables, cells, own, fixed)
         instance = None if problem.instance is None else np.append(problem.instance, problem.instance[copied])
         self.problem = replace(problem.in_larger(space), instance=instance)
         if constrained:

@@ -86,23 +86,21 @@ class Lowering:
                 return reduce(join, (self._boxes(operand, positive) for operand in operands))
             case Compare(terms=()):
                 return [{}] if TESTS[condition.op](0, condition.constant) == positive else []
-            case Compare(terms) if len(terms) > 1:
-                options = SIDES[condition.op][not positive]
-                return reduce(
-                    either, ([{self._indicator(condition, *side): ON for side in sides}] for sides in options)
-                )
+            case Compare(terms, op) if len(terms) > 1:
+                boxes = ({self._indicator(condition, *side): ON for side in sides} for sides in SIDES[op][not positive])
+                return reduce(either, ([box] for box in boxes))
         variable = self.layout.index[condition.terms[0][0] if isinstance(condition, Compare) else condition.name]
         feature = self.layout.features[variable]
         values = [*(feature.levels or self.grid.tops[self.grid.cells(variable)][:-1].tolist()), None]
         is_missing = np.array([value is None for value in values])
         if isinstance(condition, Missing):
             return [{variable: is_missing == positive}]
-        holds = self._holds(condition, feature, variable, [value for value in values if value is not None])
+        holds = self._holds(condition, feature, [value for value in values if value is not None])
         allowed = is_missing.copy()
         allowed[~is_missing] = np.array(holds, bool) == positive
         return [{variable: allowed}]
 
-    def _holds(self, atom: Member | Compare, feature: Feature, variable: int, values: list) -> list[bool]:
+    def _holds(self, atom: Member | Compare, feature: Feature, values: list) -> list[bool]:
         if isinstance(atom, Member):
             wanted = [_number(feature, value) for value in atom.values] if feature.levels is None else atom.values
             if feature.levels is not None and (unknown := [v for v in wanted if v not in feature.levels]):
@@ -110,11 +108,9 @@ class Lowering:
             return [value in wanted for value in values]
         if any(isinstance(value, str) for value in values):
             raise SchemaError(f"{feature.name!r} holds text, so it cannot be compared with a number; quote the level")
-        factor = atom.terms[0][1]
-        border, sign = (
-            _number(feature, atom.constant / factor) if feature.levels is None else float(atom.constant / factor),
-            1 if factor > 0 else -1,
-        )
+        ((_, factor),) = atom.terms
+        sign, exact = 1 if factor > 0 else -1, atom.constant / factor
+        border = _number(feature, exact) if feature.levels is None else float(exact)
         return [TESTS[atom.op](sign * value, sign * border) for value in values]
 
     def _indicator(self, atom: Compare, sign: int, strict: bool) -> int:
@@ -128,13 +124,9 @@ class Lowering:
         # Rounding keeps the order of two numbers of one type.
         is_plain = not atom.constant and len(terms) == 2 and terms[0][1] == -terms[1][1] and len(set(epsilons)) == 1
         epsilons = [0.0 if is_plain else epsilon for epsilon in epsilons]
-        max_rounding_error = sum(
-            e * abs(factor) * self._largest_fraction(v) for e, (v, factor) in zip(epsilons, terms, strict=True)
-        )
-        form = atom.terms if max_rounding_error else None
-        self.comparisons.append(
-            Comparison(indicator, terms, -sign * atom.constant, strict, tuple(epsilons), max_rounding_error, form)
-        )
+        error = sum(e * abs(factor) * self._largest_fraction(v) for e, (v, factor) in zip(epsilons, terms, strict=True))
+        constant, form = -sign * atom.constant, atom.terms if error else None
+        self.comparisons.append(Comparison(indicator, terms, constant, strict, tuple(epsilons), error, form))
         return indicator
 
     def _largest_fraction(self, variable: int) -> float:

@@ -13,7 +13,9 @@ from xlogic.queries.context import QueryContext
 from xlogic.queries.costs import distance_factors
 from xlogic.queries.counterfactual import Request
 
-MOST_TRIED, MOST_ROUNDS, VALUES_TRIED = 500, 60, 8  # Rows in a round; rounds; values of a feature in a round.
+# Each round is one call of the opaque model, which may be slow. These bound its rows, the number of rounds, and the
+# values that a round tries for each feature.
+MOST_TRIED, MOST_ROUNDS, VALUES_TRIED = 500, 60, 8
 
 
 def alternative(
@@ -45,7 +47,7 @@ def alternative(
         between = seen[v][(low < seen[v]) & (seen[v] < high) & moves.space.ordered[v]]
         return varied(base, v, np.append(own[v], _spread(between, VALUES_TRIED)))
 
-    neighbours = [varied(point[: len(own)], v, _spread(values, VALUES_TRIED)) for v, values in enumerate(seen)]
+    neighbours = [varied(point, v, _spread(values, VALUES_TRIED)) for v, values in enumerate(seen)]
     best = cheapest(np.vstack([*neighbours, data]))
     for _ in range(MOST_ROUNDS):
         if best is None or not (changed := np.flatnonzero(~same(best, own)).tolist()):
