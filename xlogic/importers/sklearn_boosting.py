@@ -39,10 +39,8 @@ def _gradient(model: Any, nodes: Nodes, start: Floats) -> ModelSpec:
 @register_model("sklearn.GradientBoostingClassifier", "sklearn.GradientBoostingRegressor")
 def read_gradient_boosting(model: Any) -> ModelSpec:
     first = model.init_
-    is_prior = (
-        library_name(first, "sklearn") in ("DummyClassifier", "DummyRegressor") and first.strategy != "stratified"
-    )
-    if not is_prior and not isinstance(first, str):
+    is_dummy = library_name(first, "sklearn") in ("DummyClassifier", "DummyRegressor")
+    if not (isinstance(first, str) or (is_dummy and first.strategy != "stratified")):
         raise Unsupported(f"{type(model).__name__} with init={type(first).__name__} is not supported; leave init unset")
     members = model.estimators_.ravel()
     values = [model.learning_rate * member.tree_.value[:, 0] for member in members]

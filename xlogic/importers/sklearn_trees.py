@@ -37,17 +37,9 @@ def nodes_of(members: Sequence[Any], values: Sequence[Array], first_score: Any, 
         node: _sent_left(kinds[node], fields["left_cat_bitset"][node], levels[column[node]])
         for node in np.flatnonzero((kinds != NUMERIC) & (left != -1)).tolist()
     }
-    return Nodes.of(
-        [tree.node_count for tree in trees],
-        left,
-        right,
-        column,
-        at_most(fields["threshold"], np.float32),
-        fields["missing_go_to_left"],
-        np.concatenate(values),
-        first_score,
-        sets,
-    )
+    sizes, thresholds = [tree.node_count for tree in trees], at_most(fields["threshold"], np.float32)
+    missing_left, leaves = fields["missing_go_to_left"], np.concatenate(values)
+    return Nodes.of(sizes, left, right, column, thresholds, missing_left, leaves, first_score, sets)
 
 
 def _sent_left(kind: int, words: Array, levels: int) -> Floats:

@@ -161,11 +161,9 @@ def nodes_of(trees: list[Json], scores: Array) -> Nodes:
     left, right, kinds = joined("left_children"), joined("right_children"), joined("split_type")
     conditions = joined("split_conditions", np.float32)
     sets = {
-        int(root + node): sending(tree["categories"][first : first + size], left=False)
+        int(root + node): sending(codes, left=False)
         for root, tree in zip(starts_of(sizes), trees, strict=False)
-        for node, first, size in zip(
-            tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
-        )
+        for node, codes in _sets_in(tree)
         if tree["left_children"][node] != -1
     }
     require_sound(kinds.max(initial=0) <= 1, "a node is of an unknown kind")
@@ -235,15 +233,14 @@ def _levels(stored: Json, column: Column) -> Any:
 
 
 def _codes_used(forest: Json, place: int) -> list[int]:
-    used = (
-        tree["categories"][first : first + size]
-        for tree in forest["trees"]
-        for node, first, size in zip(
-            tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
-        )
-        if tree["split_indices"][node] == place
-    )
+    used = (codes for tree in forest["trees"] for node, codes in _sets_in(tree) if tree["split_indices"][node] == place)
     return sorted({int(code) for codes in used for code in codes})
+
+
+def _sets_in(tree: Json) -> list[tuple[int, Any]]:
+    """Each node that tests a category, with the codes that it sends right."""
+    parts = zip(tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True)
+    return [(node, tree["categories"][first : first + size]) for node, first, size in parts]
 
 
 def _code(values: Array) -> Floats:

@@ -21,9 +21,7 @@ def affine(column: Any, function: Function, factor: float, dtype: np.dtype, ends
     if isinstance(column, AffineMix):
         return replace(column.scaled(factor, float(function(np.zeros(1))[0])), dtype=dtype)
     low, high = ends
-    return column.then(
-        function, dtype, lambda given: np.where((low < given) & (given <= high), factor, 0.0), ends, factor < 0
-    )
+    return column.then(function, dtype, lambda x: np.where((low < x) & (x <= high), factor, 0.0), ends, factor < 0)
 
 
 def weighted(column: Any, weight: float) -> Any:

@@ -20,9 +20,7 @@ from xlogic.importers.storage import common_type, stored, working_type
 
 def _counted(column: Column, edges: Floats, dtype: Any) -> Column:
     """How many edges a column has passed. Missing is rejected."""
-    return column.then(
-        lambda given: np.where(np.isnan(given), np.inf, np.searchsorted(edges, given)), dtype, flat, edges
-    )
+    return column.then(lambda x: np.where(np.isnan(x), np.inf, np.searchsorted(edges, x)), dtype, flat, edges)
 
 
 def _afresh(column: Column, is_sparse: bool) -> Column:
