@@ -35,6 +35,8 @@ class Member:
 
 @dataclass(frozen=True)
 class Missing:
+    """The named value is missing."""
+
     name: str
 
 
@@ -49,16 +51,22 @@ class Compare:
 
 @dataclass(frozen=True)
 class Not:
+    """The operand is false."""
+
     operand: "Condition"
 
 
 @dataclass(frozen=True)
 class And:
+    """All the operands hold."""
+
     operands: tuple["Condition", ...]
 
 
 @dataclass(frozen=True)
 class Or:
+    """At least one of the operands holds."""
+
     operands: tuple["Condition", ...]
 
 
@@ -94,9 +102,8 @@ def atoms(condition: Condition) -> list[Member | Missing | Compare]:
 
 
 def names_in(condition: Condition) -> set[str]:
-    return {
-        name for atom in atoms(condition) for name in (dict(atom.terms) if isinstance(atom, Compare) else [atom.name])
-    }
+    each = (dict(atom.terms) if isinstance(atom, Compare) else [atom.name] for atom in atoms(condition))
+    return set().union(*each)
 
 
 def renamed(condition: Condition, mapping: Mapping[str, str]) -> Condition:

@@ -19,6 +19,8 @@ FLAGS = ["Partner", "Dependents", "PhoneService", "PaperlessBilling"]
 
 
 class Churn(NamedTuple):
+    """A fitted model, the rows that it was and was not trained on, and its accuracy on the latter."""
+
     model: Pipeline
     train: pd.DataFrame
     test: pd.DataFrame

@@ -89,9 +89,8 @@ class Test:
         spans = sorted([*self.ranges, *(Range(value, value) for value in self.values)]) if self.ranges else []
         if self.negated or len(spans) + self.null < 2 or all(len(span.sides) < 2 for span in self.ranges):
             return [str(self)]
-        beside = zip(
-            [-math.inf, *(span.high for span in spans)], [*(span.low for span in spans), math.inf], strict=True
-        )
+        highs, lows = [-math.inf, *(span.high for span in spans)], [*(span.low for span in spans), math.inf]
+        beside = zip(highs, lows, strict=True)
         gaps = ([Range(high=high)] * (high > -math.inf) + [Range(low)] * (low < math.inf) for high, low in beside)
         return [str(Test(ranges=tuple(around), null=self.null)) for around in gaps if around]
 

@@ -19,6 +19,8 @@ from xlogic.markup import parse_xml
 MOST_BYTES, MOST_RULES, MOST_INPUTS, MOST_VALUES = 50_000_000, 5_000, 1_000, 10_000
 SINGLE_HIT = ("UNIQUE", "ANY", "FIRST", "PRIORITY")
 TYPES = {"string": "string", "boolean": "boolean"} | dict.fromkeys(("number", "integer", "long", "double"), "number")
+ENCAPSULATED_TABLE = "{*}encapsulatedLogic/{*}decisionTable"
+
 Parsed = TypeVar("Parsed")
 
 
@@ -62,9 +64,7 @@ class File:
         self.decisions = [*root.findall("{*}decision"), *root.findall("{*}businessKnowledgeModel")]
         self.tables: dict[str, Element] = {}
         for decision in self.decisions:
-            for table in decision.findall("{*}decisionTable") + decision.findall(
-                "{*}encapsulatedLogic/{*}decisionTable"
-            ):
+            for table in decision.findall("{*}decisionTable") + decision.findall(ENCAPSULATED_TABLE):
                 if self.tables.setdefault(_name(decision), table) is not table:
                     raise ModelError(f"two decision tables are named {_name(decision)!r}; rename one")
         self.declared = {node.get("name") for node in root.findall("{*}*")}
@@ -118,9 +118,8 @@ class File:
         names = list(map(self.columns.get, paths)) if is_gate else self._names(paths)
         # The table of a business knowledge model reads that model's parameters, which hide the file's variables.
         holders = (one for one in self.root.iterfind("*/{*}encapsulatedLogic") if table in one)
-        own = {
-            one.get("name"): one.get("typeRef", "") for logic in holders for one in logic.findall("{*}formalParameter")
-        }
+        parameters = (one for logic in holders for one in logic.findall("{*}formalParameter"))
+        own = {one.get("name"): one.get("typeRef", "") for one in parameters}
         types, allowed = map(list, zip(*map(partial(self._typed, self.variables | own), clauses, paths), strict=True))
         # Behind xlogic's domain check, `-` meets a null only in columns whose input values include it.
         dashes = [ANYTHING if is_gate or None in names else _dash(clause) for clause in clauses]
@@ -159,26 +158,24 @@ class File:
                 raise ModelError(f"the type of {first!r} has a constraint on the whole structure; put it on the parts")
             inherited = self.types.part(inherited, part)
         kind = stated.base if stated.base not in ("", "Any") else inherited.base
-        if stated.is_collection or inherited.is_collection or re.search("date|time|duration", kind, re.I):
-            kind = f"list of {kind}" if stated.is_collection or inherited.is_collection else kind
-            raise ModelError(f"an input is of the type {kind}; xlogic reads numbers, text and booleans")
+        is_list = stated.is_collection or inherited.is_collection
+        if is_list or re.search("date|time|duration", kind, re.I):
+            raise ModelError(
+                f"an input is of the type {'list of ' * is_list}{kind}; xlogic reads numbers, text and booleans"
+            )
         where = f"the allowed values of {path[:80]!r}"
         tests = [_parsed(parse_test, clause.find("{*}inputValues"), where)]
         # In FEEL, null is a value of every type, however the type is constrained.
-        tests += [
-            replace(_parsed(parse_test, one, where), null=True) for one in stated.constraints + inherited.constraints
-        ]
-        return TYPES.get(kind, "Any"), [
-            one for one in dict.fromkeys(tests) if one not in (ANYTHING, ANY_NUMBER_OR_NULL)
-        ]
+        typed = stated.constraints + inherited.constraints
+        tests += [replace(_parsed(parse_test, one, where), null=True) for one in typed]
+        telling = [one for one in dict.fromkeys(tests) if one not in (ANYTHING, ANY_NUMBER_OR_NULL)]
+        return TYPES.get(kind, "Any"), telling
 
     def output_values(self, decision: str) -> list[Element | None]:
         """For each output, the element that lists its values: its own, or else the nearest that its type has."""
         table = self.tables[decision]
-        whole, clauses = (
-            self.types.named(table.get("typeRef") or self.variables.get(decision, "")),
-            table.findall("{*}output"),
-        )
+        whole = self.types.named(table.get("typeRef") or self.variables.get(decision, ""))
+        clauses = table.findall("{*}output")
         found: list[Element | None] = []
         for clause in clauses:
             inherited = whole if len(clauses) == 1 else self.types.part(whole, clause.get("name", ""))

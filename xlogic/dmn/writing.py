@@ -92,8 +92,7 @@ def document(title: str, description: str, nodes: Sequence[Node]) -> str:
                 _text(SubElement(definition, "itemComponent", name=name), "typeRef", kind)
     for node in nodes:
         _node(root, node)
-    remarked = [node for node in nodes if node.remark]
-    for node in remarked:
+    for node in (node for node in nodes if node.remark):
         _text(SubElement(root, "textAnnotation", id=f"remark_{node.id}"), "text", node.remark)
         association = SubElement(root, "association", id=f"link_{node.id}")
         SubElement(association, "sourceRef", href=f"#{node.id}")
@@ -174,10 +173,8 @@ def _diagram(diagram: Element, nodes: Sequence[Node]) -> None:
             if top == y:
                 points = (left + across * (left < x), top + down / 2), (x + width * (left > x), y + height / 2)
             else:
-                points = (
-                    (left + across / 2, top),
-                    (x + width * (ranked.index(needed) + 1) / (len(ranked) + 1), y + height),
-                )
+                meeting = x + width * (ranked.index(needed) + 1) / (len(ranked) + 1)
+                points = (left + across / 2, top), (meeting, y + height)
             edge(_requirement(node, place), *points)
         if node.remark:
             shape(f"remark_{node.id}", x + width + 50, y - 10, 280, height + 20)

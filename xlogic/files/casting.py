@@ -19,11 +19,12 @@ from xlogic.spelling import is_missing, tidy
 _log = logging.getLogger("xlogic")
 MOST_SHOWN = 3  # Respellings of one column; the rest are counted.
 _PADDED_CODE = re.compile(r"\s*0\d")
+Respelled = dict[str, dict[str, str]]  # For each column, the level that each text of another spelling was read as.
 
 
 def cast(columns: dict[Expected, pd.Series], default_mark: str | None, typed: bool) -> dict[str, pd.Series]:
     """The values of each column. Numbers come last, since one column can settle another's decimal mark."""
-    respelled: dict[str, dict[str, str]] = {}
+    respelled: Respelled = {}
     read: dict[Expected, pd.Series | Numerals] = {}
     for expected, cells in columns.items():
         read[expected] = _unless_dropped(expected, cells, partial(_read, expected, cells, typed, respelled))
@@ -55,13 +56,11 @@ def _listed(changes: dict[str, str]) -> str:
     return f"{shown} and {len(changes) - MOST_SHOWN:,} more" if len(changes) > MOST_SHOWN else shown
 
 
-def _read(
-    expected: Expected, cells: pd.Series, typed: bool, respelled: dict[str, dict[str, str]]
-) -> pd.Series | Numerals:
+def _read(expected: Expected, cells: pd.Series, typed: bool, respelled: Respelled) -> pd.Series | Numerals:
     if expected.kind in ("number", "unknown") and (stored := _stored_numbers(cells)) is not None:
         return stored
     if expected.kind == "unknown" and cells.dtype.kind in "mM":
-        return cells.reset_index(drop=True)
+        return as_read(cells)
     column = Column(expected.name, cells, typed)
     if expected.kind == "category":
         respelled[expected.name] = column.respelled

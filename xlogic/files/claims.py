@@ -19,7 +19,9 @@ from xlogic.spelling import Spellings
 
 
 class Kind(NamedTuple):
-    method: str  # Of Explainer.
+    """A kind of claim: the method of Explainer that judges it, its fields, and the arguments that it implies."""
+
+    method: str
     needs: tuple[str, ...]
     allows: tuple[str, ...] = ()
     implies: Mapping[str, Any] = {}
@@ -43,6 +45,8 @@ _ARGUMENTS = {"class": "target", "changes": "proposed"}  # Where the method's na
 
 
 class Claim(NamedTuple):
+    """One claim of a file, as a call of an Explainer's method on some rows."""
+
     name: str  # Its `id`, or its number from 1.
     method: str
     rows: tuple[str, ...]  # Empty if it is about the whole model.
@@ -80,10 +84,8 @@ def _table(path: Path) -> list[Any]:
     table = read_table(path, [Expected(name, "category", required=False) for name in _FIELDS])
     # Any other column stays, to be refused: it may be a part of the claims, as a `target` would.
     others = [name for name in table if _REMARKS.match(name)]
-    return [
-        {name: cell for name, cell in record.items() if not is_missing(cell) and cell != ""}
-        for record in table.drop(columns=others).to_dict("records")
-    ]
+    records = table.drop(columns=others).to_dict("records")
+    return [{name: cell for name, cell in one.items() if not is_missing(cell) and cell != ""} for one in records]
 
 
 def _claim(record: Any, number: int) -> Claim:

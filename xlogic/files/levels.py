@@ -55,13 +55,12 @@ def read_levels(column: Column, levels: tuple) -> pd.Series:
 
 def _report(column: Column, new: list[int], levels: tuple, any_known: bool) -> None:
     hint = suggestion(column.texts[new[0]], levels)
+    unknown = f"{column.locate(new[0])} is not a level that the model knows"
     if not any_known:
-        raise DataError(
-            f"{column.locate(new[0])} is not a level that the model knows, nor is any other value of the column; {hint}"
-        )
+        raise DataError(f"{unknown}, nor is any other value of the column; {hint}")
     others = ", ".join(repr(column.texts[position]) for position in new[1:6])
     more = f" (nor {others}{', ...' if len(new) > 6 else ''})" if others else ""
-    _log.warning("%s is not a level that the model knows%s; %s", column.locate(new[0]), more, hint)
+    _log.warning("%s%s; %s", unknown, more, hint)
 
 
 def _matching_levels(column: Column, levels: tuple) -> list[list]:

@@ -53,10 +53,8 @@ def read_sheets(content: bytes, names: Sequence[str] = ()) -> list[Sheet]:
             raise DataError(f"it is {description}; save it as CSV or xlsx")
     # It follows a byte order mark, or else takes the first of these that fits. So valid UTF-8 is never guessed at.
     decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    if (
-        not (decoded.original_encoding or "").startswith(("utf-", "windows-1252"))
-        or decoded.contains_replacement_characters
-    ):
+    is_known = (decoded.original_encoding or "").startswith(("utf-", "windows-1252"))
+    if not is_known or decoded.contains_replacement_characters:
         raise DataError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
     text = str(decoded.unicode_markup).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     return [_json_lines(text) if _JSON.match(text) else _delimited(text, names)]
@@ -71,10 +69,8 @@ def _delimited(text: str, names: Sequence[str]) -> Sheet:
         options: dict = {"delimiter": separator, "skipinitialspace": padded}
         width = max(map(len, csv.reader(StringIO(top), **options)), default=0) or 1
         _check_cells(text.count("\n"), width)
-        cells = pd.read_csv(
-            BytesIO(text.encode()), names=range(width), dtype=object, na_filter=False, skip_blank_lines=False, **options
-        )
-        cells = _numbered(cells, "line")
+        as_written: dict = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
+        cells = _numbered(pd.read_csv(BytesIO(text.encode()), names=range(width), **as_written, **options), "line")
         widths = None
         if (cells[width - 1].to_numpy() == "").any():
             widths = pd.Series(map(len, csv.reader(StringIO(text), **options)), index=cells.index)

@@ -38,15 +38,15 @@ class Export:
         target = subject.mapping.schema.target_attribute
         homes = [next(iter(subject.mapping.entities_of([feature.name])), None) for feature in self.features]
         # Each entity is one input, and so is each feature that has none.
-        groups = {(home, None if home else v): list[int]() for v, home in enumerate(homes)}
+        groups: dict[str | int, list[int]] = {}
         for v, home in enumerate(homes):
-            groups[home, None if home else v].append(v)
-        titles = [home or self.features[members[0]].name for (home, _), members in groups.items()]
+            groups.setdefault(home or v, []).append(v)
+        titles = [homes[v] or self.features[v].name for v, *_ in groups.values()]
         *names, self.name = identifiers([*titles, target.name if target else "Prediction"], [GATE, OPAQUE, AGREEMENT])
         self.inputs: list[Node] = []
         self.columns: dict[int, Column] = {}  # In the order of the inputs.
-        for name, ((home, _), members) in zip(names, groups.items(), strict=True):
-            own = [self.features[v] for v in members]
+        for name, members in zip(names, groups.values(), strict=True):
+            home, own = homes[members[0]], [self.features[v] for v in members]
             parts, types = identifiers(feature.name for feature in own), [_type(f.levels or [0]) for f in own]
             kind = dict(zip(parts, types, strict=True)) if home else types[0]
             self.inputs.append(Node(name, kind, ", ".join(feature.name for feature in own)))
@@ -56,8 +56,7 @@ class Export:
 
     def _with_null(self, v: int, kind: str) -> Test | None:
         """If a feature can be missing, a test that all its values pass."""
-        space = self.model.space
-        allowed = self._test(v, space.open[space.grid.cells(v)])
+        allowed = self._test(v)
         return None if not allowed.null else ANY_NUMBER_OR_NULL if kind == "number" else allowed
 
     def _computed(self, expression: str, operands: Iterable[int]) -> Column:
@@ -82,8 +81,7 @@ class Export:
 
     def document(self, rules: Sequence[Rule], notes: Iterable[str], summary: str) -> str:
         about = f"Whether the proofs cover the row. Assumed: {'; '.join(assumptions(self.subject))}"
-        gate = Node(GATE, "boolean", about, self.inputs, role="domain")
-        gate.logic = self._domain()
+        gate = Node(GATE, "boolean", about, self.inputs, self._domain(), role="domain")
         inside, entries = Column(GATE, "boolean"), [dict(self._entries(rule)) for rule in rules]
         used = [column for column in self.columns.values() if any(column in some for some in entries)]
         results = [_value(rule.prediction) for rule in rules]
@@ -123,8 +121,8 @@ class Export:
                 test = self._test(v, passing(condition, feature, space.low[space.grid.cells(v)]))
             yield self.columns[v], test
 
-    def _test(self, v: int, allowed: Bools) -> Test:
-        """For the values of the domain in some of a feature's cells."""
+    def _test(self, v: int, allowed: Bools | bool = True) -> Test:
+        """For the values of the domain in some of a feature's cells, by default in all."""
         space, feature = self.model.space, self.features[v]
         cells = space.grid.cells(v)
         inside = allowed & space.open[cells]
@@ -153,7 +151,7 @@ class Export:
             if space.ordered[v] and space.unit[v]:
                 fraction = self._computed(fraction_of(column.expression), [v])
                 lines.append(Line({fraction: FRACTIONAL}, "false", f"{column.feature} must be a whole number"))
-        allowed = {column: self._test(v, space.open[space.grid.cells(v)]) for v, column in self.columns.items()}
+        allowed = {column: self._test(v) for v, column in self.columns.items()}
         lines += [Line(allowed, "true", "Every value is in the domain"), Line({}, "false", "Some value is not")]
         computed = dict.fromkeys(column for line in lines for column in line.entries if column.feature is None)
         # By the standard a null that is not allowed fails even the last rule, and then the default applies.

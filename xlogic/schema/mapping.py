@@ -92,10 +92,8 @@ class Mapping:
             if attribute.dummies and column in attribute.dummies.values():
                 feature = attribute.name
             if features.setdefault(feature, attribute) != attribute:
-                raise self.schema.origin.error(
-                    attribute.place or features[feature].place,
-                    f"{feature!r} names both a set of dummies and another feature; rename the attribute",
-                )
+                message = f"{feature!r} names both a set of dummies and another feature; rename the attribute"
+                raise self.schema.origin.error(attribute.place or features[feature].place, message)
         return features
 
     def _tracing_to(self, attributes: Iterable[Attribute]) -> tuple[str, ...]:
@@ -110,10 +108,8 @@ class Mapping:
 
     def _entity_groups(self) -> Groups:
         touched = {feature: self.entities_of([feature]) for feature in self.features}
-        return {
-            owner: tuple(feature for feature in self.features if owner in touched[feature])
-            for owner in self.entities_of(self.features)
-        }
+        owners = self.entities_of(self.features)
+        return {owner: tuple(feature for feature, own in touched.items() if owner in own) for owner in owners}
 
     def _hierarchy_groups(self, level: str, below: Groups) -> Groups:
         """A member is a group of an earlier level, else an attribute or a column, else an entity."""

@@ -14,13 +14,8 @@ def match_columns(schema: EER, columns: Sequence[str]) -> dict[str, Attribute]:
     stated = [attribute for attribute in simple if attribute.column]
     implied = [attribute for attribute in simple if not attribute.column]
     for candidates, form in (stated, str), (implied, str), (stated, unjoined), (implied, unjoined):
-        taken = set(matched.values())
-        matched |= _match(
-            schema,
-            [column for column in columns if column not in matched],
-            [attribute for attribute in candidates if attribute not in taken],
-            form,
-        )
+        taken, left = set(matched.values()), [column for column in columns if column not in matched]
+        matched |= _match(schema, left, [attribute for attribute in candidates if attribute not in taken], form)
     return matched
 
 

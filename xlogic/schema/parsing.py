@@ -86,9 +86,7 @@ def _entity(name: str, body: Cursor, entities: Collection[str]) -> Entity:
 
 def _relationship(name: str, body: Cursor, entities: Collection[str]) -> Relationship:
     readers: dict[str, Callable[[Cursor], Any]] = {
-        "between": lambda ends: tuple(
-            None if end.value is None else end.choice(entities, "entity") for end in ends.items()
-        ),
+        "between": lambda ends: tuple(None if e.value is None else e.choice(entities, "entity") for e in ends.items()),
         "cardinality": _cardinality,
         "attributes": lambda listed: _attributes(listed, name),
         "label": Cursor.name,

@@ -65,11 +65,8 @@ class Opaque:
         """The model's columns of some reference data. Later tables go to it in the form that this had."""
         table = self._columns_of(by_name(data, self._has_steps))
         # Encoders cannot read pandas' NA among levels.
-        self._nullable = {
-            label: dtype
-            for label, dtype in table.dtypes.items()
-            if getattr(dtype, "na_value", None) is pd.NA and dtype.kind not in "iuf"
-        }
+        dtypes = ((label, dtype) for label, dtype in table.dtypes.items() if dtype.kind not in "iuf")
+        self._nullable = {label: dtype for label, dtype in dtypes if getattr(dtype, "na_value", None) is pd.NA}
         return table.astype(dict.fromkeys(self._nullable, object)).fillna(dict.fromkeys(self._nullable, np.nan))
 
     def _columns_of(self, data: Any) -> pd.DataFrame:

@@ -143,7 +143,7 @@ class Drawing:
             if end is None:
                 yield f'{other} [label="anything", fontcolor="{_GREY}"]'
             count = f'label="  {link.cardinality[position]}  ", ' if link.cardinality else ""
-            yield (f"{other} -> {node} [{count}{stroke}]" if position == 0 else f"{node} -> {other} [{count}{stroke}]")
+            yield f"{other} -> {node} [{count}{stroke}]" if position == 0 else f"{node} -> {other} [{count}{stroke}]"
         if rows := self.scene.relationships[name]:
             yield self.box(f"{node}_attributes", name, rows, dashed=True)
             yield f"{node} -> {node}_attributes [style=dotted]"

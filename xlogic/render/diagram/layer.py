@@ -1,7 +1,7 @@
 """What is laid over a diagram."""
 
 from collections import abc
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from xlogic.errors import DataError, QueryError, suggestion
@@ -23,11 +23,9 @@ class Layer:
 
 def overlaid(layers: abc.Iterable[Layer]) -> Layer:
     """Several layers as one. Where they differ, the earlier wins."""
-    merged: dict[str, Any] = {}
+    blank, merged = vars(Layer()), dict[str, Any]()
     for layer in layers:
-        for part in fields(Layer):
-            if (value := getattr(layer, part.name)) != getattr(Layer(), part.name):
-                merged.setdefault(part.name, value)
+        merged = {name: value for name, value in vars(layer).items() if value != blank[name]} | merged
     return Layer(**merged)
 
 

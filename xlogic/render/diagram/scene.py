@@ -42,16 +42,15 @@ class Scene:
 
         numbers = [*layer.values.values(), *layer.entity_values.values()]
         self.scale = Scale(max(map(abs, numbers)) or 1, min(numbers) < 0) if numbers else None
-        self.entities = {
-            name: list(self._rows(entity.attributes, entity.key)) for name, entity in self.schema.entities.items()
-        }
-        self.relationships = {
-            name: list(self._rows(link.attributes)) for name, link in self.schema.relationships.items()
-        }
+        entities, links = self.schema.entities.items(), self.schema.relationships.items()
+        self.entities = {name: list(self._rows(entity.attributes, entity.key)) for name, entity in entities}
+        self.relationships = {name: list(self._rows(link.attributes)) for name, link in links}
         self.loose = list(self._rows(self._loose_attributes()))
         touched = [*layer.marked, *layer.notes]
         self.involved = self.mapping.entities_of(touched) if self.mapping else ()
-        self.joining = self._joining()
+        # These are the relationships and subtypes on shortest paths that join the involved entities.
+        paths = map(self.paths_from, self.involved)
+        self.joining = {link for some in paths for end in self.involved for link in some.get(end, [])}
 
     def _check(self, features: list[str]) -> None:
         if self.mapping:
@@ -87,11 +86,6 @@ class Scene:
             )
             yield from self._rows(attribute.parts, key, depth + 1)
 
-    def _joining(self) -> set[Link]:
-        """The relationships and subtypes on shortest paths that join the involved entities."""
-        paths = map(self.paths_from, self.involved)
-        return {link for some in paths for end in self.involved for link in some.get(end, [])}
-
     def paths_from(self, start: str) -> dict[str, list[Link]]:
         paths: dict[str, list[Link]] = {start: []}
         for reached in (queue := [start]):
@@ -105,11 +99,8 @@ class Scene:
     @cached_property
     def links(self) -> dict[Link, list[str | None]]:
         """Each with what it joins."""
-        relationships, entities = self.schema.relationships.items(), self.schema.entities.items()
-        return {
-            **{("relationship", name): [*link.between, name] for name, link in relationships},
-            **{("is_a", name): [name, *entity.is_a] for name, entity in entities},
-        }
+        links = {("relationship", name): [*link.between, name] for name, link in self.schema.relationships.items()}
+        return links | {("is_a", name): [name, *entity.is_a] for name, entity in self.schema.entities.items()}
 
     @cached_property
     def _links_at(self) -> dict[str | None, list[tuple[Link, list[str | None]]]]:
