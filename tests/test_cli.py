@@ -195,7 +195,8 @@ def test_import_and_help_load_no_heavy_library():
 def test_the_demo_runs_and_its_files_can_be_explained(run, folder):
     status, out, _ = run("demo --out demo")
     assert status == 0 and "Prediction: Yes" in out and "answers unsat" in out
-    assert all(entity in out for entity in ("Customer", "SeniorCitizen", "Contract", "Phone", "Internet"))
+    assert all(entity in out for entity in ("Customer", "Contract", "Internet"))
+    assert "Our decision on your phone on credit: declined" in out and len(out.splitlines()) <= 90
     assert "isBilled" in (folder / "demo" / "demo-diagram.svg").read_text()
     again = out.split("  xlogic explain ")[1].splitlines()[0]
     assert json.loads(run(f"abductive {again} --json")[1])["proved"]

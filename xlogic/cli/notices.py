@@ -11,18 +11,7 @@ from xlogic.cli.outcomes import UNDECIDED
 from xlogic.cli.queries import LIMITS, WEIGHTS, limits_of, options_of
 from xlogic.errors import DataError
 
-OPTIONS = (
-    "declined",
-    "target",
-    "reasons",
-    "advice",
-    "max_changes",
-    "immutable",
-    "protected",
-    "cost",
-    "weights",
-    "margin",
-)
+OPTIONS = "declined target reasons advice max_changes immutable protected cost weights margin"
 
 
 def register(commands: Any) -> None:

@@ -18,7 +18,7 @@ FORMS = {".txt": "text", ".html": "html", ".htm": "html"}
 SUFFIXES = {"text": ".txt", "html": ".html"}
 JINJA_SUFFIXES = ".j2", ".jinja", ".jinja2"
 BUILT_IN = Path(__file__).with_name("templates")
-_FACT = {"name": "income", "label": "Income", "value": "1", "comparison": "lower"}
+_FACT = {"name": "income", "label": "Income", "value": "1", "comparison": "lower than for most"}
 _SPECIMEN = {
     "topic": "Loan",
     "declined": True,

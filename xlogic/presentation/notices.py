@@ -5,7 +5,7 @@ from typing import Any
 from xlogic.presentation.counted import count_of
 from xlogic.presentation.text import folded_assumptions, present, text, whose
 from xlogic.presentation.words import label_of, one_line, value_of
-from xlogic.render.values import assumed, counted, joined, printable, shown
+from xlogic.render.values import assumed, joined, printable, shown
 from xlogic.results.base import Answer
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.notice import Notice
@@ -121,7 +121,7 @@ def with_notes(notice: Notice, letter: str) -> str:
 
 def _standing(notice: Notice) -> str | None:
     if not notice.advice:
-        return f"It is proved{whose(notice)} that no allowed change works." if _has_none(notice) else None
+        is_narrow = "Advice has more limits than a counterfactual, so there may still be one of those."
+        return f"It is proved{whose(notice)} that no allowed change works. {is_narrow}" if _has_none(notice) else None
     cheapest = "proved" if all(one.settled for one in notice.advice) else "not proved"
-    works = f"{counted(len(notice.advice), 'piece')} of advice, each of which gives {shown(notice.target)}"
-    return f"There {'is' if len(notice.advice) == 1 else 'are'} {works}; {cheapest} cheapest{whose(notice)}."
+    return f"All advice gives {shown(notice.target)}, and is {cheapest}{whose(notice)} the cheapest that is allowed."

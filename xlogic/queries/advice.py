@@ -5,21 +5,23 @@ in partial dependence. A new value must have a greater effect than the row's own
 which its effect rises over the whole data, so that a bump in the model is never a ground for advice to earn less.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.model.mixing import KEPT, Mixing, blocks, mixed_leads
 from xlogic.model.space import on_lattice
 from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import fitting
 from xlogic.queries.precision import sample_of
+from xlogic.spelling import caseless, is_missing
 
 MOST_LEVELS = 40  # Only the commonest levels of a category are proposed. Each costs a pass over the sample.
+TAIL, RARE_LEVEL = 0.05, 0.01  # Advice asks for no number in such a tail, and no level that is rarer than this.
 FEW_VALUES = 12  # A number with no more values than this, such as a loan's term, is offered in just those.
 STEPS = 20  # A round step is about this part of the span of a number's values, as 5 is of 100.
 QUANTILES = np.linspace(0, 1, 2 * STEPS + 1)  # These are close enough together to fall in every step of that span.
@@ -30,14 +32,16 @@ NEGLIGIBLE = 1e-9  # Effects that differ by less than this differ by rounding al
 def better_values(
     context: QueryContext,
     wanted: int,
-    free: Collection[int],
-    limits: Mapping[str, Mapping[str, Any]],
+    limits: Mapping[int, Mapping[str, Any]],
     deadline: Deadline,
+    *,
+    only_common: bool,
 ) -> dict[int, Floats]:
-    """For each free feature, the values that advice may give it."""
-    usual = {v: usual_values(context, v) for v in free}
-    offered = {v: _offered(context, v, usual[v], limits.get(context.layout.names[v], {})) for v in free}
-    asked = {v: np.concatenate([context.row[v : v + 1], usual[v], offered[v]]) for v in free}
+    """For each feature that may change, given with its limits, the values that advice may give it."""
+    usual = {v: _candidates(context, v) for v in limits}
+    kept = {v: some[_is_common(context, wanted, v, some)] for v, some in usual.items()} if only_common else usual
+    offered = {v: _offered(context, v, kept[v], own) for v, own in limits.items()}
+    asked = {v: np.concatenate([context.row[v : v + 1], usual[v], offered[v]]) for v in limits}
     better = {}
     for v, effects in _effects(context, wanted, asked, deadline).items():
         own, of_usual, of_offered = np.split(effects, [1, 1 + len(usual[v])])
@@ -48,10 +52,10 @@ def better_values(
     return better
 
 
-def usual_values(context: QueryContext, v: int) -> Floats:
+def _candidates(context: QueryContext, v: int) -> Floats:
     """A category's commonest levels, or round numbers from all over a number's range in the data."""
     memo, feature = context.reference.memo, context.layout.features[v]
-    if (usual_values, v) not in memo:
+    if (_candidates, v) not in memo:
         seen = context.reference.sorted_column(v)
         if feature.levels is None:
             values = round_numbers(seen[np.isfinite(seen)], whole=bool(context.space.unit[v]))
@@ -59,10 +63,42 @@ def usual_values(context: QueryContext, v: int) -> Floats:
         else:
             codes, counts = np.unique(seen, return_counts=True)
             values = np.sort(codes[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])
+            values = values[[not _is_placeholder(feature.decode(code)) for code in values]]
         rows = np.tile(context.row, (len(values), 1))
         rows[:, v] = values
-        memo[usual_values, v] = values[fitting(context.space, rows)[:, v]]
-    return np.asarray(memo[usual_values, v])
+        memo[_candidates, v] = values[fitting(context.space, rows)[:, v]]
+    return np.asarray(memo[_candidates, v])
+
+
+def _is_placeholder(level: Any) -> bool:
+    """Nobody can be advised to have the occupation "?". But "none" is often a real answer, as for other loans."""
+    return isinstance(level, str) and is_missing(level) and caseless(level) != "none"
+
+
+def _is_common(context: QueryContext, wanted: int, v: int, values: Floats) -> Bools:
+    """Which values are common in the data, or among its rows of the wanted class.
+
+    The plausible region judges whole rows, and so still lets in the few who work 95 hours a week.
+    """
+    memo = context.reference.memo
+    if (_is_common, wanted) not in memo:
+        rows = _sample(context)
+        memo[_is_common, wanted] = rows, rows[context.model.coarse.classify(rows) == wanted]
+    columns = [seen for rows in memo[_is_common, wanted] if len(seen := rows[~np.isnan(rows[:, v]), v])]
+    if not columns:
+        return np.zeros(len(values), bool)
+    if not context.space.ordered[v]:
+        return np.any([(seen == values[:, None]).mean(axis=1) >= RARE_LEVEL for seen in columns], axis=0)
+    ends = np.array([np.quantile(seen, [TAIL, 1 - TAIL]) for seen in columns])
+    return np.asarray((ends.min() <= values) & (values <= ends.max()))
+
+
+def _sample(context: QueryContext) -> Floats:
+    memo = context.reference.memo
+    if _sample not in memo:
+        rows = sample_of(context.reference.rows)
+        memo[_sample] = rows[fitting(context.space, rows).all(axis=1)]
+    return np.asarray(memo[_sample])
 
 
 def round_numbers(seen: Floats, whole: bool) -> Floats:
@@ -112,11 +148,8 @@ def _trend(context: QueryContext, v: int, values: Floats, effects: Floats) -> fl
 
 def _effects(context: QueryContext, wanted: int, asked: Mapping[int, Floats], deadline: Deadline) -> dict[int, Floats]:
     """The effects of some values of each feature. One pass over the sample gives one new value of every feature."""
-    memo, model = context.reference.memo, context.model.coarse
-    if _effects not in memo:
-        rows = sample_of(context.reference.rows)
-        memo[_effects] = rows[fitting(context.space, rows).all(axis=1)], LRUCache(MOST_EFFECTS)
-    rows, recent = memo[_effects]
+    model, rows = context.model.coarse, _sample(context)
+    recent = context.reference.memo.setdefault(_effects, LRUCache(MOST_EFFECTS))
     # A value is known by its spelling, since a missing one equals nothing, and a new level's code is not its own.
     keys = {v: [(wanted, v, repr(context.layout.features[v].decode(x))) for x in asked[v].tolist()] for v in asked}
     known = {key: recent[key] for some in keys.values() for key in some if key in recent}

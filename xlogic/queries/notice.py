@@ -130,13 +130,16 @@ def notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) ->
 
 
 def _comparisons(context: QueryContext, names: Sequence[str]) -> dict[str, str]:
-    """Those of some numbers that are lower, or higher, than in most of the data's rows of other classes."""
-    features = [v for v in map(context.layout.index.__getitem__, names) if context.space.ordered[v]]
-    if not features:
-        return {}
-    others, own = rows_to_mix(context, NEVER)[:, features], context.row[features]  # The reasons have found these rows.
-    shares = {"lower": (own < others).mean(axis=0), "higher": (own > others).mean(axis=0)}
-    return {context.layout.names[features[k]]: word for word in shares for k in np.flatnonzero(shares[word] > 0.5)}
+    """How each number among some features stands to those of the data's rows of other classes, if that is clear."""
+    numbers = [name for name in names if context.space.ordered[context.layout.index[name]]]
+    others = rows_to_mix(context, NEVER) if numbers else np.zeros((0, 0))  # The reasons have found them already.
+    found = {}
+    for name in numbers:
+        own, theirs = context.row[v := context.layout.index[name]], others[:, v]
+        (rarer, _), (share, side) = sorted([((own < theirs).mean(), "lower"), ((own > theirs).mean(), "higher")])
+        if share > min(0.5, 2 * rarer):  # Without a majority, one side must still far outweigh the other.
+            found[name] = f"{side} than for {'most' if share > 0.5 else 'some'}"
+    return found
 
 
 def _advice(
@@ -145,10 +148,10 @@ def _advice(
     """The cheapest counterfactuals among those that give each feature only one of its better values."""
     deadline.check()
     features, limits = context.layout.features, dict(asked.limits or {})
-    free = {v for v in free if not features[v].unread}
-    for v, values in better_values(context, context.labels.index(asked.target), sorted(free), limits, deadline).items():
-        name = features[v].name
-        limits[name] = {**limits.get(name, {}), "values": list(map(features[v].decode, values.tolist()))}
+    own = {v: limits.get(features[v].name, {}) for v in sorted(free) if not features[v].unread}
+    better = better_values(context, context.labels.index(asked.target), own, deadline, only_common=request.plausible)
+    for v, values in better.items():
+        limits[features[v].name] = {**own[v], "values": list(map(features[v].decode, values.tolist()))}
     if request.plausible:
         seconds = deadline.remaining
         context, deadline = plausibly(context), Deadline.after(seconds)

@@ -31,7 +31,7 @@ class Notice(Result):
     declined: bool = field(kw_only=True)
     protected: tuple[str, ...] = field(kw_only=True)
     max_changes: int | None = field(kw_only=True)
-    comparisons: Mapping[str, str] = field(kw_only=True)  # A number may be "lower" or "higher" than most others'.
+    comparisons: Mapping[str, str] = field(kw_only=True)  # By number, such as "lower than for most".
     is_binary: bool = field(kw_only=True)
     is_unrestricted: bool = field(kw_only=True)  # Whether nothing at all is immutable or protected.
 
