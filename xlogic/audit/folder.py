@@ -18,7 +18,7 @@ from xlogic.errors import XlogicError
 
 MANIFEST, RESULTS, VERDICTS = "manifest.json", "results.jsonl", "verdicts.jsonl"
 SHEET, REPORT, CERTIFICATES, NOTICES = "results.csv", "report.html", "certificates", "notices"
-LOCK = ".lock"
+REGION, LOCK = "region.json", ".lock"
 
 
 @contextmanager
@@ -64,7 +64,16 @@ def claimed(folder: Path, wanted: Manifest) -> Iterator[Manifest]:
                     f"{folder} holds another audit: {'; '.join(sorted(found))}. Choose another folder, or delete it"
                 )
         else:
-            for name in RESULTS, VERDICTS, SHEET, REPORT, CERTIFICATES, *[NOTICES] * ("notice" in wanted["settings"]):
+            region = [REGION] if wanted["fingerprints"]["plausible region"] else []
+            for name in (
+                RESULTS,
+                VERDICTS,
+                SHEET,
+                REPORT,
+                *region,
+                CERTIFICATES,
+                *[NOTICES] * ("notice" in wanted["settings"]),
+            ):
                 if (folder / name).exists():
                     raise XlogicError(f"{folder} holds a {name} that is of no audit; choose another folder")
             write_manifest(folder, manifest := wanted)

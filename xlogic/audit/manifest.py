@@ -18,6 +18,7 @@ from xlogic.audit.groups import MOST_VALUES
 from xlogic.audit.limits import MOST_BYTES, limit, require_inside, within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.binding.binding import Binding
+from xlogic.binding.plausible.saved import digest_of, saved_form
 from xlogic.binding.shading import shading_layer
 from xlogic.claims.whole import whole_context
 from xlogic.errors import XlogicError
@@ -59,6 +60,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
             "data": _of_table(table),
             "reference data": _digest([binding.reference.rows.tobytes(), json.dumps(as_json(binding.model.domain))]),
             "schema": _digest([json.dumps(as_json(schema.to_dict()))]),  # type: ignore[attr-defined]
+            "plausible region": digest_of(saved_form(region)) if (region := binding.model.domain.region) else None,
             "claims": _digest([json.dumps(as_json(claims))]) if claims else None,
             "decisions": None if made is None else _digest([made.astype(np.int64).tobytes()]),
         },

@@ -15,7 +15,18 @@ from tqdm import tqdm
 from xlogic.arrays import Ints
 from xlogic.audit import plan as planning
 from xlogic.audit.claims import RowFinder
-from xlogic.audit.folder import NOTICES, REPORT, RESULTS, SHEET, VERDICTS, Journal, claimed, write_manifest
+from xlogic.audit.folder import (
+    NOTICES,
+    REGION,
+    REPORT,
+    RESULTS,
+    SHEET,
+    VERDICTS,
+    Journal,
+    claimed,
+    replacing,
+    write_manifest,
+)
 from xlogic.audit.groups import column_named
 from xlogic.audit.manifest import manifest_of, mapping_in, now
 from xlogic.audit.notices import remove_notices, templates_from, write_notices
@@ -25,6 +36,7 @@ from xlogic.audit.tally import Tally
 from xlogic.audit.workers import Crew
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
+from xlogic.binding.plausible.saved import content_of, saved_form
 from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
 from xlogic.model.features import require_columns
@@ -70,6 +82,9 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
 
     with claimed(folder, wanted) as manifest:
         solver, results = Solver(explainer, plan), Journal(folder / RESULTS, "row", len(table))
+        if region := explainer.core.binding.model.domain.region:
+            with replacing(folder / REGION) as file:
+                file.write(content_of(saved_form(region)))
         try:
             _judge_the_model(solver, folder)
             _solve(Crew(solver, inputs), results, workers, asked.scheduler, asked.n_jobs is None, asked.progress)

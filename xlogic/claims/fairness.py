@@ -10,6 +10,7 @@ import numpy as np
 from xlogic.arrays import Floats, Ints
 from xlogic.claims.affected import Affected
 from xlogic.claims.names import protected_features
+from xlogic.claims.origins import most_telling
 from xlogic.claims.rows import lifelike, lifelike_pair
 from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, conjuncts, witness
@@ -45,10 +46,11 @@ def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] |
     last = deadline.share(0.9)  # Listing the rows that are found takes time too.
     affected.try_each_value(last)
     affected.search_the_rest(last)
-    pair = _pair_in_data(affected) or pair
+    points = _pair_in_data(affected) or pair or ()
+    points, origin = most_telling(context, points, deadline, lambda within, turn: _any_pair(within, features, turn))
 
-    independent = Independent(model, tuple(features.tolist()), pair or ())
-    finding = Finding(not pair, (independent,), pair or ()) if pair or is_fair else Finding()
+    independent = Independent(model, tuple(features.tolist()), points)
+    finding = Finding(not points, (independent,), points, origin) if points or is_fair else Finding()
     return Fairness(
         *finding.about(context, affected.is_complete),
         predictions=finding.predictions(context),

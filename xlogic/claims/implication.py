@@ -8,6 +8,7 @@ from typing import Any
 from xlogic.algorithms.deletion import minimal_subset
 from xlogic.arrays import Floats
 from xlogic.claims.names import class_named
+from xlogic.claims.origins import Points, most_telling
 from xlogic.claims.rows import census, lifelike, moved_to
 from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, witness
@@ -25,10 +26,14 @@ def implication(whole: QueryContext, deadline: Deadline, parts: Sequence[Conditi
     label, context = class_named(whole, target), among(whole, parts)
     model, (tally, failures, agreeing) = context.model, census(context, label, deadline)
     finding, vacuous, add, redundant = Finding(), False, None, tuple[str, ...]()
+
+    def refuting(within: QueryContext, turn: Deadline) -> Points:
+        point = _example(within, failures, within.model.not_class(label), turn)
+        return () if point is None else (point,)
+
     with suppress(Unsettled):
-        point = _example(context, failures, model.not_class(label), deadline)
-        basis = (BoxImpliesClass(model, model.space.open, label, point),)
-        finding = Finding(point is None, basis, () if point is None else (point,))
+        points, origin = most_telling(context, refuting(context, deadline), deadline, refuting)
+        finding = Finding(not points, (BoxImpliesClass(model, model.space.open, label, *points),), points, origin)
         if not finding.holds:
             add = _narrowing(context, agreeing, label, deadline)
         elif not (vacuous := not tally.covered and witness(context, model.any_class(), deadline) is None):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from xlogic.claims.names import at_least_zero
+from xlogic.claims.origins import most_telling
 from xlogic.claims.sufficiency import suffices
 from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline
@@ -18,7 +19,7 @@ def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelev
     finding, reason = Finding(), None
     if found.holds and isinstance(reason := found.explanation, Abductive):
         rest = set(context.level.groups(reason.features or (), "features")) - {group}
-        finding = Finding(False, found.obligations, suffices(context, rest, deadline)[0].points)
+        finding = suffices(context, rest, deadline)[0]._replace(holds=False, basis=found.obligations)
     elif found.holds is False and context.may_matter(group):
         why = "that a feature is in no sufficient reason rests on a search through them all"
         finding = Finding(True, (Uncertifiable(why),))
@@ -42,6 +43,6 @@ def scored(
     cause, low, high = found.causes[name], claimed - slack, claimed + slack
     is_inside, is_outside = low <= cause.score and cause.upper <= high, cause.upper < low or high < cause.score
     basis = Supporting(found.obligations) if found.proved else Uncertifiable("the responsibility was only bounded")
-    finding = Finding(bool(is_inside), (basis,), cause.pair if is_outside else ())
+    finding = Finding(bool(is_inside), (basis,), *most_telling(context, cause.pair if is_outside else (), deadline))
     verdict = (finding if context.sure and (is_inside or is_outside) else Finding()).about(context)
     return Score(*verdict, feature=name, claimed=claimed, responsibility=found)

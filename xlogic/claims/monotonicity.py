@@ -9,7 +9,8 @@ import numpy as np
 
 from xlogic.arrays import Floats
 from xlogic.claims.names import class_named
-from xlogic.claims.rows import lifelike_pair
+from xlogic.claims.origins import Points, most_telling
+from xlogic.claims.rows import lifelike, lifelike_pair
 from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
@@ -19,12 +20,15 @@ from xlogic.problem.builder import Inequality, ProblemBuilder
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point
 from xlogic.queries.context import QueryContext, place_of
+from xlogic.queries.domain_rows import in_domain
 from xlogic.queries.moves import ranks_of
 from xlogic.results import Monotonicity
 from xlogic.results.obligations import IsMonotone
 
 SIGNS = {"up": 1, "down": -1}
 LEAST_MOVE = 1e-6  # Beside the hyperplane, rounding can outweigh a move by a smaller share of a number's range.
+MOST_VARIANTS = 20_000  # So many changed rows of the data are classified between two looks at the clock.
+DATA_SHARE = 0.2  # The claim is refuted by then, so a real counterexample gets only this share of the time.
 
 
 def monotonicity(
@@ -37,25 +41,19 @@ def monotonicity(
         raise QueryError(f"the model has {len(labels)} classes; give the target that must not be lost")
     label, context = 1 if target is None else class_named(whole, target), among(whole, conjuncts(where))
     model, move = context.model, _Move(context, place_of(name, context.layout.names, "feature"), SIGNS[direction])
-    differing = np.array([move.v])
 
-    def loses(first: Floats, second: Floats) -> bool:
-        is_lost = context.class_of(first) == label and context.class_of(second) not in (label, UNSURE)
-        return is_lost and move.leads(first, second)
+    def refuting(within: QueryContext, turn: Deadline) -> Points:
+        return _Move(within, move.v, move.sign).any_pair(label, turn)
 
-    holds, vacuous = None, False
-    pair: tuple[Floats, ...] = ()
+    finding, vacuous = Finding(), False
     with suppress(Unsettled):
         # A column that the model does not read can move, though its values are not kept.
         pairs = model.any_class() if model.layout.features[move.v].unread else move.problem(None)[0]
-        vacuous = witness(context, pairs, deadline) is None
-        problem, twin = move.problem(label)
-        is_read = not vacuous and model.not_class(label).reads[move.v]
-        if not is_read or (found := witness(context, problem, deadline)) is None:
-            holds = None if vacuous else True
-        elif loses(before := twin.read(found), after := model.point.read(found)):
-            holds, pair = False, lifelike_pair(context, before, after, differing, loses)
-    finding = Finding() if holds is None else Finding(holds, (IsMonotone(model, move.v, move.sign, label, pair),), pair)
+        if not (vacuous := witness(context, pairs, deadline) is None):
+            pair = move.any_pair(label, deadline) if model.not_class(label).reads[move.v] else ()
+            pair = pair and (move.pair_in_data(label, deadline.share(DATA_SHARE)) or pair)
+            pair, origin = most_telling(context, pair, deadline, refuting)
+            finding = Finding(not pair, (IsMonotone(model, move.v, move.sign, label, pair),), pair, origin)
     step = 0.0 if model.space.unit[move.v] else move.step
     verdict = partial(Monotonicity, *finding.about(context), finding.predictions(context))
     return verdict(vacuous=vacuous, feature=name, direction=direction, target=labels[label], where=where, step=step)
@@ -65,17 +63,50 @@ class _Move:
     """One feature's move: to a later cell or, if its value matters within a cell, by at least `step`."""
 
     def __init__(self, context: QueryContext, v: int, sign: int) -> None:
-        self.model, self.space, self.v, self.sign = context.model, context.space, v, sign
+        self.context, self.model, self.space, self.v, self.sign = context, context.model, context.space, v, sign
         self.ranks = sign * ranks_of(context, v)
         is_sloped = context.model.classifier.sloped[v] and self.space.ordered[v]
         self.step = float(self.space.unit[v] or LEAST_MOVE * context.reference.spreads[v]) if is_sloped else 0.0
 
-    def leads(self, first: Floats, second: Floats) -> bool:
-        if self.step:
-            return bool(self.sign * (second[self.v] - first[self.v]) > 0)
-        cells = np.array([self.space.locate(row)[self.v] for row in (first, second)])
-        before, after = self.ranks[cells - self.space.grid.starts[self.v]]
-        return bool(before < after)
+    def loses(self, label: int, first: Floats, second: Floats) -> bool:
+        is_lost = self.context.class_of(first) == label and self.context.class_of(second) not in (label, UNSURE)
+        before, after = self._ranks_at(np.array([first[self.v], second[self.v]]))
+        return is_lost and bool(before < after)
+
+    def any_pair(self, label: int, deadline: Deadline) -> Points:
+        """A point of the class and its move that loses it, or none if that is proved. Raises Unsettled."""
+        (problem, twin), loses = self.problem(label), partial(self.loses, label)
+        if (found := witness(self.context, problem, deadline)) is None:
+            return ()
+        if not loses(before := twin.read(found), after := self.model.point.read(found)):
+            raise Unsettled
+        return lifelike_pair(self.context, before, after, np.array([self.v]), loses)
+
+    def pair_in_data(self, label: int, deadline: Deadline) -> Points:
+        """The same for the first such row of the data, if there is one and time allows."""
+        context, space, v, classify = self.context, self.space, self.v, self.model.classifier.classify
+        cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)] & ~np.isnan(self.ranks))
+        ends = [space.low[cells], space.high[cells]] if self.step else space.nearest(cells, np.zeros(len(cells)))
+        values = np.unique(ends)
+        ranks, count = self._ranks_at(values), 1 + MOST_VARIANTS // len(values)
+        for start in range(0, len(data := context.reference.rows), count):
+            rows = data[start : start + count]
+            rows = rows[in_domain(self.model, rows) & (classify(rows) == label)]
+            row, value = np.nonzero(self._ranks_at(rows[:, v])[:, None] < ranks)
+            variants = rows[row]
+            variants[:, v] = values[value]
+            lost = np.flatnonzero(classify(variants) != label)
+            for k in lost[in_domain(self.model, variants[lost])]:
+                if (loses := partial(self.loses, label, first := rows[row[k]]))(variants[k]):
+                    return first, lifelike(context, variants[k], loses, like=first)
+            if not deadline.remaining:
+                break
+        return ()
+
+    def _ranks_at(self, values: Floats) -> Floats:
+        """Values that rise along the move."""
+        tops = self.space.grid.tops[self.space.grid.cells(self.v)]
+        return self.sign * values if self.step else self.ranks[np.searchsorted(tops, values)]
 
     def problem(self, label: int | None) -> tuple[Problem, Point]:
         """The points that lie beyond a twin, and lose this class of the twin's.

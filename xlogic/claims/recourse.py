@@ -12,6 +12,7 @@ from xlogic.arrays import Floats, same
 from xlogic.binding.binding import encoded
 from xlogic.binding.spelling import spelt
 from xlogic.claims.names import at_least_zero, class_named
+from xlogic.claims.origins import most_telling
 from xlogic.claims.rows import allowed, fitting, moved_to
 from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline
@@ -75,7 +76,8 @@ def recourse(
         if flips and points:
             basis.append(Witness("the cheaper row", points))
     changes = {context.layout.names[v]: _value(context, other, v) for v in changed}
-    verdict = partial(Recourse, *Finding(holds, tuple(basis), points).about(context), changes, claims_nearest)
+    finding = Finding(holds, tuple(basis), *most_telling(context, points, deadline))
+    verdict = partial(Recourse, *finding.about(context), changes, claims_nearest)
     return verdict(flips=flips, violations=violations, nearest=nearest, cost=cost, repair=best)
 
 
@@ -127,6 +129,8 @@ def _violations(
             found.append(f"{change} is not an allowed change{'' if reason == IMMUTABLE else f' ({reason})'}")
     if in_extent.all():
         found += [f"it breaks `{label}`" for label in context.model.broken(context.model.completed(other.values))]
+        if (region := context.model.domain.region) and not region.holds(point)[0]:
+            found.append("it lies outside the plausible region")
     underived = (v for v in changed if not context.subject.mapping.attribute(context.layout.names[v]).derived_from)
     if request.max_changes is not None and len(_groups_changed(context, underived)) > request.max_changes:
         found.append(f"it makes more than {request.max_changes} changes")

@@ -6,6 +6,7 @@ from functools import partial
 
 from xlogic.algorithms.deletion import extract_axp, extract_cxp
 from xlogic.arrays import Floats, same
+from xlogic.claims.origins import Points, most_telling
 from xlogic.claims.rows import census
 from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline, Unsettled
@@ -21,7 +22,7 @@ from xlogic.solvers.oracle import Unsat
 
 def sufficiency(context: QueryContext, deadline: Deadline, names: Iterable[str], claims_minimal: bool) -> Sufficiency:
     claimed = frozenset(context.level.groups(names, "features"))
-    (sufficient, basis, points), tally = suffices(context, claimed, deadline)
+    (sufficient, basis, points, origin), tally = suffices(context, claimed, deadline)
     minimal, repair = sufficient, None
     if sufficient is not None:
         others = [] if sufficient else context.others(claimed)
@@ -33,30 +34,30 @@ def sufficiency(context: QueryContext, deadline: Deadline, names: Iterable[str],
             basis = repair.obligations
         elif sufficient:
             minimal, basis = None, (*basis, Uncertifiable("the verdict is undecided")) if claims_minimal else basis
-    finding = Finding(all_of(sufficient, minimal) if claims_minimal else sufficient, basis, points)
+    finding = Finding(all_of(sufficient, minimal) if claims_minimal else sufficient, basis, points, origin)
     verdict = partial(Sufficiency, *finding.about(context, minimal is not None), context.level.named(claimed))
     return verdict(claims_minimal=claims_minimal, sufficient=sufficient, minimal=minimal, repair=repair, on_data=tally)
 
 
 def suffices(context: QueryContext, fixed: Collection[int], deadline: Deadline) -> tuple[Finding, Tally]:
-    """A counterexample is the data's most similar one or, if it has none, one with a minimal set of changes."""
+    """A counterexample is the data's most similar one, or else has a minimal set of changes, plausible if possible."""
     tally, failures, _ = census(context, context.label, deadline, context.held(fixed))
     with suppress(Unsettled):
         if context.sure:
             likeness = same(failures, context.row).sum(axis=1)
-            point = failures[likeness.argmax()] if len(failures) else _flip(context, fixed, deadline)
-            basis = (_implies_class(context, fixed, point),)
-            return Finding(point is None, basis, () if point is None else (point,)), tally
+            points = (failures[likeness.argmax()],) if len(failures) else _flip(fixed, context, deadline)
+            points, origin = most_telling(context, points, deadline, partial(_flip, fixed))
+            return Finding(not points, (_implies_class(context, fixed, *points),), points, origin), tally
     return Finding(), tally
 
 
-def _flip(context: QueryContext, fixed: Collection[int], deadline: Deadline) -> Floats | None:
+def _flip(fixed: Collection[int], context: QueryContext, deadline: Deadline) -> Points:
     grouped = context.grouped
     if isinstance(answer := grouped.oracle.solve(box := grouped.box(fixed), deadline, grouped.nearby), Unsat):
-        return None
+        return ()
     # The verdict is settled by now, so half of the time is kept for the repair.
     cxp = extract_cxp(grouped, box, context.others(fixed), answer, deadline.share(0.5))
-    return readable(context, cxp.point, context.oracle.problem.judge)
+    return (readable(context, cxp.point, context.oracle.problem.judge),)
 
 
 def _implies_class(context: QueryContext, fixed: Collection[int], point: Floats | None = None) -> BoxImpliesClass:

@@ -6,6 +6,7 @@ from xlogic.arrays import Floats
 from xlogic.model.decision import UNSURE
 from xlogic.queries.context import QueryContext
 from xlogic.results.obligations import Obligations
+from xlogic.results.origin import Origin
 from xlogic.results.subject import Subject
 
 
@@ -15,10 +16,11 @@ class Finding(NamedTuple):
     holds: bool | None = None
     basis: Obligations = ()
     points: tuple[Floats, ...] = ()
+    origin: Origin | None = None
 
     def about(
         self, context: QueryContext, complete: bool = True
-    ) -> tuple[Subject, str, bool, bool | None, Obligations, tuple[Floats, ...]]:
+    ) -> tuple[Subject, str, bool, bool | None, Obligations, tuple[Floats, ...], Origin | None]:
         """The fields of a `Judgement`. It is proved if it is decided and all else that it reports is `complete`."""
         return *context.answered(complete and self.holds is not None), *self
 

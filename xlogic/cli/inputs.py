@@ -32,6 +32,13 @@ def add_model_arguments(parser: ArgumentParser) -> None:
         "--bands", **SEVERAL, metavar="NAME[=LEAST]", help="classes by least score, as in: decline refer=580 accept=660"
     )
     add("--decisions", metavar="COLUMN", help="the decisions really made; a row on which the model differs is refused")
+    shares: Any = {"nargs": "?", "const": "0.95", "metavar": "SHARE|FILE"}
+    add(
+        "--plausible",
+        **shares,
+        help="only rows like the data: a region that holds SHARE of them (0.95), or a saved one",
+    )
+    add("--save-plausible", type=Path, metavar="FILE", help="also save that region, as JSON")
     kinds: Any = {"nargs": "?", "const": "boosted", "choices": ["boosted", "tree"]}
     add("--surrogate", **kinds, help="fit a surrogate to a MODEL that is not supported, and explain that")
     add("--save-surrogate", type=Path, metavar="FILE", help="also save the surrogate, as a skops file")
@@ -60,6 +67,8 @@ def load_with_reader(
     """The explainer, the data, and a function that reads further tables for the same model."""
     if args.save_surrogate and not args.surrogate:
         raise XlogicError("--save-surrogate needs --surrogate")
+    if args.save_plausible and args.plausible is None:
+        raise XlogicError("--save-plausible needs --plausible")
     bands = args.bands and _bands(args.bands)
     with _lasting():
         from xlogic.cli.overwriting import require_safe_outputs
@@ -85,7 +94,11 @@ def load_with_reader(
 
         made = decision_column(args.decisions, data)
         reference = reference if made in reference else reference.assign(**{str(made): None})
-    explainer = build(reference, schema, args.engine, args.time_limit, decisions=made)
+    explainer = build(
+        reference, schema, args.engine, args.time_limit, decisions=made, plausible=_plausible(args.plausible)
+    )
+    if args.save_plausible and explainer.plausible:
+        explainer.plausible.save(args.save_plausible)
     if args.save_surrogate:
         import skops.io
 
@@ -102,6 +115,16 @@ def _lasting() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _plausible(word: str | None) -> float | Path | None:
+    """A share, which may be written as 0.95, 0,95 or 95%, or else the path of a saved region."""
+    if word is None:
+        return None
+    try:
+        return round(float(word.removesuffix("%").replace(",", ".")) / (100 if word.endswith("%") else 1), 12)
+    except ValueError:
+        return Path(word)
 
 
 def _bands(words: list[str]) -> dict[str, float | None]:

@@ -9,8 +9,8 @@ from xlogic.render.diagram import Diagram
 from xlogic.render.rdf import schema_graph, serialised
 from xlogic.schema import Schema
 
-INPUTS = "model", "data", "schema", "reference", "claims", "held_out", "template"
-OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate", "letter"
+INPUTS = "model", "plausible", "data", "schema", "reference", "claims", "held_out", "template"
+OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate", "save_plausible", "letter"
 
 
 def require_safe_outputs(args: Namespace) -> None:

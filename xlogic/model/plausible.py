@@ -21,7 +21,7 @@ UNIT = 2.0**-6  # Leaves are log odds. This is fine beside their spread, and kee
 
 
 class Relation(NamedTuple):
-    """The cells of one feature, or the pairs of cells of two, that real rows have."""
+    """The combinations of cells of one, two or three features that real rows have."""
 
     features: tuple[int, ...]
     allowed: Bools  # It has an axis for each feature.
@@ -33,10 +33,20 @@ class Relation(NamedTuple):
     @property
     def boxes(self) -> list[CellSets]:
         """The same as disjoint boxes."""
-        if len(self.features) == 1:
-            return [{self.features[0]: self.allowed}]
-        (first, second), (lines, kinds) = self.features, np.unique(self.allowed, axis=0, return_inverse=True)
-        return [{first: kinds == kind, second: line} for kind, line in enumerate(lines) if line.any()]
+        return _boxes(self.features, self.allowed)
+
+
+def keeping(relations: Sequence[Relation], places: Ints) -> Bools:
+    """Which rows keep all of some relations."""
+    return np.all([np.ones(len(places), bool), *(relation.holds(places) for relation in relations)], axis=0)
+
+
+def _boxes(features: Sequence[int], allowed: Bools) -> list[CellSets]:
+    """The cells of the first feature that allow the same of the others go together."""
+    if len(features) == 1:
+        return [{features[0]: allowed}] if allowed.any() else []
+    slices, kinds = np.unique(allowed, axis=0, return_inverse=True)
+    return [{features[0]: kinds == k} | box for k, rest in enumerate(slices) for box in _boxes(features[1:], rest)]
 
 
 class Node(NamedTuple):
@@ -105,8 +115,7 @@ class Region:
         """Which rows lie in the region. One with a level that neither the model nor the data knows does not."""
         places = self.grid.locate(rows) - self.grid.starts[:-1]
         is_new = (rows == NEW_LEVEL) & [feature.levels is not None for feature in self.features]
-        kept = (relation.holds(places) for relation in self.relations)
-        return np.all([self.scores(rows) >= self.floor, ~is_new.any(axis=1), *kept], axis=0)
+        return (self.scores(rows) >= self.floor) & ~is_new.any(axis=1) & keeping(self.relations, places)
 
     def including(self, row: Floats) -> "Region":
         """The region widened to hold a row: the floor sinks to its score, and any relation that it breaks is let go."""
@@ -115,20 +124,28 @@ class Region:
         places = self.grid.locate(row[None]) - self.grid.starts[:-1]
         kept = tuple(relation for relation in self.relations if relation.holds(places)[0])
         wider = replace(self, floor=min(self.floor, float(self.scores(row[None])[0])), relations=kept, is_widened=True)
-        vars(wider).update(trees=self.trees, leaves=self.leaves)  # These are slow to make, and do not change.
+        # These are slow to make, and so are handed on.
+        constraints = {"constraints": self.constraints} if len(kept) == len(self.relations) else {}
+        vars(wider).update(constraints, trees=self.trees, leaves=self.leaves)
         return wider
 
     @property
     def assumptions(self) -> tuple[str, ...]:
         """In plain words, what a proof over the region takes for granted."""
-        pairs = (relation.features for relation in self.relations if len(relation.features) > 1)
-        related = "; ".join(" and ".join(self.features[v].name for v in pair) for pair in pairs)
+        related = "; ".join(f"{{{', '.join(names)}}}" for names in self._related)
         return (
             f"every row is plausible: it lies in a region that was learnt from {self.rows:,} rows so as to hold "
             f"{100 * self.share:g}% of held-out real ones{', and widened to hold the explained row' * self.is_widened}",
-            *([f"these go together only as they do in the data: {related}"] if related else []),
+            *([f"these features keep the relations that they have in the data: {related}"] if related else []),
         )
 
+    @property
+    def _related(self) -> list[list[str]]:
+        """The sets of features that relations join, directly or through others."""
+        joined: list[set[int]] = []
+        for own in (set(relation.features) for relation in self.relations if len(relation.features) > 1):
+            joined = [*(some for some in joined if not some & own), own.union(*(some for some in joined if some & own))]
+        return [[self.features[v].name for v in some] for some in sorted(map(sorted, joined))]
+
     def to_dict(self) -> dict[str, object]:
-        related = [[self.features[v].name for v in one.features] for one in self.relations if len(one.features) > 1]
-        return {"share": self.share, "rows": self.rows, "widened": self.is_widened, "related": related}
+        return {"share": self.share, "rows": self.rows, "widened": self.is_widened, "related": self._related}

@@ -47,7 +47,7 @@ def _verdict(verdict: Judgement) -> list[str]:
         outcome = f"Undecided ({outcome.lower()} only)"
     headline = f"{outcome}: the claim that {claim(verdict)}."  # A refuted claim must not read as a finding.
     rows = _counterexample(verdict) if isinstance(verdict, Property) and verdict.points else []
-    return [headline, *(f"  {line}" for line in rows + _details(verdict))]
+    return [headline, *(f"  {line}" for line in rows + _details(verdict) + present(verdict.origin))]
 
 
 def _counterexample(verdict: Property) -> list[str]:
@@ -127,6 +127,7 @@ def _fairness(verdict: results.Fairness) -> list[str]:
     count = f"{'' if verdict.all_affected else 'at least '}{len(affected):,}"
     return present(
         verdict.holds and "That shows no direct dependence. It does not exclude proxies.",
+        verdict.holds and verdict.domain.region and "It says nothing of changes that lead to an implausible row.",
         verdict.holds is False and f"Rows of the data affected: {count}{f' ({rows})' if rows else ''}.",
         verdict.vacuous and NO_PAIRS,
         *(f"A constraint blocks some such changes: {label}" for label in verdict.blocked_by),

@@ -7,6 +7,7 @@ from xlogic.results.counted import CountedReason, PrincipalReasons
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.explanation import Explanation
 from xlogic.results.notice import Notice
+from xlogic.results.origin import Origin
 from xlogic.results.properties import Fairness, Implication, Monotonicity
 from xlogic.results.reasons import Abductive, Contrastive, Enumeration, Listing, Membership
 from xlogic.results.robustness import Robustness

@@ -18,7 +18,7 @@ class Property(Judgement):
     predictions: tuple[Any, ...]
     vacuous: bool
 
-    leading = ("claim", "holds", "counterexample", "predictions")
+    leading = ("claim", "holds", "counterexample", "origin", "predictions")
 
 
 class Implication(Property):

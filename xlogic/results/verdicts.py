@@ -10,6 +10,7 @@ from xlogic.arrays import Floats
 from xlogic.results.base import Answer, Result
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.obligations import Obligations, Witness
+from xlogic.results.origin import Origin
 from xlogic.results.reasons import Abductive
 from xlogic.results.scores import Responsibility
 
@@ -51,11 +52,13 @@ class Judgement(Answer):
 
     Attributes:
         holds: True, False, or None if it is undecided.
+        origin: The `Origin` of the counterexample, which says whether it is real or plausible. None if there is none.
     """
 
     holds: bool | None
     basis: Obligations  # The verdict rests on these.
     points: tuple[Floats, ...]  # These are the rows of the counterexample.
+    origin: Origin | None
 
     @property
     def counterexample(self) -> pd.DataFrame | None:
@@ -99,7 +102,7 @@ class Sufficiency(Verdict):
     repair: Abductive | None
     on_data: Tally
 
-    reported = ("features", "sufficient", "minimal", "counterexample", "add", "redundant", "on_data")
+    reported = ("features", "sufficient", "minimal", "counterexample", "origin", "add", "redundant", "on_data")
 
     @property
     def add(self) -> tuple[str, ...]:
@@ -137,7 +140,7 @@ class Recourse(Verdict):
     cost: float | None
     repair: Counterfactual | None
 
-    reported = ("changes", "flips", "feasible", "violations", "nearest", "cost", "counterexample", "repair")
+    reported = ("changes", "flips", "feasible", "violations", "nearest", "cost", "counterexample", "origin", "repair")
 
     @property
     def feasible(self) -> bool:
@@ -160,7 +163,7 @@ class Irrelevance(Verdict):
     feature: str
     explanation: Abductive | None = None
 
-    reported = ("feature", "explanation", "counterexample")
+    reported = ("feature", "explanation", "counterexample", "origin")
 
 
 class Score(Verdict):
@@ -176,7 +179,7 @@ class Score(Verdict):
     claimed: float
     responsibility: Responsibility
 
-    reported = ("feature", "claimed", "score", "upper", "counterexample")
+    reported = ("feature", "claimed", "score", "upper", "counterexample", "origin")
 
     @property
     def score(self) -> float:
@@ -204,4 +207,4 @@ class DecisionFairness(Verdict):
     explanation: Abductive | None
     stand_ins: Mapping[str, tuple[str, ...]]
 
-    reported = ("protected", "uses", "counterexample", "explanation", "stand_ins")
+    reported = ("protected", "uses", "counterexample", "origin", "explanation", "stand_ins")

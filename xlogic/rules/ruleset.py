@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Array
+from xlogic.errors import QueryError
 from xlogic.presentation import by_entity, lines, present
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.render.values import shown
@@ -101,6 +102,11 @@ class RuleSet(Answer):
 
     def to_dmn(self, path: str | PathLike[str] | None = None) -> str:
         """The rules as DMN 1.3, which is also saved if a `path` is given."""
+        if self.model.domain.region:
+            raise QueryError(
+                "these rules are proved only for plausible rows, and DMN cannot say which rows those are; "
+                "to export rules, build them without a plausible region"
+            )
         text = Export(self.subject, self.model).document(self.rules, map(_share, self), " ".join(_totals(self)))
         if path is not None:
             save(path, text.encode())

@@ -13,6 +13,7 @@ from xlogic.arguments import require_count
 from xlogic.arrays import Bools
 from xlogic.binding.decisions import Decisions, without_decisions
 from xlogic.binding.layout import as_table
+from xlogic.binding.plausible.saved import PlausibleRegion
 from xlogic.clock import Deadline
 from xlogic.core import NO_ROW, Core, T
 from xlogic.errors import Disagreement, QueryError
@@ -61,6 +62,7 @@ class Surrogate(Explainer):
         samples: int = 1000,
         confidence: float = 0.95,
         decisions: Any = None,
+        plausible: float | PlausibleRegion | str | PathLike[str] | None = None,
     ) -> None:
         require_count("samples", samples, 1)
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
@@ -68,14 +70,16 @@ class Surrogate(Explainer):
         opaque, known = Opaque(model, threshold, bands), as_schema(schema)
         table = opaque.table_of(without_decisions(data, decisions))
         fit = fitted(opaque, table, known, kind)
-        self.__setstate__((opaque, fit, int(samples), float(confidence), None, table, known, engine, time_limit))
+        self.__setstate__(
+            (opaque, fit, int(samples), float(confidence), None, plausible, table, known, engine, time_limit)
+        )
         if decisions is not None:
             self.core.decisions = Decisions(decisions, data, self.core.binding)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._fit: Fit
-        self._opaque, self._fit, self.samples, self.confidence, decisions, *others = state
-        super().__init__(self._fit.model, *others, decisions=decisions)
+        self._opaque, self._fit, self.samples, self.confidence, decisions, plausible, *others = state
+        super().__init__(self._fit.model, *others, decisions=decisions, plausible=plausible)
         self.opaque, self.fidelity, self.held_out = self._opaque.model, self._fit.stand_in.fidelity, self._fit.held_out
 
     def _new_core(self, *arguments: Any) -> Core:
@@ -83,7 +87,7 @@ class Surrogate(Explainer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the same surrogate, and is not fitted again."""
-        own = self._opaque, self._fit, self.samples, self.confidence, self.core.decisions
+        own = self._opaque, self._fit, self.samples, self.confidence, self.core.decisions, self.plausible
         return object.__new__, (type(self),), (*own, self.data, self.schema, self.engine, self.time_limit)
 
     def agrees(self, rows: Any) -> Bools:

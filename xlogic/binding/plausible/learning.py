@@ -1,25 +1,26 @@
 """Learning a plausible region: a small boosted ensemble that tells real rows from rows with some columns redrawn.
 
 A solver looks for the cheapest row that passes, and so finds an ensemble's weak spots. The ensemble is therefore
-learnt again against the fakes that the last one let through. Part of the data is held out, and only sets the floor.
-All the work is on *places*: each value is the number of its cell within its feature.
+learnt again, also against rows that wander about inside the last one's region. Part of the data is held out, and only
+sets the floor. All the work is on *places*: each value is the number of its cell within its feature.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from math import ceil
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from xlogic.arrays import Floats, Ints
-from xlogic.binding.plausible.relations import admitting, extent_of, grid_for, lines_in, needed, pairs_in
-from xlogic.clock import Deadline
+from xlogic.arrays import Bools, Floats, Ints
+from xlogic.binding.plausible.laws import laws_in
+from xlogic.binding.plausible.relations import admitting, extent_of, grid_for, pairs_in
+from xlogic.clock import Deadline, OutOfTime
 from xlogic.errors import DataError, QueryError, TooLittleData
 from xlogic.model.features import Feature
 from xlogic.model.grid import Grid
-from xlogic.model.plausible import UNIT, Node, Region, Relation, trees_of
-from xlogic.model.trees import LEAF
+from xlogic.model.plausible import UNIT, Node, Region, Relation, keeping, trees_of
+from xlogic.model.trees import LEAF, Trees
 
 DEFAULT_SHARE = 0.95
 SEED = 0
@@ -29,10 +30,12 @@ MOST_ROWS = 12_000  # A larger sample hardly improves so small an ensemble. Rang
 MOST_FEATURES = 200  # Relations are sought among all pairs.
 FAKES = 12_000  # Of each kind, in each round. Small data is repeated, so that the trees see many fakes of each row.
 TREES, LEAVES, RATE = 60, 16, 0.3  # Each query solves these trees beside the model's, so they are few and small.
-ROUNDS = 2  # Of learning again. A third no longer made counterfactuals look more real.
-CANDIDATES = 4  # For each fake that a round keeps, so many are drawn.
+ROUNDS = 2  # Of learning again. Each takes a third of the time, and a query that needs the region waits for it.
+MOST_EDITS = 2  # Most counterfactuals change a few features, and a walk adds more.
+STRIDES = 6  # Longer walks end so far from the data that the trees learn little about its edge.
 MOST_CODES = 255  # scikit-learn's limit on the levels of a category. The rarest share the last code.
-
+# A step cannot be stopped, so it is begun only if it should end in time. These are about twice what one takes.
+STEP_SECONDS, SECONDS_A_FEATURE = 0.4, 0.03
 Steps = Generator[None, None, Region]
 
 
@@ -57,7 +60,8 @@ class Learner:
         """Raises a DataError if the data does not suit, and OutOfTime."""
         self._require_suitable()
         while self._region is None:
-            deadline.check()
+            if deadline.remaining < STEP_SECONDS + SECONDS_A_FEATURE * len(self.features):
+                raise OutOfTime
             steps, self._steps = self._steps or _steps(self.features, self.rows, self.share), None
             try:
                 next(steps)
@@ -81,27 +85,27 @@ class Learner:
 
 
 def _steps(features: tuple[Feature, ...], rows: Floats, share: float) -> Steps:
-    """It pauses after each step, none of which takes much over half a second."""
+    """It pauses after each step."""
     random = np.random.default_rng(SEED)
     order = random.permutation(len(rows))
     held, taught = order[: len(rows) // HELD_OUT], order[len(rows) // HELD_OUT :][:MOST_ROWS]
-    lines = lines_in(features, rows[taught])
-    grid = grid_for(features, rows[taught], rows, lines)
+    laws = laws_in(features, rows[taught])
+    grid = grid_for(features, rows[taught], rows, laws)
     places = grid.locate(rows) - grid.starts[:-1]
-    forger = _Forger(places[taught], random)
+    real, forger = places[taught], _Forger(places[taught], random)
     yield
-    exact = [extent_of(v, feature, grid, places[taught]) for v, feature in enumerate(features)]
-    exact += [line.relation(grid) for line in lines]
-    exact += needed(list(pairs_in(grid, places[taught])), forger.edited(FAKES))
+    exact = [extent_of(v, feature, grid, real) for v, feature in enumerate(features)]
+    exact += [*(law.relation(grid) for law in laws), *pairs_in(grid, real)]
     exact = _within_allowance([one for one in exact if not one.allowed.all()], places[held], (1 - share) / 2)
-    fakes = _keeping(exact, np.vstack([forger.redrawn(FAKES), forger.edited(FAKES)]))
+    fakes = np.vstack([forger.redrawn(forger.sample()), forger.edited(forger.sample())])
+    fakes = fakes[keeping(exact, fakes)]
     for done in range(ROUNDS + 1):
         yield
-        nodes = _fitted(features, grid, places[taught], fakes)
+        trees = trees_of(nodes := _fitted(features, grid, real, fakes), grid)
         if done < ROUNDS:
-            fakes = np.vstack([fakes, _hardest(nodes, grid, _keeping(exact, forger.edited(CANDIDATES * FAKES)))])
+            fakes = np.vstack([fakes, forger.wandered(_test_of(trees, grid, exact, real, share))])
     # A new real row ranks among the held-out ones at random, so it reaches this floor with at least the wanted chance.
-    scores = np.sort(_scores(nodes, grid, _keeping(exact, places[held])))[::-1]
+    scores = np.sort(_scores(trees, grid, places[held][keeping(exact, places[held])]))[::-1]
     floor = scores[min(ceil(round(share * (len(held) + 1), 6)), len(scores)) - 1]
     relations = tuple(admitting(relation, places) for relation in exact)
     return Region(features, grid, nodes, float(floor), relations, share, len(rows))
@@ -113,29 +117,38 @@ class _Forger:
     def __init__(self, real: Ints, random: np.random.Generator) -> None:
         self.real, self.random = real, random
         self.occurring = [np.unique(column) for column in real.T]
-        self.varies = np.array([len(cells) > 1 for cells in self.occurring])
 
-    def redrawn(self, count: int) -> Ints:
-        """Rows in which any number of columns come from other rows."""
-        rows, width = self._some(count), self.real.shape[1]
-        others = self.real[self.random.integers(len(self.real), size=rows.shape), np.arange(width)]
-        return self._mixed(rows, others, self.random.integers(1, max(self.varies.sum() // 2, 1) + 1, count))
+    def sample(self) -> Ints:
+        return self.real[self.random.integers(len(self.real), size=FAKES)]
 
-    def edited(self, count: int) -> Ints:
-        """Rows changed as a solver changes them: in up to three columns, to any cell, however rare."""
-        others = np.stack([self.random.choice(cells, count) for cells in self.occurring], axis=1)
-        return self._mixed(self._some(count), others, self.random.integers(1, 4, count))
+    def redrawn(self, rows: Ints) -> Ints:
+        """Up to half of each row's values come from other rows."""
+        others = self.real[self.random.integers(len(self.real), size=rows.shape), np.arange(rows.shape[1])]
+        return self._mixed(rows, others, sum(len(cells) > 1 for cells in self.occurring) // 2)
 
-    def _some(self, count: int) -> Ints:
-        return self.real[self.random.integers(len(self.real), size=count)]
+    def edited(self, rows: Ints) -> Ints:
+        """A few values are changed as a solver changes them: to any cell, however rare."""
+        others = np.stack([self.random.choice(cells, len(rows)) for cells in self.occurring], axis=1)
+        return self._mixed(rows, others, MOST_EDITS)
 
-    def _mixed(self, rows: Ints, others: Ints, counts: Ints) -> Ints:
-        turns = np.where(rows != others, self.random.random(rows.shape), 2).argsort(axis=1).argsort(axis=1)
-        return np.where(turns < counts[:, None], others, rows)
+    def wandered(self, passes: Callable[[Ints], Bools]) -> Ints:
+        """The ends of random walks that never leave the rows which pass. They reach the parts that no real row does."""
+        start = rows = self.sample()
+        for _ in range(STRIDES):
+            rows = np.where(passes(edited := self.edited(rows))[:, None], edited, rows)
+        return rows[(rows != start).any(axis=1)]
+
+    def _mixed(self, rows: Ints, others: Ints, most: int) -> Ints:
+        """Each row with from one to `most` of the other row's values that differ from its own."""
+        turns = np.where(rows != others, self.random.random(rows.shape), 2)
+        counts = self.random.integers(min(max(most, 1), rows.shape[1]), size=(len(rows), 1))
+        return np.where(turns <= np.take_along_axis(np.sort(turns), counts, axis=1), others, rows)
 
 
-def _keeping(relations: Sequence[Relation], places: Ints) -> Ints:
-    return places[np.all([np.ones(len(places), bool), *(relation.holds(places) for relation in relations)], axis=0)]
+def _test_of(trees: Trees, grid: Grid, exact: list[Relation], real: Ints, share: float) -> Callable[[Ints], Bools]:
+    """Which rows lie in the region so far. It is only a draft, so its floor is set on the rows it was taught."""
+    floor = np.quantile(_scores(trees, grid, real), 1 - share)
+    return lambda places: keeping(exact, places) & (_scores(trees, grid, places) >= floor)
 
 
 def _within_allowance(relations: list[Relation], held: Ints, allowance: float) -> list[Relation]:
@@ -147,13 +160,8 @@ def _within_allowance(relations: list[Relation], held: Ints, allowance: float) -
     return [relation for relation, kept in zip(relations, is_kept, strict=True) if kept]
 
 
-def _scores(nodes: Sequence[Sequence[Node]], grid: Grid, places: Ints) -> Floats:
-    return trees_of(nodes, grid).scores(places + grid.starts[:-1], np.zeros(1))[:, 0]
-
-
-def _hardest(nodes: Sequence[Sequence[Node]], grid: Grid, candidates: Ints) -> Ints:
-    """The fakes that look most real."""
-    return candidates[np.argsort(-_scores(nodes, grid, candidates), kind="stable")[: len(candidates) // CANDIDATES]]
+def _scores(trees: Trees, grid: Grid, places: Ints) -> Floats:
+    return trees.scores(places + grid.starts[:-1], np.zeros(1))[:, 0]
 
 
 def _fitted(features: Sequence[Feature], grid: Grid, real: Ints, fakes: Ints) -> tuple[tuple[Node, ...], ...]:

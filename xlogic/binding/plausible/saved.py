@@ -78,7 +78,7 @@ def saved_form(region: Region) -> PlausibleRegion:
         return [one.units] if one.feature == LEAF else [read.index(one.feature), _ranges(one.goes_right), *one.children]
 
     def relation(one: Relation) -> Json:
-        lines = np.atleast_2d(one.allowed)
+        lines = one.allowed.reshape(-1, one.allowed.shape[-1])
         return {"features": list(map(read.index, one.features)), "allowed": list(map(_ranges, lines))}
 
     return PlausibleRegion(
@@ -110,18 +110,24 @@ def region_over(features: Sequence[Feature], saved: PlausibleRegion) -> Region:
     grid = grid_of(features, [cuts.get(v, np.zeros(0)) for v in range(len(features))])
 
     def cells(f: int, ranges: Json) -> Bools:
-        given = np.zeros(_size(axes[f]) + 1, bool)  # The last stands for the levels that the region lacks.
+        given = np.zeros(_size(axes[f]), bool)
         for first, end in ranges:
             given[first:end] = True
-        return given[sources[f]]
+        return given
+
+    def matched(tied: list[int], table: Bools) -> Bools:
+        """A table over the model's cells. The padding stands for the levels that the region lacks."""
+        return np.pad(table, (0, 1))[np.ix_(*(sources[f] for f in tied))]
 
     def node(given: Json) -> Node:
-        return Node(units=given[0]) if len(given) == 1 else Node(own[given[0]], cells(*given[:2]), tuple(given[2:]))
+        if len(given) == 1:
+            return Node(units=given[0])
+        return Node(own[given[0]], matched(given[:1], cells(*given[:2])), tuple(given[2:]))
 
     def relation(given: Json) -> Relation:
-        *first, last = given["features"]
-        lines = np.array([cells(last, line) for line in [*given["allowed"], []]])
-        return Relation(tuple(own[f] for f in given["features"]), lines[sources[first[0]] if first else 0])
+        tied = given["features"]
+        table = np.reshape([cells(tied[-1], line) for line in given["allowed"]], [_size(axes[f]) for f in tied])
+        return Relation(tuple(own[f] for f in tied), matched(tied, table))
 
     known = (Relation((v,), source >= 0) for v, source in zip(own, sources, strict=True) if source.min() < 0)
     relations = (*map(relation, document["relations"]), *known)
@@ -165,7 +171,7 @@ def _is_whole(value: Json, low: float, high: float) -> bool:
 
 def _validate(document: Json) -> None:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise DataError("it is not a plausible region; write one with explainer.plausible.save or `xlogic plausible`")
+        raise DataError("it is not a plausible region; write one with explainer.plausible.save or --save-plausible")
     if document["version"] != VERSION:
         raise DataError(f"it is not a plausible region of version {VERSION}; a newer xlogic may read it")
     _require(type(document["share"]) is float and 0 < document["share"] < 1, "its share is not between 0 and 1")
@@ -211,7 +217,7 @@ def _validate_relation(relation: Json, sizes: list[int]) -> int:
     """Returns the number of its cells."""
     features, lines = relation["features"], relation["allowed"]
     exist = all(_is_whole(f, 0, len(sizes) - 1) for f in features)
-    _require(exist and len(set(features)) == len(features) in (1, 2), "a relation is not of one feature or two")
+    _require(exist and len(set(features)) == len(features) in (1, 2, 3), "a relation is not of one to three features")
     _require(len(lines) == prod(sizes[f] for f in features[:-1]), "a relation has the wrong number of lines")
     _require(any(lines), "a relation allows no row")
     for line in lines:
