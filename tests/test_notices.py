@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from small_models import world
 
 import xlogic
@@ -91,6 +91,16 @@ def test_advice_is_the_cheapest_that_goes_the_right_way(kind):
 def test_nobody_is_told_to_earn_less():
     row = next(row for _, row in loans()[2].iterrows() if explainer_of().counterfactual(row).row.income[0] < row.income)
     assert all(piece.row.income[0] >= row.income for piece in explainer_of().notice(row, **PLAIN).advice)
+
+
+def test_a_quirk_that_the_data_contradicts_is_no_advice_but_a_consistent_model_is():
+    """Those with a loan or a fine are mostly poor. A loan always helps, but a fine helps only the rich."""
+    every = pd.DataFrame(product([0, 1, 2], [0, 1], [0, 1]), columns=["wealth", "loan", "fine"])
+    score = 4 * every.wealth + every.loan + every.fine * np.where(every.wealth > 0, 1, -1)
+    data = every.loc[every.index.repeat(np.where((every.loan + every.fine > 0) & (every.wealth > 0), 10, 40))]
+    explainer = xlogic.Explainer(DecisionTreeRegressor().fit(every, score), data, threshold=4.5)
+    notice = explainer.notice({"wealth": 1, "loan": 0, "fine": 0}, 0, immutable=["wealth"], **PLAIN)
+    assert [list(piece.changes) for piece in notice.advice] == [["loan"]] and "Loan: yes instead of no" in notice.text
 
 
 def test_default_advice_is_round_plausible_and_safe():

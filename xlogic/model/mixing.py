@@ -63,6 +63,11 @@ def mixed_leads(model: Classifier, label: int, rows: Floats, mixing: Mixing) -> 
     return _leads(model.rule, scores, label), margins
 
 
+def leads_of(model: Classifier, label: int, rows: Floats) -> Floats:
+    """The same lead for each of some rows as they are."""
+    return _leads(model.rule, model.scores(rows, model.grid.locate(rows))[0].T, label)
+
+
 def _leads(rule: DecisionRule, scores: Floats, label: int) -> Floats:
     if isinstance(rule, FirstMaximum):
         return scores[label] - np.delete(scores, label, axis=0).max(axis=0, initial=-np.inf)

@@ -9,7 +9,6 @@ from xlogic.render.values import assumed, joined, printable, shown
 from xlogic.results.base import Answer
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.notice import Notice
-from xlogic.results.subject import Subject
 
 UNRESTRICTED = "Nothing is marked as immutable or protected, so advice may name what nobody can change."
 
@@ -24,7 +23,7 @@ def contents(notice: Notice) -> dict[str, Any]:
         "decision": _class_in_words(notice, notice.prediction),
         "target": _class_in_words(notice, notice.target),
         "reasons": [_reason(notice, group) for group in notice.reasons.features],
-        "advice": [{"changes": _changes(one)} for one in notice.advice],
+        "advice": [{"changes": _changes(notice, one)} for one in notice.advice],
         "advice_sought": bool(notice.searches),
         "no_advice_exists": _has_none(notice),
         "max_changes": notice.max_changes,
@@ -45,9 +44,10 @@ def _class_in_words(notice: Notice, label: Any) -> str | None:
     return one_line(shown(label))
 
 
-def _value(subject: Subject, name: str, value: Any, *, exactly: bool = False) -> str:
-    is_number = subject.layout.features[subject.layout.index[name]].levels is None
-    return value_of(value, subject.mapping.attribute(name), is_number, exactly=exactly)
+def _value(notice: Notice, name: str, value: Any, *, exactly: bool = False) -> str:
+    layout, attribute = notice.subject.layout, notice.subject.mapping.attribute(name)
+    value = bool(value) if name in notice.flags and value in (0, 1) and not attribute.unit else value
+    return value_of(value, attribute, layout.features[layout.index[name]].levels is None, exactly=exactly)
 
 
 def _reason(notice: Notice, group: str) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def _reason(notice: Notice, group: str) -> dict[str, Any]:
             {
                 "name": one_line(name),
                 "label": label_of(name, mapping.attribute(name)),
-                "value": _value(subject, name, subject.value(subject.layout.index[name])),
+                "value": _value(notice, name, subject.value(subject.layout.index[name])),
                 "comparison": notice.comparisons.get(name),
             }
             for name in members
@@ -73,14 +73,14 @@ def _reason(notice: Notice, group: str) -> dict[str, Any]:
     }
 
 
-def _changes(advice: Counterfactual) -> list[dict[str, str]]:
-    subject = advice.subject
+def _changes(notice: Notice, advice: Counterfactual) -> list[dict[str, str]]:
+    subject = notice.subject
     return [
         {
             "name": one_line(name),
             "label": label_of(name, subject.mapping.attribute(name)),
-            "old": _value(subject, name, old),
-            "new": _value(subject, name, new, exactly=True),
+            "old": _value(notice, name, old),
+            "new": _value(notice, name, new, exactly=True),
         }
         for name, (old, new) in advice.changes.items()
     ]

@@ -1,8 +1,8 @@
 """The new values that advice may propose: round numbers and common levels that the data says are for the better.
 
 The *effect* of a value is the mean lead of the wanted class over rows of the data that are all given that value, as
-in partial dependence. A new value must have a greater effect than the row's own. A number must also move the way in
-which its effect rises over the whole data, so that a bump in the model is never a ground for advice to earn less.
+in partial dependence. A new value must have a greater effect than the row's own. A number must also follow its
+*trend*, the way in which it helps over the whole data, so that a bump in the model cannot lead to advice to earn less.
 """
 
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
-from xlogic.model.mixing import KEPT, Mixing, blocks, mixed_leads
+from xlogic.model.mixing import KEPT, Mixing, blocks, leads_of, mixed_leads
 from xlogic.model.space import on_lattice
 from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import fitting
@@ -26,6 +26,7 @@ FEW_VALUES = 12  # A number with no more values than this, such as a loan's term
 STEPS = 20  # A round step is about this part of the span of a number's values, as 5 is of 100.
 QUANTILES = np.linspace(0, 1, 2 * STEPS + 1)  # These are close enough together to fall in every step of that span.
 MOST_EFFECTS = 50_000  # Each explained row adds its own values, so only the most recent are kept.
+CONSISTENT = 0.8  # Of all that a number moves the scores, a consistent model sends this share the same way.
 NEGLIGIBLE = 1e-9  # Effects that differ by less than this differ by rounding alone.
 
 
@@ -38,18 +39,38 @@ def better_values(
     only_common: bool,
 ) -> dict[int, Floats]:
     """For each feature that may change, given with its limits, the values that advice may give it."""
-    usual = {v: _candidates(context, v) for v in limits}
-    kept = {v: some[_is_common(context, wanted, v, some)] for v, some in usual.items()} if only_common else usual
-    offered = {v: _offered(context, v, kept[v], own) for v, own in limits.items()}
-    asked = {v: np.concatenate([context.row[v : v + 1], usual[v], offered[v]]) for v in limits}
-    better = {}
-    for v, effects in _effects(context, wanted, asked, deadline).items():
-        own, of_usual, of_offered = np.split(effects, [1, 1 + len(usual[v])])
-        helps = of_offered > own + NEGLIGIBLE
+    offered = {v: _offered(context, v, _usual(context, wanted, v, only_common), own) for v, own in limits.items()}
+    for v, values in offered.items():
         if context.space.ordered[v] and not np.isnan(context.row[v]):
-            helps &= np.sign(offered[v] - context.row[v]) == _trend(context, v, usual[v], of_usual)
-        better[v] = offered[v][helps]
-    return better
+            deadline.check()
+            offered[v] = values[(values - context.row[v]) * trend(context, wanted, v) > 0]
+    effects = _effects(context, wanted, {v: np.append(context.row[v], some) for v, some in offered.items()}, deadline)
+    return {v: values[effects[v][1:] > effects[v][0] + NEGLIGIBLE] for v, values in offered.items()}
+
+
+def trend(context: QueryContext, wanted: int, v: int) -> int:
+    """1 if more of a number helps the wanted class on average, -1 if less does, and 0 if that is unclear.
+
+    Each row of the sample gets another's value. A model also fits noise, so if the rows that have more of the number
+    fare the opposite way, the model must be consistent. Otherwise people would be advised to offend once more.
+    """
+    memo = context.reference.memo
+    if (trend, wanted, v) not in memo:
+        rows = (sample := _sample(context))[~np.isnan(sample[:, v])]
+        moved = rows.copy()
+        moved[:, v] = np.random.default_rng(0).permutation(rows[:, v])
+        before, after = (leads_of(context.model.coarse, wanted, some) for some in (rows, moved))
+        gains = (after - before) * np.sign(moved[:, v] - rows[:, v])
+        ranks = sum(np.searchsorted(np.sort(rows[:, v]), rows[:, v], side) for side in ("left", "right")) - len(rows)
+        way = int(np.sign(gains.sum())) if abs(gains.sum()) > NEGLIGIBLE * len(rows) else 0
+        is_consistent = np.maximum(way * gains, 0).sum() >= CONSISTENT * abs(gains).sum()
+        memo[trend, wanted, v] = way if is_consistent or way * (ranks @ before) > 0 else 0
+    return int(memo[trend, wanted, v])
+
+
+def _usual(context: QueryContext, wanted: int, v: int, only_common: bool) -> Floats:
+    values = _candidates(context, v)
+    return values[_is_common(context, wanted, v, values)] if only_common else values
 
 
 def _candidates(context: QueryContext, v: int) -> Floats:
@@ -135,15 +156,6 @@ def _offered(context: QueryContext, v: int, usual: Floats, limits: Mapping[str, 
     counts = (usual - own) / step
     values = on_lattice(np.unique([np.floor(counts), np.ceil(counts)]), np.array(step), np.array(own))
     return np.array([feature.encode(value) for value in values.tolist()])
-
-
-def _trend(context: QueryContext, v: int, values: Floats, effects: Floats) -> float:
-    """1 if a number's effect rises with its rank among the data's values, -1 if it falls, and otherwise 0."""
-    seen = context.reference.sorted_column(v)
-    if len(values) < 2:
-        return 0.0
-    rise = np.interp(np.clip(seen, values[0], values[-1]), values, effects) @ np.linspace(-1, 1, len(seen)) / len(seen)
-    return float(np.sign(rise)) if abs(rise) > NEGLIGIBLE else 0.0
 
 
 def _effects(context: QueryContext, wanted: int, asked: Mapping[int, Floats], deadline: Deadline) -> dict[int, Floats]:

@@ -10,7 +10,7 @@ import numpy as np
 from xlogic.arguments import require_count
 from xlogic.clock import NEVER, Deadline, OutOfTime
 from xlogic.errors import QueryError, TooLittleData, suggestion
-from xlogic.queries.advice import better_values
+from xlogic.queries.advice import better_values, trend
 from xlogic.queries.context import QueryContext, listed
 from xlogic.queries.counted_reasons import principal_reasons
 from xlogic.queries.counterfactual import Request, counterfactuals
@@ -113,6 +113,8 @@ def notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) ->
         with suppress(OutOfTime):
             found = _advice(context, deadline, request, asked, set(range(len(context.row))) - held.keys())
     subject, engine, proved = context.answered(reasons.proved and all(one.proved for one in found))
+    stated = subject.members(reasons.features)
+    flags = _flags(context, {*stated, *(name for one in found for name in one.changes)})
     return Notice(
         subject,
         found[-1].engine if found else engine,
@@ -121,24 +123,38 @@ def notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) ->
         found,
         target,
         declined=bool(declined),
-        protected=tuple(name for name in subject.members(reasons.features) if name in protected),
+        protected=tuple(name for name in stated if name in protected),
         max_changes=request.max_changes,
-        comparisons=_comparisons(context, subject.members(reasons.features)),
+        flags=flags,
+        comparisons=_comparisons(context, set(stated) - flags, context.labels.index(target)),
         is_binary=len(context.labels) == 2,
         is_unrestricted=not held,
     )
 
 
-def _comparisons(context: QueryContext, names: Sequence[str]) -> dict[str, str]:
-    """How each number among some features stands to those of the data's rows of other classes, if that is clear."""
+def _flags(context: QueryContext, names: Iterable[str]) -> frozenset[str]:
+    """Those of some features that are only ever 0 or 1, and so mean no and yes."""
+
+    def values(v: int) -> Sequence[Any]:
+        seen = np.unique(context.reference.sorted_column(v))[:3]
+        return context.layout.features[v].levels or seen.tolist()
+
+    return frozenset(name for name in names if set(values(context.layout.index[name])) == {0, 1})
+
+
+def _comparisons(context: QueryContext, names: Iterable[str], wanted: int) -> dict[str, str]:
+    """How each number among some features stands to those of the data's rows of other classes.
+
+    A reader takes "higher" to mean too high, so it is said only of a number whose trend agrees.
+    """
     numbers = [name for name in names if context.space.ordered[context.layout.index[name]]]
     others = rows_to_mix(context, NEVER) if numbers else np.zeros((0, 0))  # The reasons have found them already.
     found = {}
     for name in numbers:
-        own, theirs = context.row[v := context.layout.index[name]], others[:, v]
-        (rarer, _), (share, side) = sorted([((own < theirs).mean(), "lower"), ((own > theirs).mean(), "higher")])
-        if share > min(0.5, 2 * rarer):  # Without a majority, one side must still far outweigh the other.
-            found[name] = f"{side} than for {'most' if share > 0.5 else 'some'}"
+        way = trend(context, wanted, v := context.layout.index[name])
+        ahead = way * (others[:, v] - context.row[v])
+        if (share := (ahead > 0).mean()) > min(0.5, 2 * (ahead < 0).mean()):  # It is a majority, or by far the more.
+            found[name] = f"{'lower' if way > 0 else 'higher'} than for {'most' if share > 0.5 else 'some'}"
     return found
 
 

@@ -31,6 +31,7 @@ class Notice(Result):
     declined: bool = field(kw_only=True)
     protected: tuple[str, ...] = field(kw_only=True)
     max_changes: int | None = field(kw_only=True)
+    flags: frozenset[str] = field(kw_only=True)  # The features whose 0 and 1 mean no and yes.
     comparisons: Mapping[str, str] = field(kw_only=True)  # By number, such as "lower than for most".
     is_binary: bool = field(kw_only=True)
     is_unrestricted: bool = field(kw_only=True)  # Whether nothing at all is immutable or protected.
