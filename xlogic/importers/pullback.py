@@ -13,7 +13,7 @@ from xlogic.importers.joint import JointNodes, trees_of
 from xlogic.importers.mixes import AffineMix, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.piecewise_linear import knots, piecewise_linear
-from xlogic.importers.spec import ModelSpec, Weights
+from xlogic.importers.spec import Members, ModelSpec, Weights
 from xlogic.importers.tree_terms import TreesAndWeights
 from xlogic.model.classifier import Classifier, Linear, quantum_of
 from xlogic.model.features import Feature
@@ -28,6 +28,7 @@ def pull_back(spec: ModelSpec, columns: Columns, guards: list[Column], features:
     if isinstance(spec.body, Weights):
         require_sound(spec.body.matrix.shape[1] == len(columns), "its weights and its columns differ in number")
         return _linear(spec, spec.body, columns, guards, features)
+    assert not isinstance(spec.body, Members)  # Those are pulled back one by one.
     cells, trees = _on_cells(spec, spec.body, columns, guards, features)
     return Classifier(cells.grid, cells.accepted, spec.start, trees, None, spec.rule, spec.repeatable)
 

@@ -52,7 +52,11 @@ class Polyline(NamedTuple):
     xs: Floats
     ys: Floats
     error: float = 0.0
-    slope = 1.0  # Only its sign is read.
+
+    @property
+    def slope(self) -> float:
+        """Only its sign is read."""
+        return 1.0
 
     def of(self, x: Floats) -> Floats:
         return np.interp(x, self.xs, self.ys)

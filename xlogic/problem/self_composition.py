@@ -128,8 +128,8 @@ def _difference_cut(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: 
 def _counting_cut(trees: Ints, helpful_leaves: Bools, helpful_cells: Bools) -> Sum:
     """epsilon * (H - 1)."""
     epsilon = CURVED_EPSILON
-    cut = Sum(-epsilon, trees, epsilon * helpful_leaves, epsilon / 4, strictness_epsilon=epsilon)
-    return replace(cut, offsets=epsilon * helpful_cells) if helpful_cells.any() else cut
+    cut = Sum(-epsilon, trees, np.where(helpful_leaves, epsilon, 0.0), epsilon / 4, strictness_epsilon=epsilon)
+    return replace(cut, offsets=np.where(helpful_cells, epsilon, 0.0)) if helpful_cells.any() else cut
 
 
 def linear_cuts(disjunct: tuple[Sum, ...]) -> Iterator[Sum]:

@@ -23,9 +23,9 @@ from xlogic.compiled import inlined, signed
 from xlogic.solvers.bnb.state import NONE, Record, State
 
 MOST_TURNS = 8  # Each turn of a line finds a new corner of the envelope. Few are needed, and any line is valid.
-# The gaps between lines and curves at the decoded point are measured against the node's own, bound - floor.
-REDRAWN = 0.3  # Above this share, the lines are drawn again at that point.
-SPLIT = 0.5  # If they stay above this share, a curve is split.
+# A curve is split if the gaps between lines and curves at the decoded point exceed this share of the node's own,
+# bound - floor. At 0.5 hard proofs take half as long again, and at 2 over five times as long.
+SPLIT = 1.0
 
 
 @inlined
@@ -163,20 +163,15 @@ def clears_curves(s: State, node: Record) -> bool:
 
 
 @inlined
-def follow_point(s: State, node: Record) -> bool:
-    """Aim the next lines at the measured point, and note how far each is above its curve there.
-
-    Returns whether those gaps matter to the bound.
-    """
-    progress, disjunct, total = s.progress[0], s.disjuncts[s.progress[0].disjunct], 0.0
+def follow_point(s: State, node: Record) -> None:
+    """Aim the next lines at the measured point, and note how far each is above its curve there."""
+    progress, disjunct = s.progress[0], s.disjuncts[s.progress[0].disjunct]
     for row in range(disjunct.sums, disjunct.rows):
         line, curve = s.lines[row, progress.depth], s.curves[progress.disjunct, row]
         line.touching = _argument(s, node, row)
         step = min(max(_step_at(s.steps, curve, line.touching), line.first_step), line.end_step - 1)
         gap = line.slope * max(s.steps[step].start, line.low) + line.intercept - s.steps[step].most
         line.gap, line.step = gap * (gap > curve.slight) * s.multipliers[curve.owner, progress.depth], step
-        total += line.gap
-    return total > REDRAWN * (node.bound - node.floor)
 
 
 @inlined

@@ -186,8 +186,8 @@ def _examine(s: State, node: Record) -> int:
             enter_top_leaf(s, node)
         place(s, node)
         outcome = _try_decoded(s, node, remaining_budget, False)
-        is_loose = is_curved and follow_point(s, node)
-        if outcome != REFUTED or not (_update_multipliers(s, node) or is_loose):
+        follow_point(s, node)
+        if outcome != REFUTED or not _update_multipliers(s, node):
             break
     if outcome == REFUTED and s.disjuncts[progress.disjunct].sums > 1:
         outcome = _try_decoded(s, node, remaining_budget, True)
