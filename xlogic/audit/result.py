@@ -1,12 +1,11 @@
 """A finished audit, as users meet it."""
 
 from collections import Counter
-from collections.abc import Callable
 from html import escape
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -16,17 +15,13 @@ from xlogic.audit.report.digest import Digest
 from xlogic.audit.report.findings import Finding, findings
 from xlogic.audit.report.page import write_report
 from xlogic.audit.sheet import Sheet
-from xlogic.audit.tally import DIFFERING, MEASURES, Tally, ranked
+from xlogic.audit.tally import DIFFERING, MEASURES, ranked
 from xlogic.errors import QueryError, suggestion
 from xlogic.files.content import parsing
 from xlogic.render.values import as_json, assumed, counted, printable
 
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def _reading(method: Method) -> Method:
-    """Records are read only when they are needed, so damage to the folder can show in any method."""
-    return parsing("an audit")(method)
+# Records are read only when they are needed, so damage to the folder can show in any method.
+_reading = parsing("an audit")
 
 
 class Audit:
@@ -43,8 +38,7 @@ class Audit:
 
     @_reading
     def __init__(self, folder: Path, rows: pd.DataFrame | None = None, scratch: object = None) -> None:
-        self._tally, self._index = Tally(folder, rows, scratch), None if rows is None else rows.index
-        self._digest = Digest(self._tally)
+        self._tally, self._index = Digest(folder, rows, scratch), None if rows is None else rows.index
         self.manifest, self.records = self._tally.manifest, self._tally.records
 
     @classmethod
@@ -103,7 +97,7 @@ class Audit:
     @_reading
     def findings(self) -> list[Finding]:
         """What the report starts with, in plain words."""
-        return findings(self._digest)
+        return findings(self._tally)
 
     @_reading
     def to_frame(self) -> pd.DataFrame:
@@ -147,7 +141,7 @@ class Audit:
     @_reading
     def to_html(self, path: str | PathLike[str]) -> None:
         """Save the report at `path`, as one page."""
-        write_report(self._digest, Path(path))
+        write_report(self._tally, Path(path))
 
     @_reading
     def save_notices(self, folder: str | PathLike[str], templates: Paths = ()) -> dict[str, int]:
@@ -166,7 +160,7 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         """The summary in plain JSON types."""
         own = {name: getattr(self, name) for name in ("proved", "engine", "statuses", "fairness", "claims")}
-        tables = {level: self._digest.scores(level).set_index("name") for level in self._tally.levels}
+        tables = {level: self._tally.scores(level).set_index("name") for level in self._tally.levels}
         scores = {level: table[MEASURES].to_dict("index") for level, table in tables.items()}
         told = {"findings": [one._asdict() for one in self.findings], "scores": scores, "manifest": self.manifest}
         return dict(as_json({"rows": len(self), "differing": self.differing, **own, **told}))

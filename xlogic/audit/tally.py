@@ -117,7 +117,7 @@ class Tally:
         self.mapping = mapping_in(self.manifest, str(folder / MANIFEST))
         self.levels = self.settings["score_levels"] if "responsibility" in self.settings["queries"] else []
         self.scored = [(level, name) for level in self.levels for name in self.mapping.groups(level)]
-        self._stored_groups = set(self.manifest["by"]) - set(self.mapping.features)
+        self._by = set(self.manifest["by"])
         self._columns: dict[str, pd.Series] = {}
 
     def __len__(self) -> int:
@@ -127,10 +127,9 @@ class Tally:
         """The full result for each row, in the order of the rows."""
         if read_manifest(self.folder / MANIFEST) != self.manifest:
             raise XlogicError(f"the audit in {self.folder} has changed since it was opened; load it again")
+        stored = self._by - set(self.mapping.features)
         for record in records_in(self.folder / RESULTS, "row", len(self)):
-            if not isinstance(record.get("groups"), dict) or not self._stored_groups <= record["groups"].keys() <= set(
-                self.manifest["by"]
-            ):
+            if not isinstance(record.get("groups"), dict) or not stored <= record["groups"].keys() <= self._by:
                 raise XlogicError(f"the audit in {self.folder} was stopped as it took other groups; run it again")
             yield record
 

@@ -20,18 +20,14 @@ class Grouping(NamedTuple):
     scores: pd.DataFrame
 
 
-class Digest:
-    """The scores of an audit over all rows, by class and by each grouping column."""
-
-    def __init__(self, tally: Tally) -> None:
-        self.tally = tally
+class Digest(Tally):
+    """A tally with the scores over all rows, by class and by each grouping column."""
 
     @cached_property
     def _groupings(self) -> list[Grouping]:
-        tally, by = self.tally, self.tally.manifest["by"]
-        tally.columns(by)
-        groups = [tally.groups(None), tally.predictions, *(tally.groups(name, most=MOST_GROUPS) for name in by)]
-        return list(map(Grouping, ["all rows", "prediction", *by], groups, tally.scores_by(*groups)))
+        self.columns(by := self.manifest["by"])  # They are read together, in one pass.
+        groups = [self.groups(None), self.predictions, *(self.groups(name, most=MOST_GROUPS) for name in by)]
+        return list(map(Grouping, ["all rows", "prediction", *by], groups, self.scores_by(*groups)))
 
     @property
     def overall(self) -> Grouping:
@@ -47,7 +43,7 @@ class Digest:
 
     @cached_property
     def class_sizes(self) -> dict[str, int]:
-        return {name: int(count) for name, count in self.tally.predictions.value_counts().items() if count}
+        return {name: int(count) for name, count in self.predictions.value_counts().items() if count}
 
     def scores(self, level: str, label: str | None = None) -> pd.DataFrame:
         """The mean scores over all rows, or over those of one class, strongest first."""
@@ -55,7 +51,7 @@ class Digest:
         return ranked(table[table["level"] == level])
 
     def drivers(self, label: str | None, count: int | None = DRIVERS) -> pd.DataFrame:
-        table = self.scores(self.tally.settings["level"], label)
+        table = self.scores(self.settings["level"], label)
         return table[table["responsibility"] > 0][:count]
 
     @cached_property
@@ -63,10 +59,10 @@ class Digest:
         """The rows' values of the strongest features, overall and in each class."""
         tables = [self.drivers(None, PROFILES), *map(self.drivers, self.class_sizes)]
         names = [name for table in tables for name in table["name"]]
-        return self.tally.columns(names if self.tally.settings["level"] == "feature" else [])
+        return self.columns(names if self.settings["level"] == "feature" else [])
 
     def profiles(self) -> dict[str, pd.DataFrame]:
         """For each of the strongest features, the count of each class among the rows of each value."""
         names = [name for name in self.drivers(None, PROFILES)["name"] if name in self.values]
-        groups = {name: self.tally.groups(name, 6, MOST_GROUPS) for name in names}
-        return {name: pd.crosstab(some, self.tally.predictions) for name, some in groups.items()}
+        groups = {name: self.groups(name, 6, MOST_GROUPS) for name in names}
+        return {name: pd.crosstab(some, self.predictions) for name, some in groups.items()}

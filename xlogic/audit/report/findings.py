@@ -11,7 +11,7 @@ from xlogic.audit.groups import MOST_VALUES
 from xlogic.audit.report.decisions import ANSWERS
 from xlogic.audit.report.digest import Digest
 from xlogic.audit.solver import Record
-from xlogic.audit.tally import Tally, is_bounded
+from xlogic.audit.tally import is_bounded
 from xlogic.render.values import counted, shown
 
 MOST_LISTED = 5  # A finding gives only a few examples, since the tables hold the rest.
@@ -27,17 +27,16 @@ class Finding(NamedTuple):
 
 
 def findings(digest: Digest) -> list[Finding]:
-    tally = digest.tally
-    fairness = [_fairness(tally, verdict) for verdict in tally.verdicts if verdict["type"] == "fairness"]
-    whose = "For the surrogate: " if tally.manifest["surrogate"] else ""
-    found = [*_drivers(digest), *_entities(digest), _proof(tally), *fairness, *_claims(tally), *_recourse(digest)]
-    found += _notices(tally)
-    return [*_reproduced(tally), *(finding._replace(headline=whose + finding.headline) for finding in found)]
+    fairness = [_fairness(digest, verdict) for verdict in digest.verdicts if verdict["type"] == "fairness"]
+    whose = "For the surrogate: " if digest.manifest["surrogate"] else ""
+    found = [*_drivers(digest), *_entities(digest), _proof(digest), *fairness, *_claims(digest), *_recourse(digest)]
+    found += _notices(digest)
+    return [*_reproduced(digest), *(finding._replace(headline=whose + finding.headline) for finding in found)]
 
 
-def _reproduced(tally: Tally) -> Iterator[Finding]:
+def _reproduced(digest: Digest) -> Iterator[Finding]:
     """Whether the model gives the decisions that were really made. It comes first, since all else rests on it."""
-    differing, recorded = tally.counts.differing, counted(tally.counts.decided, "recorded decision")
+    differing, recorded = digest.counts.differing, counted(digest.counts.decided, "recorded decision")
     if differing:
         details = [
             f"Row {row}{'' if key is None else f' ({shown(key)})'}: the decision was “{shown(decision)}”, "
@@ -50,7 +49,7 @@ def _reproduced(tally: Tally) -> Iterator[Finding]:
             "made them, and the findings below may not hold for that one."
         )
         yield Finding("decisions", "bad", f"The model differs from {len(differing):,} of the {recorded}.", details)
-    elif tally.counts.decided:
+    elif digest.counts.decided:
         yield Finding("decisions", "good", f"The model gives all {recorded}.", ["This is counted on the audited rows."])
 
 
@@ -80,11 +79,11 @@ def _doubt(scores: pd.DataFrame) -> list[str]:
 
 def _drivers(digest: Digest) -> Iterator[Finding]:
     for label, count in digest.class_sizes.items():
-        outcome = f"{target} = {label}" if (target := digest.tally.mapping.schema.target) else label
+        outcome = f"{target} = {label}" if (target := digest.mapping.schema.target) else label
         about = f"{decisions(count)}, {percent(count / sum(digest.class_sizes.values()))}"
-        doubt, drivers = _doubt(digest.scores(digest.tally.settings["level"], label)), digest.drivers(label)
+        doubt, drivers = _doubt(digest.scores(digest.settings["level"], label)), digest.drivers(label)
         if drivers.empty:
-            details = (doubt or ["Nothing is responsible for it."]) if digest.tally.levels else []
+            details = (doubt or ["Nothing is responsible for it."]) if digest.levels else []
             yield Finding("drivers", "plain", f"The model predicts “{outcome}” for {about}.", details)
             continue
         details = [
@@ -105,7 +104,7 @@ def _typical(digest: Digest, name: str, label: str) -> str:
     if name not in digest.values:
         return ""
     column = digest.values[name].dropna()
-    is_own = (digest.tally.predictions == label)[column.index]
+    is_own = (digest.predictions == label)[column.index]
     own, others = column[is_own], column[~is_own]
     if own.empty:
         return ""
@@ -118,8 +117,7 @@ def _typical(digest: Digest, name: str, label: str) -> str:
 
 
 def _entities(digest: Digest) -> Iterator[Finding]:
-    mapping = digest.tally.mapping
-    entities = mapping.entities_of(mapping.features)
+    entities = digest.mapping.entities_of(digest.mapping.features)
     scores = digest.scores("entity")
     scores = scores[scores["name"].isin(entities)]
     if scores["responsibility"].any():
@@ -133,10 +131,10 @@ def _entities(digest: Digest) -> Iterator[Finding]:
         yield Finding("entities", "plain", headline, details + _doubt(scores))
 
 
-def _proof(tally: Tally) -> Finding:
-    counts, surrogate = tally.counts, tally.manifest["surrogate"]
+def _proof(digest: Digest) -> Finding:
+    counts, surrogate = digest.counts, digest.manifest["surrogate"]
     settled = counts.statuses["surrogate" if surrogate else "proved"]
-    headline = f"{settled:,} of {decisions(len(tally))} ({percent(settled / len(tally))}) fully proved."
+    headline = f"{settled:,} of {decisions(len(digest))} ({percent(settled / len(digest))}) fully proved."
     details = [f"Nothing is proved about the opaque model: {surrogate}."] if surrogate else []
     for name, count in counts.unconfirmed.items():
         details.append(f"The opaque model did not confirm the {ANSWERS.get(name, name)} of {decisions(count)}.")
@@ -146,11 +144,9 @@ def _proof(tally: Tally) -> Finding:
     if counts.certified:
         details.append(f"{decisions(counts.certified)} with a certificate that can be checked independently.")
     details += _causes("With an answer that no certificate covers", counts.uncertified)
-    tone = "good" if counts.statuses["proved"] == len(tally) else "doubt"
-    details = details or [
-        "Each answer holds for every possible row within the assumptions below, not just for a sample."
-    ]
-    return Finding("proof", tone, headline, details)
+    tone = "good" if counts.statuses["proved"] == len(digest) else "doubt"
+    everywhere = "Each answer holds for every possible row within the assumptions below, not just for a sample."
+    return Finding("proof", tone, headline, details or [everywhere])
 
 
 def _causes(meaning: str, causes: Counter[str]) -> Iterator[str]:
@@ -159,8 +155,8 @@ def _causes(meaning: str, causes: Counter[str]) -> Iterator[str]:
         yield f"{meaning}: {counted(causes.total(), 'row')}. {which}: {cause.removesuffix('.')}."
 
 
-def _fairness(tally: Tally, verdict: Record) -> Finding:
-    counts, names = tally.counts.sensitive[verdict["id"]], tally.settings["protected"][verdict["id"]]
+def _fairness(digest: Digest, verdict: Record) -> Finding:
+    counts, names = digest.counts.sensitive[verdict["id"]], digest.settings["protected"][verdict["id"]]
     # Of several that are judged together, a dependence may be on just one.
     name = names[0] if len(names) == 1 else f"one or more of {_joined(names)}"
     here = f"Changing {name}, and nothing else, can flip {counts[True]:,} of the {decisions(counts.total())} audited."
@@ -175,8 +171,8 @@ def _fairness(tally: Tally, verdict: Record) -> Finding:
     return Finding("fairness", "doubt", f"Fairness towards {name} is undecided.", [here, *blocked])
 
 
-def _claims(tally: Tally) -> Iterator[Finding]:
-    claims = [claim for _, claim in sorted(tally.counts.claims.items())]
+def _claims(digest: Digest) -> Iterator[Finding]:
+    claims = [claim for _, claim in sorted(digest.counts.claims.items())]
     refuted = [claim for claim in claims if claim.outcomes[False]]
     undecided = sum(bool(claim.outcomes[None] and not claim.outcomes[False]) for claim in claims)
     details = []
@@ -192,28 +188,26 @@ def _claims(tally: Tally) -> Iterator[Finding]:
 
 
 def _recourse(digest: Digest) -> Iterator[Finding]:
-    tally = digest.tally
-    if "counterfactual" not in tally.settings["queries"] or not digest.class_sizes:
+    if "counterfactual" not in digest.settings["queries"] or not digest.class_sizes:
         return
-    table = tally.recourse_by(digest.overall.groups).droplevel(1)
-    impossible, found = int(table["impossible"].sum()), tally.with_recourse
-    unknown = int(table["rows"].sum()) - impossible - found - tally.counts.at_target
-    target = tally.settings["counterfactual"]["target"]
+    table = digest.recourse_by(digest.overall.groups).droplevel(1)
+    impossible, found = int(table["impossible"].sum()), digest.with_recourse
+    unknown = int(table["rows"].sum()) - impossible - found - digest.counts.at_target
+    target = digest.settings["counterfactual"]["target"]
     aim = "flips it" if target is None else f"makes it “{shown(target)}”"
     details = [
         f"For {line.impossible:,} of the {decisions(line.rows)} of “{line.Index}”, no allowed change {aim}."
         for line in table.itertuples()
         if line.impossible
     ]
-    if at_target := tally.counts.at_target:
+    if at_target := digest.counts.at_target:
         details.append(f"Already “{shown(target)}”, and so left out here: {decisions(at_target)}.")
     details += [f"For {decisions(unknown)} it is undecided whether there is any."] * bool(unknown)
-    if changed := [
-        f"{name} ({percent(count / found)})" for name, count in tally.counts.changed.most_common(3) if found
-    ]:
+    if found and (commonest := digest.counts.changed.most_common(3)):
+        changed = (f"{name} ({percent(count / found)})" for name, count in commonest)
         details.append(f"Most often, the counterfactuals change {_joined(changed)}.")
-    details += [f"Given that: {'; '.join(tally.counts.restrictions)}."] * bool(tally.counts.restrictions)
-    details += (unfair := _through_protected(tally))
+    details += [f"Given that: {'; '.join(digest.counts.restrictions)}."] * bool(digest.counts.restrictions)
+    details += (unfair := _through_protected(digest))
     if impossible:
         yield Finding("recourse", "bad", f"{decisions(impossible)} with no recourse.", details)
     elif unknown:
@@ -223,10 +217,10 @@ def _recourse(digest: Digest) -> Iterator[Finding]:
         yield Finding("recourse", "doubt" if unfair else "good", headline, details)
 
 
-def _notices(tally: Tally) -> Iterator[Finding]:
-    if "notice" not in tally.settings["queries"]:
+def _notices(digest: Digest) -> Iterator[Finding]:
+    if "notice" not in digest.settings["queries"]:
         return
-    counts = tally.counts
+    counts = digest.counts
     total, held = counts.notices["all"], counts.notices["review"]
     common = [f"{name} ({percent(count / total)})" for name, count in counts.principal.most_common(3)]
     details = [f"Counted on the data, the commonest principal reasons are {_joined(common)}."] if common else []
@@ -239,11 +233,11 @@ def _notices(tally: Tally) -> Iterator[Finding]:
     yield Finding("notices", "doubt" if held else "plain", headline, details)
 
 
-def _through_protected(tally: Tally) -> list[str]:
-    attributes = tally.mapping.groups("attribute")
-    protected = {feature for name in tally.settings["protected"] for feature in attributes.get(name, [name])}
+def _through_protected(digest: Digest) -> list[str]:
+    attributes = digest.mapping.groups("attribute")
+    protected = {feature for name in digest.settings["protected"] for feature in attributes.get(name, [name])}
     return [
         f"For {decisions(count)} the counterfactual changes {feature}, which is protected but was allowed to change."
-        for feature, count in tally.counts.changed.most_common()
+        for feature, count in digest.counts.changed.most_common()
         if feature in protected
     ]

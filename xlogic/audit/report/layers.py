@@ -18,7 +18,7 @@ SHADES = 100  # The script picks from this many colours, which is enough to look
 
 def diagram_of(digest: Digest) -> dict[str, Any]:
     """The picture, and what the script needs to redraw it. Without Graphviz, it says how to install that."""
-    tally, mapping = digest.tally, digest.tally.mapping
+    mapping = digest.mapping
     layers, entities = list(_layers(digest)), mapping.entities_of(mapping.features)
     first = layers[0] if layers else Layer()
     values = dict.fromkeys(mapping.features, 0.0) | first.values
@@ -34,7 +34,7 @@ def diagram_of(digest: Digest) -> dict[str, Any]:
         return {"title": layer.title, "legend": layer.legend, **numbers, "totals": totals}
 
     # A layer that holds positions in place of scores tells the script where to find each of a row's numbers.
-    places = pd.DataFrame(tally.scored, columns=["level", "name"]).assign(place=range(len(tally.scored)))
+    places = pd.DataFrame(digest.scored, columns=["level", "name"]).assign(place=range(len(digest.scored)))
     script = {
         "layers": list(map(listed, layers)),
         "places": listed(_scored(digest, places, "place", "", "responsibility")),
@@ -47,7 +47,6 @@ def diagram_of(digest: Digest) -> dict[str, Any]:
 
 
 def _layers(digest: Digest) -> Iterator[Layer]:
-    tally = digest.tally
     if not digest.overall.scores.empty:
         bound = " (at least)" * is_bounded(digest.overall.scores)
         mean = f"mean responsibility{bound}"
@@ -56,18 +55,19 @@ def _layers(digest: Digest) -> Iterator[Layer]:
             yield _scored(digest, scores, "responsibility", f"Predicted “{label}”", mean)
         legend = f"share of decisions that it can flip alone{bound}"
         yield _scored(digest, digest.overall.scores, "necessary", "Necessary", legend)
-    if found := tally.with_recourse:
-        shares = {feature: tally.counts.changed[feature] / found for feature in tally.mapping.features}
+    if found := digest.with_recourse:
+        shares = {feature: digest.counts.changed[feature] / found for feature in digest.mapping.features}
         yield Layer("Changed for recourse", "share of the counterfactuals found that change it", shares)
-    if weights := tally.manifest["model"]["importances"]:
+    if weights := digest.manifest["model"]["importances"]:
         sizes: Mapping[str, float] = {name: abs(weight or 0) for name, weight in weights.items()}
-        yield weights_layer(tally.mapping, sizes, "The model's own importances", "importance (an estimate, not proved)")
+        legend = "importance (an estimate, not proved)"
+        yield weights_layer(digest.mapping, sizes, "The model's own importances", legend)
 
 
 def _scored(digest: Digest, scores: pd.DataFrame, measure: str, title: str, legend: str) -> Layer:
     """An entity shows what was solved for it, never a sum over its features."""
     layers = [
-        scores_layer(digest.tally.mapping, level, dict(zip(some["name"], some[measure], strict=True)), legend)
+        scores_layer(digest.mapping, level, dict(zip(some["name"], some[measure], strict=True)), legend)
         for level in ("feature", "entity")
         if len(some := scores[scores["level"] == level])
     ]

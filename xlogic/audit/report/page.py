@@ -22,33 +22,32 @@ MOST_REASONS, MOST_CLAIMS, MOST_DIFFERING = 5, 100, 20
 
 
 def write_report(digest: Digest, path: Path) -> None:
-    tally, diagram = digest.tally, diagram_of(digest)
     script = (HERE / "page.js").read_text(encoding="utf-8")
-    reasons = tally.common_reasons().groupby("prediction", sort=False)
-    claims = sorted(tally.counts.claims.items(), key=lambda pair: (not pair[1].outcomes[False], pair[0]))
-    has_recourse = "counterfactual" in tally.settings["queries"] and digest.class_sizes
+    reasons = digest.common_reasons().groupby("prediction", sort=False)
+    claims = sorted(digest.counts.claims.items(), key=lambda pair: (not pair[1].outcomes[False], pair[0]))
+    has_recourse = "counterfactual" in digest.settings["queries"] and digest.class_sizes
     content = {
-        "manifest": tally.manifest,
-        "target": tally.mapping.schema.target,
-        "counts": tally.counts,
-        "differing": [list(map(shown, row)) for row in tally.counts.differing[:MOST_DIFFERING]],
-        "has_keys": any(key is not None for _, key, *_ in tally.counts.differing[:MOST_DIFFERING]),
+        "manifest": digest.manifest,
+        "target": digest.mapping.schema.target,
+        "counts": digest.counts,
+        "differing": [list(map(shown, row)) for row in digest.counts.differing[:MOST_DIFFERING]],
+        "has_keys": any(key is not None for _, key, *_ in digest.counts.differing[:MOST_DIFFERING]),
         "class_sizes": digest.class_sizes,
-        "classes": list(map(shown, tally.classes)),
+        "classes": list(map(shown, digest.classes)),
         "findings": findings(digest),
-        "diagram": diagram,
-        "levels": tally.levels if digest.class_sizes else [],
+        "diagram": diagram_of(digest),
+        "levels": digest.levels if digest.class_sizes else [],
         "groupings": [digest.by_class, *digest.by_column],
         "score_table": lambda level, grouping: _score_table(digest, level, grouping),
         "profiles": digest.profiles(),
         "reasons": {shown(label): (some.head(MOST_REASONS), len(some)) for label, some in reasons},
-        "costs": [(g.title, tally.recourse_by(g.groups)) for g in (digest.overall, *digest.by_column) if has_recourse],
-        "fairness": [verdict for verdict in tally.verdicts if verdict["type"] == "fairness"],
+        "costs": [(g.title, digest.recourse_by(g.groups)) for g in (digest.overall, *digest.by_column) if has_recourse],
+        "fairness": [verdict for verdict in digest.verdicts if verdict["type"] == "fairness"],
         "claims": [claim for _, claim in claims[:MOST_CLAIMS]],
         "flags": FLAGS,
-        "decisions": packed_decisions(tally),
-        "features": tally.mapping.features,
-        "scored": tally.scored,
+        "decisions": packed_decisions(digest),
+        "features": digest.mapping.features,
+        "scored": digest.scored,
         "style": (HERE / "page.css").read_text(encoding="utf-8"),
         "script": script,
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
