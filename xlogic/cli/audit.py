@@ -1,6 +1,5 @@
 """`xlogic audit`: every row of a file, ending in one report."""
 
-import json
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -12,13 +11,13 @@ from xlogic.cli.options import (
     COST,
     DECLINED,
     FEATURES,
-    JSON,
     KEY,
     SEVERAL,
     add_command,
     allowed_protected,
+    output_group,
 )
-from xlogic.cli.outcomes import exit_status
+from xlogic.cli.outcomes import exit_status, show
 from xlogic.errors import DataError
 
 QUERIES = ["abductive", "counterfactual", "responsibility"]
@@ -45,8 +44,7 @@ def register(commands: Any) -> None:
     where = parser.add_mutually_exclusive_group().add_argument
     where("--jobs", type=int, metavar="N", help="the number of workers (default: one for each core)")
     where("--scheduler", metavar="ADDRESS", help="run on the Dask cluster of this scheduler")
-    add = parser.add_argument_group("output").add_argument
-    add("--json", **JSON)
+    add = output_group(parser).add_argument
     add("--certificates", action="store_true", help="also save a certificate for each row and each verdict")
     add("--no-progress", dest="progress", action="store_false", help="show no progress bar")
 
@@ -69,10 +67,9 @@ def _audit(args: Namespace) -> int:
     except KeyboardInterrupt:
         print(f"xlogic: what is solved is kept in {args.out}; run the same command to go on", file=sys.stderr)
         raise
-    print(
-        json.dumps(audit.to_dict()) if args.json else f"{audit}\n\nThe report is {args.out / 'report.html'}",
-        file=args.stdout,
-    )
+    show(args, audit)
+    if not args.json:
+        print(f"\nThe report is {args.out / 'report.html'}", file=args.stdout)
     if audit.statuses.keys() == {"failed"}:
         raise DataError(f"no row could be audited; the first: {next(audit.records())['problem']}")
     verdicts = [holds for holds, word in ((False, "refuted"), (None, "undecided")) if audit.claims[word]]

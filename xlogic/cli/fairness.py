@@ -1,12 +1,11 @@
 """`xlogic fairness`: whether the model, or one decision, depends directly on protected features."""
 
-import json
 from argparse import Namespace
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load, load_row
-from xlogic.cli.options import FEATURES, JSON, KEY, add_command
-from xlogic.cli.outcomes import FORMS, add_proof_arguments, certify_verdict, exit_status
+from xlogic.cli.options import FEATURES, KEY, add_command, output_group
+from xlogic.cli.outcomes import add_proof_arguments, exit_status, save_proofs, show
 
 
 def register(commands: Any) -> None:
@@ -20,9 +19,7 @@ def register(commands: Any) -> None:
     part("--where", action="append", metavar="CONDITION", help=where)
     part("--row", metavar="N", help="only for this decision: the row's number, from 0; with --key, its key")
     add("--key", **KEY)
-    output = parser.add_argument_group("output")
-    output.add_argument("--json", **JSON)
-    add_proof_arguments(output)
+    add_proof_arguments(output_group(parser))
 
 
 def _all_of(conditions: list[str]) -> str | None:
@@ -36,7 +33,6 @@ def _fairness(args: Namespace) -> int:
     else:
         explainer, row = load_row(args)
         verdict = explainer.decision_fairness(row, args.protected, level=args.level)
-    print(json.dumps(verdict.to_dict()) if args.json else verdict, file=args.stdout)
-    for form in FORMS:
-        certify_verdict(verdict, getattr(args, form), args.time_limit, form)
+    show(args, verdict)
+    save_proofs(args, verdict, args.time_limit)
     return exit_status([verdict.holds])

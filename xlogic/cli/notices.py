@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, add_row_arguments, load, load_row
-from xlogic.cli.options import COST, DECLINED, FEATURES, JSON, KEY, add_command
+from xlogic.cli.options import COST, DECLINED, FEATURES, KEY, add_command, output_group
 from xlogic.cli.outcomes import UNDECIDED
 from xlogic.cli.queries import LIMITS, WEIGHTS, limits_of, options_of
 from xlogic.errors import DataError
@@ -48,9 +48,7 @@ def _add_options(parser: ArgumentParser) -> Any:
     add("--weights", **WEIGHTS, help="what a feature's cost is multiplied by")
     add("--margin", type=float, metavar="M", help="each new number may be off by M times its range (default: 0.01)")
     add("--no-plausible-advice", action="store_true", help="also give advice that does not look like the data")
-    output = parser.add_argument_group("output")
-    output.add_argument("--json", **JSON)
-    return output
+    return output_group(parser)
 
 
 def _options(args: Namespace) -> dict[str, Any]:

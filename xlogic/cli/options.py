@@ -6,7 +6,6 @@ from typing import Any
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}  # A repeated option adds to its earlier values.
 FEATURES: dict[str, Any] = SEVERAL | {"metavar": "FEATURE"}
-JSON: dict[str, Any] = {"action": "store_true", "help": "print JSON and nothing else"}
 KEY: dict[str, Any] = {"metavar": "COLUMN", "help": "the column whose values name the rows"}
 TRUST_PICKLE: dict[str, Any] = {"action": "store_true", "help": "load a pickle or joblib MODEL, which runs its code"}
 PLUGIN: dict[str, Any] = {
@@ -62,3 +61,10 @@ def add_command(commands: Any, usage: str, summary: str, run: Callable[[Namespac
     )
     parser.set_defaults(run=run)
     return parser
+
+
+def output_group(parser: ArgumentParser) -> Any:
+    """The group of a command's options about its output, which starts with `--json`."""
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    return group

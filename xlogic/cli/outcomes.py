@@ -1,6 +1,8 @@
 """What a command leaves behind besides its text: an exit status, and perhaps a certificate."""
 
+import json
 import sys
+from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -21,15 +23,23 @@ def add_proof_arguments(parser: Any) -> None:
     parser.add_argument("--smtlib", type=Path, metavar="FILE", help="also save what it claims, for an SMT solver")
 
 
-def certify(answer: Any, path: Path | None, time_limit: float, form: str = "certificate") -> None:
+def show(args: Namespace, answer: Any) -> None:
+    """Print an answer as JSON if that is asked for, and otherwise as text."""
+    print(json.dumps(answer.to_dict()) if args.json else answer, file=args.stdout)
+
+
+def save_proofs(args: Namespace, answer: Any, time_limit: float) -> None:
+    for form in FORMS:
+        if path := getattr(args, form):
+            certify(answer, path, time_limit, form)
+
+
+def certify(answer: Any, path: Path, time_limit: float, form: str) -> None:
     """Writing a proof takes longer than solving did, so it gets three times the limit, and at least a minute."""
-    if path:
-        getattr(answer, form)(path, max(60.0, 3 * time_limit))
-
-
-def certify_verdict(verdict: Any, path: Path | None, time_limit: float, form: str) -> None:
-    """A verdict that cannot be certified still stands, so that is reported without changing the exit status."""
     try:
-        certify(verdict, path, time_limit, form)
+        getattr(answer, form)(path, max(60.0, 3 * time_limit))
     except QueryError as error:
+        if not hasattr(answer, "holds"):
+            raise
+        # A verdict that cannot be certified still stands, so the exit status does not change.
         print(f"xlogic: {path}: {error}", file=sys.stderr)

@@ -15,12 +15,12 @@ from xlogic.cli.options import (
     COST,
     DIAGRAM_HELP,
     FEATURES,
-    JSON,
     SEVERAL,
     add_command,
     allowed_protected,
+    output_group,
 )
-from xlogic.cli.outcomes import FORMS, add_proof_arguments, certify, certify_verdict, exit_status
+from xlogic.cli.outcomes import FORMS, add_proof_arguments, exit_status, save_proofs
 from xlogic.errors import QueryError
 
 NOUNS = {"abductive": "sufficient reason", "contrastive": "contrastive explanation"}
@@ -31,8 +31,7 @@ def register(commands: Any) -> None:
         parser = add_command(commands, f"{name} MODEL DATA --row N {needs}", summary, run)
         add_row_arguments(parser)
         if run is not _encode:
-            output = parser.add_argument_group("output")
-            output.add_argument("--json", **JSON)
+            output = output_group(parser)
             output.add_argument("--diagram", type=Path, metavar="FILE", help=DIAGRAM_HELP)
             output.add_argument("--graph", type=Path, metavar="FILE", help="also save it as RDF: .ttl or .jsonld")
             add_proof_arguments(output)
@@ -219,6 +218,4 @@ def _save(args: Namespace, result: Any) -> None:
         from xlogic.render.rdf import serialised
 
         args.graph.write_text(serialised(result.graph(), args.graph), encoding="utf-8")
-    save = certify_verdict if hasattr(result, "holds") else certify
-    for form in FORMS:
-        save(result, getattr(args, form), args.time_limit, form)
+    save_proofs(args, result, args.time_limit)

@@ -1,14 +1,13 @@
 """`xlogic rules`: the model as proved rules, and as a DMN decision table."""
 
-import json
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load_with_reader
-from xlogic.cli.options import JSON, add_command
-from xlogic.cli.outcomes import FORMS, UNDECIDED, add_proof_arguments, certify
+from xlogic.cli.options import add_command, output_group
+from xlogic.cli.outcomes import UNDECIDED, add_proof_arguments, save_proofs, show
 
 
 def register(commands: Any) -> None:
@@ -21,8 +20,7 @@ def register(commands: Any) -> None:
     add("--complete", action="store_true", help="cover the whole domain, and prove that")
     add("--held-out", metavar="FILE|SHARE", help="other rows to measure coverage on, or a share of DATA to set aside")
     add("--total-time", type=float, default=300.0, metavar="SECONDS", help="then keep the rules found (default: 300)")
-    output = parser.add_argument_group("output")
-    output.add_argument("--json", **JSON)
+    output = output_group(parser)
     output.add_argument("--dmn", type=Path, metavar="FILE", help="also save the rules as DMN 1.3")
     add_proof_arguments(output)
 
@@ -31,11 +29,10 @@ def _rules(args: Namespace) -> int:
     explainer, data, read = load_with_reader(args)
     options = {"complete": args.complete, "held_out": _held_out(args.held_out, read), "level": args.level}
     rules = explainer.rules(data, args.coverage, args.max_rules, total_time=args.total_time, **options)
-    print(json.dumps(rules.to_dict()) if args.json else rules, file=args.stdout)
+    show(args, rules)
     if args.dmn:
         rules.to_dmn(args.dmn)
-    for form in FORMS:
-        certify(rules, getattr(args, form), args.time_limit * len(rules), form)
+    save_proofs(args, rules, args.time_limit * len(rules))
     return UNDECIDED if rules.out_of_time or (args.complete and not rules.complete) else 0
 
 

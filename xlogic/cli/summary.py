@@ -1,12 +1,12 @@
 """`xlogic summary`: what holds over many rows."""
 
-import json
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, load
-from xlogic.cli.options import DIAGRAM_HELP, JSON, add_command
+from xlogic.cli.options import DIAGRAM_HELP, add_command, output_group
+from xlogic.cli.outcomes import show
 from xlogic.errors import QueryError
 
 
@@ -15,8 +15,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "summary MODEL DATA", summary, _summary)
     add_model_arguments(parser)
     parser.add_argument("--first", type=int, metavar="N", help="use only the first N rows (default: all)")
-    add, measures = parser.add_argument_group("output").add_argument, ["responsibility", "necessary", "relevant"]
-    add("--json", **JSON)
+    add, measures = output_group(parser).add_argument, ["responsibility", "necessary", "relevant"]
     add("--diagram", type=Path, metavar="FILE", help=DIAGRAM_HELP)
     add("--measure", choices=measures, default="responsibility", help="what --diagram shades (default: responsibility)")
 
@@ -27,7 +26,7 @@ def _summary(args: Namespace) -> int:
     explainer, data = load(args)
     rows = data[: args.first]
     summary = explainer.summary(rows, level=args.level)
-    print(json.dumps(summary.to_dict()) if args.json else summary, file=args.stdout)
+    show(args, summary)
     if args.diagram:
         entities = [explainer.summary(rows, level="entity")] if args.level != "entity" else []
         summary.diagram(*entities, measure=args.measure).save(args.diagram)

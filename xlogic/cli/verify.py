@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xlogic.cli.inputs import add_model_arguments, load
-from xlogic.cli.options import JSON, KEY, add_command
-from xlogic.cli.outcomes import FORMS, certify_verdict, exit_status
+from xlogic.cli.options import KEY, add_command, output_group
+from xlogic.cli.outcomes import FORMS, certify, exit_status
 from xlogic.errors import Disagreement, QueryError, XlogicError
 
 if TYPE_CHECKING:
@@ -21,12 +21,10 @@ PROOF_STARTS = (b'{"format":"xlogic certificate"', b"; Written by xlogic")
 def register(commands: Any) -> None:
     parser = add_command(commands, "verify MODEL DATA CLAIMS", "whether each claim in a file holds", _verify)
     add_model_arguments(parser)
-    parser.add_argument(
-        "claims", metavar="CLAIMS", type=Path, help="a CSV, JSON or YAML file of claims, or a DMN table"
-    )
-    parser.add_argument("--key", **KEY)
-    add = parser.add_argument_group("output").add_argument
-    add("--json", **JSON)
+    add = parser.add_argument
+    add("claims", metavar="CLAIMS", type=Path, help="a CSV, JSON or YAML file of claims, or a DMN table")
+    add("--key", **KEY)
+    add = output_group(parser).add_argument
     add("--certificates", type=Path, metavar="DIR", help="also save each verdict's certificate, as 1.json, 2.json, ...")
     add("--smtlib", type=Path, metavar="DIR", help="also save each claim for an SMT solver, as 1.smt2, 2.smt2, ...")
 
@@ -52,7 +50,8 @@ def _verify(args: Namespace) -> int:
             folder.mkdir(parents=True, exist_ok=True)
             path = folder / f"{counts.total()}{FORMS[form]}"
             path.unlink(missing_ok=True)  # If this verdict has no proof, an earlier run's must not pass for it.
-            certify_verdict(verdict, path if is_judged else None, args.time_limit, form)
+            if is_judged:
+                certify(verdict, path, args.time_limit, form)
         if args.json:
             told = verdict.to_dict() if is_judged else {"holds": None, "problem": str(verdict)}
             records.append({"id": claim.name, "row": row, **told})
