@@ -174,11 +174,8 @@ def _vet(archive: ZipFile, node: Node) -> Node:
                 lightgbm.parse(json.loads(stored["content"]))  # LightGBM crashes on a column that does not exist.
         if name == "xgboost.core.Booster" and (stored := _attribute(node, "handle")):
             check_xgboost(ubjson.loads(archive.read(stored["file"]))["Model"])
-        if (
-            name.startswith("catboost.")
-            and node["__loader__"] == "ObjectNode"
-            and (stored := _attribute(node, "__model"))
-        ):
+        is_object = node["__loader__"] == "ObjectNode"
+        if name.startswith("catboost.") and is_object and (stored := _attribute(node, "__model")):
             check_cbm(archive.read(stored["file"]))
     return node
 

@@ -6,19 +6,28 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
-from xlogic.errors import SchemaError
+from xlogic.errors import SchemaError, require
 from xlogic.schema import yaml_text
 from xlogic.schema.origin import Origin
-from xlogic.schema.readers import mermaid, owl, sql
+from xlogic.schema.readers import mermaid, sql
 
 MAX_BYTES = 5_000_000
+RDF_SYNTAXES = {".ttl": "turtle", ".nt": "nt", ".rdf": "xml", ".rdfs": "xml", ".owl": "xml", ".jsonld": "json-ld"}
+
+
+def _ontology(text: str, file: str) -> tuple[Any, Origin]:
+    require("rdflib", "rdf")
+    from xlogic.schema.readers import owl
+
+    return owl.read(text, file, RDF_SYNTAXES[Path(file).suffix.lower()])
+
 
 _READERS: dict[str, Callable[[str, str], tuple[Any, Origin]]] = {
     **dict.fromkeys((".yaml", ".yml"), yaml_text.read),
     ".json": yaml_text.read_json,
     **dict.fromkeys((".sql", ".ddl"), sql.read),
     **dict.fromkeys((".mmd", ".mermaid", ".md"), mermaid.read),
-    **dict.fromkeys(owl.FORMATS, owl.read),
+    **dict.fromkeys(RDF_SYNTAXES, _ontology),
 }
 
 

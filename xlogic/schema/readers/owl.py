@@ -4,15 +4,14 @@ import json
 import re
 from collections import Counter, defaultdict
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
-from xlogic.errors import require
+from rdflib import OWL, RDF, RDFS, XSD, Graph, URIRef
+
 from xlogic.schema.origin import Origin
 from xlogic.schema.yaml_text import MAX_CHARACTERS
 
-FORMATS = {".ttl": "turtle", ".nt": "nt", ".rdf": "xml", ".rdfs": "xml", ".owl": "xml", ".jsonld": "json-ld"}
 _TYPES = {
     "integer": r"int|.*[iI]nteger|long|short|byte|unsigned.*",
     "number": r"decimal|float|double",
@@ -20,9 +19,8 @@ _TYPES = {
 }
 
 
-def read(text: str, file: str) -> tuple[dict[str, Any], Origin]:
-    origin, syntax = Origin(file), FORMATS[Path(file).suffix.lower()]
-    graph = require("rdflib", "rdf").Graph()
+def read(text: str, file: str, syntax: str) -> tuple[dict[str, Any], Origin]:
+    origin, graph = Origin(file), Graph()
     try:
         if syntax == "json-ld":
             json.loads(text, object_hook=_refuse_remote_context)
@@ -74,45 +72,43 @@ class _Ontology:
     """An RDF graph, read as a schema document."""
 
     def __init__(self, graph: Any) -> None:
-        self.graph, self.rdflib = graph, require("rdflib", "rdf")
-        self.rdf, self.rdfs, self.owl = self.rdflib.RDF, self.rdflib.RDFS, self.rdflib.OWL
-        terms = self.typed(self.owl.Class, self.rdfs.Class)
+        self.graph = graph
+        terms = self.typed(OWL.Class, RDFS.Class)
         # A disjoint union makes each of its members a subclass, whether or not the file also says so.
-        for whole, head in list(graph.subject_objects(self.owl.disjointUnionOf)):
+        for whole, head in list(graph.subject_objects(OWL.disjointUnionOf)):
             for member in graph.items(head):
-                graph.add((member, self.rdfs.subClassOf, whole))
-        terms |= {term for pair in graph.subject_objects(self.rdfs.subClassOf) for term in pair}
-        built_in = str(self.rdf), str(self.rdfs), str(self.owl)
-        named = [str(term) for term in terms if isinstance(term, self.rdflib.URIRef)]
-        self.classes = _names([self.rdflib.URIRef(iri) for iri in named if not iri.startswith(built_in)])
+                graph.add((member, RDFS.subClassOf, whole))
+        terms |= {term for pair in graph.subject_objects(RDFS.subClassOf) for term in pair}
+        built_in = str(RDF), str(RDFS), str(OWL)
+        self.classes = _names([one for one in terms if isinstance(one, URIRef) and not str(one).startswith(built_in)])
         self.disjoint_sets = self._disjoint_sets()
 
     def _disjoint_sets(self) -> dict[Any, set[int]]:
         """For each class, the numbers of the axioms that name it. Two classes that share an axiom are disjoint."""
-        graph, owl = self.graph, self.owl
-        lists = [head for axiom in self.typed(owl.AllDisjointClasses) for head in graph.objects(axiom, owl.members)]
-        lists += graph.objects(None, owl.disjointUnionOf)
+        graph = self.graph
+        lists = [head for axiom in self.typed(OWL.AllDisjointClasses) for head in graph.objects(axiom, OWL.members)]
+        lists += graph.objects(None, OWL.disjointUnionOf)
         numbers = defaultdict(set)
-        for number, members in enumerate([*graph.subject_objects(owl.disjointWith), *map(graph.items, lists)]):
+        for number, members in enumerate([*graph.subject_objects(OWL.disjointWith), *map(graph.items, lists)]):
             for member in members:
                 numbers[member].add(number)
         return numbers
 
     def typed(self, *kinds: Any) -> set[Any]:
-        return {term for kind in kinds for term in self.graph.subjects(self.rdf.type, kind)}
+        return {term for kind in kinds for term in self.graph.subjects(RDF.type, kind)}
 
     def document(self) -> dict[str, Any]:
         entities = {name: self.entity(term) for term, name in self.classes.items()}
         relationships: dict[str, Any] = {}
         unowned: dict[str, Any] = {}
-        links, values = self.typed(self.owl.ObjectProperty), self.typed(self.owl.DatatypeProperty)
-        for term, name in _names(list(links | values | self.typed(self.rdf.Property))).items():
-            domain, range_ = self.end(term, self.rdfs.domain), self.end(term, self.rdfs.range)
-            datatype = self.graph.value(term, self.rdfs.range)
-            literal = datatype in (None, self.rdfs.Literal) or str(datatype).startswith(str(self.rdflib.XSD))
+        links, values = self.typed(OWL.ObjectProperty), self.typed(OWL.DatatypeProperty)
+        for term, name in _names(list(links | values | self.typed(RDF.Property))).items():
+            domain, range_ = self.end(term, RDFS.domain), self.end(term, RDFS.range)
+            datatype = self.graph.value(term, RDFS.range)
+            literal = datatype in (None, RDFS.Literal) or str(datatype).startswith(str(XSD))
             if term in links or (domain and range_):
-                functional = (term, self.rdf.type, self.owl.FunctionalProperty) in self.graph
-                inverse = (term, self.rdf.type, self.owl.InverseFunctionalProperty) in self.graph
+                functional = (term, RDF.type, OWL.FunctionalProperty) in self.graph
+                inverse = (term, RDF.type, OWL.InverseFunctionalProperty) in self.graph
                 relationships[name] = {
                     "between": [domain, range_],
                     "cardinality": f"{'0..1' if inverse else 'M'}:{'0..1' if functional else 'N'}",
@@ -123,26 +119,23 @@ class _Ontology:
         return {"entities": entities, "relationships": relationships, "attributes": unowned}
 
     def entity(self, term: Any) -> dict[str, Any]:
-        parents = self.graph.objects(term, self.rdfs.subClassOf)
-        kinds = [
-            kind for kind in self.graph.subjects(self.rdfs.subClassOf, term) if kind != term and kind in self.classes
-        ]
+        parents = self.graph.objects(term, RDFS.subClassOf)
+        kinds = [kind for kind in self.graph.subjects(RDFS.subClassOf, term) if kind != term and kind in self.classes]
         axioms = [self.disjoint_sets[kind] for kind in kinds]
-        are_apart = len(kinds) > 1 and (
-            bool(set.intersection(*axioms)) or all(not a.isdisjoint(b) for a, b in combinations(axioms, 2))
-        )
+        in_pairs = (not a.isdisjoint(b) for a, b in combinations(axioms, 2))
+        are_apart = len(kinds) > 1 and (bool(set.intersection(*axioms)) or all(in_pairs))
         return {
             "is_a": sorted(self.classes[p] for p in parents if p in self.classes and p != term),
             "disjoint": are_apart,
-            "total": (term, self.owl.disjointUnionOf, None) in self.graph,
+            "total": (term, OWL.disjointUnionOf, None) in self.graph,
             "attributes": {},
         }
 
     def end(self, term: Any, side: Any) -> str | None:
         """A property's domain or range: its own, else that of a property it refines or inverts."""
-        opposite = self.rdfs.range if side == self.rdfs.domain else self.rdfs.domain
-        inverse = self.owl.inverseOf | ~self.owl.inverseOf
-        for path in side, self.rdfs.subPropertyOf * "+" / side, inverse / opposite:
+        opposite = RDFS.range if side == RDFS.domain else RDFS.domain
+        inverse = OWL.inverseOf | ~OWL.inverseOf
+        for path in side, RDFS.subPropertyOf * "+" / side, inverse / opposite:
             if found := sorted(self.graph.objects(term, path)):
                 return self.classes.get(found[0])
         return None

@@ -23,7 +23,7 @@ BATCH = 2_000  # Commands between looks at the clock.
 
 
 class Arithmetic:
-    """The skeleton's clauses and the arithmetic on top of them.
+    """The trees' clauses and the arithmetic on top of them.
 
     pysmt builds the arithmetic. What there is one of for each leaf is written directly, which is many times quicker.
     """
@@ -50,10 +50,6 @@ class Arithmetic:
         yield from _drained(self._declarations, str, deadline)
         yield from _drained(self.encoding.clauses, _clause, deadline)
         yield from _drained(self._assertions, str, deadline)
-
-    def literal(self, literal: int) -> Formula:
-        symbol = self.make.Symbol(f"b{abs(literal)}", BOOL)
-        return symbol if literal > 0 else self.make.Not(symbol)
 
     def _declare(self, name: str, kind: Any) -> Formula:
         self._declarations.append(f"(declare-fun {name} () {kind.as_smtlib(False)})")
@@ -114,22 +110,19 @@ class Arithmetic:
         relation = make.GT if comparison.strict else make.GE
         indicator = int(self.encoding.at_least[self.space.grid.starts[comparison.indicator] + 1])
         present = [self.is_present(variable) for variable, _ in comparison.terms]
+        total, least = make.Plus(parts), self.real(-comparison.constant)
         if comparison.strict or not comparison.form:
-            self.require(relation(make.Plus(parts), self.real(-comparison.constant)), indicator, *present)
+            self.require(relation(total, least), indicator, *present)
         if comparison.form:
-            rounded = make.Plus(*parts, self._error(comparison))
-            self.require(relation(rounded, self.real(-comparison.constant)), indicator, *present)
-            exactly = relation(make.Plus(parts), self.real(-comparison.constant))
-            self.require(make.Or(exactly, self._keeps_the_row(comparison)), self.exact, indicator, *present)
+            self.require(relation(make.Plus(*parts, self._error(comparison)), least), indicator, *present)
+            exactly = make.Or(relation(total, least), self._keeps_the_row(comparison))
+            self.require(exactly, self.exact, indicator, *present)
         if comparison.strict:
-            origin = np.nan_to_num(
-                np.zeros(len(self.space)) if self.problem.instance is None else self.problem.instance
-            )
+            instance = self.problem.instance
+            origin = np.zeros(len(self.space)) if instance is None else np.nan_to_num(instance)
             sizes = (abs(float(factor) * origin[v]) + 1 for v, factor in comparison.terms)
             room = Fraction(max(1e-9, 8 * max(comparison.epsilons)) * sum(sizes))
-            self.require(
-                make.GE(make.Plus(parts), self.real(room - comparison.constant)), self.clear, indicator, *present
-            )
+            self.require(make.GE(total, self.real(room - comparison.constant)), self.clear, indicator, *present)
 
     def _keeps_the_row(self, comparison: Comparison) -> Formula:
         """Whether the operands are those of the row, if that meets the comparison only within rounding."""
@@ -176,7 +169,7 @@ class Arithmetic:
         for cell in cells:
             if slopes[cell] != usual:
                 product = self.make.Times(self.real(Fraction(slopes[cell]) - Fraction(usual)), self.numbers[variable])
-                yield self.make.Ite(self.literal(self.encoding.is_in(cell)), product, self.real(0))
+                yield self.make.Ite(self.make.Symbol(f"b{self.encoding.is_in(cell)}", BOOL), product, self.real(0))
 
     def saving_of(self, cost: Cost) -> Formula:
         """Minus the cost."""
