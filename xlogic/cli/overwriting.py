@@ -6,7 +6,6 @@ from pathlib import Path
 from xlogic.errors import XlogicError
 from xlogic.files.decisions import located
 from xlogic.render.diagram import Diagram
-from xlogic.render.rdf import schema_graph, serialised
 from xlogic.schema import Schema
 
 INPUTS = "model", "plausible", "data", "schema", "reference", "claims", "held_out", "template"
@@ -26,6 +25,8 @@ def require_safe_outputs(args: Namespace) -> None:
     if "diagram" in given:
         Diagram(Schema()).content_for(given["diagram"])
     if "graph" in given:
+        from xlogic.render.rdf import schema_graph, serialised
+
         serialised(schema_graph(Schema()), given["graph"])
 
 

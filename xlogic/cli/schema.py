@@ -40,12 +40,13 @@ def _draft(args: Namespace) -> int:
 
 
 def _convert(args: Namespace) -> int:
-    from xlogic.render import rdf
     from xlogic.schema import Schema
 
     schema = Schema.load(args.schema)
     suffix = args.out.suffix.lower() if args.out else ".yaml"
     if suffix in (".ttl", ".jsonld"):
+        from xlogic.render import rdf
+
         return _write(rdf.serialised(rdf.schema_graph(schema), args.out), args)
     if suffix not in (".yaml", ".yml"):
         raise XlogicError(f"cannot write {args.out}; end its name in .yaml, .ttl or .jsonld")

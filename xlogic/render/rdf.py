@@ -1,7 +1,6 @@
-"""A schema, and explanations over it, as a knowledge graph in Turtle or JSON-LD."""
+"""A schema, and explanations over it, as a knowledge graph in Turtle or JSON-LD. Importing this needs rdflib."""
 
 from collections.abc import Sequence
-from functools import partial
 from io import BytesIO
 from math import isfinite
 from pathlib import Path
@@ -13,24 +12,22 @@ from xlogic.errors import XlogicError, require
 from xlogic.schema.eer import EER, Attribute
 from xlogic.schema.mapping import Mapping
 
+rdflib = require("rdflib", "rdf")
 VOCABULARY = "urn:xlogic:vocabulary:"
+RDF, RDFS, OWL, XSD, XL = rdflib.RDF, rdflib.RDFS, rdflib.OWL, rdflib.XSD, rdflib.Namespace(VOCABULARY)
 BASE = "urn:xlogic:schema:"
 _DATATYPES = {"number": "double", "integer": "integer", "boolean": "boolean", "category": "string"}
 
 
 def iri(kind: Literal["entity", "relationship", "attribute"], name: str) -> Any:
     """The node of a part of the schema. An attribute goes by its qualified name."""
-    return require("rdflib", "rdf").URIRef(f"{BASE}{kind}/{quote(name, safe='')}")
+    return rdflib.URIRef(f"{BASE}{kind}/{quote(name, safe='')}")
 
 
 def schema_graph(schema: EER) -> Any:
     """An `rdflib.Graph`, to which statements about the nodes of `iri` can be added."""
-    rdflib = require("rdflib", "rdf")
-    rdf, rdfs, owl, xl = rdflib.RDF, rdflib.RDFS, rdflib.OWL, rdflib.Namespace(VOCABULARY)
     graph = rdflib.Graph()
-    graph.bind("xl", xl)
-
-    describe = partial(_describe, graph)
+    graph.bind("xl", XL)
 
     def node(attribute: Attribute) -> Any:
         return iri("attribute", attribute.qualified)
@@ -39,96 +36,95 @@ def schema_graph(schema: EER) -> Any:
         exclusive = [parent for parent in entity.is_a if schema.entities[parent].disjoint]
         rivals = [kind.name for parent in exclusive for kind in schema.subtypes(parent) if kind != entity]
         facts = {
-            rdf.type: owl.Class,
-            rdfs.label: name,
-            rdfs.subClassOf: [iri("entity", parent) for parent in entity.is_a],
-            owl.disjointWith: [iri("entity", rival) for rival in rivals],
-            xl.key: entity.key,
-            xl.when: entity.when and text(entity.when),
-            xl.total: entity.total or None,
+            RDF.type: OWL.Class,
+            RDFS.label: name,
+            RDFS.subClassOf: [iri("entity", parent) for parent in entity.is_a],
+            OWL.disjointWith: [iri("entity", rival) for rival in rivals],
+            XL.key: entity.key,
+            XL.when: entity.when and text(entity.when),
+            XL.total: entity.total or None,
         }
-        describe(iri("entity", name), facts)
+        _describe(graph, iri("entity", name), facts)
     for name, link in schema.relationships.items():
         ends = [end and iri("entity", end) for end in link.between]
         facts = {
-            rdf.type: owl.ObjectProperty,
-            rdfs.label: link.label or name,
-            rdfs.domain: ends[0],
-            rdfs.range: ends[1],
-            xl.between: ends,
-            xl.cardinality: ":".join(link.cardinality) or None,
+            RDF.type: OWL.ObjectProperty,
+            RDFS.label: link.label or name,
+            RDFS.domain: ends[0],
+            RDFS.range: ends[1],
+            XL.between: ends,
+            XL.cardinality: ":".join(link.cardinality) or None,
         }
-        describe(iri("relationship", name), facts)
+        _describe(graph, iri("relationship", name), facts)
     for attribute in schema.attributes:
         facts = {
-            rdf.type: owl.DatatypeProperty,
-            rdfs.label: attribute.name,
-            rdfs.range: attribute.type and rdflib.XSD[_DATATYPES[attribute.type]],
-            xl.level: attribute.levels,
-            xl.derivedFrom: [node(parent) for parent in schema.parents(attribute)],
-            xl.part: [node(part) for part in attribute.parts],
-            xl.protected: attribute.protected or None,
-            xl.immutable: attribute.immutable or None,
-            **{xl[f]: getattr(attribute, f) for f in ("column", "min", "max", "missing", "direction", "step")},
+            RDF.type: OWL.DatatypeProperty,
+            RDFS.label: attribute.name,
+            RDFS.range: attribute.type and XSD[_DATATYPES[attribute.type]],
+            XL.level: attribute.levels,
+            XL.derivedFrom: [node(parent) for parent in schema.parents(attribute)],
+            XL.part: [node(part) for part in attribute.parts],
+            XL.protected: attribute.protected or None,
+            XL.immutable: attribute.immutable or None,
+            **{XL[f]: getattr(attribute, f) for f in ("column", "min", "max", "missing", "direction", "step")},
         }
         if attribute.owner in schema.entities:
-            facts[rdfs.domain] = iri("entity", attribute.owner)
+            facts[RDFS.domain] = iri("entity", attribute.owner)
         elif attribute.owner:
-            facts[xl.describes] = iri("relationship", attribute.owner)
-        describe(node(attribute), facts)
+            facts[XL.describes] = iri("relationship", attribute.owner)
+        _describe(graph, node(attribute), facts)
     facts = {
-        rdf.type: owl.Ontology,
-        xl.target: schema.target_attribute and node(schema.target_attribute),
-        xl.constraint: [text(rule.condition) for rule in schema.constraints],
+        RDF.type: OWL.Ontology,
+        XL.target: schema.target_attribute and node(schema.target_attribute),
+        XL.constraint: [text(rule.condition) for rule in schema.constraints],
     }
-    describe(rdflib.URIRef(BASE), facts)
+    _describe(graph, rdflib.URIRef(BASE), facts)
     return graph
 
 
 def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> Any:
     """The schema's graph with a result added, given as its `to_dict()`."""
-    rdflib, graph = require("rdflib", "rdf"), schema_graph(mapping.schema)
-    xl, groups = rdflib.Namespace(VOCABULARY), mapping.groups(result["level"])
+    graph, groups = schema_graph(mapping.schema), mapping.groups(result["level"])
 
     def about(name: str, features: Sequence[str], facts: dict[str, Any]) -> Any:
         sources = [iri("attribute", a.qualified) for feature in features for a in mapping.sources(feature) if a.owner]
         node, owners = rdflib.BNode(), mapping.entities_of(features)
         owners = (name,) if result["level"] == "entity" and name in owners else owners
         entities = [iri("entity" if o in mapping.schema.entities else "relationship", o) for o in owners]
-        named = {rdflib.RDFS.label: name, xl.attribute: sources, xl.entity: entities}
-        _describe(graph, node, named | {xl[key]: value for key, value in facts.items()})
+        named = {RDFS.label: name, XL.attribute: sources, XL.entity: entities}
+        _describe(graph, node, named | {XL[key]: value for key, value in facts.items()})
         return node
 
     def added(kind: str, part: dict[str, Any]) -> Any:
         scores = part.get("scores", {})
         inner = {key: one for key, one in part.items() if isinstance(one, dict) and {"proved", "domain"} <= {*one}}
         facts = {
-            rdflib.RDF.type: xl[kind],
-            xl.assumes: part["domain"]["assumptions"],
-            xl.requires: [
+            RDF.type: XL[kind],
+            XL.assumes: part["domain"]["assumptions"],
+            XL.requires: [
                 about(c["feature"], [c["feature"]], {"value": c["value"], "condition": c["text"]})
                 for c in part.get("conditions", ())
             ],
             # A verdict has only the new value.
-            xl.changes: [
+            XL.changes: [
                 about(name, [name], change if isinstance(change, dict) else {"new": change})
                 for name, change in part.get("changes", {}).items()
             ],
-            xl.scores: [
+            XL.scores: [
                 about(name, groups[name], {"score": score, "upper": part.get("upper", scores)[name]})
                 for name, score in scores.items()
             ],
-            xl.part: [added(key.title(), value) for key, value in inner.items()],
-            xl.surrogate: checked(part["surrogate"]) if "surrogate" in part else None,
+            XL.part: [added(key.title(), value) for key, value in inner.items()],
+            XL.surrogate: checked(part["surrogate"]) if "surrogate" in part else None,
         }
         return described(part, facts)
 
     def checked(part: dict[str, Any]) -> Any:
         test = part["perturbation"] and described(part["perturbation"], {})
-        return described(part, {rdflib.RDF.type: xl.Surrogate, xl.perturbation: test})
+        return described(part, {RDF.type: XL.Surrogate, XL.perturbation: test})
 
     def described(part: dict[str, Any], facts: dict[Any, Any]) -> Any:
-        plain = {xl[key]: value for key, value in part.items() if not isinstance(value, dict | list)}
+        plain = {XL[key]: value for key, value in part.items() if not isinstance(value, dict | list)}
         _describe(graph, node := rdflib.BNode(), plain | facts)
         return node
 
@@ -137,7 +133,6 @@ def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> An
 
 
 def _describe(graph: Any, node: Any, facts: dict[Any, Any]) -> None:
-    rdflib = require("rdflib", "rdf")
     for predicate, values in facts.items():
         for value in values if isinstance(values, list | tuple) else [values]:
             if value is not None:
@@ -146,10 +141,9 @@ def _describe(graph: Any, node: Any, facts: dict[Any, Any]) -> None:
 
 def _literal(value: Any) -> Any:
     """XML Schema spells the doubles that are not finite as INF, -INF and NaN, and rdflib as Python does."""
-    rdflib = require("rdflib", "rdf")
     if isinstance(value, float) and not isfinite(value):
         spelling = {"inf": "INF", "-inf": "-INF", "nan": "NaN"}[str(value)]
-        return rdflib.Literal(spelling, datatype=rdflib.XSD.double, normalize=False)
+        return rdflib.Literal(spelling, datatype=XSD.double, normalize=False)
     return rdflib.Literal(value)
 
 
@@ -161,14 +155,13 @@ def serialised(graph: Any, path: Path) -> str:
 
 
 def _turtle(graph: Any) -> str:
-    rdflib = require("rdflib", "rdf")
     from rdflib.plugins.serializers.turtle import TurtleSerializer
 
     class ExactSerializer(TurtleSerializer):
         """rdflib's own serializer rounds a double to seven digits, which would move a proved bound."""
 
         def label(self, node: Any, position: int) -> str:
-            if isinstance(node, rdflib.Literal) and node.datatype == rdflib.XSD.double:
+            if isinstance(node, rdflib.Literal) and node.datatype == XSD.double:
                 return f'"{node}"^^{super().label(node.datatype, position)}'
             return super().label(node, position)
 

@@ -9,7 +9,6 @@ from xlogic.arrays import Floats
 from xlogic.errors import QueryError
 from xlogic.model.domain import Domain
 from xlogic.render.diagram import Diagram
-from xlogic.render.rdf import explanation_graph
 from xlogic.render.values import as_json
 from xlogic.results.obligations import Obligations, Uncertifiable, Witness
 from xlogic.results.subject import Change, Subject
@@ -121,6 +120,8 @@ class Result(Answer):
 
     def graph(self) -> Any:
         """The schema and this answer as an `rdflib.Graph`, to query or to serialise as Turtle or JSON-LD."""
+        from xlogic.render.rdf import explanation_graph
+
         return explanation_graph(self.subject.mapping, type(self).__name__, self.to_dict())
 
 
