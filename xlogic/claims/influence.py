@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from xlogic.claims.names import at_least_zero
+from xlogic.arguments import require_amount
 from xlogic.claims.origins import most_telling
 from xlogic.claims.sufficiency import suffices
 from xlogic.claims.verdict import Finding
@@ -11,6 +11,8 @@ from xlogic.queries.context import QueryContext
 from xlogic.queries.membership import relevant
 from xlogic.results import Abductive, Irrelevance, Responsibility, Score
 from xlogic.results.obligations import Independent, Supporting, Uncertifiable
+
+Kind = Callable[[QueryContext, Deadline], Responsibility]
 
 
 def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelevance:
@@ -28,18 +30,13 @@ def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelev
     return Irrelevance(*finding.about(context), name, reason if isinstance(reason, Abductive) else None)
 
 
-def scored(
-    context: QueryContext,
-    deadline: Deadline,
-    query: Callable[[QueryContext, Deadline], Responsibility],
-    name: str,
-    claimed: float,
-    tolerance: float,
-) -> Score:
+def scored(context: QueryContext, deadline: Deadline, kind: Kind, name: str, claimed: float, tolerance: float) -> Score:
     """Bounds can settle the claim even when the score is not known exactly."""
     context.level.groups([name], "feature")
-    claimed, slack = at_least_zero(claimed, "the score"), at_least_zero(tolerance, "tolerance") + 1e-12
-    found = query(context, deadline)
+    require_amount("the score", claimed)
+    require_amount("tolerance", tolerance)
+    claimed, slack = float(claimed), float(tolerance) + 1e-12
+    found = kind(context, deadline)
     cause, low, high = found.causes[name], claimed - slack, claimed + slack
     is_inside, is_outside = low <= cause.score and cause.upper <= high, cause.upper < low or high < cause.score
     basis = Supporting(found.obligations) if found.proved else Uncertifiable("the responsibility was only bounded")

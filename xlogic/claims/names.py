@@ -1,7 +1,6 @@
 """What the names in a claim stand for."""
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,12 +24,6 @@ def names_of(given: Any, argument: str) -> list[str]:
     if not isinstance(given, Iterable):
         raise QueryError(f"{argument} is {given!r}; give a list of names")
     return [given] if isinstance(given, str) else list(map(str, given))
-
-
-def at_least_zero(given: Any, argument: str) -> float:
-    if not isinstance(given, Real) or not 0 <= float(given) < np.inf:
-        raise QueryError(f"{argument} is {given!r}; it must be a finite number, at least 0")
-    return float(given)
 
 
 def protected_features(context: QueryContext, protected: Iterable[str] | None) -> Ints:

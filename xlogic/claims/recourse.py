@@ -1,6 +1,6 @@
 """The claim that a proposed row is a counterfactual: it flips the class, is feasible, and perhaps is nearest."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xlogic.arguments import require_amount
 from xlogic.arrays import Floats, same
 from xlogic.binding.binding import encoded
 from xlogic.binding.spelling import spelt
-from xlogic.claims.names import at_least_zero, class_named
+from xlogic.claims.names import class_named
 from xlogic.claims.origins import most_telling
 from xlogic.claims.rows import allowed, fitting, moved_to
 from xlogic.claims.verdict import Finding
@@ -28,7 +29,7 @@ from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.obligations import BoxImpliesClass, Supporting, Uncertifiable, Witness
 from xlogic.results.verdicts import Recourse
 
-TOLERANCE = 0.01
+TOLERANCE = 0.01  # People round the values that they propose, so a hundredth of a range more still counts as nearest.
 
 
 def recourse(
@@ -39,23 +40,23 @@ def recourse(
     claims_nearest: bool,
     tolerance: float | None,
 ) -> Recourse:
-    given = None if tolerance is None else at_least_zero(tolerance, "tolerance")
+    if tolerance is not None:
+        require_amount("tolerance", tolerance)
     target = None if request.target is None else class_named(context, request.target)
     request = request if target is None else replace(request, target=context.labels[target])
     other = _read(context, proposed)
     point, changed = other.values, np.flatnonzero(~same(other.values, context.row)).tolist()
     question = question_of(context, request)
     label, violations = _class_of(context, point), _violations(context, question.moves, other, changed, request)
-    flips = (
-        None if label == UNSURE or not context.sure else label != context.label if target is None else label == target
-    )
+    is_wanted = label != context.label if target is None else label == target
+    flips = is_wanted if context.sure and label != UNSURE else None
     if flips and not violations and question.margin:
         flips = question.margin.holds(point, deadline)
     cost = None if violations else cost_of(question, request, point)
     is_valid = all_of(flips, not violations)
     best = counterfactuals(context, deadline, request, 1)[0] if claims_nearest or not is_valid else None
     size = question.norm.terms.size(cost or 0.0)
-    slack = (TOLERANCE * size if given is None else given) + PRECISION * size
+    slack = (TOLERANCE * size if tolerance is None else float(tolerance)) + PRECISION * size
     nearest = _is_nearest(cost, best, slack) if is_valid and best and cost is not None else None
     holds = all_of(is_valid, nearest) if claims_nearest else is_valid
 
@@ -107,11 +108,8 @@ def _has_new_level(context: QueryContext, point: Floats) -> bool:
 def _class_of(context: QueryContext, point: Floats) -> int:
     """UNSURE too where the model's form does not reach."""
     is_accepted = context.model.classifier.accepted[context.space.grid.locate(point[None])].all()
-    return (
-        context.class_of(point)
-        if is_accepted and not (np.isinf(point).any() or _has_new_level(context, point))
-        else UNSURE
-    )
+    is_beyond = np.isinf(point).any() or _has_new_level(context, point)
+    return context.class_of(point) if is_accepted and not is_beyond else UNSURE
 
 
 def _violations(
@@ -131,15 +129,12 @@ def _violations(
         found += [f"it breaks `{label}`" for label in context.model.broken(context.model.completed(other.values))]
         if (region := context.model.domain.region) and not region.holds(point)[0]:
             found.append("it lies outside the plausible region")
-    underived = (v for v in changed if not context.subject.mapping.attribute(context.layout.names[v]).derived_from)
-    if request.max_changes is not None and len(_groups_changed(context, underived)) > request.max_changes:
+    # Derived features, which alone can be in several groups, do not count as changes.
+    underived = {v for v in changed if not context.subject.mapping.attribute(context.layout.names[v]).derived_from}
+    groups = sum(not underived.isdisjoint(members) for members in context.level.members)
+    if request.max_changes is not None and groups > request.max_changes:
         found.append(f"it makes more than {request.max_changes} changes")
     return tuple(found)
-
-
-def _groups_changed(context: QueryContext, changed: Iterable[int]) -> list[int]:
-    """Derived features, which alone can be in several groups, must not be among those changed."""
-    return sorted({group for v in changed for group, members in enumerate(context.level.members) if v in members})
 
 
 def _is_nearest(cost: float, best: Counterfactual, slack: float) -> bool | None:

@@ -104,7 +104,5 @@ def lifelike_pair(
     def partner(point: Floats) -> Floats:
         return np.where(is_own, second, point)
 
-    first = lifelike(
-        context, first, lambda variant: context.obeys(partner(variant)) and accepts(variant, partner(variant))
-    )
+    first = lifelike(context, first, lambda point: context.obeys(partner(point)) and accepts(point, partner(point)))
     return first, lifelike(context, partner(first), lambda variant: accepts(first, variant), like=first)

@@ -17,7 +17,7 @@ from xlogic.queries.moves import ranks_of
 from xlogic.results import Answer, Condition, SurrogateCheck
 from xlogic.results.obligations import BoxImpliesClass, Independent, IsAxp, IsMonotone, IsNearest, RulesHold, Witness
 from xlogic.results.surrogate_check import Alternative, Perturbation
-from xlogic.rules.rule import first_fired
+from xlogic.rules.rule import first_fired, passing
 from xlogic.surrogate.alternative import alternative
 from xlogic.surrogate.opaque import Opaque
 
@@ -102,9 +102,7 @@ class OpaqueTester:
         layout, rows = self.context.layout, self._draws()
         for condition in conditions:
             feature = layout.features[v := layout.index[condition.feature]]
-            values, places = np.unique(rows[:, v], return_inverse=True)
-            is_met = np.array([condition.holds(feature.decode(value)) for value in values], bool)[places]
-            rows[~is_met, v] = self.context.row[v]
+            rows[~passing(condition, feature, rows[:, v]), v] = self.context.row[v]
         return rows
 
     def _always(self, model: ModelOnDomain, rows: Floats, label: int) -> Perturbation:
