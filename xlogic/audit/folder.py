@@ -60,9 +60,8 @@ def claimed(folder: Path, wanted: Manifest) -> Iterator[Manifest]:
         if (folder / MANIFEST).exists():
             manifest = read_manifest(folder / MANIFEST)
             if found := differences(manifest, wanted):
-                raise XlogicError(
-                    f"{folder} holds another audit: {'; '.join(sorted(found))}. Choose another folder, or delete it"
-                )
+                reasons = "; ".join(sorted(found))
+                raise XlogicError(f"{folder} holds another audit: {reasons}. Choose another folder, or delete it")
         else:
             region = [REGION] if wanted["fingerprints"]["plausible region"] else []
             for name in (

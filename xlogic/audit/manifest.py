@@ -40,9 +40,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
     binding, recorded = explainer.core.binding, explainer.core.decisions
     schema, threshold = binding.mapping.schema, binding.source.threshold
     subject = whole_context(binding, "feature").subject
-    claims = [
-        (c.name, c.method, c.arguments, list(rows) if isinstance(rows, list) else "all") for c, rows in plan.claims
-    ]
+    claims = [(c.name, c.method, c.arguments, rows if isinstance(rows, list) else "all") for c, rows in plan.claims]
     made = recorded.made if plan.decisions is None and recorded else plan.decisions
     manifest = {
         "format": FORMAT,

@@ -87,7 +87,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
                 file.write(content_of(saved_form(region)))
         try:
             _judge_the_model(solver, folder)
-            _solve(Crew(solver, inputs), results, workers, asked.scheduler, asked.n_jobs is None, asked.progress)
+            _solve(Crew(solver, inputs), results, workers, asked)
             results.put_in_order(_labeller(table, key_column, groups))
             write_manifest(folder, as_json(manifest | labels | {"finished": manifest["finished"] or now()}))
             result = Audit(folder, table.copy(), scratch)
@@ -160,14 +160,12 @@ def _judge_the_model(solver: Solver, folder: Path) -> None:
     verdicts.put_in_order()
 
 
-def _solve(
-    crew: Crew, results: Journal, workers: int, scheduler: str | None, may_do_without: bool, progress: bool | None
-) -> None:
+def _solve(crew: Crew, results: Journal, workers: int, asked: SimpleNamespace) -> None:
     total, left = len(results.offsets), len(results.pending)
     if not left:
         return
     with ExitStack() as stack:
-        hidden = None if progress is None else not progress
+        hidden = None if asked.progress is None else not asked.progress
         bar = stack.enter_context(tqdm(total=total, initial=total - left, unit="row", smoothing=0.02, disable=hidden))
 
         def store(batches: Iterator[list[Outcome]]) -> None:
@@ -178,11 +176,11 @@ def _solve(
 
         workers = min(workers, left)
         solving: Callable[[Ints], Iterator[list[Outcome]]] = crew.here
-        if scheduler is not None:
-            solving = stack.enter_context(crew.cluster(scheduler))
+        if asked.scheduler is not None:
+            solving = stack.enter_context(crew.cluster(asked.scheduler))
         elif workers > 1:
             solving = partial(crew.in_processes, workers=workers)
-            if may_do_without:
+            if asked.n_jobs is None:
                 store(crew.here(results.pending, FIRST_SECONDS))
         while len(pending := results.pending):
             store(solving(pending))

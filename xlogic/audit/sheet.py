@@ -24,10 +24,6 @@ _ALTERED = re.compile(rf"(?=\D*\d)(?:[-+\d\s.,:/%()$£€¥]|(?<=\d)e(?=[-+\d])|
 _UNCHANGED = re.compile(r"(?!(?:\D*\d){16})(?!-0$)-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?")
 
 
-def reason_text(record: Record) -> str:
-    return "; ".join(condition["text"] for condition in record["abductive"]["conditions"])
-
-
 def change_text(change: Record) -> str:
     return f"{shown(change['old'])} → {shown(change['new'])}"
 
@@ -80,7 +76,7 @@ class Sheet:
         cells["refuted"] = ", ".join(claim["id"] for claim in record["claims"] if claim["holds"] is False)
         if reason := record.get("abductive"):
             cells |= {name: ", ".join(reason[name]) for name in ("features", "entities")}
-            cells["conditions"] = reason_text(record)
+            cells["conditions"] = "; ".join(condition["text"] for condition in reason["conditions"])
         if nearest := record.get("counterfactual"):
             cells |= {name: nearest[name] for name in ("new_prediction", "cost", "lower_bound")}
             cells |= {"recourse": nearest["exists"], "changes": changes_text(nearest)}

@@ -25,7 +25,7 @@ from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Unsat
 from xlogic.spelling import spelt
 
-FEWEST_ROWS = 20  # Fewer say too little about a number's range.
+FEWEST_ROWS = 20  # Fewer rows than this say too little about a number's range.
 
 
 def domain_of(
@@ -85,10 +85,10 @@ def _settled(attribute: Attribute, feature: Feature, values: Floats) -> Attribut
 
 
 def _within_accepted(attribute: Attribute, classifier: Classifier, v: int) -> Attribute:
-    grid = classifier.grid
+    grid, (low, high) = classifier.grid, _bounds(attribute)
     cells = grid.starts[v] + np.flatnonzero(classifier.accepted[grid.cells(v)][:-1])
-    low = max(_low(attribute, -np.inf), grid.bottoms[cells].min(initial=np.inf))
-    high = min(_high(attribute, np.inf), grid.tops[cells].max(initial=-np.inf))
+    low = max(low, grid.bottoms[cells].min(initial=np.inf))
+    high = min(high, grid.tops[cells].max(initial=-np.inf))
     return replace(
         attribute,
         min=float(low) if abs(low) < HUGE else attribute.min,
@@ -98,26 +98,22 @@ def _within_accepted(attribute: Attribute, classifier: Classifier, v: int) -> At
 
 def _declared(attribute: Attribute) -> frozenset[str]:
     given = {"low": attribute.min, "high": attribute.max, "levels": attribute.levels, "missing": attribute.missing}
-    return frozenset(
-        {name for name, value in given.items() if value is not None}
-        | ({"whole"} if attribute.type == "integer" else set())
-    )
+    whole = ["whole"] if attribute.type == "integer" else []
+    return frozenset([*whole, *(name for name, value in given.items() if value is not None)])
 
 
 def _allows(attribute: Attribute, level: object) -> bool:
     if is_missing(level):
         return attribute.missing is not False
-    if isinstance(level, int | float) and not _low(attribute, -np.inf) <= level <= _high(attribute, np.inf):
+    low, high = _bounds(attribute)
+    if isinstance(level, int | float) and not low <= level <= high:
         return False
     return attribute.levels is None or level in attribute.levels
 
 
-def _low(attribute: Attribute, default: float) -> float:
-    return float(default if attribute.min is None else attribute.min)
-
-
-def _high(attribute: Attribute, default: float) -> float:
-    return float(default if attribute.max is None else attribute.max)
+def _bounds(attribute: Attribute, low: float = -np.inf, high: float = np.inf) -> tuple[float, float]:
+    """The declared bounds, or else the given ones."""
+    return low if attribute.min is None else attribute.min, high if attribute.max is None else attribute.max
 
 
 def _number(extent: Extent, feature: Feature, attribute: Attribute, values: Floats, needs_bounds: bool) -> Extent:
@@ -130,10 +126,10 @@ def _number(extent: Extent, feature: Feature, attribute: Attribute, values: Floa
                 f"a linear model needs bounds on {feature.name!r}, and the data has {found}; "
                 "declare min and max in the schema, or give more reference data"
             )
-        low, high = seen.min(), seen.max()
+        low, high = float(seen.min()), float(seen.max())
     whole = attribute.type == "integer" or (attribute.type is None and is_integer_dtype(feature.dtype))
-    bounds = (feature.encode(bound) for bound in (_low(attribute, low), _high(attribute, high)))
-    return replace(extent, low=next(bounds), high=next(bounds), whole=whole)
+    low, high = map(feature.encode, _bounds(attribute, low, high))
+    return replace(extent, low=low, high=high, whole=whole)
 
 
 def require_satisfiable(model: ModelOnDomain, seconds: float) -> None:

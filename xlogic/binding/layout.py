@@ -13,6 +13,7 @@ from xlogic.arrays import Array
 from xlogic.conditions import names_in
 from xlogic.errors import DataError, SchemaError
 from xlogic.importers.source import Need, Source
+from xlogic.importers.spec import unnamed
 from xlogic.importers.unread import computed_columns, unread_columns
 from xlogic.model.features import Feature, Layout, agreed, is_missing, plain, require_columns
 from xlogic.model.frames import by_name, occurring, sparse_table
@@ -40,16 +41,15 @@ def as_table(rows: Any, columns: Sequence[Hashable] | None, source: Source) -> p
         array = np.atleast_2d(np.asarray(rows, None if isinstance(rows, np.ndarray) else object))
     width = source.width if columns is None else len(columns)
     if array.ndim != 2 or array.shape[1] != width:
-        raise DataError(
-            f"expected a DataFrame, or an array with {width} columns, but got one of shape {np.shape(rows)}"
-        )
+        shape = np.shape(rows)
+        raise DataError(f"expected a DataFrame, or an array with {width} columns, but got one of shape {shape}")
     has_xgboost = any(np.isnan(spec.absent) for spec in source.branches)
     if is_sparse and source.steps and has_xgboost and rows.nnz > rows.count_nonzero():
         raise DataError("XGBoost tells this matrix's stored zeros from absent ones; call eliminate_zeros()")
     table = sparse_table(array, agreed(_absent(source))) if is_sparse else pd.DataFrame(array).infer_objects()
     for place in _narrowed(array, source):
         table[place] = _in_float32(table[place])
-    return table.set_axis(list(columns or (f"x{j}" for j in range(width))), axis=1)
+    return table.set_axis(list(columns or unnamed(width)), axis=1)
 
 
 def _in_float32(column: pd.Series) -> pd.Series:
@@ -93,7 +93,7 @@ def input_columns(table: pd.DataFrame, source: Source) -> list[Hashable]:
         if table.shape[1] == source.width:
             require_columns(list(map(str, table.columns)), list(table.columns))
             return list(table.columns)
-        names = [f"x{j}" for j in range(source.width)]
+        names = unnamed(source.width)
         if not set(names) <= set(table.columns):
             raise DataError(
                 f"the model was fitted on {source.width} unnamed columns, but the data has {table.shape[1]}; "
@@ -187,15 +187,11 @@ def _feature(name: str, dtype: Any, column: pd.Series, attribute: Attribute, nee
     nones = [None] * (dtype == np.dtype(object) and any(value is None for value in column[column.isna()]))
     is_flag = attribute.type == "boolean" and is_numeric_dtype(dtype)
     both = [False, True] if is_boolean else [0, 1] if is_flag else []
-    _require_known_spelling(name, declared_levels(attribute, dtype) or (), {*(known or ()), *both, *seen})
-    # Where the data and the model spell a level differently, as 1 and 1.0, the data's spelling is kept.
-    spelling = {
-        level: level for level in (*(known or ()), *(declared_levels(attribute, dtype) or ()), *both, *seen, *nones)
-    }
-    spelling.update({level: level for level in seen})
-    if is_boolean and categories is not None:  # pandas does not find True among the categories 0 and 1.
-        spelling.update({level: level for level in categories.tolist()})
-    levels = tuple(_exact(spelling[level]) for level in dict.fromkeys((*both, *spelling)))
+    declared = declared_levels(attribute, dtype) or ()
+    _require_known_spelling(name, declared, {*(known or ()), *both, *seen})
+    # A level has its first place and its last spelling. So between 1 and 1.0, the data's spelling is kept.
+    spelling = {level: level for level in (*both, *(known or ()), *declared, *both, *seen, *nones)}
+    levels = tuple(map(_exact, spelling.values()))
     return Feature(name, np.dtype(object) if None in levels else dtype, levels, known=_familiar(need, levels))
 
 

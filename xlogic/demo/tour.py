@@ -51,12 +51,9 @@ def tour(folder: Path) -> Iterator[str]:
 
     by_feature.diagram(by_entity).save(picture := folder / "demo-diagram.svg")
     notice.save(letter := folder / "demo-notice.html")
-    model_file, data_file, schema_file = (
-        folder / f"demo-{name}" for name in ("model.skops", "data.csv", "schema.yaml")
-    )
-    skops.io.dump(model, model_file)
-    customers.to_csv(data_file, index=False)
-    schema_file.write_bytes(SCHEMA.read_bytes())
+    skops.io.dump(model, model_file := folder / "demo-model.skops")
+    customers.to_csv(data_file := folder / "demo-data.csv", index=False)
+    shutil.copyfile(SCHEMA, schema_file := folder / "demo-schema.yaml")
     explain = ["xlogic", "explain", model_file, data_file, "--row", 0, "--schema", schema_file]
     yield (
         f"Open in a browser: {out / 'report.html'}, {letter}, {picture}\n"
