@@ -157,12 +157,7 @@ class Explainer:
             return self.core.binding.is_plausible(rows)
 
     def explain(
-        self,
-        row: Any,
-        *,
-        allow_protected: bool | Names = False,
-        level: str = "feature",
-        time_limit: Seconds = None,
+        self, row: Any, *, allow_protected: bool | Names = False, level: str = "feature", time_limit: Seconds = None
     ) -> results.Explanation:
         """A sufficient reason, the nearest counterfactual and responsibility, within one time limit.
 
@@ -487,12 +482,7 @@ class Explainer:
         return self.core.ask(NO_ROW, level, time_limit, fairness, protected, where)
 
     def decision_fairness(
-        self,
-        row: Any,
-        protected: Names | None = None,
-        *,
-        level: str = "feature",
-        time_limit: Seconds = None,
+        self, row: Any, protected: Names | None = None, *, level: str = "feature", time_limit: Seconds = None
     ) -> results.DecisionFairness:
         """Whether every, some or no sufficient reason uses a protected feature. It holds unless every one does.
 

@@ -25,9 +25,8 @@ from xlogic.queries.context import QueryContext, place_of
 from xlogic.queries.counterfactual import Request, cost_of, counterfactuals, question_of
 from xlogic.queries.moves import IMMUTABLE, Moves
 from xlogic.render.values import shown
-from xlogic.results.counterfactual import Counterfactual
+from xlogic.results import Counterfactual, Recourse
 from xlogic.results.obligations import BoxImpliesClass, Supporting, Uncertifiable, Witness
-from xlogic.results.verdicts import Recourse
 
 TOLERANCE = 0.01  # People round the values that they propose, so a hundredth of a range more still counts as nearest.
 

@@ -6,9 +6,7 @@ from xlogic.presentation.counted import count_of
 from xlogic.presentation.text import folded_assumptions, present, text, whose
 from xlogic.presentation.words import label_of, one_line, value_of
 from xlogic.render.values import assumed, joined, printable, shown
-from xlogic.results.base import Answer
-from xlogic.results.counterfactual import Counterfactual
-from xlogic.results.notice import Notice
+from xlogic.results import Answer, Counterfactual, Notice
 
 UNRESTRICTED = "Nothing is marked as immutable or protected, so advice may name what nobody can change."
 

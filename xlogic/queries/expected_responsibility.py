@@ -7,7 +7,7 @@ not. If it also loses some, two branches are followed: with that value required,
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -133,9 +133,8 @@ class _Redrawing:
             drawable = [{v: np.isin(np.arange(len(grid.tops)), self.cells[wanted])[grid.cells(v)]}]
         else:
             drawable = [cell_box(cells, grid) for cells in self.cells[wanted]]
-        grouped = replace(self.grouped, oracle=self.context.open(problem.obeying(drawable)))
-        grouped.values = np.pad(grouped.values, (0, len(grid) - len(grouped.values)))
-        grouped.cells = problem.space.locate(grouped.values)
+        members = self.grouped.groups.variables[:, None].tolist()
+        grouped = self.context.counted(problem.obeying(drawable), members, self.grouped.values)
         box = np.append(box, problem.space.open[len(box) :])
         answer = grouped.oracle.solve(box, self.deadline, Budget(grouped.cost(), self.own.fewest))
         return answer.values if isinstance(answer, Sat) else None

@@ -18,8 +18,7 @@ from xlogic.queries.moves import features_named
 from xlogic.queries.plausible import within_region
 from xlogic.queries.precision import after_compiling, rows_to_mix
 from xlogic.render.values import joined, shown
-from xlogic.results.counterfactual import Counterfactual
-from xlogic.results.notice import Notice
+from xlogic.results import Counterfactual, Notice
 from xlogic.spelling import spelt
 
 
