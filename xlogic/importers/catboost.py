@@ -206,8 +206,8 @@ def _nodes(trees: list[Tree], features: Json, ctrs: list[Ctr], is_binary: bool) 
                 sets[node] = np.array(thresholds)
     values, sizes = np.vstack([tree[2] for tree in trees]), [len(tree[0]) for tree in trees]
     nodes = Nodes.of(sizes, left, left + 1, columns, borders, missing_left, values, [is_binary] * len(trees), sets)
-    joints = *ctrs, *(Alone((part,)) for part in alone)
-    return JointNodes(**vars(nodes), joints=joints, advice=ADVICE) if ctrs else nodes
+    plain = (Alone((part,)) for part in alone)
+    return JointNodes(**vars(nodes), joints=(*ctrs, *plain), advice=ADVICE) if ctrs else nodes
 
 
 def _ctrs_of_splits(features: Json) -> dict[int, tuple[int, float]]:
