@@ -33,8 +33,8 @@ def test_every_block_counts(fitted):
 
 def test_out_of_time_at_most_one_block_is_read(fitted, monkeypatch):
     _, data, explainer = fitted
-    read, fitting = [], rows.fitting
-    monkeypatch.setattr(rows, "fitting", lambda space, some: read.append(len(some)) or fitting(space, some))
+    read, in_domain = [], rows.in_domain
+    monkeypatch.setattr(rows, "in_domain", lambda model, some: read.append(len(some)) or in_domain(model, some))
     assert not explainer.fairness("g", time_limit=0).all_affected and not read
     for verdict in (
         explainer.verify_rule("a > 22", True, time_limit=0),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Floats
+from xlogic.arrays import Bools, Floats
 from xlogic.model.features import Feature
 from xlogic.model.grid import Grid
 from xlogic.model.plausible import Relation
@@ -15,7 +15,7 @@ FEWEST_VALUES = 16  # With fewer, the pairs of cells that occur already say as m
 FEWEST_ROWS = 100  # That have all the numbers of a law. Fewer could fit one by chance.
 UNEXPLAINED = 0.005  # A law leaves at most this share of a number's variance, which allows for rounding and discounts.
 BETTER = 10  # A third number is brought in only if it leaves this many times less unexplained.
-OUTLIERS = 0.002  # So many rows on each side do not widen the band. Their own cells are admitted later.
+OUTLIERS = 0.025  # This share on each side does not widen the band. Whole cells are allowed, which takes in most of it.
 MOST_LAWS = 20  # Each may add a thousand boxes to every problem.
 # A relation ties only cells, so a law's numbers are cut into steps, of which this many span its band. An exact law has
 # no band, and gets the most steps that its number of features allows.
@@ -27,6 +27,7 @@ class Law(NamedTuple):
 
     features: tuple[int, ...]
     factors: Floats
+    wholes: Bools  # Which of the numbers are always whole.
     in_logs: bool
     low: float
     high: float
@@ -39,14 +40,15 @@ class Law(NamedTuple):
             count = np.fmin(STEPS_IN_BAND * reach / (self.high - self.low), MOST_STEPS[len(self.features)])
         cuts = np.linspace(terms.min(), terms.max(), int(count) + 1)[1:-1]
         cuts = np.exp(cuts) if self.in_logs else cuts
-        return cuts if (values % 1).any() else np.floor(cuts) + 0.5
+        return np.floor(cuts) + 0.5 if self.wholes[self.features.index(v)] else cuts
 
     def relation(self, grid: Grid) -> Relation:
         """The combinations of cells in which it can hold. It says nothing where a number is missing."""
         least, most = np.zeros(()), np.zeros(())
         with np.errstate(all="ignore"):
-            for v, factor in zip(self.features, self.factors, strict=True):
+            for v, factor, is_whole in zip(self.features, self.factors, self.wholes, strict=True):
                 ends = np.array([grid.bottoms[grid.cells(v)], grid.tops[grid.cells(v)]])
+                ends = np.array([np.ceil(ends[0]), np.floor(ends[1])]) if is_whole else ends
                 terms = np.sort(factor * (np.log(np.maximum(ends, 0)) if self.in_logs else ends), axis=0)
                 least, most = np.add.outer(least, terms[0]), np.add.outer(most, terms[1])
         return Relation(self.features, ~((most < self.low) | (least > self.high)))
@@ -65,7 +67,10 @@ def laws_in(features: Sequence[Feature], rows: Floats) -> list[Law]:
         if own[-1] not in laws and len(complete) >= FEWEST_ROWS and len(laws) < MOST_LAWS:
             centred = complete - complete.mean(axis=0)
             factors = np.append(-np.linalg.lstsq(centred[:, :-1], centred[:, -1])[0], 1.0)
-            laws[own[-1]] = Law(own, factors, in_logs, *np.quantile(complete @ factors, [OUTLIERS, 1 - OUTLIERS]))
+            wholes = ~(np.nan_to_num(rows[:, own]) % 1).any(axis=0)
+            laws[own[-1]] = Law(
+                own, factors, wholes, in_logs, *np.quantile(complete @ factors, [OUTLIERS, 1 - OUTLIERS])
+            )
     return list(laws.values())
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.binding.plausible.laws import laws_in
+from xlogic.binding.plausible.ranges import range_trees
 from xlogic.binding.plausible.relations import admitting, extent_of, grid_for, pairs_in
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.errors import DataError, QueryError, TooLittleData
@@ -36,6 +37,8 @@ STRIDES = 6  # Longer walks end so far from the data that the trees learn little
 MOST_CODES = 255  # scikit-learn's limit on the levels of a category. The rarest share the last code.
 # A step cannot be stopped, so it is begun only if it should end in time. These are about twice what one takes.
 STEP_SECONDS, SECONDS_A_FEATURE = 0.4, 0.03
+SHRINKAGE, FEWEST_IN_LEAF = 10.0, 10  # These keep a leaf from learning a few real rows by heart.
+
 Steps = Generator[None, None, Region]
 
 
@@ -99,9 +102,11 @@ def _steps(features: tuple[Feature, ...], rows: Floats, share: float) -> Steps:
     exact = _within_allowance([one for one in exact if not one.allowed.all()], places[held], (1 - share) / 2)
     fakes = np.vstack([forger.redrawn(forger.sample()), forger.edited(forger.sample())])
     fakes = fakes[keeping(exact, fakes)]
+    yield
+    ranges = range_trees(features, grid, real)
     for done in range(ROUNDS + 1):
         yield
-        trees = trees_of(nodes := _fitted(features, grid, real, fakes), grid)
+        trees = trees_of(nodes := (*_fitted(features, grid, real, fakes), *ranges), grid)
         if done < ROUNDS:
             fakes = np.vstack([fakes, forger.wandered(_test_of(trees, grid, exact, real, share))])
     # A new real row ranks among the held-out ones at random, so it reaches this floor with at least the wanted chance.
@@ -176,16 +181,18 @@ def _fitted(features: Sequence[Feature], grid: Grid, real: Ints, fakes: Ints) ->
     table = np.stack([own[np.append(real[:, v], fakes[:, v])] for v, own in zip(columns, codes, strict=True)], axis=1)
     if not len(fakes) or not columns:
         return ((Node(),),)
+    repeats = max(FAKES // len(real), 1)
     booster = HistGradientBoostingClassifier(
         learning_rate=RATE,
         max_iter=TREES,
         max_leaf_nodes=LEAVES,
-        l2_regularization=1.0,
+        l2_regularization=SHRINKAGE,
+        min_samples_leaf=FEWEST_IN_LEAF * repeats,
         categorical_features=[features[v].levels is not None for v in columns],
         early_stopping=False,
         random_state=SEED,
     )
-    repeated = np.tile(np.arange(len(real)), max(FAKES // len(real), 1))
+    repeated = np.tile(np.arange(len(real)), repeats)
     booster.fit(np.vstack([table[repeated], table[len(real) :]]), np.arange(len(repeated) + len(fakes)) < len(repeated))
     read: Any = read_histogram_boosting(booster).body
 
