@@ -64,7 +64,18 @@ def test_every_member_and_parameter_is_explained_and_named(documented):
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_a_result_is_of_an_exported_class_and_lists_just_what_is_documented(explainer, kind):
     method, *arguments = QUESTIONS[kind]
-    result = getattr(explainer, method)(*arguments)
+    require_documented(getattr(explainer, method)(*arguments), kind)
+
+
+def test_so_are_the_results_that_need_more_data():
+    model, data = tennis()
+    explainer = xlogic.Explainer(model, data.loc[data.index.repeat(10)])
+    require_documented(explainer.principal_reasons(SUNNY), "PrincipalReasons")
+    require_documented(explainer.abductive(SUNNY, precision=0.9), "CountedReason")
+    require_documented(explainer.notice(SUNNY, plausible=False), "Notice")
+
+
+def require_documented(result, kind):
     assert type(result) is getattr(xlogic, kind)
     classes = [type(result), *api.bases(type(result))]
     attributes = re.findall(r"^\| `(\w+)`", "\n".join(map(api.prose, classes)), re.M)

@@ -120,16 +120,16 @@ def test_default_advice_is_round_plausible_and_safe():
 
 
 @pytest.mark.parametrize(
-    ("seen", "whole", "some"),
+    ("seen", "some"),
     [
-        (np.linspace(0.013, 0.987, 200), False, {0.25, 0.3, 0.95}),
-        (np.repeat([12.0, 24, 36], 9), True, {12, 24, 36}),
-        (np.append(np.zeros(900), np.geomspace(101, 99_999, 100).round()), True, {0, 5000}),
-        (np.arange(-300.0, 300), True, {-100, 0, 250}),
+        (np.linspace(0.013, 0.987, 200), {0.25, 0.3, 0.95}),
+        (np.repeat([12.0, 24, 36], 9), {12, 24, 36}),
+        (np.append(np.zeros(900), np.geomspace(101, 99_999, 100).round()), {0, 5000}),
+        (np.arange(-300.0, 300), {-100, 0, 250}),
     ],
 )
-def test_round_numbers(seen, whole, some):
-    values = round_numbers(seen, whole)
+def test_round_numbers(seen, some):
+    values = round_numbers(seen)
     assert some <= set(values) and seen.min() <= values.min() and values.max() <= seen.max()
     assert all(float(f"{value:.2g}") == value for value in values)
 

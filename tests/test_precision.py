@@ -97,6 +97,16 @@ def test_a_derived_feature_is_taken_only_with_all_its_groups(table):
     )
 
 
+def test_mixes_outside_a_plausible_region_are_left_out(table):
+    rows, score = table[0][:600].assign(d=lambda t: t.a // 2 + t.d // 6), table[1][:600]
+    model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(rows, score > 12)
+    explainer, groups = xlogic.Explainer(model, rows, plausible=0.95), {name: [name] for name in rows}
+    row = rows[explainer.is_plausible(rows)][:1]
+    counts = precisions(model.predict, rows, row, groups, explainer.is_plausible)
+    assert counts[frozenset("a")][1] < 0.8 * counts[frozenset("ad")][1]
+    check(explainer, row, counts, groups)
+
+
 def test_two_features_that_only_act_together_are_found():
     rows = pd.DataFrame({"noise": range(60), "a": [0] * 50 + [1] * 10, "b": [0] * 50 + [1] * 10})
     every = pd.DataFrame({"noise": 0, "a": [0, 0, 1, 1], "b": [0, 1, 0, 1]})

@@ -41,6 +41,7 @@ __all__ = [
     "Membership",
     "ModelError",
     "Monotonicity",
+    "Notice",
     "Origin",
     "PlausibleRegion",
     "PrincipalReasons",

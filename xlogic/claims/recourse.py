@@ -11,7 +11,6 @@ import pandas as pd
 from xlogic.arguments import require_amount
 from xlogic.arrays import Floats, same
 from xlogic.binding.binding import encoded
-from xlogic.binding.spelling import spelt
 from xlogic.claims.names import class_named
 from xlogic.claims.origins import most_telling
 from xlogic.claims.rows import allowed, fitting, moved_to
@@ -27,6 +26,7 @@ from xlogic.queries.moves import IMMUTABLE, Moves
 from xlogic.render.values import shown
 from xlogic.results import Counterfactual, Recourse
 from xlogic.results.obligations import BoxImpliesClass, Supporting, Uncertifiable, Witness
+from xlogic.spelling import spelt
 
 TOLERANCE = 0.01  # People round the values that they propose, so a hundredth of a range more still counts as nearest.
 

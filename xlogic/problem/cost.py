@@ -31,7 +31,8 @@ class Cost:
 
     def least(self, space: Space) -> Floats:
         """The least that each cell can cost."""
-        return np.where(space.open, self.fees + self.rates[space.grid.owners] * space.distances(self.origin), 0.0)
+        distances = np.where(space.open, space.distances(self.origin), 0.0)  # A closed cell's can overflow.
+        return np.where(space.open, self.fees + self.rates[space.grid.owners] * distances, 0.0)
 
     def each(self, values: Floats, space: Space) -> Floats:
         """What each variable of a point costs."""

@@ -79,7 +79,7 @@ def _candidates(context: QueryContext, v: int) -> Floats:
     if (_candidates, v) not in memo:
         seen = context.reference.sorted_column(v)
         if feature.levels is None:
-            values = round_numbers(seen[np.isfinite(seen)], whole=bool(context.space.unit[v]))
+            values = round_numbers(seen[np.isfinite(seen)])
             values = np.unique([feature.encode(value) for value in values.tolist()])
         else:
             codes, counts = np.unique(seen, return_counts=True)
@@ -122,13 +122,13 @@ def _sample(context: QueryContext) -> Floats:
     return np.asarray(memo[_sample])
 
 
-def round_numbers(seen: Floats, whole: bool) -> Floats:
+def round_numbers(seen: Floats) -> Floats:
     """Multiples of 1, 5, 10, 50 and so on that lie among some sorted values. Steps are finer near zero.
 
-    >>> round_numbers(np.arange(18.0, 81), whole=True).tolist()
+    >>> round_numbers(np.arange(18.0, 81)).tolist()
     [20.0, 25.0, 30.0, 35.0, 40.0, 45.0, 50.0, 55.0, 60.0, 65.0, 70.0, 75.0, 80.0]
     """
-    distinct = np.unique(seen)
+    distinct, whole = np.unique(seen), not (seen % 1).any()
     if len(distinct) < 2 or (len(distinct) <= FEW_VALUES and np.allclose(distinct, _shortened(distinct, 4), 1e-7, 0)):
         return _shortened(distinct, 4)
     # The distinct values are not swamped by one that most rows share, and their middle is not stretched by outliers.

@@ -17,7 +17,7 @@ from xlogic.results.surrogate_check import SurrogateCheck
 # Other layers of xlogic read these attributes, but users are promised none of them, so `dir` leaves them out.
 INTERNAL = {"subject", "leading", "reported", "settled", "point", "points", "basis", "wider", "request", "causes"}
 INTERNAL |= {"witnessed", "shares", "means", "model", "table_of"}
-INTERNAL |= {"searches", "max_changes", "comparisons", "is_binary", "is_unrestricted"}
+INTERNAL |= {"searches", "max_changes", "flags", "comparisons", "is_binary", "is_unrestricted"}
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
