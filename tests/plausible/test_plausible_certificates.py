@@ -3,8 +3,14 @@
 import json
 
 import pytest
+from brute_force import World
 from outside_solvers import cvc5_says
-from plausible_worlds import SCHEMA, explainer_of, fitted, membership, region_of, row_of
+from plausible_worlds import SCHEMA, VALUES, explainer_of, fitted, membership, region_of, row_of
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import VotingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
 from xlogic.cli import main
@@ -85,3 +91,21 @@ def test_an_outside_solver_confirms_a_reason_that_needs_the_region(owed_to_the_t
     text = (tmp_path / "reason.smt2").read_text()
     answers = [cvc5_says(query).split() for query in text.split("(reset)")]
     assert "every row is plausible" in text and answers.count(["unsat"]) == 1 < len(answers)
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+def test_an_ensemble_of_models_is_explained_and_certified_under_it(voting, tmp_path):
+    (tree, data), row = fitted("tree", 0), row_of(0, False)
+    members = [(str(depth), DecisionTreeClassifier(max_depth=depth, random_state=0)) for depth in (2, 3, 5)]
+    calibrated = CalibratedClassifierCV(members[0][1], cv=2)
+    vote = VotingClassifier(
+        [*members[1:], ("calibrated", calibrated) if voting == "soft" else members[0]], voting=voting
+    )
+    model = make_pipeline(clone(tree[0]), vote).fit(data, fitted("linear", 6)[0].predict(data))
+    explainer = xlogic.Explainer(model, data, SCHEMA, plausible=region_of(0))
+    truth = World(model, data, VALUES, membership(region_of(0))).about(row)
+    reason, nearest, scores = explainer.abductive(row), explainer.counterfactual(row), explainer.responsibility(row)
+    assert frozenset(reason.features) in truth.reasons
+    assert nearest.cost == pytest.approx(truth.distances()[truth.flips].min())
+    assert scores.scores.to_dict() == pytest.approx({name: truth.responsibility(name) for name in VALUES})
+    assert all(checker.check(certified(one, tmp_path / "proof.json")) for one in (reason, nearest, scores))
