@@ -12,7 +12,7 @@ SAVING = (
     *("abductive", "duality", "counterfactual", "responsibility", "fairness", "large", "engines", "simple"),
     *("command", "memory"),
 )
-WITH_DATA = (*SAVING, "enumeration", "ablation", "deployed", "notices", "report")
+WITH_DATA = (*SAVING, "enumeration", "ablation", "deployed", "notices", "plausible", "report")
 SUITES = (*WITH_DATA, "telco", "certificates", "audit", "rules", "surrogate", "claims", "importing")
 
 parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
