@@ -46,8 +46,8 @@ def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] |
     last = deadline.share(0.9)  # Listing the rows that are found takes time too.
     affected.try_each_value(last)
     affected.search_the_rest(last)
-    points = _pair_in_data(affected) or pair or ()
-    points, origin = most_telling(context, points, deadline, lambda within, turn: _any_pair(within, features, turn))
+    found = _pair_in_data(affected) or pair or ()
+    points, origin = most_telling(context, found, deadline, lambda within, turn: _any_pair(within, features, turn))
 
     independent = Independent(model, tuple(features.tolist()), points)
     finding = Finding(not points, (independent,), points, origin) if points or is_fair else Finding()

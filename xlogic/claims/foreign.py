@@ -173,7 +173,10 @@ def _lime(context: QueryContext, explanation: Any) -> Weights:
 def _anchor(context: QueryContext, explanation: Any) -> Weights:
     """Each condition weighs more than all the later ones together."""
     columns = list(dict.fromkeys(explanation.features()))
-    weights, named = 0.5 ** np.arange(len(columns)), [feature_in(context, text) for text in explanation.names()]
+    weights, named = (
+        np.exp2(-np.arange(len(columns), dtype=np.float64)),
+        [feature_in(context, text) for text in explanation.names()],
+    )
     if all(named):
         return Weights(weights, [feature.name for feature in named if feature])
     return Weights(np.bincount(columns, weights, len(explanation.exp_map["instance"])).astype(float))

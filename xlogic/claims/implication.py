@@ -33,7 +33,8 @@ def implication(whole: QueryContext, deadline: Deadline, parts: Sequence[Conditi
 
     with suppress(Unsettled):
         points, origin = most_telling(context, refuting(context, deadline), deadline, refuting)
-        finding = Finding(not points, (BoxImpliesClass(model, model.space.open, label, *points),), points, origin)
+        implied = BoxImpliesClass(model, model.space.open, label, next(iter(points), None))
+        finding = Finding(not points, (implied,), points, origin)
         if not finding.holds:
             add = _narrowing(context, agreeing, label, deadline)
         elif not (vacuous := not tally.covered and witness(context, model.any_class(), deadline) is None):

@@ -69,4 +69,4 @@ def bands_for(threshold: Any, bands: Any, regressor: str | None) -> Bands | None
             f"this {regressor} is a regressor, and gives no classes; say where its prediction is cut, with threshold= "
             "or bands= (--threshold or --bands)"
         )
-    return Bands((0, 1), (float(threshold),)) if regressor else None
+    return Bands((0, 1), (float(threshold),)) if regressor and threshold is not None else None

@@ -29,7 +29,7 @@ class Mixing(NamedTuple):
 
     donor: Floats
     takers: Ints
-    count: int  # Of the mixes of each row, with mix 0.
+    size: int  # The number of mixes of each row, with mix 0.
 
     def taken(self, mixes: Ints) -> Bools:
         """For each of these mixes, the features that it takes."""
@@ -77,7 +77,7 @@ def _leads(rule: DecisionRule, scores: Floats, label: int) -> Floats:
 
 def _one_by_one(model: Classifier, rows: Floats, mixing: Mixing) -> tuple[Floats, Floats]:
     """A classifier that is made of others has scores that are not plain sums."""
-    mixes = (mixing.of(rows, np.array([mix])) for mix in range(mixing.count))
+    mixes = (mixing.of(rows, np.array([mix])) for mix in range(mixing.size))
     scores, margins = map(np.array, zip(*(model.scores(some, model.grid.locate(some)) for some in mixes), strict=True))
     return np.moveaxis(scores, 2, 0), np.maximum(margins, model.rule.margin)
 
@@ -86,7 +86,7 @@ def _added_up(model: Classifier, rows: Floats, mixing: Mixing) -> tuple[Floats, 
     """The scores by score, mix and row, and a margin for each row."""
     trees, donor, takers = model.trees, mixing.donor[None], mixing.takers
     cells, donor_cells = model.grid.locate(rows), model.grid.locate(donor)
-    scores, margins = np.zeros((len(model.start), mixing.count, len(rows))), np.full(len(rows), model.margin)
+    scores, margins = np.zeros((len(model.start), mixing.size, len(rows))), np.full(len(rows), model.margin)
     _add(scores, trees, cells, donor_cells[0], takers)
     if linear := model.linear:
         values, given = np.nan_to_num(rows), np.nan_to_num(donor)

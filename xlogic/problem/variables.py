@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, Ints, owners_of, starts_of
+from xlogic.arrays import Array, Bools, Floats, Ints, owners_of, starts_of
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.model.space import Space
@@ -45,8 +45,8 @@ class Point:
     def __getitem__(self, feature: int) -> FeatureVariable:
         return FeatureVariable(self.variables[feature])
 
-    def read(self, witness: Floats) -> Floats:
-        """The row that a witness gives this point."""
+    def read(self, witness: Array) -> Array:
+        """The row that a witness gives this point, or its features' entries in any table by variable."""
         return witness[self.variables[: self.features]]
 
     def of_sum(self, total: Sum, space: Space) -> Sum:

@@ -40,8 +40,9 @@ def percentile_shift(context: QueryContext, v: int, values: Floats) -> Floats:
     A value's rank is the middle of those that equal it. So leaving a value that most rows share is dear, not free.
     """
     seen, own = context.reference.sorted_column(v), context.row[v]
-    ranks = (sum(np.searchsorted(seen, some, side) for side in ("left", "right")) for some in (values, own))
-    steps = np.ceil(PERCENTILES * abs(np.subtract(*ranks)) / max(2 * len(seen), 1))
+    both = np.append(values, own)
+    ranks = np.searchsorted(seen, both, "left") + np.searchsorted(seen, both, "right")
+    steps = np.ceil(PERCENTILES * abs(ranks[:-1] - ranks[-1]) / max(2 * len(seen), 1))
     return np.maximum(steps, values != own) / PERCENTILES
 
 

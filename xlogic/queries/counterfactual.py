@@ -144,8 +144,8 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
         problem, best = margin.refined(problem, solve, deadline) if margin else (problem, solve(problem, 0.0))
         at_least, proved = best.lower_bound, proved and best.proved
         asked = request if problem.constraints is grouped.problem.constraints else None
-        answered, bounds = context.answered(proved), {"lower_bound": at_least, "tolerance": best.precision}
-        outcome = partial(Counterfactual, *answered, **bounds, restrictions=tuple(said), request=asked)
+        outcome = partial(Counterfactual, *context.answered(proved), restrictions=tuple(said), request=asked)
+        outcome = partial(outcome, lower_bound=at_least, tolerance=best.precision)
         if best.values is None:
             yield outcome(None)
             return

@@ -119,13 +119,13 @@ class Mixes:
         return Mixing(self.context.row, takers, 1 + len(others))
 
     def _counted(self, mixing: Mixing, deadline: Deadline) -> list[Count]:
-        model, totals = self.context.model.coarse, np.zeros((3, mixing.count))
+        model, totals = self.context.model.coarse, np.zeros((3, mixing.size))
         checked = [
             (mix, self._passed(number, taken, deadline))
-            for mix, taken in enumerate(mixing.taken(np.arange(mixing.count)) if self.checks else ())
+            for mix, taken in enumerate(mixing.taken(np.arange(mixing.size)) if self.checks else ())
             for number in range(len(self.checks))
         ]
-        for block in blocks(model, len(self.rows), mixing.count):
+        for block in blocks(model, len(self.rows), mixing.size):
             deadline.check()
             has_class, counts, leads = mixed_classes(model, self.context.label, self.rows[block], mixing)
             for mix, passed in checked:

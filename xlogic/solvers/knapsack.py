@@ -171,6 +171,7 @@ class Knapsack:
             return [replace(space, open=space.open & (~is_own | side)) for side in (is_chosen, ~is_chosen)]
         cut = found.values[v] if low < found.values[v] < high else low / 2 + high / 2
         cut, free = cut if low <= cut < high else low, np.where(np.arange(len(space)) == v, 0.0, np.inf)
-        ranges = (-np.full(len(space), np.inf), free + cut), (above(cut) - free, np.full(len(space), np.inf))
-        under, over = (space.limited(*ends, space.unit, space.anchor) for ends in ranges)
+        far = np.full(len(space), np.inf)
+        under = space.limited(-far, free + cut, space.unit, space.anchor)
+        over = space.limited(above(cut) - free, far, space.unit, space.anchor)
         return [under, replace(over, open=over.open & ~(is_own & space.grid.missing))]

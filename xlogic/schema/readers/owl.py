@@ -8,6 +8,7 @@ from typing import Any
 from xml.parsers import expat
 
 from rdflib import OWL, RDF, RDFS, XSD, Graph, URIRef
+from rdflib.paths import MulPath
 
 from xlogic.schema.origin import Origin
 from xlogic.schema.yaml_text import MAX_CHARACTERS
@@ -135,7 +136,7 @@ class _Ontology:
         """A property's domain or range: its own, else that of a property it refines or inverts."""
         opposite = RDFS.range if side == RDFS.domain else RDFS.domain
         inverse = OWL.inverseOf | ~OWL.inverseOf
-        for path in side, RDFS.subPropertyOf * "+" / side, inverse / opposite:
+        for path in side, MulPath(RDFS.subPropertyOf, "+") / side, inverse / opposite:
             if found := sorted(self.graph.objects(term, path)):
                 return self.classes.get(found[0])
         return None
