@@ -47,6 +47,12 @@ def test_it_holds_its_share_of_new_rows_and_few_shuffled_ones():
     assert not billing().is_plausible(fresh.assign(noise=50.0)).any()
 
 
+def test_it_holds_its_share_where_new_rows_often_leave_the_range_of_some_column():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(4400, 30)))
+    model = DecisionTreeClassifier(max_depth=1).fit(data[:400], data[0][:400] > 0)
+    assert xlogic.Explainer(model, data[:400], plausible=0.95).is_plausible(data[400:]).mean() > 0.91
+
+
 def test_a_counterfactual_keeps_the_laws_of_the_data():
     data = billing().data
     for _, row in data[billing().is_plausible(data)][:8].iterrows():

@@ -67,7 +67,7 @@ def laws_in(features: Sequence[Feature], rows: Floats) -> list[Law]:
         if own[-1] not in laws and len(complete) >= FEWEST_ROWS and len(laws) < MOST_LAWS:
             centred = complete - complete.mean(axis=0)
             factors = np.append(-np.linalg.lstsq(centred[:, :-1], centred[:, -1])[0], 1.0)
-            wholes = ~(np.nan_to_num(rows[:, own]) % 1).any(axis=0)
+            wholes = np.count_nonzero(np.nan_to_num(rows[:, own]) % 1, axis=0) == 0
             laws[own[-1]] = Law(
                 own, factors, wholes, in_logs, *np.quantile(complete @ factors, [OUTLIERS, 1 - OUTLIERS])
             )

@@ -15,7 +15,7 @@ import numpy as np
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.binding.plausible.laws import laws_in
 from xlogic.binding.plausible.ranges import range_trees
-from xlogic.binding.plausible.relations import admitting, extent_of, grid_for, pairs_in
+from xlogic.binding.plausible.relations import admitting, grid_for, relations_in
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.errors import DataError, QueryError, TooLittleData
 from xlogic.model.features import Feature
@@ -29,6 +29,7 @@ HELD_OUT = 4  # One row in so many.
 FEWEST_ROWS = 200  # Fewer teach the trees nothing but the rows themselves.
 MOST_ROWS = 12_000  # A larger sample hardly improves so small an ensemble. Ranges and relations still fit every row.
 MOST_FEATURES = 200  # Relations are sought among all pairs.
+RELATIONS_SHARE = 0.5  # Of the real rows that may be left out. The trees need the rest, and the estimates are rough.
 FAKES = 12_000  # Of each kind, in each round. Small data is repeated, so that the trees see many fakes of each row.
 TREES, LEAVES, RATE = 60, 16, 0.3  # Each query solves these trees beside the model's, so they are few and small.
 ROUNDS = 2  # Of learning again. Each takes a third of the time, and a query that needs the region waits for it.
@@ -97,9 +98,7 @@ def _steps(features: tuple[Feature, ...], rows: Floats, share: float) -> Steps:
     places = grid.locate(rows) - grid.starts[:-1]
     real, forger = places[taught], _Forger(places[taught], random)
     yield
-    exact = [extent_of(v, feature, grid, real) for v, feature in enumerate(features)]
-    exact += [*(law.relation(grid) for law in laws), *pairs_in(grid, real)]
-    exact = _within_allowance([one for one in exact if not one.allowed.all()], places[held], (1 - share) / 2)
+    exact = relations_in(features, grid, rows[taught], laws, RELATIONS_SHARE * (1 - share))
     fakes = np.vstack([forger.redrawn(forger.sample()), forger.edited(forger.sample())])
     fakes = fakes[keeping(exact, fakes)]
     yield
@@ -156,15 +155,6 @@ def _test_of(trees: Trees, grid: Grid, exact: list[Relation], real: Ints, share:
     return lambda places: keeping(exact, places) & (_scores(trees, grid, places) >= floor)
 
 
-def _within_allowance(relations: list[Relation], held: Ints, allowance: float) -> list[Relation]:
-    """The relations less those that held-out rows break most, until few enough of those rows break any."""
-    breaks = np.array([~relation.holds(held) for relation in relations]).reshape(-1, len(held))
-    is_kept = np.ones(len(relations), bool)
-    while breaks[is_kept].any(axis=0).mean() > allowance:
-        is_kept[(breaks.sum(axis=1) * is_kept).argmax()] = False
-    return [relation for relation, kept in zip(relations, is_kept, strict=True) if kept]
-
-
 def _scores(trees: Trees, grid: Grid, places: Ints) -> Floats:
     return trees.scores(places + grid.starts[:-1], np.zeros(1))[:, 0]
 
@@ -211,4 +201,4 @@ def _codes(feature: Feature, counts: Ints) -> Ints:
     if feature.levels is None:
         return np.arange(len(counts))
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    return np.minimum(ranks, min(np.count_nonzero(counts), MOST_CODES) - 1)
+    return np.minimum(ranks, min(int(np.count_nonzero(counts)), MOST_CODES) - 1)

@@ -5,6 +5,7 @@ Trees only make an odd row score less, and other features can make up for that. 
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,26 +43,59 @@ def grid_for(features: Sequence[Feature], sample: Floats, rows: Floats, laws: Se
             marks = np.append(np.quantile(present, [*levels, *TAILS]), np.quantile(distinct, levels))
             lower = lower[np.isin(lower, np.searchsorted(distinct, marks, "right") - 1)]
         steps = np.concatenate([[], *(law.steps(v, every) for law in laws if v in law.features)])
-        return np.concatenate([distinct[lower] / 2 + distinct[lower + 1] / 2, [below(every.min()), every.max()], steps])
+        # The sample's ends are cuts too, so that a held-out row beyond them counts as a new row would.
+        ends = [below(every.min()), below(distinct[0]), distinct[-1], every.max()]
+        return np.concatenate([distinct[lower] / 2 + distinct[lower + 1] / 2, ends, steps])
 
     return grid_of(features, [cuts(v) if f.levels is None else np.zeros(0) for v, f in enumerate(features)])
 
 
-def extent_of(v: int, feature: Feature, grid: Grid, places: Ints) -> Relation:
-    """The levels that occur, or the range of a number, and missing if that occurs."""
-    seen = np.bincount(places[:, v], minlength=np.diff(grid.starts)[v]) > 0
+class Candidate(NamedTuple):
+    """A relation, and about how many rows would break it in a new sample of the same size."""
+
+    relation: Relation
+    breaks: float
+
+
+def relations_in(
+    features: Sequence[Feature], grid: Grid, sample: Floats, laws: Sequence[Law], allowance: float
+) -> list[Relation]:
+    """The sample's relations, the most useful first, as far as they leave out at most this share of new rows.
+
+    That is estimated from the sample itself. A choice made on the held-out rows would flatter the region on them.
+    """
+    places = grid.locate(sample) - grid.starts[:-1]
+    found = [Candidate(one, (~one.holds(places)).sum()) for one in (law.relation(grid) for law in laws)]
+    found += [_extent(v, feature, grid, sample[:, v], places[:, v]) for v, feature in enumerate(features)]
+    kept, left = [], allowance * len(sample)
+    for relation, breaks in *found, *_pairs(grid, places):
+        if breaks <= left and not relation.allowed.all():
+            kept.append(relation)
+            left -= breaks
+    return kept
+
+
+def _extent(v: int, feature: Feature, grid: Grid, values: Floats, places: Ints) -> Candidate:
+    """The levels that occur, or the range of a number, and missing if that occurs.
+
+    A new row lies beyond it about as often as a row is alone at one of its edges.
+    """
+    counts = np.bincount(places, minlength=np.diff(grid.starts)[v])
+    seen = counts > 0
     if feature.levels is None:
         seen[:-1] = np.logical_or.accumulate(seen[:-1]) & np.logical_or.accumulate(seen[-2::-1])[::-1]
-    return Relation((v,), seen)
+        each = np.unique(values[np.isfinite(values)], return_counts=True)[1]
+        counts = np.concatenate([each[:1], each[-1:], counts[-1:]])
+    return Candidate(Relation((v,), seen), (counts == 1).sum())
 
 
-def pairs_in(grid: Grid, places: Ints) -> list[Relation]:
+def _pairs(grid: Grid, places: Ints) -> list[Candidate]:
     """The pairs of features of which some pairs of cells never occur, although chance would often bring them about.
 
     By Good and Turing's estimate, new rows have an unseen pair about as often as a pair was seen just once.
     """
     sizes, columns = np.diff(grid.starts), np.ascontiguousarray(places.T)
-    found: list[tuple[float, Relation]] = []
+    found: list[tuple[float, Candidate]] = []
     for first, second in combinations(np.flatnonzero(np.ptp(places, axis=0)).tolist(), 2):
         if sizes[first] * sizes[second] <= len(places):  # Otherwise most pairs are unseen by chance.
             counts = np.bincount(
@@ -69,9 +103,9 @@ def pairs_in(grid: Grid, places: Ints) -> list[Relation]:
             )
             counts = counts.reshape(sizes[first], sizes[second])
             by_chance = counts.sum(axis=1) @ (counts == 0) @ counts.sum(axis=0) / len(places)
-            if (contrast := by_chance / ((counts == 1).sum() + FEWEST_SINGLE)) >= CONTRAST:
-                found.append((contrast, Relation((first, second), counts > 0)))
-    return [relation for _, relation in sorted(found, key=lambda pair: -pair[0])[:MOST_PAIRS]]
+            if by_chance >= CONTRAST * (breaks := (counts == 1).sum() + FEWEST_SINGLE):
+                found.append((by_chance / breaks, Candidate(Relation((first, second), counts > 0), breaks)))
+    return [candidate for _, candidate in sorted(found, key=lambda pair: -pair[0])[:MOST_PAIRS]]
 
 
 def admitting(relation: Relation, places: Ints) -> Relation:
