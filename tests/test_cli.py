@@ -69,7 +69,7 @@ def test_json_is_the_result_that_python_gives(run, line, options):
 
 
 def test_text_lists_and_pictures(run, folder):
-    status, out, _ = run("explain model.skops data.csv --row c4 --key id --schema schema.yaml --diagram why.svg")
+    status, out, _ = run("explain model.skops data.csv --row c4 --key id --schema schema.yaml --diagram why.svg --full")
     assert status == 0 and all(
         word in out for word in ("Sufficient reason", "Counterfactual", "Responsibility", "Stock")
     )

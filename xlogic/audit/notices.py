@@ -50,7 +50,7 @@ def remove_notices(folder: Path) -> None:
 def write_notices(tally: Tally, folder: Path, templates: Sequence[Template]) -> dict[str, int]:
     """Returns how many rows have each status. A row that failed is listed too, since it may be owed a letter."""
     statuses: Counter[str] = Counter()
-    _make(folder)
+    make_folder(folder)
     with replacing(folder / INDEX, "x", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         index = csv.writer(file)
         index.writerow(COLUMNS)
@@ -75,13 +75,13 @@ def _write_letter(tally: Tally, record: Record, folder: Path, template: Template
     name = Path(REVIEW if notice["review"] else "", "-".join(["row", str(row), *words]) + SUFFIXES[template.form])
     fields = None if tally.rows is None else tally.rows.iloc[[row]].astype(object).iloc[0]
     letter = template.filled(notice["letter"], fields, key)
-    _make((folder / name).parent)
+    make_folder((folder / name).parent)
     with replacing(folder / name) as file:
         file.write(letter.encode(errors="backslashreplace"))
     return name.as_posix()
 
 
-def _make(folder: Path) -> None:
+def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -75,11 +75,12 @@ def _notice(args: Namespace) -> int:
 
 
 def _notices(args: Namespace) -> int:
-    from xlogic.audit.notices import INDEX, REVIEW, require_empty, templates_from
+    from xlogic.audit.notices import INDEX, REVIEW, make_folder, require_empty, templates_from
 
     require_empty(args.out)
     explainer, data = load(args, keep_bad_rows=True)
     templates_from(args.templates or (), data.columns)
+    make_folder(args.out)  # If it cannot be made, that shows before the rows are solved.
     options = _options(args)
     settings = {"level": options.pop("level"), "key": args.key, "progress": args.progress}
     audit = explainer.audit(data, args.jobs, queries="notice", notice=options, protected=(), **settings)
