@@ -9,7 +9,7 @@ import numpy as np
 
 from xlogic.arguments import require_count
 from xlogic.clock import NEVER, Deadline, OutOfTime
-from xlogic.errors import QueryError, TooLittleData, suggestion
+from xlogic.errors import DataError, QueryError, suggestion
 from xlogic.queries.advice import better_values, trend
 from xlogic.queries.context import QueryContext, listed
 from xlogic.queries.counted_reasons import principal_reasons
@@ -177,6 +177,6 @@ def plausibly(context: QueryContext) -> QueryContext:
     """The region is learnt once, outside the time limit. Under a short limit it would otherwise never be learnt."""
     try:
         return within_region(context, NEVER)
-    except TooLittleData as error:
+    except DataError as error:
         remedy = "For advice that need not look like the data, give plausible=False (--no-plausible-advice)"
-        raise TooLittleData(f"{error}. {remedy}") from None
+        raise type(error)(f"{error}. {remedy}") from None
