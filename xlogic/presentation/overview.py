@@ -9,7 +9,7 @@ from xlogic.render.values import joined
 
 # These keep the whole text to about one screen.
 MOST_CAUSES, MOST_CONDITIONS, MOST_GIVEN, MOST_SCORES = 5, 8, 2, 4
-IN_FULL, TIED = ".details, or --full", "that cannot change alone"
+IN_FULL = ".details, or --full"
 
 
 @text.register
