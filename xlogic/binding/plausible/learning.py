@@ -162,6 +162,7 @@ def _scores(trees: Trees, grid: Grid, places: Ints) -> Floats:
 def _fitted(features: Sequence[Feature], grid: Grid, real: Ints, fakes: Ints) -> tuple[tuple[Node, ...], ...]:
     """Trees whose sum is high for the real rows and low for the fakes."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # It is slow to load, and most runs never need it.
+    from threadpoolctl import threadpool_limits
 
     from xlogic.importers.sklearn_boosting import read_histogram_boosting
 
@@ -183,7 +184,9 @@ def _fitted(features: Sequence[Feature], grid: Grid, real: Ints, fakes: Ints) ->
         random_state=SEED,
     )
     repeated = np.tile(np.arange(len(real)), repeats)
-    booster.fit(np.vstack([table[repeated], table[len(real) :]]), np.arange(len(repeated) + len(fakes)) < len(repeated))
+    is_real = np.arange(len(repeated) + len(fakes)) < len(repeated)
+    with threadpool_limits(1, "openmp"):  # The rounding of its sums must not depend on the number of cores.
+        booster.fit(np.vstack([table[repeated], table[len(real) :]]), is_real)
     read: Any = read_histogram_boosting(booster).body
 
     def node(k: int, root: int) -> Node:
