@@ -4,7 +4,7 @@ EXTRA ?= test
 RESULTS ?= results
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-fast test-deployed lint bench
+.PHONY: demo test test-fast test-deployed lint bench bench-deployed
 
 demo: $(VENV)/.demo
 	$(BIN)/xlogic demo
@@ -30,6 +30,9 @@ lint: $(VENV)/.lint
 bench:
 	$(MAKE) VENV=.venv-bench PYTHON=python3.12 .venv-bench/.bench
 	.venv-bench/bin/python -m benchmarks $(DATA) $(RESULTS)
+
+bench-deployed: $(VENV)/.deployed
+	$(BIN)/python -m benchmarks $(DATA) $(RESULTS) --only deployed
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -14,12 +14,13 @@ SAVING = (
 )
 WITH_DATA = (*SAVING, "enumeration", "ablation", "deployed", "notices", "plausible", "report")
 SUITES = (*WITH_DATA, "telco", "certificates", "audit", "rules", "surrogate", "claims", "importing")
+BY_DEFAULT = [suite for suite in SUITES if suite != "deployed"]  # Its libraries cannot be installed beside the peers.
 
 parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
 add = parser.add_argument
 add("data", metavar="DATA", type=Path, help="a folder that holds the data sets, as CSV files with the class last")
 add("results", metavar="RESULTS", type=Path, help="a folder for the raw timings and the plot")
-add("--only", nargs="+", choices=SUITES, default=SUITES, metavar="SUITE", help=f"of {', '.join(SUITES)}")
+add("--only", nargs="+", choices=SUITES, default=BY_DEFAULT, metavar="SUITE", help=f"of {', '.join(SUITES)}")
 add("--seed", type=int, default=7, help="of the splits and the models (default: 7)")
 add("--rows", type=int, help="for each case (default: each suite's own)")
 add("--patience", type=int, default=2, help="a peer leaves a case once it has missed this many more rows than not")

@@ -125,7 +125,7 @@ class Explainer:
     def plausible(self) -> PlausibleRegion | None:
         """The plausible region that every query assumes, or None."""
         region = self.core.binding.model.domain.region
-        return region and saved_form(region)
+        return None if region is None else saved_form(region)
 
     @property
     def time_limit(self) -> float:
