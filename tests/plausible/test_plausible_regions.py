@@ -85,6 +85,19 @@ def test_a_saved_region_is_matched_by_name_and_level(tmp_path):
     assert explainer.abductive(data[~known].iloc[0]).proved
 
 
+def test_a_region_of_other_data_is_refused():
+    model, data, region = billing().model, billing().data, billing().plausible
+    in_cents = data.assign(charge=100 * data["charge"])
+    with pytest.raises(xlogic.DataError, match="holds 0 of 1,500 rows of the data, so it was made for other data"):
+        xlogic.Explainer(model, in_cents, plausible=region)
+    assert xlogic.Explainer(model, in_cents[:3], plausible=region).abductive(in_cents[:1]).proved
+    renamed = table(5).assign(colour=lambda rows: rows["colour"].str.upper())
+    steps = make_column_transformer((OneHotEncoder(), ["colour"]), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeClassifier(max_depth=2)).fit(renamed, renamed["count"] > 1)
+    with pytest.raises(xlogic.DataError, match="none of the model's values of 'colour'"):
+        xlogic.Explainer(model, renamed[:3], plausible=region_of(0))
+
+
 def test_a_copy_has_the_same_region():
     for explainer, rows in (explainer_of("tree", 0), everything()), (billing(), calls(2, 500)):
         copy = pickle.loads(pickle.dumps(explainer))

@@ -67,7 +67,7 @@ class Binding:
         require_agreement(source, self.classifier, self.layout, self._answerable(sample))
         if plausible is not None:
             region = (
-                region_over(self.layout.features, plausible)
+                region_over(self.layout.features, plausible, self.reference.rows)
                 if isinstance(plausible, PlausibleRegion)
                 else Learner(self.layout.features, self.reference.rows, plausible)(NEVER)
             )

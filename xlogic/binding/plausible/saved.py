@@ -9,20 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from xlogic.arrays import Bools, Ints
+from xlogic.arrays import Bools, Floats, Ints
 from xlogic.errors import DataError, suggestion
 from xlogic.model.features import Feature
 from xlogic.model.grid import LARGEST
 from xlogic.model.leaves import edges_of
 from xlogic.model.plausible import UNIT, Node, Region, Relation, grid_of
 from xlogic.model.trees import LEAF
-from xlogic.render.values import as_json
+from xlogic.render.values import as_json, joined
 from xlogic.saving import save
 
 FORMAT, VERSION = "xlogic plausible region", 1
 # These keep what a file can demand to some hundred megabytes. A region that xlogic learns is far below each.
 MOST_BYTES, MOST_NODES, MOST_RELATIONS, MOST_CELLS = 20_000_000, 100_000, 20_000, 100_000_000
 MOST_UNITS = 2**20  # With leaves no larger, no sum of them is ever rounded.
+# Data that has drifted, or has only declined rows, still has far more than this part of the region's share inside.
+LEAST_FIT = 0.1
+FEWEST_TRIED, MOST_TRIED = 20, 2_000  # A few rows may all be odd by chance, and more than these tell nothing new.
 
 Json = Any
 
@@ -95,7 +98,7 @@ def saved_form(region: Region) -> PlausibleRegion:
     )
 
 
-def region_over(features: Sequence[Feature], saved: PlausibleRegion) -> Region:
+def region_over(features: Sequence[Feature], saved: PlausibleRegion, rows: Floats) -> Region:
     """The region over a model's features, matched by name and by level. A level that it lacks is not plausible."""
     document = saved.to_dict()
     axes, index = document["features"], {f.name: v for v, f in enumerate(features) if not f.unread}
@@ -132,7 +135,20 @@ def region_over(features: Sequence[Feature], saved: PlausibleRegion) -> Region:
     known = (Relation((v,), source >= 0) for v, source in zip(own, sources, strict=True) if source.min() < 0)
     relations = (*map(relation, document["relations"]), *known)
     nodes = tuple(tuple(map(node, tree)) for tree in document["trees"])
-    return Region(tuple(features), grid, nodes, document["floor"] * UNIT, relations, saved.share, saved.rows)
+    region = Region(tuple(features), grid, nodes, document["floor"] * UNIT, relations, saved.share, saved.rows)
+    _require_fit(region, rows)
+    return region
+
+
+def _require_fit(region: Region, rows: Floats) -> None:
+    """A region of other data would be widened to each explained row, and give proofs about hardly any other."""
+    remedy = "so it was made for other data; learn one from this data"
+    for relation in (relation for relation in region.relations if not relation.allowed.any()):
+        names = joined(repr(region.features[v].name) for v in relation.features)
+        raise DataError(f"the plausible region allows none of the model's values of {names}, {remedy}")
+    held = region.holds(rows[:: 1 + len(rows) // MOST_TRIED])
+    if len(held) >= FEWEST_TRIED and held.mean() < LEAST_FIT * region.share:
+        raise DataError(f"the plausible region holds {held.sum():,} of {len(held):,} rows of the data, {remedy}")
 
 
 def _sources(feature: Feature, axis: Json) -> Ints:
