@@ -204,3 +204,15 @@ def test_nothing_about_a_surrogate_reads_as_proved_of_the_real_model(show):
     assert all(text.startswith("For the surrogate") for text in texts(page, "#findings .card h3"))
     page.click(f"#rows tr >> nth={agrees.argmax()}")
     assert "On the KNeighborsClassifier" in page.inner_text("#decision")
+
+
+def test_an_audit_of_notices_shows_them_and_calls_no_reason_proved(show):
+    declined = lender().predict(rows := loans()[1][:12])[0]
+    audit = lender().audit(rows, 1, queries="notice", notice={"declined": declined, "plausible": False})
+    notices = [record.get("notice") for record in audit.records()]
+    page = show(audit)
+    assert ", ".join(notices[0]["reasons"]["features"]) in texts(page, "#rows tr:first-child td")[2]
+    assert [bool(cell) for cell in texts(page, "#rows td:nth-child(4)")] == [bool(n and n["advice"]) for n in notices]
+    assert "counted on the data, and not proved" in str(audit) and "Each answer holds" not in str(audit)
+    page.select_option("#flag", "Its notice needs review")
+    assert page.locator("#rows tr").count() == sum(bool(one and one["review"]) for one in notices) > 0

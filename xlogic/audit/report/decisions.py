@@ -20,6 +20,7 @@ FLAGS = {
     "surrogate": "Proved only for the surrogate",
     "failed": "Could not be audited",
     "differs": "The model differs from the decision",
+    "review": "Its notice needs review",
 }
 
 
@@ -32,12 +33,13 @@ def packed_decisions(tally: Tally) -> Iterator[str]:
 
 
 def _decision(tally: Tally, record: Record, places: dict[str, int]) -> tuple[list[Any], dict[str, Any]]:
-    reason, nearest = record.get("abductive"), record.get("counterfactual")
+    reason, nearest, notice = record.get("abductive"), record.get("counterfactual"), record.get("notice")
     sensitive = [title for title, flips in record.get("sensitive", {}).items() if flips]
     applies = {
         "impossible": nearest and nearest["exists"] is False,
         "sensitive": sensitive,
         "refuted": any(verdict["holds"] is False for verdict in record["claims"]),
+        "review": notice and notice["review"],
         record["status"]: True,
     }
     details: dict[str, Any] = {
@@ -53,15 +55,21 @@ def _decision(tally: Tally, record: Record, places: dict[str, int]) -> tuple[lis
     if nearest:
         changes = [[places[name], change_text(change)] for name, change in nearest["changes"].items()]
         details |= {"changes": changes, "exists": nearest["exists"], "becomes": shown(nearest["new_prediction"])}
-    if notice := record.get("notice"):
+    if notice:
         cells = notice_cells(notice) | {"precision": f"{notice['reasons']['precision']:.3f}, counted on the data"}
         details["notice"] = [f"{name.capitalize()}: {cell}" for name, cell in cells.items() if cell]
+        # They fill the table's columns where the audit has no sufficient reason or counterfactual for them.
+        principal = (
+            cells["principal reasons"] and f"Principal reasons, counted on the data: {cells['principal reasons']}"
+        )
+        details["principal"] = "" if reason else principal
+        details["advice"] = "" if nearest else cells["advice"]
     if "responsibility" in record:
         lower, upper = ([round(score, 3) for score in tally.vector(record, bound)] for bound in ("scores", "upper"))
         details["tied"] = list(record["responsibility"][tally.levels[0]]["tied"])
         details |= {"scores": lower, "upper": None if upper == lower else upper}
     words = [
-        *filter(None, [details["key"], details["problem"]]),
+        *filter(None, map(details.get, ["key", "problem", "principal", "advice"])),
         *details["groups"],
         *(text for _, text in details["reason"] or ()),
         *(f"{name}: {change_text(change)}" for name, change in (nearest["changes"] if nearest else {}).items()),

@@ -146,7 +146,11 @@ def _proof(digest: Digest) -> Finding:
     details += _causes("With an answer that no certificate covers", counts.uncertified)
     tone = "good" if counts.statuses["proved"] == len(digest) else "doubt"
     everywhere = "Each answer holds for every possible row within the assumptions below, not just for a sample."
-    return Finding("proof", tone, headline, details or [everywhere])
+    queries = set(digest.settings["queries"])
+    details = details or [everywhere] * (queries != {"notice"})
+    if "notice" in queries:
+        details.append("A notice's reasons are counted on the data, and not proved.")
+    return Finding("proof", tone, headline, details)
 
 
 def _causes(meaning: str, causes: Counter[str]) -> Iterator[str]:

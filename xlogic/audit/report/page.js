@@ -154,8 +154,8 @@ function tableRow(decision) {
     decision === chosen ? "chosen" : "",
     make("td", "", make("b", "", decision.row), ...[details.key ?? [], details.groups].flat().map((text) => make("small", "", text))),
     make("td", "", classes[decision.label] ?? "", ...badges),
-    make("td", "", decision.label < 0 ? details.problem : reasonOf(details).join("; ")),
-    make("td", "", recourseOf(details).join("; ")),
+    make("td", "", decision.label < 0 ? details.problem : details.principal || reasonOf(details).join("; ")),
+    make("td", "", details.advice || recourseOf(details).join("; ")),
     make("td", "number", decision.cost === null ? "" : String(+decision.cost.toPrecision(3))),
   );
   line.tabIndex = 0;
