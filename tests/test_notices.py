@@ -322,3 +322,10 @@ def test_the_audit_query(run):
     assert audit.to_frame()["principal reasons"].notna().tolist() == [True] * 6 + [False] * 2
     assert "sex" not in "".join(audit.to_frame()["advice"].dropna())
     assert sum(audit.save_notices("again").values()) == 6 and index_of("again") == index_of("audit/notices")
+
+
+def test_reasons_that_constraints_leave_few_rows_to_count_on_are_reviewed():
+    data = pd.DataFrame({"debt": [0] * 40 + [1] * 5, "limit": [0] * 37 + [1] * 8})
+    model = DecisionTreeClassifier().fit(data, data.debt)
+    explainer = xlogic.Explainer(model, data, {"constraints": [{"if": "debt > 0", "then": "limit > 0"}]})
+    assert explainer.notice(data.iloc[-1], 1, advice=0).review == ("Constraints left only 3 rows to count on.",)

@@ -97,14 +97,17 @@ def test_a_derived_feature_is_taken_only_with_all_its_groups(table):
     )
 
 
-def test_mixes_outside_a_plausible_region_are_left_out(table):
+def test_a_plausible_region_does_not_change_them(table):
     rows, score = table[0][:600].assign(d=lambda t: t.a // 2 + t.d // 6), table[1][:600]
     model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(rows, score > 12)
     explainer, groups = xlogic.Explainer(model, rows, plausible=0.95), {name: [name] for name in rows}
     row = rows[explainer.is_plausible(rows)][:1]
-    counts = precisions(model.predict, rows, row, groups, explainer.is_plausible)
-    assert counts[frozenset("a")][1] < 0.8 * counts[frozenset("ad")][1]
-    check(explainer, row, counts, groups)
+    counts = precisions(model.predict, rows, row, groups)
+    plausible = precisions(model.predict, rows, row, groups, explainer.is_plausible)
+    assert plausible[frozenset("a")][1] < 0.8 * counts[frozenset("a")][1]
+    for found in explainer.principal_reasons(row, 1), explainer.abductive(row, precision=0.9):
+        assert (found.hits, found.mixes) == counts[frozenset(found.features)] and "plausible" not in str(found)
+    assert explainer.notice(row, advice=0).text == xlogic.Explainer(model, rows).notice(row, advice=0).text
 
 
 def test_two_features_that_only_act_together_are_found():

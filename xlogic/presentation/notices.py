@@ -5,8 +5,9 @@ from typing import Any
 from xlogic.presentation.counted import count_of
 from xlogic.presentation.text import folded_assumptions, present, text, whose
 from xlogic.presentation.words import label_of, one_line, value_of
-from xlogic.render.values import assumed, joined, printable, shown
+from xlogic.render.values import assumed, counted, joined, printable, shown
 from xlogic.results import Answer, Counterfactual, Notice
+from xlogic.results.counted import FEWEST_ROWS
 
 UNRESTRICTED = "Nothing is marked as immutable or protected, so advice may name what nobody can change."
 
@@ -92,6 +93,7 @@ def review(notice: Notice) -> tuple[str, ...]:
         notice.subject.stand_in and "The reasons are a surrogate's, and not those of the model that decided.",
         not reasons.settled and "The search for reasons was not settled, so stronger ones may exist.",
         reasons.settled and not reasons.features and "No reason was found.",
+        0 < reasons.mixes < FEWEST_ROWS and f"Constraints left only {counted(reasons.mixes, 'row')} to count on.",
         notice.searches and not (notice.advice or _has_none(notice)) and "No advice was found, but some may exist.",
     )
     return tuple(causes)

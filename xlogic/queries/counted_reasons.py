@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Real
 
 from xlogic.arguments import require_count
@@ -10,6 +11,7 @@ from xlogic.errors import QueryError
 from xlogic.queries.context import QueryContext
 from xlogic.queries.precision import Count, Mixes, after_compiling, of_other_classes, rows_to_mix, sample_of
 from xlogic.results.counted import CountedReason, PrincipalReasons
+from xlogic.results.subject import Subject
 
 Chosen = tuple[int, ...]
 
@@ -32,7 +34,9 @@ def principal_reasons(context: QueryContext, deadline: Deadline, count: int) -> 
         while (better := _improved(mixes, chosen, count, deadline)) is not None:
             chosen, last = better, mixes.count(better, deadline)
         chosen, is_done = max((some for some, _ in _greedily(mixes, chosen, deadline)), key=len, default=()), True
-    return PrincipalReasons(*context.answered(is_done), _names(context, chosen), last.precision, last.hits, last.mixes)
+    return PrincipalReasons(
+        *_answered(context, is_done), _names(context, chosen), last.precision, last.hits, last.mixes
+    )
 
 
 def precise_reason(context: QueryContext, deadline: Deadline, precision: float) -> CountedReason:
@@ -50,7 +54,7 @@ def precise_reason(context: QueryContext, deadline: Deadline, precision: float) 
             chosen, last = fewer, mixes.count(fewer, deadline)
         is_done = True
     figures = (1.0, 0, 0) if last is None else (last.precision, last.hits, last.mixes)
-    return CountedReason(*context.answered(is_done), _names(context, chosen), *figures)
+    return CountedReason(*_answered(context, is_done), _names(context, chosen), *figures)
 
 
 def ranked_alone(context: QueryContext, deadline: Deadline) -> tuple[str, ...]:
@@ -62,6 +66,12 @@ def ranked_alone(context: QueryContext, deadline: Deadline) -> tuple[str, ...]:
             counts = Mixes(context, rows).extended((), range(len(context.level)), deadline)
             return _names(context, sorted(counts, key=lambda group: counts[group].strength, reverse=True))
     return ()
+
+
+def _answered(context: QueryContext, is_done: bool) -> tuple[Subject, str, bool]:
+    """A count does not assume the plausible region, so its answer must not say that it does."""
+    subject, engine, proved = context.answered(is_done)
+    return subject._replace(domain=replace(subject.domain, region=None)), engine, proved
 
 
 def _names(context: QueryContext, groups: Iterable[int]) -> tuple[str, ...]:

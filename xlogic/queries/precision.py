@@ -1,7 +1,10 @@
 """The precision of a set of features, counted on the data.
 
 Every row of the data that has another class is given the explained row's values of those features. The precision is
-the share of these *mixes* that get the explained row's class. A mix that lies outside the domain is left out.
+the share of these *mixes* that get the explained row's class. A mix that breaks a constraint is left out.
+
+A mix outside the plausible region still counts. If it did not, the search would choose the features that leave the
+fewest mixes, since a handful of rows much like the explained one all get its class.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -14,15 +17,13 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.conditions import names_in
 from xlogic.errors import TooLittleData
-from xlogic.model.classifier import Classifier
-from xlogic.model.decision import UNSURE, FirstMaximum
+from xlogic.model.decision import UNSURE
 from xlogic.model.mixing import BLOCK_ROWS, KEPT, SHARED, Mixing, blocks, mixed_classes, warm_up
-from xlogic.model.plausible import UNIT, Region, Relation
 from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import fitting, obeying
 from xlogic.render.values import shown
+from xlogic.results.counted import FEWEST_ROWS
 
-FEWEST_ROWS = 20  # With fewer, one row moves a precision by more than five points.
 SAMPLE_ROWS = 2 * BLOCK_ROWS  # Enough to rank features and to tell which way they act, in a few milliseconds.
 Groups = frozenset[int]
 
@@ -93,7 +94,6 @@ class Mixes:
 
     def __init__(self, context: QueryContext, rows: Floats) -> None:
         self.context, self.rows, self.checks = context, rows, _checks(context)
-        self.region = (region := context.model.domain.region) and _as_classifier(region)
         self.known: dict[Groups, Count] = {}
         self._passing: dict[tuple[int, bytes], Bools] = {}  # By a check, and which of its features are taken.
 
@@ -130,8 +130,6 @@ class Mixes:
             has_class, counts, leads = mixed_classes(model, self.context.label, self.rows[block], mixing)
             for mix, passed in checked:
                 counts[mix] &= passed[block]
-            if self.region:
-                counts &= mixed_classes(self.region, 0, self.rows[block], mixing)[0]
             totals += [(has_class & counts).sum(axis=1), counts.sum(axis=1), leads.sum(axis=1, where=counts)]
         return [Count(int(hits), int(mixes), lead) for hits, mixes, lead in totals.T.tolist()]
 
@@ -145,20 +143,7 @@ class Mixes:
 
 def _checks(context: QueryContext) -> list[Check]:
     model, index = context.model, context.layout.index
-    constraints = [
+    return [
         Check([index[name] for name in names_in(constraint.condition)], partial(obeying, model, constraints=[boxes]))
         for constraint, boxes in zip(model.domain.constraints, model.constraint_boxes, strict=True)
     ]
-    if not (region := model.domain.region):
-        return constraints
-    return constraints + [Check(list(one.features), partial(_keeps, region, one)) for one in region.relations]
-
-
-def _keeps(region: Region, relation: Relation, rows: Floats) -> Bools:
-    return relation.holds(region.grid.locate(rows) - region.grid.starts[:-1])
-
-
-def _as_classifier(region: Region) -> Classifier:
-    """Class 0 is that of the rows whose sum reaches the region's floor."""
-    start, everywhere = np.array([0.0, region.floor - UNIT / 2]), np.ones(len(region.grid.tops), bool)
-    return Classifier(region.grid, everywhere, start, region.trees, None, FirstMaximum(2), repeatable=True)

@@ -5,6 +5,8 @@ from xlogic.results.condition import Condition
 from xlogic.results.obligations import Obligations, Uncertifiable
 from xlogic.results.reasons import exact_conditions
 
+FEWEST_ROWS = 20  # With fewer, one row moves a precision by more than five points.
+
 
 class CountedReason(Result):
     """Features whose values reach a precision on the data. They need not force the prediction.
