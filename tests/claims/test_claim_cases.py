@@ -16,7 +16,7 @@ from small_models import schema, world
 
 import xlogic
 from xlogic.proofs import checker
-from xlogic.results.obligations import Witness
+from xlogic.results.obligations import Replayed
 from xlogic.results.verdicts import Tally
 
 PEOPLE = {"sex": ["f", "m"], "title": ["Mr", "Ms", "Dr"], "rich": ["no", "yes"]}
@@ -149,7 +149,7 @@ def test_out_of_time_is_never_a_wrong_verdict(engine):
         assert patient.holds is not None and hurried.holds in (None, patient.holds)
         if hurried.holds is None:
             assert not hurried.proved and "Undecided" in str(hurried)
-            assert all(isinstance(obligation, Witness) for obligation in hurried.obligations)
+            assert all(isinstance(obligation, Replayed) for obligation in hurried.obligations)
             undecided += 1
     assert undecided >= 3
 

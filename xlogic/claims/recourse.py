@@ -25,7 +25,7 @@ from xlogic.queries.counterfactual import Request, cost_of, counterfactuals, que
 from xlogic.queries.moves import IMMUTABLE, Moves
 from xlogic.render.values import shown
 from xlogic.results import Counterfactual, Recourse
-from xlogic.results.obligations import BoxImpliesClass, Supporting, Uncertifiable, Witness
+from xlogic.results.obligations import BoxImpliesClass, Replayed, Supporting, Uncertifiable
 from xlogic.spelling import spelt
 
 TOLERANCE = 0.01  # People round the values that they propose, so a hundredth of a range more still counts as nearest.
@@ -61,7 +61,7 @@ def recourse(
 
     against = best.point if is_valid and best else None if _has_new_level(context, point) else point
     points = (against,) if holds is False and against is not None else ()
-    basis: list[Any] = [Witness("the proposed row", [point])]
+    basis: list[Any] = [Replayed("the proposed row", [point])]
     if violations:
         basis = [Uncertifiable(f"the proposed row is not feasible: {violations[0]}")]
     elif request.margin:
@@ -74,7 +74,7 @@ def recourse(
             bounded = Uncertifiable("the least cost was only bounded")
             basis.append(Supporting(best.obligations) if best.proved else bounded)
         if flips and points:
-            basis.append(Witness("the cheaper row", points))
+            basis.append(Replayed("the cheaper row", points))
     changes = {context.layout.names[v]: _value(context, other, v) for v in changed}
     finding = Finding(holds, tuple(basis), *most_telling(context, points, deadline))
     verdict = partial(Recourse, *finding.about(context), changes, claims_nearest)

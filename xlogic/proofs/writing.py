@@ -28,10 +28,10 @@ from xlogic.results.obligations import (
     BoxImpliesClass,
     Independent,
     IsMonotone,
+    Replayed,
     RulesHold,
     Supporting,
     Uncertifiable,
-    Witness,
 )
 from xlogic.saving import save
 from xlogic.solvers.options import Options
@@ -95,7 +95,7 @@ class Certifier:
                 case Independent(model):
                     admit(model)
                     yield ignores(obligation, prover)
-                case _ if not isinstance(obligation, Witness):
+                case _ if not isinstance(obligation, Replayed):
                     context = self.binding.context_of(obligation.subject)
                     if (radius := obligation.subject.domain.radius) is not None:
                         context = within_radius(context, radius)

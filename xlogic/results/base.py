@@ -10,7 +10,7 @@ from xlogic.errors import QueryError
 from xlogic.model.domain import Domain
 from xlogic.render.diagram import Diagram
 from xlogic.render.values import as_json
-from xlogic.results.obligations import Obligations, Uncertifiable, Witness
+from xlogic.results.obligations import Obligations, Replayed, Uncertifiable
 from xlogic.results.subject import Change, Subject
 from xlogic.results.surrogate_check import SurrogateCheck
 
@@ -137,4 +137,4 @@ class Changed(Result):
 
     @property
     def _witness(self) -> Obligations:
-        return () if self.point is None else (Witness("the changed row", [self.point]),)
+        return () if self.point is None else (Replayed("the changed row", [self.point]),)

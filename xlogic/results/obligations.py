@@ -96,7 +96,7 @@ class RulesHold(NamedTuple):
     rules: Sequence[Any]
 
 
-class Witness(NamedTuple):
+class Replayed(NamedTuple):
     """These points have the classes that the answer gives them. A certificate shows that within its other claims."""
 
     name: str

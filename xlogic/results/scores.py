@@ -7,7 +7,7 @@ import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.results.base import Result
-from xlogic.results.obligations import HasResponsibility, Obligations, Witness
+from xlogic.results.obligations import HasResponsibility, Obligations, Replayed
 from xlogic.results.subject import Change
 
 
@@ -73,7 +73,7 @@ class Responsibility(Result):
 
     @property
     def obligations(self) -> Obligations:
-        pairs = (Witness(name, cause.pair) for name, cause in self.causes.items() if cause.pair)
+        pairs = (Replayed(name, cause.pair) for name, cause in self.causes.items() if cause.pair)
         return HasResponsibility(self.subject, self.kind, self.causes), *pairs
 
 

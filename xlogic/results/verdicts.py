@@ -9,7 +9,7 @@ import pandas as pd
 from xlogic.arrays import Floats
 from xlogic.results.base import Answer, Result
 from xlogic.results.counterfactual import Counterfactual
-from xlogic.results.obligations import Obligations, Witness
+from xlogic.results.obligations import Obligations, Replayed
 from xlogic.results.origin import Origin
 from xlogic.results.reasons import Abductive
 from xlogic.results.scores import Responsibility
@@ -74,7 +74,7 @@ class Judgement(Answer):
 
     @property
     def obligations(self) -> Obligations:
-        return (*self.basis, Witness("the counterexample", self.points)) if self.points else self.basis
+        return (*self.basis, Replayed("the counterexample", self.points)) if self.points else self.basis
 
 
 class Verdict(Judgement, Result):

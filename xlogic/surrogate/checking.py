@@ -15,7 +15,7 @@ from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import QueryContext
 from xlogic.queries.moves import ranks_of
 from xlogic.results import Answer, Condition, SurrogateCheck
-from xlogic.results.obligations import BoxImpliesClass, Independent, IsAxp, IsMonotone, IsNearest, RulesHold, Witness
+from xlogic.results.obligations import BoxImpliesClass, Independent, IsAxp, IsMonotone, IsNearest, Replayed, RulesHold
 from xlogic.results.surrogate_check import Alternative, Perturbation
 from xlogic.rules.rule import first_fired, passing
 from xlogic.surrogate.alternative import alternative
@@ -42,7 +42,7 @@ class OpaqueTester:
             return answer
         fields = {name: self.checked(part) for name, part in vars(answer).items() if isinstance(part, Answer | tuple)}
         obligations, holds = answer.obligations, getattr(answer, "holds", None)
-        replayed = {one.name: self._replays(one.points) for one in obligations if isinstance(one, Witness)}
+        replayed = {one.name: self._replays(one.points) for one in obligations if isinstance(one, Replayed)}
         perturbation = next(filter(None, map(self._perturbation, obligations)), None)
         check = SurrogateCheck(stand_in.opaque, stand_in.fidelity, answer.proved, holds, replayed, perturbation)
         if check.confirmed is False and holds is not None:

@@ -54,7 +54,7 @@ def _disagreement(s: State, variable: Record) -> float:
         block = s.blocks[b]
         tree, cut = s.trees[block.tree], unsigned(NONE)
         for r in range(block.first_run, block.end_run):
-            if s.run_leaves[r] == tree.top:
+            if s.run_leaves[r] == tree.top_leaf:
                 low, high = s.edges[s.runs[r].low], s.edges[s.runs[r].high]
                 if low <= decoded < high:
                     cut = unsigned(NONE)

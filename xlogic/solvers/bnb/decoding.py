@@ -44,10 +44,10 @@ def is_sure(s: State, node: Record, disjunct: int) -> bool:
 def find_top_leaves(s: State, node: Record) -> None:
     for t in range(node.first_tree, node.end_tree):
         tree = s.trees[t]
-        tree.top = tree.first_leaf
+        tree.top_leaf = tree.first_leaf
         for leaf in range(tree.first_leaf, tree.end_leaf):
-            if s.leaves[leaf].adjusted > s.leaves[tree.top].adjusted:
-                tree.top = leaf
+            if s.leaves[leaf].adjusted > s.leaves[tree.top_leaf].adjusted:
+                tree.top_leaf = leaf
 
 
 @inlined
@@ -57,7 +57,7 @@ def enter_top_leaf(s: State, node: Record) -> None:
     for v in range(node.first_variable, node.end_variable):
         variable, cheapest = s.variables[v], np.inf
         for r in range(variable.first_run, variable.end_run):
-            if s.run_leaves[r] == s.trees[node.first_tree].top:
+            if s.run_leaves[r] == s.trees[node.first_tree].top_leaf:
                 for c in range(s.edges[s.runs[r].low], s.edges[s.runs[r].high]):
                     if s.cells[c].open and s.cells[c].cost < cheapest:
                         cheapest, variable.decoded = s.cells[c].cost, c

@@ -18,12 +18,13 @@ since the messages cancel and the cost is within B. Maximising each bracket by i
     singleton_bound(v) = max_c (-sum_t m_tv(c) - rho * cost_v(c)).
 
 That is valid for any messages, so the checker can confirm it without knowing how they were found. A node whose bound is
-below the floor holds no witness. Only the maximum in `adjusted` is stored, as one message for each run.
+below the floor holds no witness. Messages are not stored by cell: each run holds the highest among its own cells.
 
 One update sets all the messages of one variable to their best values. Let best_t(c) be tree t's highest adjusted weight
 among the leaves that allow cell c, without v's own message, and score(c) = sum_t best_t(c) - rho * cost_v(c). The trees
 and v together can add no more than top = max_c score(c). The update reaches that by making each of the n trees worth
-(score(c) - top) / n in each cell, so it never raises the bound. A cell whose score cannot reach the floor is closed.
+(score(c) - top) / n in each cell, so it never raises the bound. Each tree's messages are then shifted to a maximum of
+0, and the singleton bound takes up the difference. A cell whose score cannot lift the bound to the floor is closed.
 """
 
 import numpy as np
@@ -89,7 +90,7 @@ def _gather(s: State, variable: Record) -> float:
     for block in blocks:
         tree = s.trees[block.tree]
         contribution += tree.best
-        untested = _best_leaf(s.leaves, tree)
+        untested = _best_leaf(s.leaves, tree)  # The leaves that test v are at minus infinity now.
         for edge in range(block.first_edge, block.last_edge):
             segments[edge] = larger(segments[edge], untested)
             if segments[edge] > -np.inf:
@@ -118,15 +119,15 @@ def _best_in_segments(s: State, variable: Record) -> None:
 
 
 @inlined
-def _score_cells(s: State, variable: Record, cost_multiplier: float, remaining_budget: float, floor: float) -> float:
-    """Close the cells that cannot reach `floor`, decode the variable to its best cell, and return that cell's score."""
+def _score_cells(s: State, variable: Record, cost_multiplier: float, remaining_budget: float, least: float) -> float:
+    """Close the cells that score below `least`, decode the variable to its best cell, and return that cell's score."""
     changes, scores = s.scratch[-1], s.scratch[0]
     gain, top = 0.0, -np.inf
     for place in range(variable.end_cell - variable.first_cell):
         cell = s.cells[variable.first_cell + place]
         gain += changes[place]
         score = gain - cost_multiplier * cell.cost
-        cell.gain, cell.open = gain, cell.open & (score >= floor) & (cell.cost <= remaining_budget)
+        cell.gain, cell.open = gain, cell.open & (score >= least) & (cell.cost <= remaining_budget)
         scores[place] = score if cell.open else -np.inf
         if scores[place] > top:
             top, variable.decoded = score, variable.first_cell + place

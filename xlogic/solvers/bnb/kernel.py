@@ -34,6 +34,7 @@ from xlogic.solvers.bnb.state import NONE, Record, State
 # How a search can stop. CLOSE means that a point was found inside the margin, and FULL that a stack has no room left.
 REFUTED, FOUND, CLOSE, PAUSED, FULL = range(5)
 SPLIT, BOUNDED, EMPTY = range(5, 8)  # The steps of a proof, at each of which a recording search stops.
+NO_WITNESS = 8  # A node gave no witness. Either it is refuted, or it has yet to be split.
 FRESH, UNSPLIT, FIRST_SIDE, SECOND_SIDE, DONE = range(5)  # The stage of a node says what it does next.
 
 # Coordinate descent converges slowly, so branching soon does more than another pass. The *gap* is bound - floor.
@@ -77,7 +78,7 @@ def advance(s: State, effort: int) -> int:
             progress.depth -= 1
         elif progress.depth and node.stage == FRESH:
             outcome = _examine(s, node)
-            if outcome != REFUTED:
+            if outcome != NO_WITNESS:
                 return outcome
             if progress.recording and node.stage == DONE:
                 return BOUNDED
@@ -170,26 +171,26 @@ def _take_next_side(s: State, node: Record) -> None:
 
 @inlined
 def _examine(s: State, node: Record) -> int:
-    """Bound a node and try its decoded point. Returns FOUND or CLOSE if that may be a witness, and else REFUTED."""
+    """Bound a node and try its decoded point. Returns FOUND, CLOSE or NO_WITNESS, and sets the node's stage."""
     progress = s.progress[0]
-    node.stage, outcome, remaining_budget = DONE, REFUTED, _remaining_budget(s, node)
+    node.stage, outcome, remaining_budget = DONE, NO_WITNESS, _remaining_budget(s, node)
     node.curve, is_curved = NONE, has_curves(s)
     if is_curved and not confine(s, node):
         node.bound = -np.inf
-        return REFUTED
+        return NO_WITNESS
     for _ in range(MOST_MULTIPLIER_UPDATES):
         if is_curved:
             draw_lines(s, node)
         if not _tighten(s, node, remaining_budget):
-            return REFUTED
+            return NO_WITNESS
         if node.end_tree - node.first_tree == 1:
             enter_top_leaf(s, node)
         place(s, node)
         outcome = _try_decoded(s, node, remaining_budget, False)
         follow_point(s, node)
-        if outcome != REFUTED or not _update_multipliers(s, node):
+        if outcome != NO_WITNESS or not _update_multipliers(s, node):
             break
-    if outcome == REFUTED and s.disjuncts[progress.disjunct].sums > 1:
+    if outcome == NO_WITNESS and s.disjuncts[progress.disjunct].sums > 1:
         outcome = _try_decoded(s, node, remaining_budget, True)
     node.stage = UNSPLIT if node.first_variable < node.end_variable else DONE
     return outcome
@@ -207,7 +208,7 @@ def _try_decoded(s: State, node: Record, remaining_budget: float, balancing: boo
     for j in range(s.disjuncts[disjunct].sums):
         is_close &= s.surplus[j] >= 0
     if cost > remaining_budget or not (is_close or is_sure(s, node, disjunct)):
-        return REFUTED
+        return NO_WITNESS
     write_point(s, node)
     return FOUND if is_sure(s, node, disjunct) else CLOSE
 

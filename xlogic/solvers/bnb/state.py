@@ -36,8 +36,8 @@ NODE = _record(
     "first_tree end_tree first_leaf end_leaf first_variable end_variable "
     "end_cell end_block end_edge end_run stage branch curve split_first split_end",
 )
-# `best` is the highest adjusted weight, `top` is the leaf that has it, and `reached` is the decoded point's leaf.
-TREE = _record("best", "first_leaf end_leaf slot reached top id first_open end_open", "is_constraint is_decided")
+# `best` is the highest adjusted weight, `top_leaf` has it, and `reached` is the decoded point's leaf.
+TREE = _record("best", "first_leaf end_leaf slot reached top_leaf id first_open end_open", "is_constraint is_decided")
 # A leaf `tests` some variables, and the decoded point `misses` it in some of those.
 LEAF = _record("adjusted min_extra_cost quantum", "tests misses", "blocked")
 # `only` is the variable's one open cell, or NONE. `widest` is how many cells the domain leaves open.
