@@ -329,3 +329,10 @@ def test_reasons_that_constraints_leave_few_rows_to_count_on_are_reviewed():
     model = DecisionTreeClassifier().fit(data, data.debt)
     explainer = xlogic.Explainer(model, data, {"constraints": [{"if": "debt > 0", "then": "limit > 0"}]})
     assert explainer.notice(data.iloc[-1], 1, advice=0).review == ("Constraints left only 3 rows to count on.",)
+
+
+def test_a_name_keeps_its_joiners(tmp_path):
+    name = "\u0639\u0644\u06cc\u200c\u0631\u0636\u0627"
+    (template := tmp_path / "letter.txt").write_text("{{ fields.name }}")
+    notice = explainer_of().notice(loans()[2].iloc[0], advice=0)
+    assert notice.render(template, {"name": f"{name}\x1b"}) == f"{name}\\x1b"

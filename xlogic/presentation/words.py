@@ -12,13 +12,15 @@ from xlogic.schema import Attribute
 
 # Words part at separators, and where a capital follows a small letter or begins a word after an abbreviation.
 _BETWEEN_WORDS = re.compile(r"[-_\s]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_JOINERS = re.compile("([\u200c\u200d])")  # They are invisible, but part of the spelling of Persian and Indic names.
 DIGITS = 4  # A person's own number is shown to this many significant digits, or to the cent if that is finer.
 GROUPED = 10_000  # Smaller numbers get no comma unless they are money, since they may be years.
 
 
 def one_line(value: Any) -> str:
     """Text that can neither start a line of its own nor steer a terminal."""
-    return printable(" ".join(str(value).split()))
+    parts = _JOINERS.split(" ".join(str(value).split()))
+    return "".join(part if _JOINERS.fullmatch(part) else printable(part) for part in parts)
 
 
 def label_of(name: str, attribute: Attribute | None) -> str:
