@@ -225,3 +225,13 @@ def test_the_commands(tmp_path, monkeypatch, capfd):
         command, *options = words.split()
         assert main([command, "m.skops", "rows.csv", "--row", "0", "--json", *options]) == 0
         assert json.loads(capfd.readouterr().out) == wanted.to_dict()
+
+
+def test_a_number_is_not_moved_for_nothing(shared_data):
+    """The region has a cut at no deductions, and crossing it costs next to nothing."""
+    folder = shared_data / "formats" / "pmml" / "rattle"
+    data = pd.read_csv(folder / "Audit.csv").dropna()[:800]
+    explainer = xlogic.Explainer(xlogic.load_model(folder / "LogisticRegressionAudit.pmml"), data, plausible=0.95)
+    found = explainer.counterfactual(data.iloc[10], margin=0.03, time_limit=60)
+    assert found.changes == {"Marital": ("Divorced", "Married"), "Hours": (35, 77)}
+    assert found.row_cost == pytest.approx(found.cost)

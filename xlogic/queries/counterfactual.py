@@ -24,7 +24,7 @@ from xlogic.queries.costs import NORMS, cuts_for, distance_of, quantile_cost, qu
 from xlogic.queries.inflation import region_around
 from xlogic.queries.margin import Margin, widths_of
 from xlogic.queries.moves import Moves, moves_allowed
-from xlogic.queries.readable import readable
+from xlogic.queries.readable import readable, without_hairs
 from xlogic.render.values import counted
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.solvers.oracle import Optimum
@@ -150,7 +150,7 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
             yield outcome(None)
             return
         accepts = partial(margin.holds, deadline=deadline) if margin else problem.judge
-        point = readable(context, best.values, accepts, moves.space)
+        point = readable(context, without_hairs(context, best.values, accepts, moves.space), accepts, moves.space)
         label = context.class_of(point)
         row_cost = best.cost if request.cost == "l0" else cost_of(question, request, point)
         new_prediction = context.labels[label] if label >= 0 else None

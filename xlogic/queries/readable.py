@@ -10,6 +10,7 @@ from xlogic.model.space import Space
 from xlogic.queries.context import QueryContext
 
 STRAY = 1e-3  # To get shorter, a value may move by this share of its range, which barely changes a cost.
+HAIR = 1e-9  # A change by under this share of a range costs less than a solver can tell from nothing.
 
 
 def nearest(context: QueryContext, point: Floats, space: Space | None = None) -> Floats:
@@ -19,6 +20,20 @@ def nearest(context: QueryContext, point: Floats, space: Space | None = None) ->
     near = space.nearest(cells, np.where(np.isnan(row), context.reference.medians, row))
     near = np.where(near == row, near, space.nearest(cells, space.snapped(near)))
     return np.where(context.model.continuous, point, near)
+
+
+def without_hairs(context: QueryContext, point: Floats, accepts: Callable[[Floats], object], space: Space) -> Floats:
+    """A point's features, with each number that it moves by a hair put back if the point is still accepted.
+
+    Where a cut lies at the row's own value, a solver may cross it for free. Rounded, that would look like advice.
+    """
+    values, row = nearest(context, point, space), context.row
+    is_real = context.model.point.read(space.ordered & (space.unit == 0))
+    for v in np.flatnonzero(is_real & (values != row) & (abs(values - row) < HAIR * context.reference.spreads)):
+        variant = np.where(np.arange(len(row)) == v, row, values)
+        if space.open[space.locate(variant)[v]] and context.obeys(variant) and accepts(variant):
+            point = values = variant
+    return point
 
 
 def readable(
