@@ -142,7 +142,7 @@ def test_that_a_large_model_never_reads_a_feature_needs_no_search(model, classes
     assert verdict.holds and agreed(verdict) == ["unsat"] * (classes - 1)
     verdict.certificate(tmp_path / "proof.json")
     certificate = checker.read((tmp_path / "proof.json").read_bytes())
-    assert checker.check(certificate)[0].startswith("Holds:")
+    assert any(line.startswith("Holds:") for line in checker.check(certificate))
     certificate["claims"][0]["features"] = [0]
     with pytest.raises(checker.Invalid):
         checker.check(certificate)

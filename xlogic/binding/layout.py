@@ -191,6 +191,8 @@ def _feature(name: str, dtype: Any, column: pd.Series, attribute: Attribute, nee
     _require_known_spelling(name, declared, {*(known or ()), *both, *seen})
     # A level has its first place and its last spelling. So between 1 and 1.0, the data's spelling is kept.
     spelling = {level: level for level in (*both, *(known or ()), *declared, *both, *seen, *nones)}
+    if is_boolean and categories is not None:  # pandas does not find True among the categories 0 and 1.
+        spelling.update({level: level for level in categories.tolist()})
     levels = tuple(map(_exact, spelling.values()))
     return Feature(name, np.dtype(object) if None in levels else dtype, levels, known=_familiar(need, levels))
 
