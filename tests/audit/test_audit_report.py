@@ -214,5 +214,6 @@ def test_an_audit_of_notices_shows_them_and_calls_no_reason_proved(show):
     assert ", ".join(notices[0]["reasons"]["features"]) in texts(page, "#rows tr:first-child td")[2]
     assert [bool(cell) for cell in texts(page, "#rows td:nth-child(4)")] == [bool(n and n["advice"]) for n in notices]
     assert "counted on the data, and not proved" in str(audit) and "Each answer holds" not in str(audit)
+    assert "answered in time" in str(audit) and "fully proved" not in str(audit)
     page.select_option("#flag", "Its notice needs review")
     assert page.locator("#rows tr").count() == sum(bool(one and one["review"]) for one in notices) > 0

@@ -84,7 +84,8 @@ def rows_to_mix(context: QueryContext, deadline: Deadline) -> Floats:
     if len(rows := data[np.concatenate(found)]) < FEWEST_ROWS:
         raise TooLittleData(
             f"counting a precision needs at least {FEWEST_ROWS} rows in the data that are not predicted "
-            f"{shown(context.subject.prediction)}, and there are {len(rows)} among its {len(data):,}; give more data"
+            f"{shown(context.subject.prediction)}, and there are {len(rows)} among its {len(data):,}; "
+            "give more reference data"
         )
     return rows
 

@@ -134,7 +134,9 @@ def _entities(digest: Digest) -> Iterator[Finding]:
 def _proof(digest: Digest) -> Finding:
     counts, surrogate = digest.counts, digest.manifest["surrogate"]
     settled = counts.statuses["surrogate" if surrogate else "proved"]
-    headline = f"{settled:,} of {decisions(len(digest))} ({percent(settled / len(digest))}) fully proved."
+    queries = set(digest.settings["queries"])
+    done = "answered in time" if queries == {"notice"} else "fully proved"
+    headline = f"{settled:,} of {decisions(len(digest))} ({percent(settled / len(digest))}) {done}."
     details = [f"Nothing is proved about the opaque model: {surrogate}."] if surrogate else []
     for name, count in counts.unconfirmed.items():
         details.append(f"The opaque model did not confirm the {ANSWERS.get(name, name)} of {decisions(count)}.")
@@ -146,7 +148,6 @@ def _proof(digest: Digest) -> Finding:
     details += _causes("With an answer that no certificate covers", counts.uncertified)
     tone = "good" if counts.statuses["proved"] == len(digest) else "doubt"
     everywhere = "Each answer holds for every possible row within the assumptions below, not just for a sample."
-    queries = set(digest.settings["queries"])
     details = details or [everywhere] * (queries != {"notice"})
     if "notice" in queries:
         details.append("A notice's reasons are counted on the data, and not proved.")

@@ -79,7 +79,7 @@ class Learner:
         # With fewer, even a floor at the lowest held-out score would keep less than the share of new rows.
         fewest = max(FEWEST_ROWS, HELD_OUT * ceil(round(1 / (1 - self.share), 6)))
         if len(self.rows) < fewest:
-            remedy = "give more data" + ", or a smaller share" * (fewest > FEWEST_ROWS)
+            remedy = "give more reference data" + ", or a smaller share" * (fewest > FEWEST_ROWS)
             raise TooLittleData(
                 f"a plausible region that holds {100 * self.share:g}% of real rows needs at least {fewest:,} rows of "
                 f"data, and there are {len(self.rows):,}; {remedy}"
