@@ -203,3 +203,13 @@ def test_gaussian_bayes(classes, threshold):
     others = data.assign(**{name: data[name].iloc[0] for name in reason.features})
     truth = model.predict(others) if threshold is None else model.predict_proba(others)[:, 1] >= threshold
     assert reason.proved and (truth == reason.prediction).all()
+
+
+def test_gaussian_bayes_proves_a_counterfactual_near_the_means_of_a_column_with_a_long_tail():
+    random = np.random.default_rng(0)
+    target = np.arange(400) % 2
+    data = pd.DataFrame({"amount": np.append(random.normal(target, 1.0)[:-1], 8.0)})
+    model, values = GaussianNB().fit(data, target), np.linspace(data.amount.min(), 8.0, 100_001)
+    flips = values[model.predict(pd.DataFrame({"amount": values})) == 1]
+    found = xlogic.Explainer(model, data).counterfactual({"amount": 0.0})
+    assert found.proved and found.cost == pytest.approx(abs(flips).min() / np.ptp(values), abs=1e-3)

@@ -57,6 +57,7 @@ class Column:
     coarse: bool = False  # Some step has computed it in float32.
     marks: tuple[Any, ...] = ()  # An imputer reads these raw values, which are not numbers, as missing.
     curved_by: str = ""  # The name of the last curve that it went through.
+    has_minimum: bool = False  # That curve, or an earlier one, falls and then rises.
     floats_only: bool = False  # Some step rejects its source if that has an integer type.
     cast_once: bool = False  # The estimator casts these integers straight to float32.
     categories: Any = None  # Their Index, if the estimator takes the source only as a pandas category.

@@ -20,7 +20,9 @@ def knots(column: Column, span: tuple[float, float]) -> Floats:
     rises = np.linspace(heights.min(), heights.max(), CHORDS) if len(heights) else heights
     # The cells widen by a tenth each, from 1% of the span to 10,000 times it.
     beyond = (high - low or max(abs(low), 1.0)) * 1.1 ** np.arange(-50.0, 100.0)
-    return np.concatenate([column.cuts(rises), [below(low), high], low - beyond, high + beyond])
+    # A curve is flat round its minimum, where equal rises alone would leave a few wide chords with large gaps.
+    even = np.linspace(low, high, CHORDS * column.has_minimum)
+    return np.concatenate([column.cuts(rises), even, [below(low), high], low - beyond, high + beyond])
 
 
 def piecewise_linear(column: Column, bottoms: Floats, tops: Floats) -> tuple[Floats, Floats, Floats]:

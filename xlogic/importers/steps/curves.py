@@ -38,7 +38,7 @@ def even_power(column: Column, power: int, centre: float = 0.0) -> Column:
     dtype = working_type([column])
     made = column.then(finite(lambda values: (values - centre) ** power, dtype), dtype, None, [centre])
     # A rejected value at either end must count as high, for the column to be monotone on each side.
-    return replace(made, apply=lambda values: abs(made.apply(values)), curved_by="a power")
+    return replace(made, apply=lambda values: abs(made.apply(values)), curved_by="a power", has_minimum=True)
 
 
 def finite(function: Function, dtype: np.dtype) -> Function:
