@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from xlogic.arrays import Array, Floats
 from xlogic.errors import Unsupported
 from xlogic.importers.columns import Columns
 from xlogic.importers.estimators import read
+from xlogic.importers.floats import Function
 from xlogic.importers.members import ROUNDING, Outputs, added, averaged, member_spec, outputs_of, prediction_of, voted
 from xlogic.importers.nodes import require_sound
 from xlogic.importers.registry import register_model, register_step
@@ -27,11 +30,14 @@ from xlogic.importers.spec import (
 from xlogic.importers.storage import as_array
 from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import unwrapped
-from xlogic.model.curves import Curve, Line, Link, Logistic, Polyline
+from xlogic.model.curves import Curve, Line, Link, Logistic, Logit, Polyline
 from xlogic.model.decision import FirstMaximum
 from xlogic.model.ensembles import Term
 
 ABOVE_HALF = Threshold(float(np.nextafter(0.5, 1)))  # In float64, p > 1 - p exactly where p > 0.5.
+LOGIT_SIZE = (
+    16  # A clipped logit reaches 16 in float32, and rounds in proportion. In float64, ROUNDING has more to spare.
+)
 
 
 def _member(model: Any, owner: Any, decides: bool = False) -> tuple[ModelSpec, str]:
@@ -68,8 +74,24 @@ def read_calibrated(model: Any) -> ModelSpec:
     return averaged([_calibrated(fold, model) for fold in folds], np.ones(len(folds)), labels, _mean)
 
 
+def _prefers_probabilities() -> bool:
+    """From 1.10 on, scikit-learn calibrates a member's probabilities if it has any. A sigmoid gets their logits."""
+    return tuple(map(int, version("scikit-learn").split(".")[:2])) >= (1, 10)
+
+
 def _method_of(fold: Any) -> str:
-    return "decision_function" if hasattr(fold.estimator, "decision_function") else "predict_proba"
+    methods = ("predict_proba", "decision_function")[:: 1 if _prefers_probabilities() else -1]
+    return next(method for method in methods if hasattr(fold.estimator, method))
+
+
+def _calibration(fold: Any, calibrator: Any, given: np.dtype) -> tuple[Function, tuple[Link, ...]]:
+    """What a calibrator makes of a member's response of this type: in the library's own arithmetic, and as links."""
+    link = _link_of(calibrator, given)
+    if not (_prefers_probabilities() and fold.method == "sigmoid" and _method_of(fold) == "predict_proba"):
+        return calibrator.predict, (link,)
+    least = np.finfo(given).eps
+    logits = Logit(float(least), float(1 - least), LOGIT_SIZE * ROUNDING[given.itemsize])
+    return lambda responses: calibrator.predict(logit(np.clip(responses, least, 1 - least))), (logits, link)
 
 
 def _link_of(calibrator: Any, given: np.dtype) -> Link:
@@ -92,14 +114,14 @@ def _with_moved_cut(fold: Any, model: Any) -> ModelSpec | None:
         return None
     respond = spec.responses[method].of
     base = replace(spec.on_one_score(spec, 1), steps=spec.steps) if spec.on_one_score else spec
-    link = _link_of(calibrator, respond(base.start[1:], 1).dtype)
-    if link.slope < 0:
+    calibrate, links = _calibration(fold, calibrator, respond(base.start[1:], 1).dtype)
+    if links[-1].slope < 0:
         return None
-    calibrated = probability(lambda scores: calibrator.predict(respond(scores, 1)).astype(np.float64))
-    curve = Curve((link,))  # Of an ensemble's total, it only needs to be known that this is not straight.
+    calibrated = probability(lambda scores: calibrate(respond(scores, 1)).astype(np.float64))
+    curve = Curve(links)  # Of an ensemble's total, it only needs to be known that this is not straight.
     if not isinstance(base.body, Members):
         ((term,),) = outputs_of(replace(base, on_one_score=None, scores_method=""), method, name, "").columns
-        curve = term.curve.then(link)
+        curve = term.curve.then(*links)
     base = replace(base, on_one_score=None, scores_method="", points=None, native=None)  # Those are the member's.
     base = replace(base, labels=model.classes_, responses={"predict_proba": calibrated}, probability_curve=curve)
     # If no score reaches one half, the cut spec forgets its terms, which a lower threshold will need.
@@ -114,16 +136,16 @@ def _calibrated(fold: Any, model: Any) -> Outputs:
             "this CalibratedClassifierCV is not supported, since it averages curves of models that are themselves "
             "averages; fit it with ensemble=False, or on a FrozenEstimator"
         )
-    links = (_link_of(calibrator, given.dtype) for calibrator in fold.calibrators)
-    pairs = zip(given.columns, links, strict=True)
-    columns = tuple((term._replace(curve=term.curve.then(link)),) for (term,), link in pairs)
-    replay = (inner := given.replay) and (lambda scores: _probabilities(fold.calibrators, inner(scores)))
+    calibrators, chains = zip(*(_calibration(fold, one, given.dtype) for one in fold.calibrators), strict=True)
+    pairs = zip(given.columns, chains, strict=True)
+    columns = tuple((term._replace(curve=term.curve.then(*links)),) for (term,), links in pairs)
+    replay = (inner := given.replay) and (lambda scores: _probabilities(calibrators, inner(scores)))
     return Outputs(given.specs, columns, replay, np.dtype(np.float64))
 
 
-def _probabilities(calibrators: Sequence[Any], responses: Array) -> Floats:
+def _probabilities(calibrators: Sequence[Function], responses: Array) -> Floats:
     pairs = zip(calibrators, responses.T[-len(calibrators) :], strict=True)
-    own = np.stack([calibrator.predict(column) for calibrator, column in pairs], axis=1).astype(np.float64)
+    own = np.stack([calibrate(column) for calibrate, column in pairs], axis=1).astype(np.float64)
     if len(calibrators) == 1:
         own = np.hstack([1.0 - own, own])
     else:

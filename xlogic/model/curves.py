@@ -46,6 +46,23 @@ class Logistic(NamedTuple):
         return 1 / (1 + np.exp(np.minimum(-(self.slope * x + self.intercept), 700.0)))
 
 
+class Logit(NamedTuple):
+    """log(x / (1 - x)), where x is first clipped to two bounds that lie between 0 and 1."""
+
+    low: float
+    high: float
+    error: float = 0.0
+
+    @property
+    def slope(self) -> float:
+        """Only its sign is read."""
+        return 1.0
+
+    def of(self, x: Floats) -> Floats:
+        clipped = np.clip(x, self.low, self.high)
+        return np.log(clipped / (1 - clipped))
+
+
 class Polyline(NamedTuple):
     """Straight lines through points that never fall. It is level before the first point and after the last."""
 
@@ -62,7 +79,7 @@ class Polyline(NamedTuple):
         return np.interp(x, self.xs, self.ys)
 
 
-Link = Line | Logistic | Polyline
+Link = Line | Logistic | Logit | Polyline
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +145,8 @@ class Curve:
         assert line is not None
         if isinstance(link, Polyline):
             ends = link.xs[[0, -1]] + [-1.0, 1.0]
+        elif isinstance(link, Logit):
+            ends = np.array([-1.0, 2.0])
         else:
             ends = (np.array([-SATURATED, SATURATED]) - link.intercept) / (link.slope or 1.0)
         return np.sort((ends - line.intercept) / (line.slope or 1.0))

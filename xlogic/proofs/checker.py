@@ -171,10 +171,12 @@ class Curve:
         self.knots, self.direction = term["knots"], 1
         self.line: tuple[float, float, float] | None = (1.0, 0.0, 0.0)  # If it is straight: slope, intercept, error.
         for kind, first, second, error in self.links:
-            require(kind in ("line", "logistic", "polyline") and error >= 0, "a curve has an odd link")
+            require(kind in ("line", "logistic", "logit", "polyline") and error >= 0, "a curve has an odd link")
             if kind == "polyline":
                 rises = all(a < b for a, b in pairwise(first)) and second == sorted(second)
                 require(rises and len(first) == len(second) > 0, "a polyline does not rise")
+            elif kind == "logit":
+                require(0 < first < second < 1, "a logit is not clipped to between 0 and 1")
             elif first < 0:
                 self.direction = -self.direction
             if kind == "line" and self.line:
@@ -193,6 +195,8 @@ class Curve:
 
     @staticmethod
     def _link(kind: str, first: Json, second: Json, x: float) -> float:
+        if kind == "logit":
+            return math.log((clipped := min(max(x, first), second)) / (1 - clipped))
         if kind != "polyline":
             return float(first * x + second if kind == "line" else 1 / (1 + math.exp(min(-(first * x + second), 700))))
         if not 0 < (k := bisect_left(first, x)) < len(first):
