@@ -865,6 +865,8 @@ class Question:
                     allowed = 0
                     for leaf in tree:
                         allowed |= leaf.box.get(v, -1)
+                        if allowed & box[v] == box[v]:
+                            break
                     box[v] &= allowed
         return box, trees
 
@@ -964,9 +966,9 @@ def _adjusted(tree: Iterable[Leaf], multipliers: list[tuple[int, Sum]], messages
         worth = untested
         for share, total in of_model if leaf.values else of_region:
             worth += share * total.weigh(leaf)
-        for v in ranked.keys() & leaf.box.keys():
-            for cells, amount in ranked[v]:
-                if cells & leaf.box[v]:
+        for v, allowed in leaf.box.items():
+            for cells, amount in ranked.get(v, ()):
+                if cells & allowed:
                     worth += amount - ranked[v][0][1]
                     break
         yield worth
