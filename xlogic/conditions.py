@@ -86,7 +86,8 @@ def parse_condition(text: str) -> Condition:
     if len(text) > MAX_LENGTH:
         raise SchemaError(f"a condition has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
     try:
-        return _Parser(text).parse()
+        parser = _Parser(text)
+        return parser.condition(parser.tree())
     except (SyntaxError, ValueError) as error:
         shown = text if len(text) <= 200 else text[:200] + "..."
         raise SchemaError(f"cannot read the condition {shown!r}: {error.args[0]}") from None
@@ -138,22 +139,22 @@ def text(condition: Condition) -> str:
 def _atom_text(atom: Member | Missing | Compare, negated: bool) -> str:
     match atom:
         case Missing(name):
-            return f"{_name_text(name)} is {'not ' if negated else ''}None"
+            return f"{name_text(name)} is {'not ' if negated else ''}None"
         case Member(name, (str() | bool() as value,)):
-            return f"{_name_text(name)} {'!=' if negated else '=='} {_value_text(value)}"
+            return f"{name_text(name)} {'!=' if negated else '=='} {_value_text(value)}"
         case Member(name, values):
             listed = ", ".join(map(_value_text, values)) + ("," if len(values) == 1 else "")
-            return f"{_name_text(name)} {'not in' if negated else 'in'} ({listed})"
+            return f"{name_text(name)} {'not in' if negated else 'in'} ({listed})"
     total = " ".join(
         ("- " if factor < 0 else "+ ")
         + ("" if abs(factor) == 1 else f"{_number_text(abs(factor))} * ")
-        + _name_text(name)
+        + name_text(name)
         for name, factor in atom.terms
     )
     return f"{total.removeprefix('+ ')} {'!=' if negated else atom.op} {_number_text(atom.constant)}"
 
 
-def _name_text(name: str) -> str:
+def name_text(name: str) -> str:
     plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
     return name if plain else f"`{name.replace('`', '``')}`"
 
@@ -170,13 +171,13 @@ def _number_text(number: Fraction) -> str:
 _STRING_OR_BACKTICKS = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`((?:[^`]|``)+)`""")
 _OPERATORS: dict[type, Operator] = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.GtE: ">=", ast.Gt: ">"}
 _MIRRORED: dict[Operator, Operator] = {"<": ">", "<=": ">=", "==": "==", ">=": "<=", ">": "<"}
-_NEGATED: dict[type, ast.cmpop] = {ast.NotEq: ast.Eq(), ast.NotIn: ast.In(), ast.IsNot: ast.Is()}
+NEGATED: dict[type, ast.cmpop] = {ast.NotEq: ast.Eq(), ast.NotIn: ast.In(), ast.IsNot: ast.Is()}
 
 _Sum = dict[str | None, Fraction]  # None holds the constant.
 
 
-class _Parser:
-    """Turns Python's syntax tree into a Condition. Raises ValueError with the reason."""
+class Syntax:
+    """Python's syntax tree of a text, and the names and values in it. Raises ValueError with the reason."""
 
     def __init__(self, text: str) -> None:
         self.backticked: dict[str, str] = {}
@@ -190,7 +191,7 @@ class _Parser:
         self.backticked[identifier] = match[1].replace("``", "`")
         return f" {identifier} "
 
-    def parse(self) -> Condition:
+    def tree(self) -> ast.expr:
         too_deep = ValueError(f"it is nested more than {MAX_NESTING} deep")
         try:
             tree = ast.parse(self.source.decode(), mode="eval").body
@@ -206,28 +207,14 @@ class _Parser:
             layer = [child for node in layer for child in ast.iter_child_nodes(node)]
         if layer:
             raise too_deep
-        return self.condition(tree)
+        return tree
 
     def typed(self, node: ast.expr) -> str:
         """The characters behind a node: Python rounds decimals and normalises Unicode names."""
         return self.source[node.col_offset : node.end_col_offset].decode()
 
-    def condition(self, node: ast.expr) -> Condition:
-        match node:
-            case ast.BoolOp(op, values):
-                return (And if isinstance(op, ast.And) else Or)(tuple(map(self.condition, values)))
-            case ast.UnaryOp(ast.Not(), operand):
-                return Not(self.condition(operand))
-            case ast.Compare(left, ops, others):
-                links = tuple(map(self.comparison, [left, *others], ops, others))
-                return links[0] if len(links) == 1 else And(links)
-            case ast.Name() | ast.Attribute():
-                return Member(self.name(node), (True,))
-        raise ValueError("expected comparisons joined by and, or, not")
-
-    def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Condition:
-        if type(op) in _NEGATED:
-            return Not(self.comparison(left, _NEGATED[type(op)], right))
+    def members(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> tuple[Member | Missing, ...] | None:
+        """A comparison with text, None or a list, as tests of which one must hold. None if it is of numbers."""
         if isinstance(op, ast.In):
             if not isinstance(right, ast.Tuple | ast.List | ast.Set | ast.Constant):
                 raise ValueError('`in` takes a list of values, such as ("a", "b")')
@@ -238,22 +225,14 @@ class _Parser:
                     return self.membership(name, [value])
         if isinstance(op, ast.Is):
             raise ValueError("`is` goes with None; compare numbers with ==")
-        difference = self.sum(ast.BinOp(left, ast.Sub(), right))
-        constant = -difference.pop(None, Fraction(0))
-        terms = [(name, factor) for name, factor in difference.items() if name and factor]
-        if not terms:
-            raise ValueError("a comparison depends on no attribute")
-        operator = _OPERATORS[type(op)]
-        if terms[0][1] > 0:
-            return Compare(tuple(terms), operator, constant)
-        return Compare(tuple((name, -factor) for name, factor in terms), _MIRRORED[operator], -constant)
+        return None
 
-    def membership(self, subject: ast.expr, listed: list[ast.expr]) -> Condition:
+    def membership(self, subject: ast.expr, listed: list[ast.expr]) -> tuple[Member | Missing, ...]:
         name, values = self.name(subject), [self.value(node) for node in listed]
         member = Member(name, tuple(value for value in values if value is not None))
         if None not in values:
-            return member
-        return Or((member, Missing(name))) if member.values else Missing(name)
+            return (member,)
+        return (member, Missing(name)) if member.values else (Missing(name),)
 
     def name(self, node: ast.expr) -> str:
         match node:
@@ -270,6 +249,38 @@ class _Parser:
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
                 return -number
         raise ValueError("a list holds only quoted text, numbers, True, False and None")
+
+
+class _Parser(Syntax):
+    """Turns the syntax tree into a Condition."""
+
+    def condition(self, node: ast.expr) -> Condition:
+        match node:
+            case ast.BoolOp(op, values):
+                return (And if isinstance(op, ast.And) else Or)(tuple(map(self.condition, values)))
+            case ast.UnaryOp(ast.Not(), operand):
+                return Not(self.condition(operand))
+            case ast.Compare(left, ops, others):
+                links = tuple(map(self.comparison, [left, *others], ops, others))
+                return links[0] if len(links) == 1 else And(links)
+            case ast.Name() | ast.Attribute():
+                return Member(self.name(node), (True,))
+        raise ValueError("expected comparisons joined by and, or, not")
+
+    def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Condition:
+        if type(op) in NEGATED:
+            return Not(self.comparison(left, NEGATED[type(op)], right))
+        if (members := self.members(left, op, right)) is not None:
+            return members[0] if len(members) == 1 else Or(members)
+        difference = self.sum(ast.BinOp(left, ast.Sub(), right))
+        constant = -difference.pop(None, Fraction(0))
+        terms = [(name, factor) for name, factor in difference.items() if name and factor]
+        if not terms:
+            raise ValueError("a comparison depends on no attribute")
+        operator = _OPERATORS[type(op)]
+        if terms[0][1] > 0:
+            return Compare(tuple(terms), operator, constant)
+        return Compare(tuple((name, -factor) for name, factor in terms), _MIRRORED[operator], -constant)
 
     def sum(self, node: ast.expr) -> _Sum:
         match node:
