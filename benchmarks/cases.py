@@ -6,6 +6,7 @@ from time import process_time
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -17,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import xlogic
+from benchmarks.further_data import FURTHER
 
 Answer = TypeVar("Answer")
 LIMIT = 10.0  # Seconds a row, for every tool.
@@ -29,11 +31,13 @@ MODELS: dict[str, Callable[[], Any]] = {
     "XGBoost default": lambda: XGBClassifier(n_jobs=1),
     "XGBoost 1000x6": lambda: XGBClassifier(n_estimators=1000, max_depth=6, n_jobs=1),
     "LightGBM default": lambda: LGBMClassifier(n_jobs=1, verbose=-1),
+    "CatBoost default": lambda: CatBoostClassifier(thread_count=1, verbose=0, allow_writing_files=False),
     "Forest 100x6": lambda: RandomForestClassifier(100, max_depth=6),
     "Forest default": RandomForestClassifier,
     "Tree": DecisionTreeClassifier,
     "Logistic": lambda: LogisticRegression(max_iter=1000),
     "Logistic, curved": lambda: LogisticRegression(max_iter=1000),  # Its numbers pass through a PowerTransformer.
+    "Logistic, float32": lambda: LogisticRegression(max_iter=1000),  # Its numbers are stored as float32.
 }
 ENSEMBLES = ("XGBoost 50x4", "XGBoost default", "Forest 100x6")
 PEOPLE = (*MIXED, "compas")  # These are decisions about people, who could be sent a letter.
@@ -71,9 +75,10 @@ class Run(NamedTuple):
     def wants(self, data_name: str, model_name: str) -> bool:
         return all(word in f"{data_name} {model_name}" for word in self.matching)
 
-    def split(self, path: Path, *, coded: bool = False) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
-        """The training rows, the test rows, and the classes of the training rows."""
-        table, classes = _read(path)
+    def split(self, source: Path | str, *, coded: bool = False) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
+        """The training rows, the test rows, and the classes of the training rows, of a file or of a further set."""
+        table = _read(source) if isinstance(source, Path) else FURTHER[source]()
+        table, classes = table.iloc[:, :-1], pd.factorize(table.iloc[:, -1], sort=True)[0]
         table = _coded(table) if coded else table
         train, test, known, _ = train_test_split(table, classes, test_size=0.2, random_state=self.seed)
         return train, test, known
@@ -82,24 +87,27 @@ class Run(NamedTuple):
         self, rows: int, data: Collection[str] = DATA, models: Collection[str] = ENSEMBLES, *, piped: bool = False
     ) -> Iterator[Case]:
         """Piped models take the raw columns. The others take real numbers, with categories as codes, as peers can."""
-        for path in sorted(self.data.rglob("*.csv")):
-            wanted = [name for name in models if self.wants(path.stem, name)]
-            if path.stem in data and wanted:
-                train, test, known = self.split(path, coded=not piped)
-                for name in wanted:
-                    model = MODELS[name]().set_params(random_state=self.seed)
-                    model = make_pipeline(preparing(train, "curved" in name), model) if piped else model
-                    yield Case(path.stem, name, model.fit(train, known), train, test[: self.rows or rows])
+        files = {path.stem: path for path in sorted(self.data.rglob("*.csv"))}
+        for data_name in (one for one in (*files, *FURTHER) if one in data):
+            for name in (one for one in models if self.wants(data_name, one)):
+                train, test, known = self.split(files.get(data_name, data_name), coded=not piped)
+                train, test = (_in_float32(part) if "float32" in name else part for part in (train, test))
+                model = MODELS[name]().set_params(random_state=self.seed)
+                model = make_pipeline(preparing(train, "curved" in name), model) if piped else model
+                yield Case(data_name, name, model.fit(train, known), train, test[: self.rows or rows])
 
     def people(self, rows: int) -> Iterator[Case]:
         """The usual models, each in a Pipeline, on the data about people."""
         return self.cases(rows, PEOPLE, USUAL_MODELS, piped=True)
 
 
-def _read(path: Path) -> tuple[pd.DataFrame, Any]:
+def _read(path: Path) -> pd.DataFrame:
     table = pd.read_csv(path, na_values=" ").drop(columns="customerID", errors="ignore")  # Both for Telco.
-    table = (table[[*COMPAS, "two_year_recid"]] if path.stem == "compas" else table).dropna()
-    return table.iloc[:, :-1], pd.factorize(table.iloc[:, -1], sort=True)[0]
+    return (table[[*COMPAS, "two_year_recid"]] if path.stem == "compas" else table).dropna()
+
+
+def _in_float32(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(dict.fromkeys(table.select_dtypes("number"), "float32"))
 
 
 def _texts(table: pd.DataFrame) -> list[str]:

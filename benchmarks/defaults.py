@@ -1,0 +1,68 @@
+"""The hard queries on each library's default model, in a Pipeline: how many rows are proved, and how soon."""
+
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import xlogic
+from benchmarks.cases import LIMIT, Case, Run, timed
+from benchmarks.further_data import FURTHER
+from benchmarks.race import Trial, record
+
+DATA = ("german", "spambase", *FURTHER)
+BOOSTERS, FOREST, CATBOOST = ("XGBoost default", "LightGBM default"), "Forest default", "CatBoost default"
+LINEAR = ("Logistic", "Logistic, curved", "Logistic, float32")
+ENTITY_SIZE = 4  # At the entity level, each run of this many columns is an entity.
+
+
+class Work(NamedTuple):
+    models: tuple[str, ...]
+    query: str
+    options: dict[str, str]
+
+
+WORKS = {
+    "nearest": Work((*LINEAR, FOREST, CATBOOST), "counterfactual", {}),
+    "causes": Work(("Logistic", *BOOSTERS, FOREST), "responsibility", {}),
+    "entities": Work(BOOSTERS[:1], "responsibility", {"level": "entity"}),
+    "expected": Work(BOOSTERS[:1], "responsibility", {"kind": "expected"}),
+    "reason": Work((FOREST,), "abductive", {}),
+}
+ANSWERS: dict[str, Callable[[Any], Any]] = {
+    "counterfactual": lambda result: result.cost,
+    "responsibility": lambda result: result.scores.tolist(),
+    "abductive": lambda result: result.features,
+}
+
+
+def main(run: Run) -> None:
+    """`--matching` can name a work too."""
+    works = [name for name in WORKS if name in run.matching] or list(WORKS)
+    run = run._replace(matching=[word for word in run.matching if word not in WORKS])
+    for case in run.cases(10, DATA, dict.fromkeys(model for name in works for model in WORKS[name].models), piped=True):
+        with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # So that each has a peak of memory of its own.
+            apart.submit(
+                _measure, run, case, [name for name in works if case.model_name in WORKS[name].models]
+            ).result()
+
+
+def _measure(run: Run, case: Case, works: list[str]) -> None:
+    columns = list(case.train)
+    entities = {f"E{k}": {"attributes": columns[k : k + ENTITY_SIZE]} for k in range(0, len(columns), ENTITY_SIZE)}
+    explainer = xlogic.Explainer(case.model, case.train, {"entities": entities}, time_limit=LIMIT)
+    rows = [case.test.iloc[[k]] for k in range(len(case.test))]
+    predicting = median(timed(case.model.predict, row)[1] for row in rows)
+    for name in works:
+        _, query, options = WORKS[name]
+        getattr(explainer, query)(case.train.iloc[[0]], time_limit=0.3, **options)  # It loads the compiled code.
+        results = [timed(getattr(explainer, query), row, **options) for row in rows]
+        trials = [Trial(ANSWERS[query](result) if result.proved else None, seconds) for result, seconds in results]
+        more = {"predict_seconds": predicting}
+        if query == "responsibility":
+            more["exact_share"] = np.mean([result.scores == result.upper for result, _ in results])
+            more["mean_gap"] = np.mean([result.upper - result.scores for result, _ in results])
+        record(run, name, case, {"xlogic": trials}, [], **more)
