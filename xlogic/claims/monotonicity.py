@@ -1,6 +1,5 @@
 """The claim that moving one feature in one direction never loses a class."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,12 +10,14 @@ from xlogic.arrays import Floats
 from xlogic.claims.names import class_named
 from xlogic.claims.origins import Points, most_telling
 from xlogic.claims.rows import lifelike, lifelike_pair
+from xlogic.claims.undecided import why_undecided
 from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import QueryError
 from xlogic.model.decision import UNSURE
 from xlogic.problem.builder import Inequality, ProblemBuilder
+from xlogic.problem.ordering import in_order
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point
 from xlogic.queries.context import QueryContext, place_of
@@ -45,8 +46,8 @@ def monotonicity(
     def refuting(within: QueryContext, turn: Deadline) -> Points:
         return _Move(within, move.v, move.sign).any_pair(label, turn)
 
-    finding, vacuous = Finding(), False
-    with suppress(Unsettled):
+    finding, vacuous, why = Finding(), False, None
+    try:
         # A column that the model does not read can move, though its values are not kept.
         pairs = model.any_class() if model.layout.features[move.v].unread else move.problem(None)[0]
         if not (vacuous := witness(context, pairs, deadline) is None):
@@ -54,8 +55,10 @@ def monotonicity(
             pair = pair and (move.pair_in_data(label, deadline.share(DATA_SHARE)) or pair)
             pair, origin = most_telling(context, pair, deadline, refuting)
             finding = Finding(not pair, (IsMonotone(model, move.v, move.sign, label, pair),), pair, origin)
+    except Unsettled as stop:
+        why = why_undecided(stop, context, deadline)
     step = 0.0 if model.space.unit[move.v] else move.step
-    verdict = partial(Monotonicity, *finding.about(context), finding.predictions(context))
+    verdict = partial(Monotonicity, *finding.about(context), finding.predictions(context), why=why)
     return verdict(vacuous=vacuous, feature=name, direction=direction, target=labels[label], where=where, step=step)
 
 
@@ -124,4 +127,4 @@ class _Move:
         p.require([{before[self.v]: cell, after[self.v]: beyond} for cell, beyond in later if beyond.any()])
         if self.step:
             p.require(Inequality({after[self.v]: self.sign, before[self.v]: -self.sign}, self.step))
-        return p.problem, before
+        return in_order(p.problem, before[self.v], after[self.v], self.ranks, bool(is_wide.any())), before

@@ -46,8 +46,9 @@ def _verdict(verdict: Judgement) -> list[str]:
     if as_solved != verdict.holds:
         outcome = f"Undecided ({outcome.lower()} only)"
     headline = f"{outcome}: the claim that {claim(verdict)}."  # A refuted claim must not read as a finding.
+    why = isinstance(verdict, Property) and verdict.why and f"That is because {verdict.why}."
     rows = _counterexample(verdict) if isinstance(verdict, Property) and verdict.points else []
-    return [headline, *(f"  {line}" for line in rows + _details(verdict) + present(verdict.origin))]
+    return [headline, *(f"  {line}" for line in rows + _details(verdict) + present(verdict.origin, why))]
 
 
 def _counterexample(verdict: Property) -> list[str]:

@@ -1,6 +1,7 @@
 """Verdicts on the whole model: rules, fairness and monotonicity."""
 
 from collections.abc import Mapping
+from dataclasses import field
 from typing import Any
 
 from xlogic.results.condition import Condition
@@ -13,10 +14,12 @@ class Property(Judgement):
     Attributes:
         predictions: The classes of the counterexample's rows.
         vacuous: Whether it is proved that the claim is about no row, or about no pair of rows.
+        why: If the solver left it undecided, the cause and what to try. Otherwise None.
     """
 
     predictions: tuple[Any, ...]
     vacuous: bool
+    why: str | None = field(default=None, kw_only=True)
 
     leading = ("claim", "holds", "counterexample", "origin", "predictions")
 
@@ -80,4 +83,4 @@ class Monotonicity(Property):
     where: str | None
     step: float
 
-    reported = ("feature", "direction", "target", "where", "step", "vacuous")
+    reported = ("feature", "direction", "target", "where", "step", "vacuous", "why")
