@@ -15,6 +15,8 @@ from xlogic.importers.source import Source
 from xlogic.proofs.writing import Certifier
 from xlogic.queries.context import QueryContext
 from xlogic.queries.enumeration import explanations
+from xlogic.related.table import Table
+from xlogic.related.tables import Tables
 from xlogic.schema import Schema
 from xlogic.solvers import warm_up
 from xlogic.solvers.options import Options
@@ -40,10 +42,11 @@ class Core:
         options: Options,
         decisions: Any = None,
         plausible: float | PlausibleRegion | None = None,
+        tables: Tables | dict[str, Table] | None = None,
     ) -> None:
         self.data, self.time_limit, self.lock = data, seconds_of(time_limit), RLock()
         rows = data if source.names else without_decisions(data, decisions)
-        self.binding = Binding(source, rows, schema, max(self.time_limit, SETUP_SECONDS), options, plausible)
+        self.binding = Binding(source, rows, schema, max(self.time_limit, SETUP_SECONDS), options, plausible, tables)
         self.decisions: Decisions | None = decisions
         if not isinstance(decisions, Decisions | None):  # A copy of an Explainer has read them already.
             self.decisions = Decisions(decisions, data, self.binding)

@@ -29,6 +29,7 @@ from xlogic.core import NO_ROW, Core
 from xlogic.dmn.table import TableRule
 from xlogic.errors import DataError, QueryError, SchemaError
 from xlogic.files.regions import load_region
+from xlogic.files.related import open_tables
 from xlogic.importers.source import Source
 from xlogic.presentation import captioned
 from xlogic.queries import membership
@@ -84,6 +85,8 @@ class Explainer:
             the model differs raises `DecisionDiffers`.
         plausible: Narrow the domain of every query to rows like the data. Give the share of held-out real rows that
             the region is to hold, such as 0.95, or a `PlausibleRegion`, or the path of a saved one.
+        tables: The records that the schema's aggregates are taken over. For each entity, give a DataFrame, the path
+            of a file, or the URL of a database. One URL alone gives all of that database's tables.
 
     Args of the queries:
         row: A Series, a one-row DataFrame, a dict or a 1-D array.
@@ -105,6 +108,7 @@ class Explainer:
         bands: Mapping[Any, float | None] | None = None,
         decisions: Any = None,
         plausible: float | PlausibleRegion | str | PathLike[str] | None = None,
+        tables: Mapping[str, Any] | str | None = None,
     ) -> None:
         require_choice("engine", engine, ["auto", *ENGINES])
         # A command has read the model already.
@@ -112,14 +116,16 @@ class Explainer:
         self.bands = source.bands and source.bands.as_dict()
         self.model, self.threshold, self.data, self.engine = source.model, source.threshold, data, engine
         self.schema, options = as_schema(schema), Options("search" if engine == "auto" else engine)
-        self.core = self._new_core(source, data, self.schema, time_limit, options, decisions, _as_plausible(plausible))
+        region, opened = _as_plausible(plausible), open_tables(tables, self.schema)
+        self.core = self._new_core(source, data, self.schema, time_limit, options, decisions, region, opened)
 
     def _new_core(self, *arguments: Any) -> Core:
         return Core(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold
-        return partial(Explainer, bands=self.bands, decisions=self.core.decisions, plausible=self.plausible), arguments
+        checked = {"decisions": self.core.decisions, "plausible": self.plausible, "tables": self.core.binding.tables}
+        return partial(Explainer, bands=self.bands, **checked), arguments
 
     @property
     def plausible(self) -> PlausibleRegion | None:

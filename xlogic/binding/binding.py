@@ -27,6 +27,8 @@ from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache, Level, QueryContext
 from xlogic.queries.plausible import within_region
+from xlogic.related.table import Table
+from xlogic.related.tables import Tables, checked_tables
 from xlogic.results.subject import Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
@@ -47,12 +49,14 @@ class Binding:
         seconds: float,
         options: Options = DEFAULT,
         plausible: float | PlausibleRegion | None = None,
+        tables: Tables | dict[str, Table] | None = None,
     ) -> None:
         table = as_table(data, source.names, source)
         if not len(table):
             raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
         self.source, self.inputs = source, input_columns(table, source)
         self.mapping = schema.mapping([str(label) for label in self.inputs if label in table.columns])
+        self.tables = checked_tables(tables, self.mapping.aggregates, table)
         self.layout, others = complete_layout(data, table, self.inputs, source, self.mapping)
         self.classifier = source.classifier(self.layout, self.inputs)
         labels = tuple(map(plain, source.spec.labels))

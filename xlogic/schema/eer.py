@@ -11,7 +11,22 @@ from xlogic.errors import suggestion
 from xlogic.schema.origin import Origin, Place
 
 BUILT_IN_LEVELS = ("feature", "attribute", "entity")
+RECORD_LEVEL = "record"  # Its groups are a row's related records, so they differ from row to row.
 MAX_SUPERTYPES = 100
+
+Function = Literal["count", "sum", "mean", "min", "max"]
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A function of an attribute over the related records of an entity. A count needs no attribute."""
+
+    function: Function
+    entity: str
+    attribute: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.function}({self.entity}{'' if self.attribute is None else '.' + self.attribute})"
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,9 @@ class Attribute:
     protected: bool = False
     dummies: dict[Any, str | None] | None = field(default=None, hash=False)  # level -> column
     derived_from: tuple[str, ...] = ()
+    aggregate: Aggregate | None = None
+    where: Constraint | None = None  # Which records the aggregate is taken over.
+    via: tuple[str, ...] = ()  # The relationships that lead to them, if several chains do.
     parts: tuple["Attribute", ...] = ()
     value_groups: dict[str, dict[str, tuple[Any, ...]]] = field(default_factory=dict, hash=False)
     label: str | None = None  # This and the next three are its words in a notice.
@@ -67,6 +85,7 @@ class Relationship:
     cardinality: tuple[str, ...] = ()  # How many at each end, such as ("1", "0..N").
     attributes: tuple[Attribute, ...] = ()
     label: str | None = None  # Shown in place of the name, and need not be unique.
+    join: tuple[tuple[str, str], ...] = ()  # Pairs of attributes, one of each end, in which related records agree.
 
 
 @dataclass(frozen=True)

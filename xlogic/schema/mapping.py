@@ -7,6 +7,7 @@ from typing import Any
 
 from xlogic.conditions import Condition, Constraint, Member, atoms, names_in, renamed
 from xlogic.errors import QueryError, suggestion
+from xlogic.schema.aggregates import aggregations
 from xlogic.schema.eer import BUILT_IN_LEVELS, EER, Attribute, flattened
 from xlogic.schema.matching import match_columns
 from xlogic.schema.origin import Place
@@ -21,6 +22,7 @@ class Mapping:
     def __init__(self, schema: EER, columns: Sequence[str]) -> None:
         self.schema = schema
         self.columns = tuple(columns)
+        self._aggregations = aggregations(schema)
         self._attributes = self._features()
         self.features = tuple(self._attributes)
         self._feature_of = {attribute: feature for feature, attribute in self._attributes.items()}
@@ -31,8 +33,9 @@ class Mapping:
                 self._dependents[attribute].append(position)
 
         self.unmapped = tuple(f for f in self.features if not any(a.owner for a in self.sources(f)))
-        self.protected = tuple(f for f in self.features if any(a.protected for a in self._ancestry[f]))
-        used = {schema.target_attribute, *self._dependents}
+        self.aggregates = {f: self._aggregations[a] for f, a in self._attributes.items() if a.aggregate}
+        self.protected = tuple(f for f in self.features if any(a.protected for a in self._read_for(f)))
+        used = {schema.target_attribute, *(attribute for f in self.features for attribute in self._read_for(f))}
         self.unused = tuple(a for a in schema.attributes if used.isdisjoint(flattened([a])))
 
         self.constraints, self.ignored_constraints = self._constraints()
@@ -79,13 +82,20 @@ class Mapping:
     def value_groups(self, feature: str) -> dict[str, dict[str, tuple[Any, ...]]]:
         return self.attribute(feature).value_groups
 
+    def _read_for(self, feature: str) -> list[Attribute]:
+        """A feature's ancestry, and the attributes of records that the aggregates in it read."""
+        readings = (self._aggregations[step].readings.values() for step in self._ancestry[feature] if step.aggregate)
+        read = (step for some in readings for reading in some for step in self.schema.ancestry(reading.attribute))
+        return [*self._ancestry[feature], *read]
+
     def _known(self, feature: str) -> str:
         if feature not in self._attributes:
             raise QueryError(f"unknown feature {feature!r}; {suggestion(feature, self.features)}")
         return feature
 
     def _features(self) -> dict[str, Attribute]:
-        matched = match_columns(self.schema, self.columns)
+        related = {entity for aggregation in self._aggregations.values() for entity in aggregation.related}
+        matched = match_columns(self.schema, self.columns, related)
         features: dict[str, Attribute] = {}
         for column in self.columns:
             feature, attribute = column, matched.get(column, Attribute(column))

@@ -1,20 +1,23 @@
 """Which attribute each column holds. A closer match wins; a tie is an error."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import product
 
 from xlogic.errors import suggestion
 from xlogic.schema.eer import EER, Attribute
 from xlogic.spelling import Form, Spellings, unjoined
 
 
-def match_columns(schema: EER, columns: Sequence[str]) -> dict[str, Attribute]:
-    """The attribute of each column that has one. The dummy columns of an attribute share it."""
+def match_columns(schema: EER, columns: Sequence[str], related: Collection[str] = ()) -> dict[str, Attribute]:
+    """The attribute of each column that has one. The dummy columns of an attribute share it.
+
+    A row has many records of the `related` entities, so a loan's `amount` is not taken for that of a payment.
+    """
     matched = _match_dummies(schema, columns)
     simple = [attribute for attribute in schema.attributes if not attribute.parts]
-    stated = [attribute for attribute in simple if attribute.column]
-    implied = [attribute for attribute in simple if not attribute.column]
-    for candidates, form in (stated, str), (implied, str), (stated, unjoined), (implied, unjoined):
+    for of_records, form, is_stated in product((False, True), (str, unjoined), (True, False)):
         taken, left = set(matched.values()), [column for column in columns if column not in matched]
+        candidates = [a for a in simple if (a.owner in related, bool(a.column)) == (of_records, is_stated)]
         matched |= _match(schema, left, [attribute for attribute in candidates if attribute not in taken], form)
     return matched
 

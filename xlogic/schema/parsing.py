@@ -3,12 +3,23 @@
 import re
 from collections.abc import Callable, Collection
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, get_args
 
-from xlogic.conditions import And, Condition, Not, Or, parse_condition
+from xlogic.conditions import And, Condition, Constraint, Not, Or, parse_condition
 from xlogic.errors import SchemaError, suggestion
+from xlogic.schema.aggregates import aggregations
 from xlogic.schema.cursor import Cursor
-from xlogic.schema.eer import BUILT_IN_LEVELS, EER, Attribute, Entity, Relationship, Rule, flattened
+from xlogic.schema.eer import (
+    BUILT_IN_LEVELS,
+    EER,
+    Aggregate,
+    Attribute,
+    Entity,
+    Function,
+    Relationship,
+    Rule,
+    flattened,
+)
 
 VERSION = 1
 MAX_ENTITIES = 10_000
@@ -18,6 +29,7 @@ _SECTIONS = (
 )  # fmt: skip
 _RULE_FORMS = [("if", "then"), ("if", "then", "else"), ("iff", "then")]
 _COUNT = re.compile(r"(\d+\.\.)?(\d+|[MNP*])")
+_CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*")
 
 
 def parse(document: Cursor) -> dict[str, Any]:
@@ -63,6 +75,7 @@ def check_references(schema: EER) -> None:
         raise schema.origin.error(attribute.place, f"{attribute.name!r} is derived from itself") from None
     if schema.target is not None:
         schema.find(schema.target, ("target",))
+    aggregations(schema)
 
 
 def _read(body: Cursor, readers: dict[str, Callable[[Cursor], Any]]) -> dict[str, Any]:
@@ -90,12 +103,15 @@ def _relationship(name: str, body: Cursor, entities: Collection[str]) -> Relatio
         "cardinality": _cardinality,
         "attributes": lambda listed: _attributes(listed, name),
         "label": Cursor.name,
+        "join": _join,
     }
     relationship = Relationship(name, **{"between": (), **_read(body, readers)})
     if len(relationship.between) < 2:
         raise body.error("a relationship needs `between: [A, B]`, with two entities or more")
     if len(relationship.cardinality) not in (0, len(relationship.between)):
         raise body.error("`cardinality` needs one count for each entity in `between`")
+    if relationship.join and (len(relationship.between) > 2 or None in relationship.between):
+        raise body.error("`join` needs a relationship between exactly two entities")
     if relationship.attributes and name in entities:
         raise body.error(f"an entity is also called {name!r}; rename one, so that attributes have one owner")
     return relationship
@@ -106,6 +122,26 @@ def _cardinality(written: Cursor) -> tuple[str, ...]:
     if not all(map(_COUNT.fullmatch, counts)):
         raise written.expected('a cardinality such as "1:N", "M:N" or "0..1:1..N"')
     return counts
+
+
+def _join(written: Cursor) -> tuple[tuple[str, str], ...]:
+    """A name that both ends have, a list of such names, or pairs of the first end's name and the second's."""
+    if isinstance(written.value, dict):
+        return tuple((first.name(), second.name()) for first, second in written.pairs())
+    return tuple((name, name) for name in written.names())
+
+
+def _aggregate(written: Cursor) -> Aggregate:
+    if not (call := _CALL.fullmatch(written.value if isinstance(written.value, str) else "")):
+        raise written.expected("an aggregate such as count(Payment) or sum(Payment.amount)")
+    function: Any = call[1].lower()
+    if function not in get_args(Function):
+        raise written.error(f"unknown aggregate {call[1]!r}; {suggestion(call[1], get_args(Function))}")
+    # The last dot ends the entity, whose own name may hold one, as `sales.order` does.
+    entity, dot, attribute = (part.strip(" `") for part in call[2].rpartition("."))
+    if not dot and function != "count":
+        raise written.error(f"{function} needs an entity and its attribute, as in {function}(Payment.amount)")
+    return Aggregate(function, entity, attribute) if dot else Aggregate(function, attribute)
 
 
 def _attributes(listed: Cursor, owner: str | None, inherited: Collection[str] = ()) -> tuple[Attribute, ...]:
@@ -131,6 +167,9 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
         "step": Cursor.number,
         "protected": Cursor.flag,
         "derived_from": Cursor.names,
+        "aggregate": _aggregate,
+        "where": lambda written: Constraint(condition=_condition(written), label=written.value.strip()),
+        "via": Cursor.names,
         **dict.fromkeys(("label", "unit", "reason"), Cursor.text),
         "level_labels": lambda labels: {level.level(): label.text() for level, label in labels.pairs()},
         # These three depend on the other facts, and are read below.
@@ -142,6 +181,10 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
             raise body.error(f"a composite has no value of its own; move `{min(extra)}` to its parts")
         flags = [flag for flag in ("protected", "immutable") if facts.get(flag)]
         facts["parts"] = _attributes(facts["parts"], owner, flags)
+    if "aggregate" not in facts and (extra := facts.keys() & {"where", "via"}):
+        raise body.error(f"`{min(extra)}` picks the records of an aggregate; add `aggregate`")
+    if "aggregate" in facts and (extra := facts.keys() & {"derived_from", "formula", "dummies"}):
+        raise body.error(f"an aggregate is a number that its records determine; remove `{min(extra)}`")
     if "dummies" in facts:
         facts["dummies"] = _dummies(facts["dummies"], facts.get("column", name), facts.get("levels"))
         facts["levels"] = tuple(facts["dummies"])

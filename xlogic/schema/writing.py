@@ -31,12 +31,19 @@ def _attributes(attributes: tuple[Attribute, ...]) -> dict[str, Any] | list[str]
 def _facts(part: Attribute | Entity | Relationship) -> dict[str, Any]:
     """The fields that differ from their defaults."""
     writers: dict[str, Any] = {"attributes": _attributes, "parts": _attributes, "when": text, "cardinality": ":".join}
+    writers |= {"aggregate": str, "where": lambda where: where.label, "join": _join}
     return {
         field.name: writers.get(field.name, _plain)(value)
         for field in fields(part)
         if field.name not in ("name", "owner", "place")
         and (value := getattr(part, field.name)) not in (field.default, {})
     }
+
+
+def _join(pairs: tuple[tuple[str, str], ...]) -> str | list[str] | dict[str, str]:
+    if any(first != second for first, second in pairs):
+        return dict(pairs)
+    return [name for name, _ in pairs] if len(pairs) > 1 else pairs[0][0]
 
 
 def _plain(value: Any) -> Any:
