@@ -27,7 +27,7 @@ from xlogic.proofs.prover import Recorder
 @cache
 def explainer_of(kind, seed, engine="auto"):
     given = world(kind, seed)
-    rules = {"constraints": CONSTRAINTS[:2] * (seed % 4 > 1)}
+    rules = {"constraints": CONSTRAINTS[: 2 + seed // 4] * (seed % 4 > 1)}
     return xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema(kind, False) | rules), engine)
 
 
@@ -46,18 +46,17 @@ def test_every_certificate_is_accepted(kind, seed, level, tmp_path):
     if (contrast := explainer.contrastive(row, level=level)).features:
         assert checked(contrast, path).count("Holds:") == len(contrast.features)
     requests = [{"cost": "l0"}, {"cost": "l0", "immutable": ["colour", "count", "age"]}]
-    trees_only = [{}, {"target": 0, "weights": {"colour": 0.1}}, {"limits": {"age": {"direction": "up"}}}]
-    for options in requests + trees_only * (kind != "linear"):
+    requests += [{}, {"target": 0, "weights": {"colour": 0.1}}, {"limits": {"age": {"direction": "up"}}}]
+    for options in requests:
         found = explainer.counterfactual(row, level=level, **options)
         text = checked(found, path)
         assert ("exists" in text) == (found.row is None)
         if found.row is not None:
             cost = text.partition("That costs ")[2].partition(". No row")[0]
             assert float(cost) == pytest.approx(found.row_cost)
-    if kind != "linear":
-        scores = explainer.responsibility(row, level=level)
-        lines = checked(scores, path).splitlines()[-len(scores.scores) :]
-        assert [eval(line.rpartition(": ")[2]) for line in lines] == pytest.approx(scores.scores.tolist())
+    scores = explainer.responsibility(row, level=level)
+    lines = checked(scores, path).splitlines()[-len(scores.scores) :]
+    assert [eval(line.rpartition(": ")[2]) for line in lines] == pytest.approx(scores.scores.tolist())
 
 
 def test_an_impossible_counterfactual_is_certified_without_a_budget(tmp_path):

@@ -3,19 +3,22 @@
 A certificate holds a model and claims about it. For each claim the checker works out by itself what has to be
 shown. That a row exists is shown by the row. That none exists is shown by a tree of splits that ends, in every
 branch, in a bound: with the certificate's *messages* added to the leaves and taken off the features, which
-changes no row's total, even the best leaves fall short. There is no search, and bounds are exact integers.
+changes no row's total, even the best leaves fall short. Where values matter within cells, a bound also adds linear
+inequalities with Farkas multipliers. There is no search, and bounds are exact.
 Anything is true of no rows, so each claim also shows a row that it is about.
 
 Cuts divide each feature into cells, the last of which is missing. A set of cells is a bit mask, and a *box* has
 one for each variable. docs/certificates.md describes the format.
 """
 
+# ruff: noqa: RUF012  # No default of a NamedTuple is ever changed.
+
 import json
 import math
 import struct
 import sys
 from argparse import ArgumentParser
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -26,9 +29,10 @@ from typing import Any, NamedTuple, TypeVar
 
 VERSION = 2
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
-OFF, ON = 0b01, 0b10  # The cells of an indicator, which says whether a group of features changes.
+OFF, ON = 0b01, 0b10  # The cells of an indicator, which says whether a group changes or a comparison holds.
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` checks."
 NUMBER_TYPES, LEVEL_TYPES = ("float64", "int64"), ("bool", "object", "str", "category")  # They go without saying.
+NO_HELP = {"price": 0, "shift": 0, "trees": (), "variables": (), "firsts": (), "messages": ()}  # A bound's defaults.
 SECONDS = 600.0  # The default time limit stops a hostile file, and leaves room for a long honest proof.
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
     "bytes": 500_000_000,
@@ -49,6 +53,9 @@ Point = list[float | None]
 ScoreComparison = tuple[int, int]  # One score beats another, or ties with it and belongs to an earlier class.
 Factors = dict[int, float]  # A weighted sum of scores.
 Steps = dict[int, tuple[int, int]]  # For some of a disjunct's curves, the first and the end of the steps in question.
+Range = tuple[float, float]  # The least and the greatest value.
+Lines = dict[int, list[tuple[Fraction, Fraction]]]  # For some variables, an offset and a slope in each cell.
+Corners = list[list[tuple[int, int]]]  # For each curve and each step that it can be on: least argument, most height.
 FAR = 1e100  # It stands for an infinite score, at which every curve is level.
 
 
@@ -111,8 +118,94 @@ def index(number: Json, count: int) -> int:
     return int(number)
 
 
+def multiplier(number: Json) -> int:
+    require(type(number) is int and number >= 0, "a multiplier is not a whole number of at least 0")
+    return int(number)
+
+
+def ratio(pair: Json) -> Fraction:
+    require(all(type(number) is int for number in pair), "a ratio is not of whole numbers")
+    top, bottom = pair
+    return Fraction(top, bottom)
+
+
 def quantum_of(values: Sequence[float]) -> Fraction:
     return Fraction(1, max((value.as_integer_ratio()[1] for value in values), default=1))
+
+
+class Lattice(NamedTuple):
+    """The values that a variable takes: floats of so many bits, or with 0 bits any real numbers.
+
+    Given a unit, only `anchor + unit * k` for whole k. That is worked out in floats, and rounded to 10 decimals.
+    """
+
+    bits: int
+    unit: float = 0.0
+    anchor: float = 0.0
+
+    def at_least(self, value: float) -> float:
+        """The least value that is not below this one. Where floats are too coarse to tell, one that is no greater."""
+        if self.unit == 1 and not self.anchor:
+            value = float(math.ceil(value))
+        elif self.unit and abs(value) < 1e15:
+            k = math.ceil((value - self.anchor) / self.unit)
+            near = [self._point(k + offset) for offset in range(-2, 2)]
+            value = min(point for point in near if point >= value) if near[0] < value <= near[-1] else value
+        if self.bits != 32 or abs(value) > 3.4e38 or float32(value) >= value:
+            return float32(value) if self.bits == 32 and abs(value) <= 3.4e38 else value
+        bits = struct.unpack("i", struct.pack("f", value))[0]
+        return float(struct.unpack("f", struct.pack("i", bits + (1 if value > 0 else -1)))[0])
+
+    def _point(self, k: int) -> float:
+        value = self.anchor + self.unit * k
+        value = round(value * 1e10) / 1e10 if k and value % 1 else value
+        return float32(value) if self.bits == 32 else value
+
+    def within(self, low: float, high: float) -> Range:
+        return self.at_least(low), 0.0 - self._replace(anchor=-self.anchor).at_least(-high)
+
+    def halves(self, low: float, middle: float, high: float) -> tuple[Range, Range]:
+        """The values up to the middle, and those above it."""
+        if not self.bits:
+            return (low, middle), (middle, high)
+        return self.within(low, middle), self.within(math.nextafter(middle, math.inf), high)
+
+
+class Inequality(NamedTuple):
+    """The constant plus each variable's value times its factor is at least 0, or above 0, in the box `guard`."""
+
+    factors: dict[int, Fraction]  # A missing value counts as 0.
+    constant: Fraction
+    strict: bool = False
+    guard: Box = {}
+
+    def holds(self, values: Sequence[float | None]) -> bool:
+        total = self.constant + sum(factor * exact(values[v] or 0) for v, factor in self.factors.items())
+        return bool(total > 0 if self.strict else total >= 0)
+
+
+class Price(NamedTuple):
+    """What a value costs in one cell: a fee, and a rate on a power, 1 or 2, of its distance from the origin."""
+
+    fee: Fraction
+    rate: Fraction = Fraction(0)
+    origin: Fraction = Fraction(0)
+    power: int = 1
+
+    def at(self, value: float | Fraction) -> Fraction:
+        return self.fee + self.rate * abs(Fraction(value) - self.origin) ** self.power if self.rate else self.fee
+
+    def least(self, low: float, high: float) -> Fraction:
+        return self.at(min(max(self.origin, low), high)) if self.rate else self.fee
+
+    def peaks(self, slope: Fraction | int, weight: int, low: float, high: float) -> set[Fraction]:
+        """The values among which `slope * value - weight * cost` is greatest. It is concave, so they are few."""
+        is_curved = self.power == 2 and weight * self.rate
+        peak = self.origin + slope / (2 * weight * self.rate) if is_curved else self.origin
+        return {Fraction(low), Fraction(high), Fraction(min(max(peak, low), high))}
+
+
+FREE = Price(Fraction(0))
 
 
 class Outline(NamedTuple):
@@ -236,12 +329,20 @@ class World:
         self.curves = [Curve(term, len(self.start)) for term in model.get("terms", ())]
         require(len(set(map(self.name, range(self.count)))) == self.count, "two features have the same name")
         self.cuts = [sorted({*own, *more["cuts"]}) for own, more in zip(outline.cuts, domain["features"], strict=True)]
-        self.ends = [self._ends(*three) for three in zip(self.features, domain["features"], self.cuts, strict=True)]
         self.whole = [extent["whole"] for extent in domain["features"]]
+        bits = (32 if feature["float32"] else 64 for feature in self.features)
+        self.lattices = [Lattice(size, float(bool(whole))) for size, whole in zip(bits, self.whole, strict=True)]
+        self.ends = [self._ends(f, extent) for f, extent in enumerate(domain["features"])]
         self.open = {f: self._open(f, extent["open"]) for f, extent in enumerate(domain["features"])}
-        self.declared = len(domain["constraints"])  # The constraints after these are the plausible region's relations.
-        constraints = (map(self.box, constraint["boxes"]) for constraint in constraints_of(domain))
-        self.constraints = [[box for box in boxes if meets(box, self.open)] for boxes in constraints]
+        # Each comparison between columns has an indicator, which is on if it holds or one of its values is missing.
+        self.compared = {self.count + k: given for k, given in enumerate(domain.get("comparisons", ()))}
+        self.inequalities = {v: self._inequality(v, given) for v, given in self.compared.items()}
+        self.declared = len(domain["constraints"])  # After these come the staircases, then the region's relations.
+        constraints = [[self.box(box, self.compared) for box in one["boxes"]] for one in constraints_of(domain)]
+        pairs = (v for v, inequality in self.inequalities.items() if len(inequality.factors) == 2)
+        constraints[self.declared : self.declared] = map(self._staircase, pairs)
+        anywhere = self.open | dict.fromkeys(self.compared, OFF | ON)
+        self.constraints = [[box for box in boxes if meets(box, anywhere)] for boxes in constraints]
         require(all(self.constraints), "a constraint allows no row")
         self.trees = [list(self._leaves(tree)) for tree in model["trees"]]
         ends = [*self.firsts[1:], len(self.start)]
@@ -299,33 +400,55 @@ class World:
                 raise OutOfTime
             yield item
 
-    @staticmethod
-    def _ends(feature: Json, extent: Json, cuts: list[float]) -> list[tuple[float, float]]:
+    def steps(self, question: "Question", sums: "list[Sum]", proof: Json) -> Json:
+        """The steps of a proof. xlogic's writer overrides this, to finish a proof as it is asked for."""
+        return proof["steps"]
+
+    def _ends(self, f: int, extent: Json) -> list[Range]:
         """The least and the greatest value in each cell."""
-        if (levels := feature["levels"]) is not None:  # Or else the levels that are printed are not those checked.
+        if (levels := self.features[f]["levels"]) is not None:  # Or else those printed are not those checked.
             require(extent["whole"] and extent["min"] >= 0 and extent["max"] < len(levels), "a category's range is odd")
             require(type(levels) is list and len(set(levels)) == len(levels), "a category has a level twice")
+        lows = [extent["min"], *(max(math.nextafter(cut, math.inf), extent["min"]) for cut in self.cuts[f])]
+        highs = [*(min(cut, extent["max"]) for cut in self.cuts[f]), extent["max"]]
+        return [*map(self.lattices[f].within, lows, highs), (0.0, 0.0)]
 
-        def raised(value: float) -> float:
-            value = float(math.ceil(value)) if extent["whole"] else value
-            if not feature["float32"] or abs(value) > 3.4e38 or float32(value) >= value:
-                return float32(value) if feature["float32"] and abs(value) <= 3.4e38 else value
-            bits = struct.unpack("i", struct.pack("f", value))[0]
-            return float(struct.unpack("f", struct.pack("i", bits + (1 if value > 0 else -1)))[0])
+    def _inequality(self, indicator: int, given: Json) -> Inequality:
+        factors = {index(int(f), self.count): ratio(factor) for f, factor in given["factors"].items()}
+        named = (self.features[f]["levels"] or [] for f in factors)
+        require(all(levels == list(range(len(levels))) for levels in named), "a category is compared as a number")
+        require(given["slack"] >= 0, "a comparison's slack is negative")
+        guard = {indicator: ON} | {f: self.present(f) for f in factors}
+        return Inequality(factors, ratio(given["constant"]) + exact(given["slack"]), bool(given["strict"]), guard)
 
-        lows = [extent["min"], *(max(math.nextafter(cut, math.inf), extent["min"]) for cut in cuts)]
-        highs = [*(min(cut, extent["max"]) for cut in cuts), extent["max"]]
-        return [(raised(low), 0.0 - raised(-high)) for low, high in zip(lows, highs, strict=True)] + [(0.0, 0.0)]
+    def present(self, f: int) -> int:
+        """All the cells of a feature, except that for missing."""
+        return (1 << len(self.cuts[f]) + 1) - 1
+
+    def _staircase(self, indicator: int) -> list[Box]:
+        """What a comparison of two columns implies for their cells: the best values of the two must meet it."""
+        inequality = self.inequalities[indicator]
+        (f, firsts), (g, seconds) = (
+            (v, [max(factor * exact(end) for end in ends) for ends in self.ends[v][:-1]])
+            for v, factor in inequality.factors.items()
+        )
+        order = sorted(range(len(seconds)), key=seconds.__getitem__)
+        beyond = [*accumulate((1 << cell for cell in reversed(order)), initial=1 << len(seconds))][::-1]
+        place = bisect_right if inequality.strict else bisect_left
+        places = (place(order, -inequality.constant - best, key=seconds.__getitem__) for best in firsts)
+        stairs = [{indicator: ON, f: 1 << cell, g: beyond[k]} for cell, k in enumerate(places)]
+        return [{indicator: OFF}, *stairs, {indicator: ON, f: 1 << len(firsts)}]
 
     def _open(self, f: int, ranges: Json) -> int:
         filled = sum(1 << cell for cell, (low, high) in enumerate(self.ends[f]) if low <= high)
         return self.box({f: ranges})[f] & filled
 
-    def box(self, given: Json) -> Box:
-        box = {index(int(f), self.count): 0 for f in given}
-        for f, ranges in given.items():
+    def box(self, given: Json, indicators: Container[int] = ()) -> Box:
+        box = dict.fromkeys(map(int, given), 0)
+        for v, ranges in given.items():
+            size = 2 if int(v) in indicators else len(self.ends[index(int(v), self.count)])
             for first, end in ranges:
-                box[int(f)] |= span(first, end, len(self.ends[int(f)]))
+                box[int(v)] |= span(first, end, size)
         return box
 
     def within(self, box: Box) -> Box:
@@ -432,7 +555,10 @@ class World:
             (low, high), box[f] = self.ends[f][cell], 1 << cell
             fits = value is None or (low <= value <= high and not (self.whole[f] and value % 1))
             require(fits and box[f] & self.open[f], f"a row's {self.name(f)} is outside the domain")
-        require(all(any(meets(b, box) for b in boxes) for boxes in self.constraints), "a row breaks a constraint")
+        full = dict(box)
+        for v, inequality in self.inequalities.items():
+            full[v] = ON if any(point[f] is None for f in inequality.factors) or inequality.holds(point) else OFF
+        require(all(any(meets(b, full) for b in boxes) for boxes in self.constraints), "a row breaks a constraint")
         if self.region is not None:
             total = sum(
                 exact(leaf.plausibility[0]) for tree in self.region_trees for leaf in tree if meets(leaf.box, box)
@@ -558,8 +684,22 @@ class World:
         return f"{self.name(f)} is " + (" or ".join(parts + ["missing"] * (mask >> len(ends) & 1)) or "nothing")
 
     def described(self, box: Box) -> str:
-        narrowed = [f for f, cells in box.items() if self.open[f] & ~cells]
-        return " and ".join(self.allowing(f, box[f] & self.open[f]) for f in narrowed) or "anything holds"
+        narrowed = [f for f, cells in box.items() if f not in self.compared and self.open[f] & ~cells]
+        parts = [self.allowing(f, box[f] & self.open[f]) for f in narrowed]
+        parts += [self._comparing(v, box[v]) for v in box if v in self.compared and box[v] != OFF | ON]
+        return " and ".join(parts) or "anything holds"
+
+    def _comparing(self, indicator: int, cells: int) -> str:
+        inequality, slack = self.inequalities[indicator], self.compared[indicator]["slack"]
+        terms = " ".join(
+            f"{'-' if factor < 0 else '+'} {f'{abs(factor)} * ' * (abs(factor) != 1)}{self.name(f)}"
+            for f, factor in inequality.factors.items()
+        )
+        words = f"{terms.removeprefix('+ ')} {'>' if inequality.strict else '>='} {exact(slack) - inequality.constant}"
+        words += f" to within {slack}" * bool(slack)
+        if any(map(self.may_be_missing, inequality.factors)):
+            words = f"({words}, or one of those is missing)"
+        return words if cells == ON else f"not {words}"
 
     def assumptions(self) -> Iterator[str]:
         for f, cells in self.open.items():
@@ -580,7 +720,7 @@ class World:
             share, rows = (json.dumps(self.region[key]) for key in ("share", "rows"))
             yield (
                 f"every row is plausible: it lies in a region that the file defines by {len(self.region_trees)} "
-                f"trees and {len(self.constraints) - self.declared} relations. That this was learnt from {rows} rows, "
+                f"trees and {len(self.region['relations'])} relations. That this was learnt from {rows} rows, "
                 f"and holds a share of {share} of real ones, is not checked"
             )
         yield "no value is missing, unless that is listed above"
@@ -609,6 +749,10 @@ def meets(box: Box, other: Box) -> bool:
     return True
 
 
+def lies_in(box: Box, outer: Box) -> bool:
+    return not any(box[v] & ~cells for v, cells in outer.items())
+
+
 class Sum(NamedTuple):
     """Something that a wanted row must bring up to a floor."""
 
@@ -619,14 +763,16 @@ class Sum(NamedTuple):
     of_region: bool = False  # Whether it weighs the plausible region's leaves, and not the model's.
     curves: "tuple[tuple[Sum, Curve, int], ...]" = ()  # It also adds these: an argument, its curve, and a sign.
     score: int | None = None  # The one score that it reads, if it is an argument. Its floor is then where that is 0.
+    lines: Lines = {}  # What each value of a sloped variable adds. A Farkas step reads this in place of its table.
 
 
 class Branch(NamedTuple):
-    """What is left at the end of a branch of a proof."""
+    """The rows that are left after some splits."""
 
     box: Box
     trees: list[list[Leaf]]
-    corners: list[list[tuple[int, int]]]  # For each step that a curve can be on: its least argument and its most.
+    steps: Steps = {}
+    ranges: dict[int, Range] = {}  # For each variable that was split at a value: what is left of its one cell.
 
 
 class Question:
@@ -636,8 +782,15 @@ class Question:
         self.world, self.box, self.trees = world, world.within(box), world.trees
         self.constraints, self.sizes = list(world.constraints), [len(ends) for ends in world.ends]
         self.region_trees, self.region_sums = list(world.region_trees), self._plausible(0)
-        self.twin = list(range(world.count))  # Each feature's variable in the twin row.
-        self.costs: dict[int, list[int]] = {}
+        self.ends, self.lattices = list(world.ends), list(world.lattices)
+        for _ in world.compared:
+            self.new_indicator()
+        self.twin = list(range(len(self.sizes)))  # Each of those variables' own in the twin row.
+        # What every wanted row meets. A function gives one that holds throughout a branch, such as an envelope.
+        self.inequalities: list[Inequality | Callable[[Branch], Inequality]] = list(world.inequalities.values())
+        self.further_sums: list[Sum] = []  # They join every disjunct.
+        self.costs: dict[int, list[int]] = {}  # The least that each cell costs.
+        self.prices: dict[int, list[Price]] = {}  # For a variable whose values differ in cost within a cell.
         self.budget = 0
         # The least cost among some cells of a variable. The sets of cells that are remembered take a few megabytes.
         costs, remembering = self.costs, lru_cache(2**24 // (256 + max(self.sizes)))
@@ -650,25 +803,48 @@ class Question:
         return [Sum(lambda leaf: up(leaf.plausibility[row]), {}, lambda _: exact(region["floor"]), of_region=True)]
 
     def sum_of(self, comparison: ScoreComparison, row: int = 0) -> Sum:
-        world, variables = self.world, self.twin if row else range(self.world.count)
+        world = self.world
         if world.is_of_totals(comparison):
             return self._difference_of_totals(comparison, row)
-        tables = {
-            variables[f]: [up(world.cell_upper_bound(f, cell, comparison)) for cell in range(self.sizes[f])]
-            for f in world.timed(range(len(world.linear)))
-        }
 
         def replay(trees: list[list[Leaf]]) -> bool | None:
             choices = ({tuple(leaf.values[row].get(k, 0.0) for k in comparison) for leaf in tree} for tree in trees)
             is_decided = all(len(some) == 1 for some in choices)
             return world.replayed(comparison, [tree[0].values[row] for tree in trees]) if is_decided else None
 
-        return Sum(
+        total = Sum(
             lambda leaf: up(leaf.values[row].get(comparison[0], 0.0)) + up(-leaf.values[row].get(comparison[1], 0.0)),
-            tables,
+            {},
             lambda leaves: world.floor(comparison, [leaf.values[row] for leaf in leaves]),
             replay,
         )
+        return self.with_lines(total, self._lines(list(zip(comparison, (1.0, -1.0), strict=True)), row))
+
+    def _lines(self, factors: list[tuple[int, float]], row: int) -> Lines:
+        """The linear terms of a weighted sum of scores."""
+        world = self.world
+
+        def weighted(f: int, cell: int, part: str) -> Fraction:
+            return sum((exact(factor) * exact(world.term(f, cell, part)[k]) for k, factor in factors), Fraction(0))
+
+        return {
+            self.twin[f] if row else f: [
+                (weighted(f, c, "offsets"), weighted(f, c, "slopes")) for c in range(self.sizes[f])
+            ]
+            for f in world.timed(range(len(world.linear) if factors else 0))
+        }
+
+    def with_lines(self, total: Sum, lines: Lines) -> Sum:
+        """A sum of leaves, with linear terms added."""
+        tables = {
+            v: [
+                up(offset + slope * exact(high if slope > 0 else low))
+                for (offset, slope), (low, high) in zip(own, self.ends[v], strict=True)
+            ]
+            for v, own in lines.items()
+        }
+        sloped = {v: own for v, own in lines.items() if any(slope for _, slope in own)}
+        return total._replace(tables=tables, lines=sloped)
 
     def _difference_of_totals(self, comparison: ScoreComparison, row: int) -> Sum:
         """Straight terms join in one sum, and each other term is a curve of a sum of its own."""
@@ -693,29 +869,22 @@ class Question:
         return self._weighted(dict(factors), row, floor)._replace(replay=replay, curves=tuple(curves))
 
     def _weighted(self, factors: Factors, row: int, floor: Fraction) -> Sum:
-        world, variables = self.world, self.twin if row else range(self.world.count)
-        linear = {k: exact(factor) for k, factor in factors.items() if world.member(k)["linear"]}
-
-        def most(f: int, cell: int) -> int:
-            lines = (
-                [factor * world.line(f, cell, (k, world.zero), end) for k, factor in linear.items()]
-                for end in world.ends[f][cell]
-            )
-            return up(max(sum(some, Fraction(0)) for some in lines))
-
-        features = world.timed(range(len(world.linear) if linear else 0))
-        tables = {variables[f]: [most(f, cell) for cell in range(self.sizes[f])] for f in features}
-        return Sum(
+        linear = [(k, factor) for k, factor in factors.items() if self.world.member(k)["linear"]]
+        total = Sum(
             lambda leaf: sum(up(factors[k] * value) for k, value in leaf.values[row].items() if k in factors),
-            tables,
+            {},
             lambda _: floor,
         )
+        return self.with_lines(total, self._lines(linear, row))
 
     def add_twin(self, differing: Sequence[int], known: Box) -> None:
         """Ask about a second row too, which shares all other features. A leaf then holds a leaf of each row."""
-        for f in differing:
-            self.twin[f] = self._new_variable(self.box[f] & known.get(f, -1), self.sizes[f])
+        for v in (*differing, *self.world.compared):
+            self.twin[v] = self.new_variable(self.ends[v], self.lattices[v], self.box[v] & known.get(v, -1))
         self.constraints += [[self._of_twin(box) for box in constraint] for constraint in self.world.constraints]
+        for inequality in self.world.inequalities.values():
+            factors = {self.twin[f]: factor for f, factor in inequality.factors.items()}
+            self.inequalities.append(inequality._replace(factors=factors, guard=self._of_twin(inequality.guard)))
         for tree in self.world.region_trees:
             self.region_trees.append([Leaf(self._of_twin(leaf.box), (), leaf.plausibility[::-1]) for leaf in tree])
         self.region_sums += self._plausible(1)
@@ -773,29 +942,53 @@ class Question:
         floor = Fraction(extra, ONE) - margin
         return Sum(lambda leaf: flip.weigh(leaf) + stay.weigh(leaf) + extra * helps(leaf), tables, lambda _: floor)
 
-    def _new_variable(self, cells: int, size: int) -> int:
-        self.box[len(self.sizes)] = cells
-        self.sizes.append(size)
+    def new_variable(self, ends: list[Range], lattice: Lattice, cells: int = -1) -> int:
+        """A further variable, given the ends of each of its cells, and those that are open."""
+        self.box[len(self.sizes)] = cells & span(0, len(ends), len(ends))
+        self.sizes.append(len(ends))
+        self.ends.append(ends)
+        self.lattices.append(lattice)
         return len(self.sizes) - 1
 
-    def charge_groups(self, groups: Sequence[Sequence[int]], weights: Sequence[float], row: Box) -> None:
-        """Each group that differs from the row costs its weight. Unless it is a lone variable, it has an indicator."""
+    def new_indicator(self) -> int:
+        return self.new_variable([(0.0, 0.0), (1.0, 1.0)], Lattice(64, 1.0))
+
+    def group_variables(self, groups: Sequence[Sequence[int]], row: Box) -> Box:
+        """For each group in turn a variable, with the cell that it may stay in unless the group differs from the row.
+
+        A lone variable stands for itself, and any other group has an indicator.
+        """
         owners: dict[int, list[int]] = {}
         for group, members in enumerate(groups):
             for v in members:
                 owners.setdefault(v, []).append(group)
-        indicators = {}
-        for group, (members, weight) in enumerate(zip(groups, weights, strict=True)):
-            require(weight >= 0, "a weight is negative")
+        indicators, unchanged = {}, {}
+        for group, members in enumerate(groups):
             if len(members) == 1 and len(owners[members[0]]) == 1:
-                v, own = members[0], row[members[0]]
+                unchanged[members[0]] = row[members[0]]
             else:
-                v = indicators[group] = self._new_variable(OFF | ON, 2)
-                own = OFF
-            self.costs[v] = [0 if own >> cell & 1 else -up(-weight) for cell in range(self.sizes[v])]
+                indicators[group] = self.new_indicator()
+                unchanged[indicators[group]] = OFF
         for v, own_groups in owners.items():
             if own_groups[0] in indicators:
                 self.constraints.append([{v: row[v]}, *({v: ~row[v], indicators[group]: ON} for group in own_groups)])
+        return unchanged
+
+    def charge_groups(self, groups: Sequence[Sequence[int]], weights: Sequence[float], row: Box) -> None:
+        """Each group that differs from the row costs its weight."""
+        self.charge_changes(self.group_variables(groups, row), weights)
+
+    def charge_changes(self, unchanged: Box, weights: Sequence[float]) -> None:
+        for (v, own), weight in zip(unchanged.items(), weights, strict=True):
+            require(weight >= 0, "a weight is negative")
+            self.costs[v] = [0 if own >> cell & 1 else -up(-weight) for cell in range(self.sizes[v])]
+
+    def charge(self, v: int, prices: list[Price]) -> None:
+        """Each cell of a variable has its price."""
+        require(all(price.fee >= 0 <= price.rate for price in prices), "a weight is negative")
+        self.costs[v] = [-up(-price.least(*ends)) for price, ends in zip(prices, self.ends[v], strict=True)]
+        if any(price.rate for price in prices):
+            self.prices[v] = prices
 
     def sums_of(self, disjuncts: list[list[ScoreComparison]], row: int = 0) -> list[list[Sum]]:
         sum_of = lru_cache(None)(lambda comparison: self.sum_of(comparison, row))
@@ -821,34 +1014,54 @@ class Question:
         return [[Leaf(box, ()) for box in constraint] for constraint in self.constraints]
 
     def refute(self, disjuncts: list[list[Sum]], proofs: Json, cuts: list[list[Sum]] | None = None) -> None:
-        """A proof numbers the sums of each disjunct, then those of the plausible region, then the disjunct's cut."""
+        """A proof numbers the sums of its disjunct, those of the plausible region, further ones, and then its cut."""
         require(len(disjuncts) == len(proofs), "a class has no proof")
         for own, cut, proof in zip(disjuncts, cuts or [[]] * len(proofs), proofs, strict=True):
-            sums = [*own, *self.region_sums, *cut]
-            curves = [curve for total in sums for _, curve, _ in total.curves]
-            pending: list[tuple[Box, list[list[Leaf]], Steps]]
-            pending = [(self.box, [*self.region_trees, *self.trees, *self.constraint_trees()], {})]
-            for step in self.world.timed(proof["steps"]):
+            sums, pending = [*own, *self.region_sums, *self.further_sums, *cut], [self.root()]
+            for step in self.world.timed(self.world.steps(self, sums, proof)):
                 require(pending, "a proof goes on after its end")
-                box, trees, steps = pending.pop()
-                box, trees = self.propagated(box, trees)
-                if "step" in step:  # The argument of a curve is on this step or a later one, or else on an earlier one.
-                    k = index(step["split"], len(curves))
-                    first, end = steps.get(k, (0, len(curves[k].knots) + 1))
-                    middle = first + index(step["step"] - first, end - first)
-                    pending += [(box, trees, steps | {k: side}) for side in ((first, middle), (middle, end))]
-                elif "split" in step:
-                    v, (first, end) = index(step["split"], len(box)), step["cells"]
-                    inside = span(first, end, self.sizes[v])
-                    pending += [
-                        (box | {v: box[v] & side}, trees, steps) for side in (~inside, inside)[:: step["order"]]
-                    ]
-                    require(step["order"] in (1, -1), "a split has lost a side")
-                elif all(box.values()):
-                    branch = Branch(box, trees, self._corners(sums, box, trees, steps))
-                    fails = self._falls_short(sums, branch, step) if step else self._plainly_fails(sums, branch)
-                    require(fails, "a branch of a proof does not rule out its rows")
+                branch = self.settled(pending.pop())
+                if "split" in step:
+                    pending += self.sides(sums, branch, step)
+                else:
+                    require(self.rules_out(sums, branch, step), "a branch of a proof does not rule out its rows")
             require(not pending, "a branch of a proof is missing")
+
+    def root(self) -> Branch:
+        return Branch(self.box, [*self.region_trees, *self.trees, *self.constraint_trees()])
+
+    def settled(self, branch: Branch) -> Branch:
+        return Branch(*self.propagated(branch.box, branch.trees), branch.steps, branch.ranges)
+
+    def range_in(self, branch: Branch, v: int, cell: int) -> Range:
+        """The values that a branch leaves a variable in one of its cells."""
+        return branch.ranges.get(v) or self.ends[v][cell]
+
+    def sides(self, sums: list[Sum], branch: Branch, step: Json) -> list[Branch]:
+        """Two branches that cover one. The proof goes on with the second."""
+        if "step" in step:  # The argument of a curve is on this step or a later one, or else on an earlier one.
+            curves = [curve for total in sums for _, curve, _ in total.curves]
+            k = index(step["split"], len(curves))
+            first, end = branch.steps.get(k, (0, len(curves[k].knots) + 1))
+            middle = first + index(step["step"] - first, end - first)
+            return [branch._replace(steps=branch.steps | {k: side}) for side in ((first, middle), (middle, end))]
+        v = index(step["split"], len(branch.box))
+        if "at" in step:  # Its value is at most this, or else above it.
+            require(branch.box[v].bit_count() == 1, "a variable of several cells is split at a value")
+            low, high = self.range_in(branch, v, branch.box[v].bit_length() - 1)
+            require(low <= step["at"] < high, "a variable is split outside its range")
+            below, above = self.lattices[v].halves(low, step["at"], high)
+            return [branch._replace(ranges=branch.ranges | {v: side}) for side in (above, below)]
+        require(step["order"] in (1, -1), "a split has lost a side")
+        first, end = step["cells"]
+        inside = span(first, end, self.sizes[v])
+        boxes = [branch.box | {v: branch.box[v] & side} for side in (~inside, inside)[:: step["order"]]]
+        return [branch._replace(box=box) for box in boxes]
+
+    def rules_out(self, sums: list[Sum], branch: Branch, step: Json) -> bool:
+        if not all(branch.box.values()) or not all(corners := self.corners(sums, branch)):
+            return True
+        return self._falls_short(sums, branch, corners, step) if step else self._plainly_fails(sums, branch, corners)
 
     def propagated(self, box: Box, trees: list[list[Leaf]]) -> tuple[Box, list[list[Leaf]]]:
         """Drop the leaves and cells that no affordable row of the box can be in, until there are none."""
@@ -886,9 +1099,9 @@ class Question:
                 kept += [leaf] * (left >= 0)
         return kept
 
-    def _corners(self, sums: list[Sum], box: Box, trees: list[list[Leaf]], steps: Steps) -> list[list[tuple[int, int]]]:
+    def corners(self, sums: list[Sum], branch: Branch) -> Corners:
         """An argument is confined by its leaves and cells. It is counted here without its constant and its margin."""
-        found = []
+        (box, trees, steps, _), found = branch, []
         for k, (argument, curve, sign) in self.world.timed(enumerate(one for total in sums for one in total.curves)):
             parts = [list(map(argument.weigh, tree)) for tree in trees if _reads(argument, tree)]
             parts += [[table[cell] for cell in World.cells(box[v])] for v, table in argument.tables.items()]
@@ -901,26 +1114,24 @@ class Question:
             )
         return found
 
-    def _plainly_fails(self, sums: list[Sum], branch: Branch) -> bool:
+    def _plainly_fails(self, sums: list[Sum], branch: Branch, corners: Corners) -> bool:
         """One sum falls short without messages, or fails in the library's own arithmetic."""
         scored = branch.trees[len(self.region_trees) :][: len(self.trees)]
         for place, total in self.world.timed(enumerate(sums)):
-            step: Json = {"mix": [int(j == place) for j in range(len(sums))], "price": 0, "shift": 0}
-            step |= {part: [] for part in ("trees", "variables", "firsts", "messages")}
-            if self._falls_short(sums, branch, step) or total.replay(scored) is False:
+            step = {"mix": [int(j == place) for j in range(len(sums))]}
+            if self._falls_short(sums, branch, corners, step) or total.replay(scored) is False:
                 return True
         return False
 
-    def _falls_short(self, sums: list[Sum], branch: Branch, step: Json) -> bool:
+    def _falls_short(self, sums: list[Sum], branch: Branch, corners: Corners, step: Json) -> bool:
         """Whether no row in the box brings a mixture of the sums, less its priced cost, up to the floor.
 
         A curve's argument joins the mixture with any slope, and the curve adds the most by which it exceeds that line.
+        In a Farkas step inequalities join it too, and each variable has one value for all of it, not the best for each.
         """
-        box, trees, corners = branch
-        if not all(corners):
-            return True
-        cost_multiplier, shift = index(step["price"], 2**1200), index(step["shift"], 1200)
-        multipliers = [(share, total) for share, total in zip(step["mix"], sums, strict=True) if index(share, 2**64)]
+        box, trees, step = branch.box, branch.trees, NO_HELP | step
+        cost_multiplier, shift = multiplier(step["price"]), index(step["shift"], 1200)
+        mixture = [(share, total) for share, total in zip(step["mix"], sums, strict=True) if multiplier(share)]
         changes = {v: [0] * (size + 1) for v, size in enumerate(self.sizes)}
         messages: list[Messages] = [{} for _ in trees]
         # Each pair of a tree and a variable has a message for each segment of cells. Its first segment starts at 0.
@@ -934,20 +1145,63 @@ class Question:
                 changes[v][first] -= amount << shift
                 changes[v][end] += amount << shift
         bound, leaves = cost_multiplier * self.budget, [leaf for tree in trees for leaf in tree if leaf.values]
-        floor = ONE * sum(share * total.floor(leaves) for share, total in multipliers)
+        floor = ONE * sum(share * total.floor(leaves) for share, total in mixture)
+        arguments: list[tuple[int, Sum]] = []
         curves = [(share, one[0]) for share, total in zip(step["mix"], sums, strict=True) for one in total.curves]
         for (share, argument), slope, some in zip(curves, step.get("slopes", [0] * len(curves)), corners, strict=True):
-            multipliers += [(slope, argument)] * bool(index(slope, 2**1200))
+            arguments += [(slope, argument._replace(lines={}))] * bool(multiplier(slope))  # Corners read its tables.
             bound += max(share * most - slope * least for least, most in some)
+        mixture += arguments
         for tree, own in zip(trees, messages, strict=True):
-            reading = [(share, total) for share, total in multipliers if _reads(total, tree)]
+            reading = [(share, total) for share, total in mixture if _reads(total, tree)]
             bound += max(_adjusted(self.world.timed(tree), reading, own))
+        if "farkas" in step:
+            added = self._combined(branch, step["farkas"])
+            for v, change in self.world.timed(changes.items()):
+                worth, factor = list(accumulate(change)), added.factors.get(v, 0)
+                bound += max(
+                    worth[c] + self._most(branch, v, c, mixture, cost_multiplier, factor) for c in World.cells(box[v])
+                )
+            gap = floor - bound - ONE * added.constant
+            return bool(gap > 0 or (gap == 0 and added.strict))
         for v, cells in box.items():
-            tables = [(share, total.tables[v]) for share, total in multipliers if v in total.tables]
+            tables = [(share, total.tables[v]) for share, total in mixture if v in total.tables]
             tables += [(-cost_multiplier, self.costs[v])] if v in self.costs else []
             worth = list(accumulate(changes[v]))
             bound += max(worth[c] + sum(share * table[c] for share, table in tables) for c in World.cells(cells))
         return bool(bound < floor)
+
+    def inequality(self, branch: Branch, place: int) -> Inequality:
+        found = self.inequalities[index(place, len(self.inequalities))]
+        return found if isinstance(found, Inequality) else found(branch)
+
+    def _combined(self, branch: Branch, farkas: Json) -> Inequality:
+        """Some inequalities that hold throughout a branch, each times its multiplier, added up."""
+        factors: dict[int, Fraction] = {}
+        constant, strict = Fraction(0), False
+        for place, share in self.world.timed(farkas):
+            inequality = self.inequality(branch, place)
+            require(lies_in(branch.box, inequality.guard), "an inequality is used where it need not hold")
+            constant, strict = constant + multiplier(share) * inequality.constant, strict or share * inequality.strict
+            for v, factor in inequality.factors.items():
+                factors[v] = factors.get(v, 0) + share * factor
+        return Inequality(factors, constant, bool(strict))
+
+    def _most(
+        self, branch: Branch, v: int, cell: int, mixture: list[tuple[int, Sum]], weight: int, factor: Fraction | int
+    ) -> Fraction | int:
+        """The most that one value of a cell adds to a mixture, less its weighted cost, plus a multiple of itself."""
+        flat, offset, slope = 0, Fraction(0), factor
+        for share, total in mixture:
+            if v in total.lines:
+                offset, slope = offset + share * total.lines[v][cell][0], slope + share * total.lines[v][cell][1]
+            elif v in total.tables:
+                flat += share * total.tables[v][cell]
+        price = self.prices[v][cell] if v in self.prices else FREE
+        if v in self.costs and v not in self.prices:
+            flat -= weight * self.costs[v][cell]
+        values = price.peaks(slope, weight, *self.range_in(branch, v, cell))
+        return flat + ONE * (offset + max(slope * value - weight * price.at(value) for value in values))
 
 
 def _reads(total: Sum, tree: list[Leaf]) -> bool:
@@ -1079,11 +1333,9 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
     else:
         prices = []
         for f, (fee, rate) in zip(cells, claim["weights"], strict=True):
-            require(fee >= 0 <= rate, "a weight is negative")
-            old = Fraction(row[f] or 0)
-            far = [max(Fraction(low) - old, old - Fraction(high), Fraction(0)) for low, high in world.ends[f][:-1]]
-            moved = [Fraction(rate) * distance * (row[f] is not None) for distance in (*far, Fraction(0))]
-            question.costs[f] = [-up(-cost - Fraction(fee) * (1 << c != cells[f])) for c, cost in enumerate(moved)]
+            fees = [exact(fee) * (1 << cell != cells[f]) for cell in range(question.sizes[f])]
+            moved = (Price(one, exact(rate) * (row[f] is not None), exact(row[f] or 0)) for one in fees[:-1])
+            question.charge(f, [*moved, Price(fees[-1])])
             prices.append(f"{world.name(f)} {fee}" + f" + {rate} a unit" * bool(rate))
     wanted = "of another class" if target is None else f"predicted {_class(world, target)}"
     yield f"From the row with {world.values(row, list(cells))}, predicted {_class(world, label)}:"
@@ -1095,6 +1347,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
         paid = f"That costs {_cost(world, claim)}. "
     if (budget := claim["budget"]) is None:
         question.costs.clear()
+        question.prices.clear()
         verdict = "exists"
     else:
         question.budget, verdict = up(budget), f"costs {budget} or less, where changes cost: {', '.join(prices)}"
@@ -1191,6 +1444,7 @@ def _hindrances(world: World, box: Box, features: list[int]) -> Iterator[str]:
     """Whatever keeps a feature from differing makes a claim about two rows say less."""
     inside = world.within(box)
     constrained = {f for boxes in world.constraints[: world.declared] for some in boxes for f in some}
+    constrained |= {f for inequality in world.inequalities.values() for f in inequality.factors}
     if world.region is not None:
         yield "  But this says nothing of changes that lead out of the plausible region."
     for f in features:
@@ -1229,6 +1483,9 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
         cells = [len(own) + len(more["cuts"]) + 2 for own, more in zip(outline.cuts, extents, strict=True)]
         limit(max(cells), "cells of one feature")
         boxes = [box for constraint in constraints for box in constraint["boxes"]]
+        compared = [[index(int(f), len(cells)) for f in one["factors"]] for one in domain.get("comparisons", ())]
+        stairs = [sum(cells[f] for f in some) for some in compared if len(some) == 2]
+        cells += [2] * len(compared)
         members = [f for claim in some for group in claim.get("groups", {}).values() for f in group]
         mentions = Counter([*(int(f) for box in boxes for f in box), *members])
         proofs = [proof["steps"] for claim in some for proof in _proofs(claim)]
@@ -1237,15 +1494,17 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
         sets = sum(count * (1 + cells[f] // 128) for f, count in (outline.splits + region.splits + mentions).items())
         tables = sum(cells) * (4 + 2 * classes * outline.is_linear) + classes**2
         conditions = outline.conditions + 2 * region.conditions  # A twin has the region's trees again.
+        conditions += sum(count * (3 + count // 128) for count in stairs)
         limit(conditions + sets + tables + segments * (8 + max(cells) // 256), "conditions")
 
         leaves = outline.leaves + len(boxes) + 8 * (outline.trees + len(constraints) + len(cells)) + sum(cells) // 64
-        leaves += 2 * (region.leaves + 8 * region.trees)
+        leaves += 2 * (region.leaves + 8 * region.trees) + sum(stairs)
         depths = (depth for steps in proofs for depth in accumulate(1 if "split" in step else -1 for step in steps))
         limit(leaves * max(depths, default=0), "leaves times nested splits")
         limit(work := work + leaves * (len(some) + sum(map(len, proofs))), "leaves times steps")
 
         words = [own + 60 * len(extent["open"]) for own, extent in zip(described, extents, strict=True)]
+        words += [len(str(one)) + sum(words[int(f)] for f in one["factors"]) for one in domain.get("comparisons", ())]
         printed += sum(count * words[f] for f, count in mentions.items()) + len(some) * (named + sum(words))
         limit(printed, "characters to print")
 

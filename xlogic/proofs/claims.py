@@ -76,7 +76,7 @@ def forces(obligation: BoxImpliesClass, prover: Prover) -> Claim:
     sought = Sought(f"in the box that is not predicted {prover.named(label)}", model, box)
     claim = {"kind": "forces", "class": label, "box": box_of(model, box), "counterexample": None, "proofs": None}
     if point is None:
-        claim |= _plausible_example(model, box, prover)
+        claim |= _example(model, box, prover)
         return model, claim | {"proofs": prover.none(sought, open_oracle(model.not_class(label)))}
     return model, claim | {"counterexample": prover.one(sought, model.not_class(label), point)}
 
@@ -95,7 +95,7 @@ def ignores(obligation: Independent, prover: Prover) -> Claim:
         proofs.append(prover.none(Sought(words, model, both, twin=twin), open_oracle(problem)))
     claim = {"kind": "ignores", "features": differing.tolist(), "box": box_of(model, box), "proofs": proofs}
     if not pair:
-        return model, claim | {"pair": None} | _plausible_example(model, box, prover)
+        return model, claim | {"pair": None} | _example(model, box, prover)
     label = int(model.classifier.classify(pair[0][None])[0])
     first = Sought(f"that is predicted {prover.named(label)}", model, box)
     second = Sought(f"of another class that differs from the last {only}", model, box & _near(model, pair[0], features))
@@ -103,13 +103,14 @@ def ignores(obligation: Independent, prover: Prover) -> Claim:
     return model, claim | {"pair": rows}
 
 
-def _plausible_example(model: ModelOnDomain, box: Bools, prover: Prover) -> Json:
-    """A row of the box, or None. The checker's own judges find one only where there is no plausible region."""
-    if not model.domain.region:
+def _example(model: ModelOnDomain, box: Bools, prover: Prover) -> Json:
+    """A row of the box, or None. The checker's own judges find one only where cells decide what is in the domain."""
+    if not (model.domain.region or model.comparisons):
         return {}
     if not isinstance(answer := open_oracle(model.any_class()).solve(box, prover.deadline), Sat):
         return {"example": None}
-    row = model.point.read(model.space.nearest(model.space.locate(answer.values), np.zeros(len(model.space))))
+    small = model.space.nearest(model.space.locate(answer.values), np.zeros(len(model.space)))
+    row = model.point.read(small if model.obeys(small) else answer.values)
     return {"example": [value if value == value else None for value in row.tolist()]}
 
 

@@ -18,6 +18,7 @@ from xlogic.model.leaves import CellSets, edges_of
 from xlogic.model.plausible import Region
 from xlogic.model.trees import LEAF, Trees
 from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.problem import Comparison
 from xlogic.proofs.checker import Json, Outline
 from xlogic.proofs.refusal import refuse
 from xlogic.render.values import as_json
@@ -133,8 +134,6 @@ def _linear(model: Classifier) -> list[Json]:
 
 
 def domain_of(model: ModelOnDomain, form: Form) -> Json:
-    if model.comparisons:
-        refuse("the checker does not know comparisons between columns")
     space, extents = model.space, []
     for f, (feature, extent) in enumerate(zip(model.layout.features, model.domain.extents, strict=True)):
         low, high = (extent.low, extent.high) if feature.levels is None else (0, len(feature.levels) - 1)
@@ -149,9 +148,26 @@ def domain_of(model: ModelOnDomain, form: Form) -> Json:
             }
         )
     rules = zip(model.domain.constraints, model.constraint_boxes, strict=True)
-    constraints = [{"label": rule.label, "boxes": list(map(_cell_sets, boxes))} for rule, boxes in rules]
+    constraints = [{"label": rule.label, "boxes": [_with_indicators(model, b) for b in boxes]} for rule, boxes in rules]
+    comparisons = {"comparisons": list(map(_comparison, model.comparisons))} if model.comparisons else {}
     region = {"region": _region(model.domain.region, model.classifier.grid)} if model.domain.region else {}
-    return {"features": extents, "constraints": constraints, **region}
+    return {"features": extents, "constraints": constraints, **comparisons, **region}
+
+
+def _with_indicators(model: ModelOnDomain, box: CellSets) -> Json:
+    """The checker's indicators have no last cell for missing."""
+    indicators = {comparison.indicator for comparison in model.comparisons}
+    return _cell_sets({v: cells[:2] if v in indicators else cells for v, cells in box.items()})
+
+
+def _comparison(comparison: Comparison) -> Json:
+    """It lets in every row that the comparison does, whatever the rounding of its decimals."""
+    return {
+        "factors": {str(v): list(factor.as_integer_ratio()) for v, factor in comparison.terms},
+        "constant": list(comparison.constant.as_integer_ratio()),
+        "strict": comparison.strict,
+        "slack": 0.0 if comparison.strict else float(comparison.max_rounding_error),
+    }
 
 
 def _region(region: Region, grid: Grid) -> Json:

@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,10 @@ from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import Problem, Sum
 from xlogic.problem.variables import Point
 from xlogic.proofs.checker import Json, limit_pairs
-from xlogic.proofs.refusal import refuse
+from xlogic.proofs.refusal import UNPROVABLE, refuse
 from xlogic.render.values import as_json
-from xlogic.solvers.oracle import NoProof, Oracle, Unsat
+from xlogic.solvers.options import Options
+from xlogic.solvers.oracle import GAP, NoProof, Oracle, Proof, Unsat
 
 
 class Sought(NamedTuple):
@@ -57,18 +59,25 @@ class Recorder(Prover):
             limit_pairs(len(leaves), len(leaves.runs), int(np.diff(oracle.problem.space.grid.starts).max()))
         if all(total.implied for total in oracle.problem.sums):  # These plainly fail, so the checker needs no help.
             return [{"steps": [{}], "bonus": total.strictness_epsilon} for (total,) in oracle.problem.disjuncts]
-        try:
-            answer = oracle.solve(sought.box, self.deadline, sought.limit, prove=True)
-        except NoProof:
-            answer = None
-        if not isinstance(answer, Unsat) or (steps := answer.proof) is None:
-            refuse(
-                "its proof hangs on the values inside a linear model's cells, or on rounding that cannot be replayed"
-            )
+        steps = self._steps(sought, oracle)
         return [
             {"steps": some, "bonus": _bonus(disjunct)}
             for some, disjunct in zip(steps, oracle.problem.disjuncts, strict=True)
         ]
+
+    def _steps(self, sought: Sought, oracle: Oracle) -> Proof:
+        """Where values matter within cells, the search leaves gaps. They are filled when the claim is first checked."""
+        with suppress(NoProof):
+            if isinstance(answer := oracle.solve(sought.box, self.deadline, sought.limit, prove=True), Unsat):
+                return answer.proof or refuse(UNPROVABLE)
+        problem = oracle.problem
+        if not problem.continuous.any():
+            refuse(UNPROVABLE)
+        if not len(problem.leaves.runs):  # Only trees need the search's messages.
+            return [[GAP] for _ in problem.disjuncts]
+        from xlogic.solvers.bnb.backend import BranchAndBound  # It is slow to load.
+
+        return BranchAndBound(problem.relaxed(), Options()).sketch(sought.box, sought.limit or Budget(), self.deadline)
 
     def one(self, sought: Sought, problem: Problem, point: Floats) -> Json:
         return [value if value == value else None for value in sought.model.point.read(point).tolist()]

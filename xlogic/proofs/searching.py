@@ -1,6 +1,6 @@
 """Finding a row of a domain. The checker checks the row, so nothing here needs to be trusted."""
 
-from xlogic.proofs.checker import Box, Judge, Point, Question, World, choices
+from xlogic.proofs.checker import Box, Judge, Point, Question, World, choices, lies_in
 
 
 class SearchingJudge(Judge):
@@ -17,13 +17,9 @@ class SearchingJudge(Judge):
                 continue
             box, constraints = chosen
             unmet = [
-                k for k, constraint in enumerate(constraints) if not any(_holds(leaf.box, box) for leaf in constraint)
+                k for k, constraint in enumerate(constraints) if not any(lies_in(box, leaf.box) for leaf in constraint)
             ]
             if not unmet:
                 return world.row_at(box)
             trail.append(choices(question, box, constraints, min(unmet, key=lambda k: len(constraints[k]))))
         return None
-
-
-def _holds(outer: Box, inner: Box) -> bool:
-    return not any(inner[f] & ~cells for f, cells in outer.items())

@@ -18,6 +18,7 @@ from xlogic.proofs import checker
 from xlogic.proofs.checker import VERSION, Json, limit_claims, limit_text
 from xlogic.proofs.claims import Claim, claims_about_row, forces, ignores
 from xlogic.proofs.confirming import ModelJudge
+from xlogic.proofs.filling import FillingWorld
 from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
@@ -47,7 +48,7 @@ class Certifier:
         self._domains: WeakKeyDictionary[ModelOnDomain, tuple[str, Json]] = WeakKeyDictionary()
         self._identity = ""
         self._judges: WeakKeyDictionary[Classifier, ModelJudge] = WeakKeyDictionary()
-        self._world: tuple[Form, str, checker.World] | None = None  # The next certificate mostly has the same.
+        self._world: tuple[Form, str, FillingWorld] | None = None  # The next certificate mostly has the same.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
@@ -61,7 +62,7 @@ class Certifier:
             claims = self._all_claims(obligations, prover)
             # Checking a long proof takes many times as long as finding it, so it has the checker's own time limit.
             checked_by = monotonic() + max(seconds_of(seconds), checker.SECONDS)
-            limit_text(content := self._text(claims, checked_by).encode("ascii"))
+            limit_text(content := self._text(claims, prover.deadline, checked_by).encode("ascii"))
         return content
 
     def save_smtlib(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
@@ -110,7 +111,7 @@ class Certifier:
     def _form(self, model: ModelOnDomain) -> Form:
         return form_of(model.coarse, model.layout, self.binding.reference.labels, self.binding.inputs)
 
-    def _text(self, claims: list[Claim], deadline: float) -> str:
+    def _text(self, claims: list[Claim], found_by: Deadline, checked_by: float) -> str:
         """The model is most of the file and the same in each, so its text is made once and pasted in."""
         for model, _ in claims:
             self._require_checkable(model)
@@ -118,7 +119,9 @@ class Certifier:
         placed = [claim | {"domain": list(domains).index(self._domains[model][0])} for model, claim in claims]
         limit_claims(form.outline, list(domains.values()), placed)
         for place, domain in enumerate(domains):
-            self._check(claims[0][0], domain, [claim for claim in placed if claim["domain"] == place], deadline)
+            some = [claim for claim in placed if claim["domain"] == place]
+            self._check(claims[0][0], domain, some, found_by, checked_by)
+        limit_claims(form.outline, list(domains.values()), placed)  # Filling gaps has added steps.
         source = self.binding.source
         self._identity = self._identity or fingerprint(source)
         head = {
@@ -132,17 +135,19 @@ class Certifier:
         }
         return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":{form.text}}}\n'
 
-    def _check(self, model: ModelOnDomain, domain: str, claims: list[Json], deadline: float) -> None:
-        """Give the claims their examples, and check them as `xlogic check --model` will."""
+    def _check(
+        self, model: ModelOnDomain, domain: str, claims: list[Json], found_by: Deadline, checked_by: float
+    ) -> None:
+        """Give the claims their examples, fill their proofs' gaps, and check them as `xlogic check --model` will."""
         form, source = self._form(model), self.binding.source
         if (judge := self._judges.get(model.coarse)) is None:
             (judge := ModelJudge(source.model)).declare(source, form.model)
             self._judges[model.coarse] = judge
         if self._world is None or self._world[0] is not form or self._world[1] != domain:
-            world = checker.World(form.model, form.outline, json.loads(domain), deadline)
+            world = FillingWorld(form.model, form.outline, json.loads(domain), checked_by)
             self._world = form, domain, world
         world = self._world[2]
-        world.deadline = deadline
+        world.deadline, world.seconds = checked_by, found_by.remaining
         for claim in claims:
             claim |= checker.with_example(world, claim, judge)
             if claim.get("example", ()) is None:

@@ -14,6 +14,7 @@ from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 
 Proof = list[list[dict[str, Any]]]  # For each disjunct, the steps of its refutation, as docs/certificates.md has them.
+GAP = {"gap": True}  # It stands for steps that are still to be found.
 
 
 class Sat(NamedTuple):

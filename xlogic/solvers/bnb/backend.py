@@ -15,7 +15,7 @@ from xlogic.problem.variables import VariableGroups
 from xlogic.solvers.backend import Backend, Candidate
 from xlogic.solvers.bitset_search.backend import BitsetSearch, suits
 from xlogic.solvers.bnb.batched_deletion import POSTPONED, DeletionArrays, delete
-from xlogic.solvers.bnb.kernel import CLOSE, FOUND, FULL, PAUSED, REFUTED, search
+from xlogic.solvers.bnb.kernel import CLOSE, DONE, FOUND, FULL, PAUSED, REFUTED, search
 from xlogic.solvers.bnb.local_search import points_for
 from xlogic.solvers.bnb.optimistic_deletion import Guesser, guess
 from xlogic.solvers.bnb.proof import step_of
@@ -24,7 +24,7 @@ from xlogic.solvers.bnb.workspace import Seat, Workspace
 from xlogic.solvers.fast_deletion import UNDECIDED, Deletion, FastDeletion, Guess, KnownDuals
 from xlogic.solvers.optimize import CostBounds
 from xlogic.solvers.options import Options
-from xlogic.solvers.oracle import NoProof, Optimum, Oracle, Proof, Sat, Unsat
+from xlogic.solvers.oracle import GAP, NoProof, Optimum, Oracle, Proof, Sat, Unsat
 
 # Work is counted in leaves and runs visited.
 QUOTA = 2_000_000  # This much work is done between two looks at the clock, and takes some tens of milliseconds.
@@ -123,15 +123,28 @@ class BranchAndBound(Backend, FastDeletion):
 
     def _recorded(self, box: Bools, budget: Budget, deadline: Deadline) -> Sat | Unsat:
         proof: Proof = [[] for _ in self.problem.disjuncts]
-        tables = range(self.problem.leaves.tree_count, self.lowered.leaves.tree_count)
         for outcome in self._outcomes(box, budget, deadline, record=True):
             if outcome == FOUND or (outcome == CLOSE and (verdict := self.problem.judge(self._point))):
                 return Sat(self._point)
             if outcome == CLOSE and verdict is None:
                 raise NoProof
-            state = self.seat.state
-            proof[state.progress["disjunct"][0]].append(step_of(state, self.problem, tables, outcome))
+            self._record(proof, outcome)
         return Unsat(proof=proof)
+
+    def sketch(self, box: Bools, budget: Budget, deadline: Deadline) -> Proof:
+        """A proof with a `GAP` for each branch that holds a candidate and that no leaf divides further."""
+        proof: Proof = [[] for _ in self.problem.disjuncts]
+        for outcome in self._outcomes(box, budget, deadline, record=True):
+            state = self.seat.state
+            if outcome not in (FOUND, CLOSE):
+                self._record(proof, outcome)
+            elif state.nodes[state.progress["depth"][0]]["stage"] == DONE:
+                proof[state.progress["disjunct"][0]].append(GAP)
+        return proof
+
+    def _record(self, proof: Proof, outcome: int) -> None:
+        state, tables = self.seat.state, range(self.problem.leaves.tree_count, self.lowered.leaves.tree_count)
+        proof[state.progress["disjunct"][0]].append(step_of(state, self.problem, tables, outcome))
 
     def delete_in_batches(self, deletion: Deletion, deadline: Deadline) -> None:
         """Groups that prove hard wait for a later round: once others are dropped, most must plainly be kept."""
