@@ -72,6 +72,8 @@ def test_so_are_the_results_that_need_more_data():
     explainer = xlogic.Explainer(model, data.loc[data.index.repeat(10)])
     require_documented(explainer.principal_reasons(SUNNY), "PrincipalReasons")
     require_documented(explainer.abductive(SUNNY, precision=0.9), "CountedReason")
+    require_documented(explainer.group_fairness("Wind"), "GroupFairness")
+    require_documented(explainer.proxies("Wind"), "Proxies")
     require_documented(explainer.notice(SUNNY, plausible=False), "Notice")
 
 

@@ -59,6 +59,7 @@ def set_up(tmp_path_factory):
     rows[:1].assign(customerID="7590-VHVEG").to_csv(folder / "customers.csv", index=False)
     for name, source in {"schema.yaml": SCHEMA, "demo-schema.yaml": SCHEMA, "checker.py": checker.__file__}.items():
         shutil.copy(source, folder / name)
+    (folder / "gate.yaml").write_text(*blocks("docs/ci.md", "yaml"), encoding="utf-8")
     for kind in "yaml", "csv":
         (folder / f"claims.{kind}").write_text(blocks("docs/verifying.md", kind)[0], encoding="utf-8")
     return names, folder

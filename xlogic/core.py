@@ -8,6 +8,7 @@ from weakref import ref
 from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
 from xlogic.binding.plausible.saved import PlausibleRegion
+from xlogic.claims.population import Population
 from xlogic.claims.whole import whole_context
 from xlogic.clock import Deadline, seconds_of
 from xlogic.errors import QueryError, XlogicError
@@ -51,6 +52,7 @@ class Core:
         if not isinstance(decisions, Decisions | None):  # A copy of an Explainer has read them already.
             self.decisions = Decisions(decisions, data, self.binding)
             self.decisions.warn_of_differences(self.binding)
+        self.population = Population(self.binding, self.binding.predict)
         self.certifier = Certifier(self.binding, self.lock)
         self.binding.certifier = ref(self.certifier)
         warm_up(options, self.binding.model)

@@ -18,9 +18,11 @@ from xlogic.claims.anchors import anchor_rule
 from xlogic.claims.decision import decision_fairness
 from xlogic.claims.fairness import fairness
 from xlogic.claims.foreign import claimed_groups, library_of
+from xlogic.claims.group_rates import group_fairness
 from xlogic.claims.implication import implication
 from xlogic.claims.influence import irrelevance, scored
 from xlogic.claims.monotonicity import monotonicity
+from xlogic.claims.proxies import proxies
 from xlogic.claims.recourse import recourse
 from xlogic.claims.sufficiency import sufficiency
 from xlogic.claims.whole import conjuncts
@@ -482,10 +484,52 @@ class Explainer:
         """Whether no two rows that differ only in protected features get different classes.
 
         Args:
-            protected: Features, attributes or entities. By default, what the schema protects.
+            protected: Features, attributes, entities or other columns of the data. By default, the schema's.
             where: A condition that both rows must meet.
         """
-        return self.core.ask(NO_ROW, level, time_limit, fairness, protected, where)
+        return self.core.ask(NO_ROW, level, time_limit, fairness, self.core.population, protected, where)
+
+    def group_fairness(
+        self,
+        protected: Names | None = None,
+        labels: Any = None,
+        *,
+        target: Any = None,
+        where: str | None = None,
+        min_ratio: float | None = None,
+        max_gap: float | None = None,
+        level: str = "feature",
+        time_limit: Seconds = None,
+    ) -> results.GroupFairness:
+        """How often each group of the data gets a class, counted, with intervals.
+
+        Args:
+            protected: Columns of the data, whether or not the model reads them. Several make a group of each
+                combination. By default, the schema's.
+            labels: The true classes, for error rates: a column of the data, or a class for each of its rows.
+            target: The class to count. By default the one that is not declined, or a binary model's second.
+            where: A condition on the rows that are counted.
+            min_ratio: Claim that the impact ratio is at least this.
+            max_gap: Claim that no gap in error rates is above this.
+        """
+        options = protected, labels, target, where, min_ratio, max_gap
+        return self.core.ask(NO_ROW, level, time_limit, group_fairness, self.core.population, *options)
+
+    def proxies(
+        self,
+        protected: Names | None = None,
+        *,
+        max_auc: float | None = None,
+        level: str = "feature",
+        time_limit: Seconds = None,
+    ) -> results.Proxies:
+        """The features, and pairs of them, that reveal a protected column, and the decisions that each can flip.
+
+        Args:
+            protected: As in `group_fairness`.
+            max_auc: Claim that none reveals it with an AUC above this.
+        """
+        return self.core.ask(NO_ROW, level, time_limit, proxies, self.core.population, protected, max_auc)
 
     def decision_fairness(
         self, row: Any, protected: Names | None = None, *, level: str = "feature", time_limit: Seconds = None
@@ -494,7 +538,7 @@ class Explainer:
 
         `protected` is as in `fairness`.
         """
-        return self.core.ask(row, level, time_limit, decision_fairness, protected)
+        return self.core.ask(row, level, time_limit, decision_fairness, self.core.population, protected)
 
     def monotonicity(
         self,

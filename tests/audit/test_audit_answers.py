@@ -12,7 +12,7 @@ from small_models import GROUPS, schema, world
 
 import xlogic
 from xlogic.audit import solver
-from xlogic.audit.groups import grouped
+from xlogic.claims.groups import grouped
 from xlogic.proofs import checker
 
 CASES = [("forest", 1, True), ("xgboost", 2, False), ("linear", 2, True)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from xlogic.audit.groups import column_named
+from xlogic.claims.groups import column_named
 from xlogic.files.claims import Claim
 from xlogic.files.tables import pick_row
 

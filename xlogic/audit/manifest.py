@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xlogic.audit.groups import MOST_VALUES
 from xlogic.audit.limits import MOST_BYTES, limit, require_inside, within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.binding.binding import Binding
 from xlogic.binding.plausible.saved import digest_of, saved_form
 from xlogic.binding.shading import shading_layer
+from xlogic.claims.groups import MOST_VALUES
 from xlogic.claims.whole import whole_context
 from xlogic.errors import XlogicError
 from xlogic.files.content import parsing

@@ -15,7 +15,7 @@ from xlogic.arrays import Ints
 from xlogic.audit.claims import RowFinder, verdict_on
 from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import Decisions
-from xlogic.claims.names import protected_features
+from xlogic.claims.names import protected_by_schema, protected_features
 from xlogic.claims.whole import whole_context
 from xlogic.core import Core
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
@@ -80,6 +80,8 @@ class Plan:
         for number, (claim, rows) in enumerate(self.claims, start=1):
             if not rows:
                 yield "claim", number, claim
+        for number, name in enumerate((names[0] for names in self.protected.values() if len(names) == 1), start=1):
+            yield "proxies", number, Claim(name, "proxies", (), {"protected": name, "level": "feature"})
 
 
 def chosen_queries(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -142,9 +144,10 @@ def recorded_decisions(core: Core, rows: Any, table: pd.DataFrame, given: Any) -
 
 def protected_sets(binding: Binding, given: str | Iterable[str] | None) -> dict[str, tuple[str, ...]]:
     """Each protected name alone, and all together: a decision may turn only on a change of several."""
-    names = tuple(sorted(set(binding.mapping.protected if given is None else listed(given)), key=str))
+    context = whole_context(binding, "feature")
+    names = tuple(sorted(set(protected_by_schema(context) if given is None else listed(given)), key=str))
     if names:
-        protected_features(whole_context(binding, "feature"), names)
+        protected_features(context, names)
     return {name: (name,) for name in names} | ({" and ".join(names): names} if len(names) > 1 else {})
 
 

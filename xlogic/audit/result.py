@@ -58,7 +58,8 @@ class Audit:
     @_reading
     def proved(self) -> bool:
         """Whether every row and every verdict is proved."""
-        counts, of_the_model = self._tally.counts, all(verdict.get("proved") for verdict in self._tally.verdicts)
+        counts, verdicts = self._tally.counts, self._tally.verdicts
+        of_the_model = all(verdict.get("proved") for verdict in verdicts if verdict["type"] != "proxies")
         return counts.statuses["proved"] == len(self) and not counts.unproved_verdicts and of_the_model
 
     @property

@@ -27,7 +27,6 @@ from xlogic.audit.folder import (
     replacing,
     write_manifest,
 )
-from xlogic.audit.groups import column_named
 from xlogic.audit.manifest import manifest_of, mapping_in, now
 from xlogic.audit.notices import remove_notices, templates_from, write_notices
 from xlogic.audit.result import Audit
@@ -37,6 +36,7 @@ from xlogic.audit.workers import Crew
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
 from xlogic.binding.plausible.saved import content_of, saved_form
+from xlogic.claims.groups import column_named
 from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
 from xlogic.model.features import require_columns
@@ -72,8 +72,8 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
         planning.recorded_decisions(explainer.core, rows, table, asked.decisions),
         planning.checked_notice(binding, level, asked.notice or {}, protected) if "notice" in queries else None,
     )
-    absent = binding.layout.unread.difference(map(str, table.columns))
-    default = [name for name in plan.protected if name in binding.layout.names and name not in absent]
+    held = {*binding.layout.names} - binding.layout.unread | {*map(str, table.columns)}
+    default = [name for name in plan.protected if name in held]
     groups = _group_columns(table, binding, default if asked.by is None else listed(asked.by))
     wanted, labels = manifest_of(explainer, plan, inputs), {"key": key_column, "by": list(groups)}
     mapping_in(wanted | labels, "the schema")  # An audit that could not be opened is refused before it is solved.
@@ -89,7 +89,8 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
             _judge_the_model(solver, folder)
             _solve(Crew(solver, inputs), results, workers, asked)
             results.put_in_order(_labeller(table, key_column, groups))
-            write_manifest(folder, as_json(manifest | labels | {"finished": manifest["finished"] or now()}))
+            ended = {"verdicts": wanted["verdicts"], "finished": manifest["finished"] or now()}
+            write_manifest(folder, as_json(manifest | labels | ended))
             result = Audit(folder, table.copy(), scratch)
             if out is not None:
                 result.to_csv(folder / SHEET)

@@ -14,11 +14,11 @@ import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.audit.folder import MANIFEST, RESULTS, VERDICTS, records_in
-from xlogic.audit.groups import column_named, grouped
 from xlogic.audit.limits import require_inside
 from xlogic.audit.manifest import mapping_in, read_manifest
 from xlogic.audit.sheet import group_of
 from xlogic.audit.solver import Record, checks_in
+from xlogic.claims.groups import column_named, grouped
 from xlogic.errors import QueryError, XlogicError, suggestion
 from xlogic.render.values import shown
 

@@ -60,7 +60,7 @@ class Binding:
         self.layout, others = complete_layout(data, table, self.inputs, source, self.mapping)
         self.classifier = source.classifier(self.layout, self.inputs)
         labels = tuple(map(plain, source.spec.labels))
-        self.reference, rows = reference_of(self.layout, self.layout.collapsed(table), labels)
+        self.reference, rows = reference_of(self.layout, table, labels)
         self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
         self.limits = source.limits(self.inputs)
         domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits, source.spec.may_abstain)

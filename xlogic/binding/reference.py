@@ -22,12 +22,12 @@ def rows_at_once(table: pd.DataFrame) -> int:
     return max(MOST_CELLS // len(dtypes), FEWEST_KEPT) if is_sparse else max(len(table), 1)
 
 
-def reference_of(layout: Layout, table: pd.DataFrame, labels: tuple[Any, ...]) -> tuple[Reference, Floats]:
+def reference_of(layout: Layout, given: pd.DataFrame, labels: tuple[Any, ...]) -> tuple[Reference, Floats]:
     """The reference, and rows that hold each feature's extremes and any missing value.
 
     Of large sparse data only the first rows are kept. Ranges, medians and missing values still come from every row.
     """
-    count = rows_at_once(table)
+    count = rows_at_once(table := layout.collapsed(given))
     if count >= len(table):
         rows = covering = layout.encode(table)
         finite = pd.DataFrame(np.where(np.isfinite(rows), rows, np.nan))
@@ -37,7 +37,7 @@ def reference_of(layout: Layout, table: pd.DataFrame, labels: tuple[Any, ...]) -
         lows, highs, medians, gaps = np.array([_summary(f, table[f.name]) for f in layout.features]).T
         covering = np.vstack([rows, lows, highs, np.where(gaps, np.nan, lows)])
     spreads = np.where(highs > lows, highs - lows, 1.0)
-    return Reference(rows, spreads, medians, labels, Learner(layout.features, rows)), covering
+    return Reference(rows, spreads, medians, labels, given.iloc[:count], Learner(layout.features, rows)), covering
 
 
 def _summary(feature: Feature, column: pd.Series) -> tuple[float, float, float, bool]:

@@ -7,7 +7,9 @@ import numpy as np
 
 from xlogic.algorithms.deletion import extract_axp
 from xlogic.arrays import Ints
-from xlogic.claims.names import names_of, protected_features
+from xlogic.claims.group_rates import rates_beside
+from xlogic.claims.names import absent_columns, names_of, protected_features
+from xlogic.claims.population import Population
 from xlogic.claims.sufficiency import suffices
 from xlogic.clock import Deadline, Unsettled
 from xlogic.problem.boxes import cell_box, outside
@@ -18,11 +20,14 @@ from xlogic.results import Abductive, DecisionFairness
 from xlogic.solvers.oracle import Sat
 
 
-def decision_fairness(context: QueryContext, deadline: Deadline, protected: Iterable[str] | None) -> DecisionFairness:
+def decision_fairness(
+    context: QueryContext, deadline: Deadline, population: Population, protected: Iterable[str] | None
+) -> DecisionFairness:
     """Every reason uses a protected group exactly when the other groups do not suffice."""
     protected = None if protected is None else names_of(protected, "protected")
     features = protected_features(context, protected)
     groups = _protected_groups(context, set(features.tolist()), protected or [])
+    rates = rates_beside(context, deadline.share(0.2), population, protected, None)
     finding, _ = suffices(context, context.others(groups), deadline)
     stand_ins, settled = {}, False
     with suppress(Unsettled):
@@ -31,8 +36,9 @@ def decision_fairness(context: QueryContext, deadline: Deadline, protected: Iter
     uses, reason = "every" if finding.holds is False else None, None
     if finding.holds:
         uses, reason = _use(context, groups, deadline)
-    verdict, names = finding.about(context, settled and uses is not None), context.level.named(groups)
-    return DecisionFairness(*verdict, protected=names, uses=uses, explanation=reason, stand_ins=stand_ins)
+    verdict = finding.about(context, settled and uses is not None)
+    names = *context.level.named(groups), *absent_columns(context, protected)
+    return DecisionFairness(*verdict, protected=names, uses=uses, explanation=reason, stand_ins=stand_ins, groups=rates)
 
 
 def _protected_groups(context: QueryContext, features: set[int], named: list[str]) -> list[int]:

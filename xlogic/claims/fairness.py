@@ -9,8 +9,10 @@ import numpy as np
 
 from xlogic.arrays import Floats, Ints
 from xlogic.claims.affected import Affected
-from xlogic.claims.names import protected_features
+from xlogic.claims.group_rates import rates_beside
+from xlogic.claims.names import absent_columns, names_of, protected_features
 from xlogic.claims.origins import most_telling
+from xlogic.claims.population import Population
 from xlogic.claims.rows import lifelike, lifelike_pair
 from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, conjuncts, witness
@@ -25,9 +27,30 @@ from xlogic.results import Fairness
 from xlogic.results.obligations import Independent
 
 
-def fairness(whole: QueryContext, deadline: Deadline, protected: Iterable[str] | None, where: str | None) -> Fairness:
-    """A proof that rests on changes being forbidden, or on there being none, is not reported as holding."""
+def fairness(
+    whole: QueryContext, deadline: Deadline, population: Population, protected: Iterable[str] | None, where: str | None
+) -> Fairness:
+    """The verdict, with the groups' rates beside it, since a model that ignores a column may still follow it."""
+    protected = None if protected is None else names_of(protected, "protected")
     features, context = protected_features(whole, protected), among(whole, conjuncts(where))
+    groups, absent = (
+        rates_beside(whole, deadline.share(0.2), population, protected, where),
+        absent_columns(whole, protected),
+    )
+    verdict = _dependence(whole, context, deadline, features, where) if len(features) else _unseen(context, where)
+    return replace(verdict, protected=(*verdict.protected, *absent), absent=absent, groups=groups)
+
+
+def _unseen(context: QueryContext, where: str | None) -> Fairness:
+    """A model cannot depend directly on columns that it is not given."""
+    finding = Finding(True, (Independent(context.model, (), ()),))
+    return Fairness(*finding.about(context), (), False, (), where, (), True, (), {})
+
+
+def _dependence(
+    whole: QueryContext, context: QueryContext, deadline: Deadline, features: Ints, where: str | None
+) -> Fairness:
+    """A proof that rests on changes being forbidden, or on there being none, is not reported as holding."""
     model, affected = context.model, Affected(context, features)
     names = tuple(model.layout.names[v] for v in features)
     # A pair from the data is the most telling one, but most of the time is kept for the proof.

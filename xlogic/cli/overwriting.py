@@ -9,7 +9,7 @@ from xlogic.render.diagram import Diagram
 from xlogic.schema import Schema
 
 INPUTS = "model", "plausible", "data", "schema", "reference", "claims", "held_out", "template"
-OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate", "save_plausible", "letter"
+OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate", "save_plausible", "letter", "junit"
 
 
 def require_safe_outputs(args: Namespace) -> None:

@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,11 +27,12 @@ def register(commands: Any) -> None:
     add = output_group(parser).add_argument
     add("--certificates", type=Path, metavar="DIR", help="also save each verdict's certificate, as 1.json, 2.json, ...")
     add("--smtlib", type=Path, metavar="DIR", help="also save each claim for an SMT solver, as 1.smt2, 2.smt2, ...")
+    add("--junit", type=Path, metavar="FILE", help="also save the verdicts as JUnit XML, for a CI server")
 
 
 def _verify(args: Namespace) -> int:
     from xlogic import presentation
-    from xlogic.files.claims import read_claims
+    from xlogic.cli.junit import recorded
     from xlogic.render.values import assumed, printable, shown
 
     def show(*lines: str) -> None:
@@ -43,7 +44,7 @@ def _verify(args: Namespace) -> int:
     folders = {form: folder for form, folder in (("certificate", args.certificates), ("smtlib", args.smtlib)) if folder}
     for form, folder in folders.items():
         _require_only_proofs(folder, FORMS[form])
-    for claim, row, verdict in _verdicts(args, read_claims(args.claims)):
+    for claim, row, verdict in recorded(_verdicts(args), args) if args.junit else _verdicts(args):
         is_judged = not isinstance(verdict, Disagreement)
         counts[verdict.holds if is_judged else None] += 1
         for form, folder in folders.items():
@@ -85,9 +86,11 @@ def _require_only_proofs(folder: Path, suffix: str) -> None:
             raise XlogicError(f"{path} is not one of xlogic's proofs, but is named like one; give another folder")
 
 
-def _verdicts(args: Namespace, claims: Iterable["Claim"]) -> Iterator[tuple["Claim", int | None, Any]]:
+def _verdicts(args: Namespace) -> Iterator[tuple["Claim", int | None, Any]]:
     from xlogic.audit.claims import RowFinder, verdict_on
+    from xlogic.files.claims import read_claims
 
+    claims = read_claims(args.claims)
     explainer, data = load(args)
     rows_of = RowFinder(data, args.key)
     for claim in claims:

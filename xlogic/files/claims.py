@@ -38,6 +38,9 @@ KINDS = {
     "fair decision": Kind("decision_fairness", ("row",), ("protected", "level")),
     "rule": Kind("verify_rule", ("rule", "class"), ("level",)),
     "fair": Kind("fairness", (), ("protected", "where", "level")),
+    "impact ratio": Kind("group_fairness", ("min_ratio",), ("protected", "class", "where", "level")),
+    "error gap": Kind("group_fairness", ("labels", "max_gap"), ("protected", "class", "where", "level")),
+    "no proxy": Kind("proxies", ("max_auc",), ("protected", "level")),
     "monotone": Kind("monotonicity", ("feature",), ("direction", "class", "where")),
 }
 _REMARKS = re.compile(r"unnamed|note|comment|remark|description|author|source|date", re.I)
@@ -160,10 +163,18 @@ def _number(value: Any, field: str) -> float:
     return float(numbers.pop())
 
 
+def _share(value: Any, field: str) -> float:
+    """It may be written as a percentage."""
+    text = _text(value, field).strip()
+    return _number(text.removesuffix("%"), field) / (100 if text.endswith("%") else 1)
+
+
 _FIELDS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("claim", "id", "note", "feature", "rule", "where", "kind", "cost", "direction", "level"), _text),
     **dict.fromkeys(("features", "protected", "immutable", "allow_protected"), _names),
     **dict.fromkeys(("score", "tolerance"), _number),
+    **dict.fromkeys(("min_ratio", "max_gap", "max_auc"), _share),
+    "labels": _text,
     "row": _rows,
     "class": _scalar,
     "changes": _changes,

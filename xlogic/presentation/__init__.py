@@ -4,6 +4,7 @@
 from xlogic.presentation import (  # Importing them registers their kinds of result.
     counted,
     explanations,
+    groups,
     notices,
     overview,
 )

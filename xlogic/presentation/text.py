@@ -11,6 +11,7 @@ from xlogic.results.base import Solved
 from xlogic.results.subject import Subject
 from xlogic.results.summary import MEASURES
 
+OUTCOMES = {True: "Holds", False: "Refuted", None: "Undecided"}
 MOST_ASSUMED = 3  # A short text lists only so many ranges and constraints, which can run to hundreds.
 
 

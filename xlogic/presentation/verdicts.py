@@ -5,12 +5,12 @@ from typing import Any
 
 from xlogic import results
 from xlogic.presentation.explanations import restrictions
-from xlogic.presentation.text import changed, lines, present, told, whose
+from xlogic.presentation.groups import rates_in_short
+from xlogic.presentation.text import OUTCOMES, changed, lines, present, told, whose
 from xlogic.render.values import joined, shown
 from xlogic.results.properties import Property
 from xlogic.results.verdicts import Judgement
 
-OUTCOMES = {True: "Holds", False: "Refuted", None: "Undecided"}
 NO_PAIRS = "No two rows of the domain differ in just that way, so there is nothing to compare."
 MOST_ROWS_SHOWN = 10  # So many positions fit on a line. The rest are in `affected`.
 
@@ -109,7 +109,8 @@ def _decision_fairness(verdict: results.DecisionFairness) -> list[str]:
     which = {"every": "Every", "some": "Some, but not every,", "no": "No", None: "It is undecided whether any"}
     example = verdict.explanation and f"One that does: {joined(verdict.explanation.features or ())}."
     ties = (f"By the constraints, {joined(others)} may stand in for {p}." for p, others in verdict.stand_ins.items())
-    return present(f"{which[verdict.uses]} sufficient reason uses a protected feature.", example, _flip(verdict), *ties)
+    uses = f"{which[verdict.uses]} sufficient reason uses a protected feature."
+    return present(uses, example, _flip(verdict), *ties, *map(rates_in_short, verdict.groups))
 
 
 @_details.register
@@ -127,7 +128,9 @@ def _fairness(verdict: results.Fairness) -> list[str]:
     rows = joined([*affected[:MOST_ROWS_SHOWN], "..."] if len(affected) > MOST_ROWS_SHOWN else affected)
     count = f"{'' if verdict.all_affected else 'at least '}{len(affected):,}"
     return present(
+        verdict.absent and f"The model is not given {joined(verdict.absent)}.",
         verdict.holds and "That shows no direct dependence. It does not exclude proxies.",
+        *map(rates_in_short, verdict.groups),
         verdict.holds and verdict.domain.region and "It says nothing of changes that lead to an implausible row.",
         verdict.holds is False and f"Rows of the data affected: {count}{f' ({rows})' if rows else ''}.",
         verdict.vacuous and NO_PAIRS,

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache
 
 from xlogic.algorithms.group_oracle import GroupOracle
@@ -84,6 +85,7 @@ class Reference:
     spreads: Floats  # Each number's range, or 1 if it has none.
     medians: Floats
     labels: tuple[Any, ...]
+    table: pd.DataFrame  # The same rows as the user gave them, with the columns that the model lacks.
     region: Callable[[Deadline], Region]  # The rows' plausible region, which is learnt when it is first wanted.
     # What queries have worked out from the data, for every row. Each key starts with the function that fills it.
     memo: dict[Hashable, Any] = field(default_factory=dict)

@@ -6,6 +6,7 @@ from xlogic.results.condition import Condition
 from xlogic.results.counted import CountedReason, PrincipalReasons
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.explanation import Explanation
+from xlogic.results.groups import GroupFairness, Proxies
 from xlogic.results.notice import Notice
 from xlogic.results.origin import Origin
 from xlogic.results.properties import Fairness, Implication, Monotonicity

@@ -5,6 +5,7 @@ from dataclasses import field
 from typing import Any
 
 from xlogic.results.condition import Condition
+from xlogic.results.groups import GroupFairness
 from xlogic.results.verdicts import Judgement, Tally
 
 
@@ -48,12 +49,14 @@ class Fairness(Property):
     """Whether no two rows that differ only in protected features get different classes.
 
     Attributes:
-        protected: Those features, with any that are derived from them.
+        protected: Those features, with any that are derived from them, and those that are `absent`.
         where: The condition that both rows meet, or None.
         affected: The positions of the data's rows whose class such a change can flip.
         all_affected: Whether it is proved that there are no more.
         blocked_by: The constraints that forbid some such change. With any, the verdict cannot hold.
         stand_ins: For a protected feature, the others that those constraints tie it to.
+        absent: The protected columns of the data that the model is not given.
+        groups: The `GroupFairness` of each protected column that the data has.
     """
 
     protected: tuple[str, ...]
@@ -62,8 +65,20 @@ class Fairness(Property):
     all_affected: bool
     blocked_by: tuple[str, ...]
     stand_ins: Mapping[str, tuple[str, ...]]
+    absent: tuple[str, ...] = ()
+    groups: tuple[GroupFairness, ...] = ()
 
-    reported = ("protected", "where", "affected", "all_affected", "blocked_by", "stand_ins", "vacuous")
+    reported = (
+        "protected",
+        "where",
+        "affected",
+        "all_affected",
+        "blocked_by",
+        "stand_ins",
+        "vacuous",
+        "absent",
+        "groups",
+    )
 
 
 class Monotonicity(Property):

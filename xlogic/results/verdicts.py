@@ -9,6 +9,7 @@ import pandas as pd
 from xlogic.arrays import Floats
 from xlogic.results.base import Answer, Result
 from xlogic.results.counterfactual import Counterfactual
+from xlogic.results.groups import GroupFairness
 from xlogic.results.obligations import Obligations, Replayed
 from xlogic.results.origin import Origin
 from xlogic.results.reasons import Abductive
@@ -200,11 +201,13 @@ class DecisionFairness(Verdict):
         uses: Whether `"every"`, `"some"` or `"no"` sufficient reason uses one. None if it is undecided.
         explanation: If only some do, one of those reasons.
         stand_ins: For a protected feature, the others whose values in this row pin it down through the constraints.
+        groups: The `GroupFairness` of each protected column that the data has.
     """
 
     protected: tuple[str, ...]
     uses: str | None
     explanation: Abductive | None
     stand_ins: Mapping[str, tuple[str, ...]]
+    groups: tuple[GroupFairness, ...]
 
-    reported = ("protected", "uses", "counterexample", "origin", "explanation", "stand_ins")
+    reported = ("protected", "uses", "counterexample", "origin", "explanation", "stand_ins", "groups")

@@ -14,11 +14,13 @@ from xlogic.arrays import Bools
 from xlogic.binding.decisions import Decisions, without_decisions
 from xlogic.binding.layout import as_table
 from xlogic.binding.plausible.saved import PlausibleRegion
+from xlogic.claims.population import Population
 from xlogic.clock import Deadline
 from xlogic.core import NO_ROW, Core, T
 from xlogic.errors import Disagreement, QueryError
 from xlogic.explainer import Explainer, as_schema
 from xlogic.model.features import require_columns
+from xlogic.model.frames import by_name
 from xlogic.queries.context import QueryContext
 from xlogic.render.values import shown
 from xlogic.results import Summary, SurrogateCheck
@@ -68,8 +70,10 @@ class Surrogate(Explainer):
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
             raise QueryError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does")
         opaque, known = Opaque(model, threshold, bands), as_schema(schema)
-        table = opaque.table_of(without_decisions(data, decisions))
+        table = opaque.table_of(rows := without_decisions(data, decisions))
         fit = fitted(opaque, table, known, kind)
+        if opaque.names and isinstance(rows := by_name(rows), pd.DataFrame):  # Its other columns can group the rows.
+            table = pd.concat([table, rows.drop(columns=table.columns)], axis=1)
         self.__setstate__(
             (opaque, fit, int(samples), float(confidence), None, plausible, table, known, engine, time_limit)
         )
@@ -118,6 +122,8 @@ class SurrogateCore(Core):
     def __init__(self, opaque: Opaque, fit: Fit, samples: int, confidence: float, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.opaque, self.binding.stand_in, rows = opaque, fit.stand_in, self.binding.reference.rows
+        columns = list(self.binding.layout.columns)
+        self.population = Population(self.binding, lambda table: opaque.predict(table[columns]))
         held_out = rows[fit.held_out[fit.held_out < len(rows)]]  # Of large sparse data, only the first rows are kept.
         self._tester = partial(OpaqueTester, opaque, samples, confidence, held_out=held_out)
 

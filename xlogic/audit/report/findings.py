@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from xlogic.audit.groups import MOST_VALUES
 from xlogic.audit.report.decisions import ANSWERS
 from xlogic.audit.report.digest import Digest
 from xlogic.audit.solver import Record
 from xlogic.audit.tally import is_bounded
+from xlogic.claims.groups import MOST_VALUES
 from xlogic.render.values import counted, shown
 
 MOST_LISTED = 5  # A finding gives only a few examples, since the tables hold the rest.
