@@ -15,6 +15,8 @@ from xlogic.binding.layout import as_table, input_columns, rows_to_predict
 from xlogic.binding.plausible.learning import Learner
 from xlogic.binding.plausible.saved import PlausibleRegion, region_over
 from xlogic.binding.reference import reference_of, rows_at_once
+from xlogic.binding.ties.laws import ties_of
+from xlogic.binding.ties.rounding import forgiving, require_obeyed
 from xlogic.binding.unknown import UnknownLevels
 from xlogic.binding.unnamed import complete_layout
 from xlogic.clock import NEVER
@@ -32,6 +34,7 @@ from xlogic.related.tables import Tables, checked_tables
 from xlogic.results.subject import Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
+from xlogic.schema.aggregates import Aggregation
 from xlogic.solvers import DEFAULT
 from xlogic.solvers.options import Options
 
@@ -65,7 +68,10 @@ class Binding:
         self.limits = source.limits(self.inputs)
         domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits, source.spec.may_abstain)
         extents = (replace(one, other=others[v]) if v in others else one for v, one in enumerate(domain.extents))
-        self.model = ModelOnDomain(self.classifier, self.layout, replace(domain, extents=tuple(extents)))
+        self.ties = ties_of(self._numeric_aggregates(), self.tables)
+        require_obeyed(self.ties, self.layout, self.reference.rows)
+        domain = replace(domain, extents=tuple(extents), constraints=(*domain.constraints, *self.ties))
+        self.model = ModelOnDomain(self.classifier, self.layout, domain)
         require_satisfiable(self.model, seconds)
         sample = sample_of(self.classifier, self.model.space, self.reference.rows)
         require_agreement(source, self.classifier, self.layout, self._answerable(sample))
@@ -84,6 +90,10 @@ class Binding:
         self.options, self.cache = options, Cache()
         self.level = lru_cache(None)(partial(_level, self.layout, self.mapping))
         self._with_levels = lru_cache(maxsize=8)(partial(_with_levels, self.layout, source, self.inputs))
+
+    def _numeric_aggregates(self) -> dict[str, Aggregation]:
+        numbers = {feature.name for feature in self.layout.features if feature.levels is None}
+        return {name: aggregation for name, aggregation in self.mapping.aggregates.items() if name in numbers}
 
     def _answerable(self, rows: Floats) -> Floats:
         """The rows of the domain, if the model gives no class beyond it."""
@@ -144,7 +154,7 @@ class Binding:
             or not _is_inside(
                 row.values, cells := space.locate(row.values), space.open, space.low, space.high, space.unit
             )
-            or (model.domain.region and not model.obeys(row.values))
+            or ((model.domain.region or self.ties) and not model.obeys(row.values))
         ):
             row, model = self._model_around(row)
             cache, cells = Cache(), model.space.locate(model.completed(row.values))
@@ -171,6 +181,7 @@ class Binding:
             raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
         domain = self.model.domain
         domain = domain if layout is self.layout else replace(domain, features=layout.features)
+        domain = forgiving(domain, layout, row.values) if self.ties else domain
         if (wider := domain.including(row.values)) is not domain:
             # The form was compared with the model only inside the domain, so the model must accept this row itself.
             self.source.predict(layout.frame(row.values[None], row))

@@ -10,6 +10,7 @@ from xlogic.results import Answer, Change, Result, Summary, SurrogateCheck
 from xlogic.results.base import Solved
 from xlogic.results.subject import Subject
 from xlogic.results.summary import MEASURES
+from xlogic.schema.aggregates import Tie
 
 OUTCOMES = {True: "Holds", False: "Refuted", None: "Undecided"}
 MOST_ASSUMED = 3  # A short text lists only so many ranges and constraints, which can run to hundreds.
@@ -82,12 +83,17 @@ def remarks(subject: Subject) -> list[str]:
 
 
 def assumptions(subject: Subject) -> list[str]:
-    return [*subject.domain.assumptions, *remarks(subject)]
+    """Ties are many, and follow from what an aggregate is, so one line stands for them all."""
+    ties = {one.label: one.from_tables for one in subject.domain.constraints if isinstance(one, Tie)}
+    agree = f"the aggregates agree with each other, by {counted(len(ties), 'tie')} that .domain or --json lists"
+    seen = "records have only the signs, levels and missing values that their tables show"
+    others = (line for line in subject.domain.assumptions if line not in ties)
+    return [*others, *present(ties and agree, any(ties.values()) and seen), *remarks(subject)]
 
 
 def folded_assumptions(subject: Subject, where: str) -> list[str]:
     """The same with one line for all ranges and constraints, if they are many. `where` says what lists them."""
-    ranges, constraints = subject.domain.ranges, [constraint.label for constraint in subject.domain.constraints]
+    ranges, constraints = subject.domain.ranges, [c.label for c in subject.domain.constraints if not isinstance(c, Tie)]
     if len(ranges) + len(constraints) <= MOST_ASSUMED:
         return assumptions(subject)
     counts = present(ranges and counted(len(ranges), "range"), constraints and counted(len(constraints), "constraint"))

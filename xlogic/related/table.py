@@ -13,6 +13,8 @@ from xlogic.related.cells import numbers
 from xlogic.related.keys import coded, key_text, require_exact
 from xlogic.spelling import Spellings, unjoined
 
+MOST_LEVELS = 100  # A column with more values is taken to be open to any.
+
 
 class Matches(NamedTuple):
     """The result of a join: pairs of a position among the keys that were asked for, and a position in `records`."""
@@ -20,14 +22,6 @@ class Matches(NamedTuple):
     records: pd.DataFrame
     asked: Ints
     found: Ints
-
-
-class Survey(NamedTuple):
-    """What a whole column of numbers shows. An empty one has NaN for both extremes."""
-
-    least: float
-    greatest: float
-    has_missing: bool
 
 
 def label_of(name: str, labels: Sequence[Hashable]) -> Hashable | None:
@@ -59,7 +53,15 @@ class Table(ABC):
         """The records whose `columns` equal one of the rows of `keys`. A missing key matches none."""
 
     @abstractmethod
-    def survey(self, column: str) -> Survey: ...
+    def has_missing(self, column: str) -> bool: ...
+
+    @abstractmethod
+    def extremes(self, column: str) -> tuple[float, float]:
+        """The least and the greatest number of a whole column. An empty one has NaN for both."""
+
+    @abstractmethod
+    def levels(self, column: str) -> tuple[Any, ...] | None:
+        """The distinct values of a whole column, or None if there are more than MOST_LEVELS."""
 
 
 class FrameTable(Table):
@@ -110,6 +112,13 @@ class FrameTable(Table):
         chosen, found = np.unique(order[ranges(starts[codes], starts[codes + 1])], return_inverse=True)
         return Matches(self.frame.iloc[chosen], np.repeat(np.arange(len(codes)), counts), found)
 
-    def survey(self, column: str) -> Survey:
+    def has_missing(self, column: str) -> bool:
+        return bool(self.frame[self.label(column)].hasnans)
+
+    def levels(self, column: str) -> tuple[Any, ...] | None:
+        distinct = self.frame[self.label(column)].dropna().unique()
+        return tuple(distinct) if len(distinct) <= MOST_LEVELS else None
+
+    def extremes(self, column: str) -> tuple[float, float]:
         values = pd.Series(numbers(self.frame[self.label(column)].rename(f"{self.entity}.{column}")))
-        return Survey(float(values.min()), float(values.max()), bool(values.hasnans))
+        return float(values.min()), float(values.max())

@@ -1,7 +1,7 @@
 """A model's aggregates over the tables of their records: one row's records, and the check of many rows."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from xlogic.model.frames import by_name
 from xlogic.related.cells import numbers
 from xlogic.related.keys import require_exact
 from xlogic.related.records import Related, related_by
-from xlogic.related.table import Survey, Table, label_of
+from xlogic.related.table import Table, label_of
 from xlogic.related.walks import Walks, route, row_columns
 from xlogic.schema.aggregates import Aggregation, Chain, Reading
 
@@ -43,7 +43,7 @@ class Tables:
         self.aggregations, self.tables = dict(aggregations), dict(tables)
         self.routes = {column: route(aggregation) for column, aggregation in aggregations.items()}
         self.row_columns = row_columns(aggregations.values())
-        self._surveys: dict[str, Survey] = {}
+        self._surveys: dict[tuple[str, str], Any] = {}
         self._index_names: list[Any] = []  # Those of the data, which a row that is a Series has lost.
         for column, aggregation in aggregations.items():
             for link in self.routes[column]:
@@ -53,11 +53,11 @@ class Tables:
                         f"tables={{{link.end!r}: frame}} or --table {link.end}=FILE"
                     )
 
-    def survey(self, reading: Reading) -> Survey:
-        """What the whole table shows of an attribute that is aggregated."""
-        if reading.name not in self._surveys:
-            self._surveys[reading.name] = self.tables[reading.entity].survey(reading.column)
-        return self._surveys[reading.name]
+    def survey(self, question: Literal["has_missing", "extremes", "levels"], reading: Reading) -> Any:
+        """A table's answer about a whole column. It is kept, so that a copy has the same domain and need not ask."""
+        if (question, reading.name) not in self._surveys:
+            self._surveys[question, reading.name] = getattr(self.tables[reading.entity], question)(reading.column)
+        return self._surveys[question, reading.name]
 
     def related(self, row: Any) -> Related:
         """A row's records. Any aggregate that the row holds must agree with them."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from xlogic.conditions import Condition, Member, atoms, names_in, renamed
+from xlogic.conditions import Condition, Constraint, Member, atoms, names_in, renamed
 from xlogic.errors import suggestion
 from xlogic.schema.eer import EER, RECORD_LEVEL, Aggregate, Attribute, Function, Relationship, flattened
 from xlogic.schema.origin import Place
@@ -62,6 +62,13 @@ class Aggregation:
 
     def __str__(self) -> str:
         return f"{self.attribute.aggregate}{f' where {self.attribute.where.label}' if self.attribute.where else ''}"
+
+
+@dataclass(frozen=True)
+class Tie(Constraint):
+    """A constraint that holds between aggregates, whatever their records are."""
+
+    from_tables: bool = False  # Whether it rests on what the tables hold, and not on the schema alone.
 
 
 def aggregations(schema: EER) -> dict[Attribute, Aggregation]:

@@ -57,6 +57,9 @@ class Mapping:
     def attribute(self, feature: str) -> Attribute:
         """What the schema says of a feature; all defaults, if it says nothing."""
         attribute = self._attributes[self._known(feature)]
+        if attribute.aggregate and attribute.aggregate.function in ("count", "sum"):
+            kind = attribute.type or ("integer" if attribute.aggregate.function == "count" else None)
+            return replace(attribute, type=kind, missing=False)
         # If the model takes the original column, its own pipeline encodes it, and the dummies do not apply.
         return replace(attribute, dummies=None) if attribute.dummies and feature in self.columns else attribute
 

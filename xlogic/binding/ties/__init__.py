@@ -1,0 +1,1 @@
+"""Ties: the constraints that hold between aggregates, whatever their records are."""
