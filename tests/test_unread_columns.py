@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import catboost
 import numpy as np
@@ -66,7 +67,8 @@ def test_answers_hold_no_unread_value(kind, tmp_path):
     ]
     about_the_row = [nearest, explainer.explain(row), explainer.verify(row, ["sex", "pin"]), *certified[:2]]
     others = [explainer.verify_rule("income > 40", 1), explainer.rules(), explainer.summary(ROWS[:2])]
-    for answer in *about_the_row, *certified, *others:
+    assert set(certified[-1].groups[0].rates.index) == set(ROWS["region"])  # Its groups were asked for by name.
+    for answer in *about_the_row, *certified[:-1], replace(certified[-1], groups=()), *others:
         require_no_leak(str(answer) + json.dumps(answer.to_dict()))
     for answer in about_the_row:
         require_no_leak(answer.graph().serialize() + answer.diagram().dot() + answer.diagram().mermaid())

@@ -607,6 +607,7 @@ class Explainer:
         certificates: bool = False,
         by: Names | None = None,
         key: str | None = None,
+        sources: Mapping[str, str] | None = None,
         scheduler: str | None = None,
         time_limit: Seconds = None,
         progress: bool | None = None,
@@ -616,7 +617,7 @@ class Explainer:
         Args:
             n_jobs: Worker processes, counted as joblib does. By default, one for each core.
             out: A folder in which the audit is stored and reported, and from which it resumes.
-            queries: What to ask of each row. `"notice"` can be added, and is asked of the declined rows.
+            queries: What to ask of each row. `"robustness"` can be added, and `"notice"` for the declined rows.
             score_levels: Further levels to solve responsibility at. By default, all of the schema's.
             counterfactual: A dict with any options of `counterfactual`.
             notice: A dict with any options of `notice`.
@@ -626,6 +627,7 @@ class Explainer:
             certificates: Save a certificate for each row and each verdict.
             by: Columns that group the rows. By default, the protected features.
             key: The column that names rows.
+            sources: What the report names as audited, as in `{"Model": "scorecard 3.1", "Rows": "march.csv"}`.
             scheduler: The address of a Dask cluster to work on.
             progress: Whether to show a progress bar. By default it shows on a terminal.
         """

@@ -50,7 +50,7 @@ def test_seeded_damage_is_read_or_refused(tmp_path, name):
 def test_a_lost_verdict_is_missed_and_judged_again(tmp_path):
     assert lender().audit(loans()[1][:1], 1, out=tmp_path).fairness == {"sex": False}
     (tmp_path / "verdicts.jsonl").write_text("")
-    with pytest.raises(xlogic.XlogicError, match="ends after 0 of its 1 lines"):
+    with pytest.raises(xlogic.XlogicError, match="ends after 0 of its 2 lines"):
         str(Audit.load(tmp_path))
     assert lender().audit(loans()[1][:1], 1, out=tmp_path).fairness == {"sex": False}
 

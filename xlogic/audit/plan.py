@@ -27,7 +27,7 @@ from xlogic.queries.moves import unless_allowed
 from xlogic.queries.notice import NoticeRequest, classes_of, declined_in, plausibly
 from xlogic.render.values import joined, shown
 
-QUERIES = ("abductive", "counterfactual", "responsibility", "notice")
+QUERIES = ("abductive", "counterfactual", "responsibility", "robustness", "notice")
 MOST_TRIED = 200  # Only so many claims are tried in advance, since a file may hold one for every row.
 
 

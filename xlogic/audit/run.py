@@ -15,6 +15,7 @@ from tqdm import tqdm
 from xlogic.arrays import Ints
 from xlogic.audit import plan as planning
 from xlogic.audit.claims import RowFinder
+from xlogic.audit.evidence import Evidence
 from xlogic.audit.folder import (
     NOTICES,
     REGION,
@@ -76,6 +77,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
     default = [name for name in plan.protected if name in held]
     groups = _group_columns(table, binding, default if asked.by is None else listed(asked.by))
     wanted, labels = manifest_of(explainer, plan, inputs), {"key": key_column, "by": list(groups)}
+    labels |= {"sources": _sources(asked), "is_reference": _is_reference(inputs, binding)}
     mapping_in(wanted | labels, "the schema")  # An audit that could not be opened is refused before it is solved.
     scratch = TemporaryDirectory(prefix="xlogic-") if out is None else None
     folder = Path(scratch.name if scratch else out or "")
@@ -86,7 +88,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
             with replacing(folder / REGION) as file:
                 file.write(content_of(saved_form(region)))
         try:
-            _judge_the_model(solver, folder)
+            _judge_the_model(solver, Evidence(explainer.core, inputs, plan.time_limit), folder)
             _solve(Crew(solver, inputs), results, workers, asked)
             results.put_in_order(_labeller(table, key_column, groups))
             ended = {"verdicts": wanted["verdicts"], "finished": manifest["finished"] or now()}
@@ -117,6 +119,21 @@ def _inputs(table: pd.DataFrame, binding: Binding) -> pd.DataFrame:
         needed = [name for name in map(str, layout.columns) if name in wanted]
     require_columns(needed, labels)
     return table.iloc[:, [labels.index(name) for name in needed]]
+
+
+def _sources(asked: SimpleNamespace) -> dict[str, str]:
+    if not isinstance(asked.sources, Mapping | None):
+        raise QueryError('sources must be a dict of names, as in {"Model": "scorecard 3.1", "Rows": "march.csv"}')
+    named = {str(what): str(name) for what, name in (asked.sources or {}).items()}
+    return named | ({"Claims": Path(asked.claims).name} if asked.claims and "Claims" not in named else {})
+
+
+def _is_reference(inputs: pd.DataFrame, binding: Binding) -> bool:
+    """Whether the audited rows are the reference data, so that a position means the same row in both."""
+    reference = binding.reference.table
+    if len(reference) != len(inputs) or not set(inputs) <= set(reference):
+        return False
+    return bool(inputs.equals(reference[inputs.columns].set_axis(inputs.index)))
 
 
 def _workers(n_jobs: Any) -> int:
@@ -153,11 +170,11 @@ def _label(cell: Any) -> Any:
     return cell.strip() if isinstance(cell, str) else as_json(cell)
 
 
-def _judge_the_model(solver: Solver, folder: Path) -> None:
+def _judge_the_model(solver: Solver, evidence: Evidence, folder: Path) -> None:
     questions = list(solver.plan.about_the_model())
     verdicts = Journal(folder / VERDICTS, "position", len(questions))
     for position in verdicts.pending.tolist():
-        verdicts.add([solver.about_the_model(position, *questions[position])])
+        verdicts.add([solver.about_the_model(evidence, position, *questions[position])])
     verdicts.put_in_order()
 
 

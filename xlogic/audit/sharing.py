@@ -30,7 +30,7 @@ class Shared:
 
     def answer(self, context: QueryContext, query: str, solve: Callable[[], Result]) -> Result:
         # A row has a model of its own if it widens the domain, or if values matter within cells.
-        by_cells = query != "counterfactual" and context.model is self.binding.model
+        by_cells = query in ("abductive", "responsibility") and context.model is self.binding.model
         key = query, context.subject.level, context.cells.tobytes() if by_cells else repr(context.subject.row.raw)
         if (known := self._answers.get(key)) is not None:
             return _moved(known, context) if by_cells else known

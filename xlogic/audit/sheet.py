@@ -41,6 +41,11 @@ def notice_cells(notice: Record) -> dict[str, Any]:
     }
 
 
+def radius_of(robustness: Record) -> float:
+    """JSON has no infinity, which is the radius if no flip was found."""
+    return float("inf") if robustness["radius"] is None else float(robustness["radius"])
+
+
 def group_of(record: Record, name: str) -> Any:
     return record["groups"][name] if name in record["groups"] else record.get("values", {}).get(name)
 
@@ -62,6 +67,7 @@ class Sheet:
             *("prediction", "status", "proved", "problem"),
             *("features", "conditions", "entities") * ("abductive" in self.queries),
             *("recourse", "changes", "new_prediction", "cost", "lower_bound") * ("counterfactual" in self.queries),
+            *["radius"] * ("robustness" in self.queries),
             *("principal reasons", "precision", "advice", "review") * ("notice" in self.queries),
             *(f"sensitive: {title}" for title in settings["protected"]),
             *["refuted"] * bool(manifest["fingerprints"]["claims"]),
@@ -80,6 +86,8 @@ class Sheet:
         if nearest := record.get("counterfactual"):
             cells |= {name: nearest[name] for name in ("new_prediction", "cost", "lower_bound")}
             cells |= {"recourse": nearest["exists"], "changes": changes_text(nearest)}
+        if robust := record.get("robustness"):
+            cells["radius"] = radius_of(robust)
         if notice := record.get("notice"):
             cells |= notice_cells(notice)
         if scores := record.get("responsibility"):

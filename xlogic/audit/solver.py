@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xlogic.audit.claims import verdict_on
+from xlogic.audit.evidence import Evidence
 from xlogic.audit.limits import within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.audit.sharing import Shared
@@ -26,6 +27,7 @@ from xlogic.queries.context import Cache, QueryContext
 from xlogic.queries.counterfactual import counterfactuals
 from xlogic.queries.inflation import inflated
 from xlogic.queries.notice import NoticeRequest, notice
+from xlogic.queries.radius import robustness
 from xlogic.queries.responsibility import responsibility
 from xlogic.render.values import as_json, shown
 from xlogic.results import Notice, Result
@@ -74,9 +76,9 @@ class Solver:
         record = {"row": position, "status": "failed", "problem": cause, "retry": retry, "claims": claims}
         return Outcome(position, line_of(record | fields), {})
 
-    def about_the_model(self, position: int, kind: str, number: int, claim: Claim) -> Outcome:
+    def about_the_model(self, evidence: Evidence, position: int, kind: str, number: int, claim: Claim) -> Outcome:
         certificates: dict[str, bytes] = {}
-        record = self._verdict(number, claim, None, f"{kind}-{number}", certificates)
+        record = self._verdict(number, claim, None, f"{kind}-{number}", certificates, evidence)
         return Outcome(position, line_of({"position": position, "type": kind, **record}), certificates)
 
     def _record(self, position: int, row: Any, certificates: dict[str, bytes]) -> Record:
@@ -104,6 +106,8 @@ class Solver:
             "prediction": as_json(context.subject.prediction),
             "values": {f.name: as_json(context.subject.value(v)) for v, f in features if not f.unread},
         }
+        if unknown := [f.name for f in context.layout.features if f.is_unknown(record["values"].get(f.name))]:
+            record["unknown"] = unknown
         if self.core.decisions_on(row, context):
             record["decision"] = record["prediction"]
         for (query, level), answer in answers.items():
@@ -126,6 +130,8 @@ class Solver:
             alone = _without_history(context)
             if query == "counterfactual":
                 return counterfactuals(alone, deadline, self.plan.request, 1)[0]
+            if query == "robustness":
+                return robustness(alone, deadline)
             reason = abductive(alone, deadline)
             return inflated(alone, reason, deadline) if deadline.remaining else replace(reason, proved=False)
 
@@ -146,12 +152,21 @@ class Solver:
         names = ", ".join(dict.fromkeys(unproved))
         return f"not proved within {self.plan.time_limit:g} s: {names}" if unproved else None
 
-    def _verdict(self, number: int, claim: Claim, row: Any, name: str, certificates: dict[str, bytes]) -> Record:
+    def _verdict(
+        self,
+        number: int,
+        claim: Claim,
+        row: Any,
+        name: str,
+        certificates: dict[str, bytes],
+        evidence: Evidence | None = None,
+    ) -> Record:
         try:
             verdict = verdict_on(claim, self.explainer, self.plan.level, row, self.plan.time_limit)
         except XlogicError as error:
             return _unjudged(number, claim, str(error))
         fields = {field: value for field, value in verdict.to_dict().items() if field != "domain"}
+        fields |= evidence(verdict) if evidence else {}
         certified = self._certified([verdict], name, certificates)
         return {"number": number, "id": claim.name, **fields, "text": told(verdict), **certified}
 
@@ -202,7 +217,7 @@ def _notice_fields(found: Notice) -> Record:
 
 def _fields(query: str, answer: Any, context: QueryContext) -> Record:
     # The record holds the row already, and responsibility's witnesses are left to the certificate.
-    names = ["tied"] if query == "responsibility" else [name for name in answer.reported if name != "row"]
+    names = ["tied"] if query == "responsibility" else [n for n in answer.reported if n not in ("row", "witness")]
     fields = {name: as_json(getattr(answer, name)) for name in (*names, "proved", "engine")}
     if check := answer.surrogate:
         fields["surrogate"] = as_json(check) | {"text": [line.strip() for line in findings(check)]}

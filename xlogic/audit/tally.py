@@ -16,7 +16,7 @@ from xlogic.arrays import Floats
 from xlogic.audit.folder import MANIFEST, RESULTS, VERDICTS, records_in
 from xlogic.audit.limits import require_inside
 from xlogic.audit.manifest import mapping_in, read_manifest
-from xlogic.audit.sheet import group_of
+from xlogic.audit.sheet import group_of, radius_of
 from xlogic.audit.solver import Record, checks_in
 from xlogic.claims.groups import column_named, grouped
 from xlogic.errors import QueryError, XlogicError, suggestion
@@ -27,7 +27,8 @@ DIFFERING = ["row", "key", "decision", "prediction"]
 CHUNK = 500  # Records are read this many at a time, which bounds memory and still lets numpy and gzip pay.
 EXAMPLES = 3  # A claim may be about every row, so only a few verdicts of each outcome are kept to be shown.
 # Only these fields of a verdict are kept in memory, since the rest can be large.
-TOLD = "type", "number", "id", "holds", "proved", "text", "blocked_by"
+TOLD: tuple[str, ...] = "type", "number", "id", "holds", "proved", "text", "certificate", "blocked_by", "groups"
+TOLD += "evidence", "origin", "predictions", "table", "together", "rows"
 
 
 @dataclass
@@ -57,6 +58,7 @@ class Counts:
     notices: Counter[str] = field(default_factory=Counter)  # How many there are in "all", "review" and "no advice".
     principal: Counter[str] = field(default_factory=Counter)  # By feature, the notices that give it as a reason.
     protected_reasons: Counter[str] = field(default_factory=Counter)
+    unknown: Counter[tuple[str, str]] = field(default_factory=Counter)  # By feature, levels that the model lacks.
     decided: int = 0  # Rows whose recorded decision was compared with the model's prediction.
     certified: int = 0
     unproved_verdicts: int = 0
@@ -76,6 +78,7 @@ class Counts:
                 self.changed.update(nearest["changes"].keys())
                 self.at_target += nearest["new_prediction"] == record["prediction"]
             self.restrictions |= dict.fromkeys(nearest["restrictions"])
+        self.unknown.update((name, shown(record["values"][name])) for name in record.get("unknown", ()))
         if notice := record.get("notice"):
             self.notices.update(
                 {"all": 1, "review": int(bool(notice["review"])), "no advice": int(not notice["advice"])}
@@ -98,7 +101,7 @@ class Counts:
         count.outcomes[verdict["holds"]] += 1
         self.unproved_verdicts += not verdict.get("proved")
         if len(examples := count.examples[verdict["holds"]]) < EXAMPLES:
-            examples.append({"row": row, "text": verdict["text"]})
+            examples.append({"row": row, **{name: verdict[name] for name in TOLD if name in verdict}})
 
 
 class Tally:
@@ -149,7 +152,7 @@ class Tally:
 
     @property
     def outcomes(self) -> pd.DataFrame:
-        """For each row, the place of its class (-1 if it failed), and what is known of its recourse."""
+        """For each row, the place of its class (-1 if it failed), what is known of its recourse, and its radius."""
         return self._overview[1]
 
     @cached_property
@@ -160,13 +163,16 @@ class Tally:
             counts.add_row(record)
             label = self.classes.index(record["prediction"]) if "prediction" in record else -1
             nearest = record.get("counterfactual", {})
-            return label, nearest.get("exists"), nearest.get("cost"), nearest.get("proved")
+            radius = radius_of(record["robustness"]) if "robustness" in record else None
+            return label, nearest.get("exists"), nearest.get("cost"), nearest.get("proved"), radius
 
-        table = np.fromiter(map(counted, self.records()), (float, 4))  # The manifest's count may be false.
+        table = np.fromiter(map(counted, self.records()), (float, 5))  # The manifest's count may be false.
         for verdict in self.verdicts:
             if verdict["type"] == "claim":
                 counts.add_verdict(verdict)
-        return counts, pd.DataFrame(table, columns=["label", "exists", "cost", "proved"]).astype({"label": int})
+        return counts, pd.DataFrame(table, columns=["label", "exists", "cost", "proved", "radius"]).astype(
+            {"label": int}
+        )
 
     @property
     def with_recourse(self) -> int:

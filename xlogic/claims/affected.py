@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -30,6 +31,14 @@ class Affected:
         self.cleared = np.zeros(len(self.rows), bool)  # These lie outside the domain, or are not affected.
         self.flipped = np.zeros(len(self.rows), bool)
         self.changes = np.empty((len(self.rows), len(features)))  # For a flipped row, the values that flip it.
+
+    @classmethod
+    def among(cls, context: QueryContext, rows: Floats, features: Ints, deadline: Deadline) -> "Affected":
+        """Both passes, over other rows than the data's."""
+        affected = cls(replace(context, reference=replace(context.reference, rows=rows)), features)
+        affected.try_each_value(deadline)
+        affected.search_the_rest(deadline)
+        return affected
 
     @property
     def found(self) -> tuple[int, ...]:

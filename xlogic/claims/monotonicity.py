@@ -1,5 +1,6 @@
 """The claim that moving one feature in one direction never loses a class."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -41,10 +42,10 @@ def monotonicity(
     if target is None and len(labels) != 2:
         raise QueryError(f"the model has {len(labels)} classes; give the target that must not be lost")
     label, context = 1 if target is None else class_named(whole, target), among(whole, conjuncts(where))
-    model, move = context.model, _Move(context, place_of(name, context.layout.names, "feature"), SIGNS[direction])
+    model, move = context.model, Move(context, place_of(name, context.layout.names, "feature"), SIGNS[direction])
 
     def refuting(within: QueryContext, turn: Deadline) -> Points:
-        return _Move(within, move.v, move.sign).any_pair(label, turn)
+        return Move(within, move.v, move.sign).any_pair(label, turn)
 
     finding, vacuous, why = Finding(), False, None
     try:
@@ -62,7 +63,7 @@ def monotonicity(
     return verdict(vacuous=vacuous, feature=name, direction=direction, target=labels[label], where=where, step=step)
 
 
-class _Move:
+class Move:
     """One feature's move: to a later cell or, if its value matters within a cell, by at least `step`."""
 
     def __init__(self, context: QueryContext, v: int, sign: int) -> None:
@@ -87,24 +88,30 @@ class _Move:
 
     def pair_in_data(self, label: int, deadline: Deadline) -> Points:
         """The same for the first such row of the data, if there is one and time allows."""
-        context, space, v, classify = self.context, self.space, self.v, self.model.classifier.classify
+        for position, moved in self.losses(label, data := self.context.reference.rows, deadline):
+            first = data[position]
+            return first, lifelike(self.context, moved, partial(self.loses, label, first), like=first)
+        return ()
+
+    def losses(self, label: int, data: Floats, deadline: Deadline) -> Iterator[tuple[int, Floats]]:
+        """The position of each row that a move makes lose the class, with that moved row, as far as time allows."""
+        space, v, classify = self.space, self.v, self.model.classifier.classify
         cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)] & ~np.isnan(self.ranks))
         ends = [space.low[cells], space.high[cells]] if self.step else space.nearest(cells, np.zeros(len(cells)))
         values = np.unique(ends)
         ranks, count = self._ranks_at(values), 1 + MOST_VARIANTS // len(values)
-        for start in range(0, len(data := context.reference.rows), count):
+        for start in range(0, len(data), count):
             rows = data[start : start + count]
-            rows = rows[in_domain(self.model, rows) & (classify(rows) == label)]
+            rows = rows[places := np.flatnonzero(in_domain(self.model, rows) & (classify(rows) == label))]
             row, value = np.nonzero(self._ranks_at(rows[:, v])[:, None] < ranks)
             variants = rows[row]
             variants[:, v] = values[value]
-            lost = np.flatnonzero(classify(variants) != label)
-            for k in lost[in_domain(self.model, variants[lost])]:
-                if (loses := partial(self.loses, label, first := rows[row[k]]))(variants[k]):
-                    return first, lifelike(context, variants[k], loses, like=first)
+            lost = np.flatnonzero(~np.isin(classify(variants), (label, UNSURE)))
+            lost = lost[in_domain(self.model, variants[lost])]
+            for k in lost[np.unique(row[lost], return_index=True)[1]]:
+                yield start + int(places[row[k]]), variants[k]
             if not deadline.remaining:
-                break
-        return ()
+                return
 
     def _ranks_at(self, values: Floats) -> Floats:
         """Values that rise along the move."""

@@ -6,14 +6,14 @@ folds, so no row is used to predict itself.
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Bools, Floats, Ints
+from xlogic.arrays import Array, Floats, Ints
 from xlogic.claims.affected import Affected
 from xlogic.claims.group_rates import require_share
 from xlogic.claims.names import protected_columns
@@ -66,7 +66,7 @@ def proxies(
     (groups := population.groups(names)).require_two(names)
     sample, candidates = _sample(context.reference.rows, groups), _candidates(context, names)
     cells = {name: _cells(context, sample.rows, features) for name, features in candidates.items()}
-    found = {(name,): _revealed(own, sample) for name, own in cells.items()}
+    found: dict[tuple[str, ...], Reveal] = {(name,): _revealed(own, sample) for name, own in cells.items()}
     is_searched = False
     with suppress(Unsettled):
         found.update(_telling_pairs(cells, found.copy(), sample, deadline.share(0.3)))
@@ -83,8 +83,8 @@ def proxies(
     table[[f"flips: {title(name)}" for name in sample.groups.names]] = flips
     holds = None if max_auc is None else False if table["auc"].max() > max_auc else is_searched or None
     is_complete = is_searched and not np.isnan([together, *np.ravel(flips)]).any()
-    fields = names, holds, groups.too_small, table, together, len(sample.rows), max_auc
-    return Proxies(*context.answered(is_complete), *fields)
+    measured = partial(Proxies, *context.answered(is_complete), names, holds, groups.too_small, table)
+    return measured(together=together, rows=len(sample.rows), max_auc=max_auc)
 
 
 def _sample(rows: Floats, groups: Groups) -> Sample:
@@ -133,11 +133,11 @@ def _revealed(cells: Ints, sample: Sample) -> Reveal:
     ]
     # Of two groups each is revealed exactly as well as the other, and the first is named.
     group = int(np.argmax(np.round(aucs, 9)))
-    auc, error = float(aucs[group]), _standard_error(aucs[group], sizes[group], sizes.sum() - sizes[group])
+    error = _standard_error(auc := float(aucs[group]), sizes[group], sizes.sum() - sizes[group])
     return Reveal(auc, max(auc - NORMAL_95 * error, 0.0), min(auc + NORMAL_95 * error, 1.0), group)
 
 
-def _auc(scores: Floats, members: Ints, others: Ints) -> float:
+def _auc(scores: Floats, members: Array, others: Array) -> float:
     """The chance that a member scores above another row, with ties as half. Each score stands for so many of both."""
     ranks = np.unique(scores, return_inverse=True)[1]
     own, rest = np.bincount(ranks, members), np.bincount(ranks, others)
@@ -171,16 +171,13 @@ def _together(sample: Sample, features: list[int]) -> float:
     rows = np.where(np.isnan(rows[~is_held]).all(axis=0), 0.0, rows)
     booster = HistGradientBoostingClassifier(max_iter=30, learning_rate=0.2, min_samples_leaf=5, early_stopping=False)
     scores = booster.fit(rows[~is_held], codes[~is_held]).predict_proba(rows[is_held])
-    members: list[Bools] = [codes[is_held] == group for group in range(scores.shape[1])]
+    members = [codes[is_held] == group for group in range(scores.shape[1])]
     return max(_auc(own, is_in, ~is_in) for own, is_in in zip(scores.T, members, strict=True))
 
 
 def _flips(context: QueryContext, sample: Sample, features: Ints, deadline: Deadline) -> Floats:
     """For each group, the share of its rows that a change of these features alone can flip."""
-    affected = Affected(replace(context, reference=replace(context.reference, rows=sample.rows)), features)
-    turn = deadline.share(0.5)  # The strongest proxies come first, and matter most.
-    affected.try_each_value(turn)
-    affected.search_the_rest(turn)
+    affected = Affected.among(context, sample.rows, features, deadline.share(0.5))  # The strongest come first.
     counted = sample.groups.among(in_domain(context.model, sample.rows))
     shares = counted.among(affected.flipped).sizes / np.maximum(counted.sizes, 1)
     return shares if affected.is_complete else np.full(len(shares), np.nan)

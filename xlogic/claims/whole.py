@@ -54,7 +54,12 @@ def among(context: QueryContext, conditions: Sequence[Condition]) -> QueryContex
     with _blaming_the_query():
         domain = replace(model.domain, constraints=(*model.domain.constraints, *added))
         model = ModelOnDomain(model.coarse, model.layout, domain, start)
-    values = model.completed(start)
+    return over(context, model)
+
+
+def over(context: QueryContext, model: ModelOnDomain) -> QueryContext:
+    """The context of the same classifier on another domain."""
+    values = model.completed(context.row)
     return replace(context, model=model, values=values, cells=model.space.locate(values), cache=Cache())
 
 

@@ -22,6 +22,8 @@ from xlogic.errors import DataError
 
 QUERIES = ["abductive", "counterfactual", "responsibility"]
 
+SOURCES = {"model": "Model", "data": "Rows", "reference": "Reference data", "schema": "Schema"}
+
 
 def register(commands: Any) -> None:
     summary = "explain every row and write one report; the same command goes on after a stop"
@@ -29,8 +31,8 @@ def register(commands: Any) -> None:
     add_model_arguments(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for the results and the report")
-    queries = f"what each row gets, of {', '.join(QUERIES)} and notice (default: all but notice)"
-    add("--queries", choices=[*QUERIES, "notice"], **SEVERAL, metavar="QUERY", help=queries)
+    queries = f"what each row gets, of {', '.join(QUERIES)}, robustness and notice (default: the first three)"
+    add("--queries", choices=[*QUERIES, "robustness", "notice"], **SEVERAL, metavar="QUERY", help=queries)
     add("--score-levels", metavar="LEVEL", **SEVERAL, help="for responsibility, besides --level (default: all)")
     add("--by", metavar="COLUMN", **SEVERAL, help="group the report's rows (default: by protected features)")
     add("--key", **KEY)
@@ -62,6 +64,7 @@ def _audit(args: Namespace) -> int:
             counterfactual={"cost": args.cost, "immutable": args.immutable, "allow_protected": allowed_protected(args)},
             notice={name: value for name, value in notice.items() if value is not None},
             progress=args.progress,
+            sources={what: file.name for name, what in SOURCES.items() if (file := getattr(args, name))},
             **{name: getattr(args, name) for name in names},
         )
     except KeyboardInterrupt:

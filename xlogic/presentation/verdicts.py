@@ -7,7 +7,7 @@ from xlogic import results
 from xlogic.presentation.explanations import restrictions
 from xlogic.presentation.groups import rates_in_short
 from xlogic.presentation.text import OUTCOMES, changed, lines, present, told, whose
-from xlogic.render.values import joined, shown
+from xlogic.render.values import counted, joined, shown
 from xlogic.results.properties import Property
 from xlogic.results.verdicts import Judgement
 
@@ -64,6 +64,15 @@ def _flip(verdict: Judgement, title: str = "The prediction flips with") -> str:
     return f"{title} {changed(verdict.subject.changes(verdict.points[-1]))}." if verdict.points else ""
 
 
+def _on_data(verdict: results.Sufficiency | results.Implication, holds: bool | None) -> str:
+    """A count of no failures must not seem to deny the refutation above it."""
+    tally = verdict.on_data
+    if holds is False and tally.complete and tally.covered and not tally.failures:
+        rows = counted(tally.covered, "row")
+        return f"It is right for the {rows} of the data that it covers, but it speaks of every possible row."
+    return str(tally)
+
+
 @singledispatch
 def _details(verdict: Any) -> list[str]:
     """What a verdict says beyond its headline. Monotonicity has the least to say, so it is the default."""
@@ -78,7 +87,7 @@ def _sufficiency(verdict: results.Sufficiency) -> list[str]:
         verdict.sufficient and f"It is sufficient {standing[verdict.minimal]}.",
         verdict.add and f"To make it sufficient, add: {joined(verdict.add)}.",
         verdict.redundant and f"{'Then redundant' if verdict.add else 'Redundant'}: {joined(verdict.redundant)}.",
-        not verdict.sufficient and verdict.on_data,
+        not verdict.sufficient and _on_data(verdict, verdict.sufficient),
     )
 
 
@@ -116,7 +125,9 @@ def _decision_fairness(verdict: results.DecisionFairness) -> list[str]:
 @_details.register
 def _implication(verdict: results.Implication) -> list[str]:
     return present(
-        "No row of the domain meets the rule, so it says nothing." if verdict.vacuous else verdict.on_data,
+        "No row of the domain meets the rule, so it says nothing."
+        if verdict.vacuous
+        else _on_data(verdict, verdict.holds),
         verdict.add and f"To make it hold, add: {joined(verdict.add, '; ')}.",
         verdict.redundant and f"Redundant: {joined(verdict.redundant, '; ')}.",
     )
@@ -132,7 +143,7 @@ def _fairness(verdict: results.Fairness) -> list[str]:
         verdict.holds and "That shows no direct dependence. It does not exclude proxies.",
         *map(rates_in_short, verdict.groups),
         verdict.holds and verdict.domain.region and "It says nothing of changes that lead to an implausible row.",
-        verdict.holds is False and f"Rows of the data affected: {count}{f' ({rows})' if rows else ''}.",
+        verdict.points and f"Rows of the data affected: {count}{f' ({rows})' if rows else ''}.",
         verdict.vacuous and NO_PAIRS,
         *(f"A constraint blocks some such changes: {label}" for label in verdict.blocked_by),
         *(f"So {joined(others)} may stand in for {name}." for name, others in verdict.stand_ins.items()),
