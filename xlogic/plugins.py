@@ -10,6 +10,7 @@ from xlogic.importers.columns import Column
 from xlogic.importers.constructors import REJECT, Split, bins, clip, curve, fill, linear, lookup, scale, trees
 from xlogic.importers.registry import register_model, register_step, register_wrapper
 from xlogic.importers.spec import ModelSpec, Score
+from xlogic.importers.steps.arithmetic import formula, traced
 from xlogic.importers.steps.trace import follow
 from xlogic.importers.storage import as_array
 from xlogic.importers.thresholds import Threshold
@@ -31,11 +32,13 @@ __all__ = [
     "curve",
     "fill",
     "follow",
+    "formula",
     "linear",
     "lookup",
     "register_model",
     "register_step",
     "register_wrapper",
     "scale",
+    "traced",
     "trees",
 ]

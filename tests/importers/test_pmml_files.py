@@ -137,11 +137,7 @@ REFUSED = {
     "nested too deeply": on_derived(ref("d0"), *CHAIN),
     "nested over 150 deep": document(model("TreeModel", "<Node><True/>" * 200 + "</Node>" * 200)),
     "multipleModelMethod='median'": document(model("MiningModel", segments("median", stump("<True/>")))),
-    "'/' to two numbers that vary with 'x' and 'z'": on_derived(apply("/", X, ref("z"))),
-    "tests a sum of several columns": on_derived(apply("+", X, ref("z"))),
-    "as between 'c' and 'x'": document(
-        logistic(tag("PredictorTerm", X, ref("d"), coefficient=1)), derived("d", TRANSFORMATIONS["dummy"][0])
-    ),
+    "'tanh' inside arithmetic on several columns": on_derived(apply("/", apply("tanh", X), ref("z"))),
     "curves of several scores": document(
         model("MiningModel", segments("average", logistic(x=1, z=1), logistic(x=2, z=1)))
     ),
@@ -155,11 +151,11 @@ def test_refusals_name_their_cause(tmp_path, cause):
         xlogic.Explainer(xlogic.load_model(path), ROWS)
 
 
-def test_the_advice_on_a_ratio_works():
-    ratio = on_derived(apply("/", X, ref("z")))
+def test_the_advice_on_a_refused_ratio_works():
+    ratio = on_derived(apply("/", apply("tanh", X), ref("z")))
     with pytest.raises(xlogic.ModelError, match=r"make that value a field of the DataDictionary.*Surrogate"):
         xlogic.Explainer(PmmlModel(ratio.encode()), ROWS)
-    rows = grid(gaps=False).query("z > 0.5").assign(d=lambda rows: rows.x / rows.z.astype(np.float32))
+    rows = grid(gaps=False).query("z > 0.5").assign(d=lambda rows: np.tanh(rows.x) / rows.z.astype(np.float32))
     mended = PmmlModel(
         document(stump(ask("d", "lessThan", 1)), d=field("d"))
         .replace('<MiningField name="x"', '<MiningField name="d"')

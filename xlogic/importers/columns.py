@@ -2,16 +2,18 @@
 
 Between its *turns* the function is monotone, so the raw value at which it crosses a threshold can be found
 to the last bit by bisection. An infinite result means that a step rejects the raw value. A step that really
-returns an infinity, as the logarithm of 0 does, gives the largest float instead.
+returns an infinity, as the logarithm of 0 does, gives the largest float instead. A formula of several columns takes
+the part of a raw feature for the steps that follow it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, above, below, ranges
+from xlogic.formulas import Formula
 from xlogic.importers.floats import Function, last_where, with_wobbles
 from xlogic.model.features import is_missing
 from xlogic.model.grid import LARGEST
@@ -41,14 +43,24 @@ class Keys(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Defined:
+    """A value that a step computes from other columns."""
+
+    formula: Formula
+    operands: Mapping[str, "Column"]  # By their names in the formula.
+    name: str = ""  # The step's own name for it, if it has one.
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     """One column between two steps. Its methods give the column that results from a further operation."""
 
-    source: int  # The place of the raw feature that it comes from.
+    source: Any  # The place of the raw feature that it comes from, or a `Defined`.
     dtype: Any
     framed: bool = True  # It is in a DataFrame, where each column has a type of its own.
     zeros: "Column | None" = None  # In a sparse matrix, it has no entry where that column is 0.
     apply: Function = lambda values: values  # It maps raw values to this column's.
+    traced: Function = lambda symbols: symbols  # The same without rejections, in a form that symbols can go through.
     slope: Function | None = lambda values: np.ones(len(values))  # It takes raw values. A curve has None.
     turns: Floats = field(default_factory=lambda: np.zeros(0))  # Each is the last raw value before a change.
     levels: tuple[Any, ...] | None = None  # The known levels, if the source is read as a category.
@@ -59,6 +71,7 @@ class Column:
     curved_by: str = ""  # The name of the last curve that it went through.
     has_minimum: bool = False  # That curve, or an earlier one, falls and then rises.
     floats_only: bool = False  # Some step rejects its source if that has an integer type.
+    arrays_only: bool = False  # Some step needs its source in an array, not in a DataFrame.
     cast_once: bool = False  # The estimator casts these integers straight to float32.
     categories: Any = None  # Their Index, if the estimator takes the source only as a pandas category.
     keys: Keys | None = None  # They are set if the source is a category whose levels the model cannot all name.
@@ -92,6 +105,7 @@ class Column:
         return replace(
             self,
             apply=_remembering(apply),
+            traced=lambda symbols: function(self.traced(symbols).astype(np.float64)),
             dtype=np.dtype(dtype),
             slope=chained,
             turns=self.cuts(np.asarray(jumps, np.float64)),
@@ -121,7 +135,11 @@ class Column:
             assert self.slope is not None
             return np.where(is_gap(self.apply(values)), 0.0, self.slope(values))
 
-        return replace(self, apply=apply, slope=self.slope if self.slope in (None, flat) else slope)
+        def traced(symbols: Array) -> Array:
+            given = self.traced(symbols)
+            return np.where(np.isnan(given) if is_gap(np.array([np.nan]))[0] else is_gap(given), value, given)
+
+        return replace(self, apply=apply, traced=traced, slope=self.slope if self.slope in (None, flat) else slope)
 
     def guard(self, rejects: Function | None = None) -> "Column":
         """A guard that rejects what earlier steps reject in this column, and the values that `rejects` marks."""

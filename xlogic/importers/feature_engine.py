@@ -1,24 +1,28 @@
-"""feature-engine's encoders, discretisers, imputers, cappers, curves and selectors."""
+"""feature-engine's encoders, discretisers, imputers, cappers, curves, arithmetic and selectors."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Array
+from xlogic.arrays import Array, below
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.constructors import bins, clip, fill
 from xlogic.importers.registry import register_step, register_wrapper
 from xlogic.importers.sklearn_wrappers import read_pipeline
 from xlogic.importers.spec import require_fitted
+from xlogic.importers.steps.arithmetic import Code, Compute, traced_step
 from xlogic.importers.steps.curves import curved
 from xlogic.importers.steps.missing import flagged
 from xlogic.importers.steps.named import by_name, narrowed
 from xlogic.importers.steps.tabulated import Outputs, Transform, by_bin, by_level
 from xlogic.importers.steps.trace import in_frame, through
 from xlogic.importers.storage import working_type
+from xlogic.importers.symbolic_frames import STATISTICS
+from xlogic.importers.symbols import NoFormula
 
 Read = Callable[[Any, Any, Column], Outputs]  # It takes the step, and the name and column of one of its variables.
 SELECTORS = (
@@ -111,7 +115,70 @@ def _curve(step: Any, name: Hashable, column: Column) -> Outputs:
         return np.where(taken, made, np.where(values == np.inf, np.inf, -np.inf))
 
     made = curved(column, bent, bent(np.array([inside])).dtype, kind, edge)
+    if getattr(step, "base", None) == "e":
+        made = replace(made, traced=lambda x: np.log(column.traced(x) - edge if edge else column.traced(x)))
     return {name: replace(made, coarse=made.coarse or given.itemsize < 8)}
+
+
+def _arithmetic(step: Any, columns: Columns, compute: Compute, read: list[Any], divisors: list[Any]) -> Columns:
+    """The outputs of a step that `compute` imitates.
+
+    It raises on a zero among the `divisors` and, unless it ignores them, on a missing value in the columns it `read`s.
+    """
+    given, is_strict = (
+        dict(zip(step.feature_names_in_, columns, strict=True)),
+        vars(step).get("missing_values") != "ignore",
+    )
+    given |= {name: given[name].checked(False) for name in read if is_strict}
+    cut = (replace(given[name], turns=given[name].cuts(np.array([below(0.0), 0.0]))) for name in divisors)
+
+    def taken(probes: pd.DataFrame) -> pd.DataFrame:
+        probes = probes.fillna(1) if is_strict else probes
+        return probes.replace(0, 1) if divisors else probes
+
+    made = traced_step(step, list(given.values()), Code(compute, step.transform, taken))
+    return made + [column.guard(lambda values: values == 0) for column in cut]
+
+
+@register_step("feature_engine.MathFeatures")
+def _math(step: Any, columns: Columns) -> Columns:
+    def compute(rows: Any) -> Any:
+        read, functions = rows[step.variables], step.func if isinstance(step.func, list) else [step.func]
+        for name, function in zip(step._get_new_features_name(), functions, strict=True):
+            if (known := getattr(function, "__name__", function)) not in STATISTICS:
+                raise NoFormula(f"computes {known}, which is none of {', '.join(STATISTICS)}")
+            rows[name] = getattr(read, function)(axis=1) if isinstance(function, str) else function(read, axis=1)
+        return rows.drop(columns=step.variables) if step.drop_original else rows
+
+    require_fitted(step)
+    return _arithmetic(step, columns, compute, step.variables, [])
+
+
+@register_step("feature_engine.RelativeFeatures")
+def _relative(step: Any, columns: Columns) -> Columns:
+    read, divisions = [*step.variables, *step.reference], {"div", "truediv"}.intersection(step.func)
+
+    def compute(rows: Any) -> Any:
+        for function, reference, variable in product(step.func, step.reference, step.variables):
+            made = getattr(rows[variable], function)(rows[reference])
+            if function in divisions and step.fill_value is not None:
+                made = made.mask(rows[reference] == 0, step.fill_value)
+            rows[f"{variable}_{function}_{reference}"] = made
+        return rows.drop(columns=read) if step.drop_original else rows
+
+    require_fitted(step)
+    return _arithmetic(step, columns, compute, read, step.reference if divisions and step.fill_value is None else [])
+
+
+@register_step("feature_engine.PowerTransformer", "feature_engine.ReciprocalTransformer")
+def _power(step: Any, columns: Columns) -> Columns:
+    def compute(rows: Any) -> Any:
+        wide = rows[step.variables_].astype(float)
+        rows[step.variables_] = wide**step.exp if hasattr(step, "exp") else 1 / wide
+        return rows
+
+    require_fitted(step)
+    return _arithmetic(step, columns, compute, step.variables_, [] if hasattr(step, "exp") else step.variables_)
 
 
 @register_step(*(f"feature_engine.{name}" for name in SELECTORS))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, wraps
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,8 +12,10 @@ import pandas as pd
 
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError, QueryError, Unsupported
+from xlogic.formulas import Formula
 from xlogic.importers.bands import banded, scoring
 from xlogic.importers.columns import Column, Columns, Keys
+from xlogic.importers.defined import Definitions, parts_of, raw_parts, with_operands
 from xlogic.importers.estimators import names_of, read
 from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes
@@ -21,7 +24,7 @@ from xlogic.importers.registry import library_of, name_of
 from xlogic.importers.spec import Limits, Members, ModelSpec, reading, unnamed
 from xlogic.importers.steps.structure import dropped_by
 from xlogic.importers.steps.trace import through
-from xlogic.importers.storage import stored
+from xlogic.importers.storage import as_array, stored
 from xlogic.importers.thresholds import Threshold, thresholded
 from xlogic.importers.wrappers import runnable, unwrapped
 from xlogic.model.bands import bands_for
@@ -115,7 +118,7 @@ class Source:
         """For each input column that the model reads, given the type of each in the data."""
         columns, guards = self._traced([_root(place, dtype) for place, dtype in enumerate(dtypes)])
         needs: dict[int, Need] = {}
-        for column in (*unmixed(columns)[0], *(c for c in guards if c.levels is not None)):
+        for column in (*raw_parts(columns), *(c for c in raw_parts(guards) if c.levels is not None)):
             need = needs.get(column.source, Need())
             levels = need.levels
             if column.levels is not None and column.levels is not levels:
@@ -148,8 +151,13 @@ class Source:
     @_offering_a_surrogate
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
-        roots = self._roots(layout, inputs)
-        members = [pull_back(spec, *self._branch(spec, roots), layout.features) for spec in self.branches]
+        traces, definitions = self._defining(layout, inputs)
+        if definitions.formulas:
+            raise Unsupported(f"this model computes {next(iter(definitions.formulas))} from several columns")
+        members = [
+            pull_back(spec, *(definitions.placed(some, layout.index) for some in trace), layout.features)
+            for spec, trace in zip(self.branches, traces, strict=True)
+        ]
         if not isinstance(body := self.spec.body, Members):
             return members[0]
         if body.weights is not None:
@@ -157,9 +165,21 @@ class Source:
         replay = body.replay if self.spec.repeatable else None
         return Summed.of(members, self.spec.start, self.spec.rule, body.terms, replay)
 
+    @_offering_a_surrogate
+    def definitions(self, layout: Layout, inputs: Sequence[Hashable]) -> dict[str, Formula]:
+        """The values that the model computes from several features, by name. Its form has a variable for each."""
+        return self._defining(layout, inputs)[1].formulas
+
+    def _defining(
+        self, layout: Layout, inputs: Sequence[Hashable]
+    ) -> tuple[list[tuple[Columns, Columns]], Definitions]:
+        roots = self._roots(layout, inputs)
+        traces = [self._branch(spec, roots) for spec in self.branches]
+        return traces, Definitions([column for trace in traces for some in trace for column in some], layout.features)
+
     def keys(self, layout: Layout, inputs: Sequence[Hashable]) -> list[tuple[int, Keys]]:
         """The features of which the model stores keys in place of levels, by their places in the layout."""
-        columns = unmixed(self._traced(self._roots(layout, inputs))[0])[0]
+        columns = raw_parts(self._traced(self._roots(layout, inputs))[0])
         return list(dict.fromkeys((column.source, column.keys) for column in columns if column.keys))
 
     def _roots(self, layout: Layout, inputs: Sequence[Hashable]) -> Columns:
@@ -183,13 +203,20 @@ class Source:
         raise ModelError(f"{type(self.estimator).__name__} has no coefficients or importances; give weights instead")
 
     def traced_back(self, weights: Array) -> Array:
-        """Weights of the estimator's columns, summed onto the input columns. The parts of a mix share its weight."""
+        """Weights of the estimator's columns, summed onto the input columns. The parts of a mix share its weight.
+
+        So do the columns that a formula reads, in equal parts.
+        """
         columns, _ = self._from_floats
         if np.shape(weights) != (len(columns),):
             raise QueryError(f"give weights by name, or one for each of the estimator's {len(columns)} columns")
         parts, mix = unmixed(columns)[:2]
         shares = (weights / abs(mix).sum(axis=1)) @ abs(mix)
-        return np.bincount([part.source for part in parts], shares, self.width)
+        totals = np.zeros(self.width)
+        for part, share in zip(parts, shares, strict=True):
+            sources = list({column.source for column in raw_parts([part])})
+            totals[sources] += share / len(sources)
+        return totals
 
     @cached_property
     def _from_floats(self) -> tuple[Columns, Columns]:
@@ -199,7 +226,12 @@ class Source:
     @cached_property
     def _floats_only(self) -> set[int]:
         columns, guards = self._from_floats
-        return {column.source for column in (*unmixed(columns)[0], *guards) if column.floats_only}
+        return {column.source for column in raw_parts([*columns, *guards]) if column.floats_only}
+
+    @cached_property
+    def _takes_array(self) -> bool:
+        """Whether the user's own code, in some step, was fitted on an array and may not work on a DataFrame."""
+        return self.names is None and any(column.arrays_only for column in parts_of(chain(*self._from_floats)))
 
     def floated(self, table: pd.DataFrame) -> pd.DataFrame:
         """The same rows, with floats where a step takes no integers. A file does not tell the two apart."""
@@ -212,7 +244,7 @@ class Source:
     @_offering_a_surrogate
     def _branch(self, spec: ModelSpec, columns: Columns) -> tuple[Columns, list[Column]]:
         """The columns that an estimator computes with, and the guards of the steps."""
-        columns, guards = through(spec.steps, columns)
+        columns, guards = through(spec.steps, as_array(columns) if self._takes_array else columns)
         if len(columns) != spec.width:
             raise ModelError(
                 f"the steps make {len(columns)} columns, but the model needs {spec.width}; "
@@ -222,12 +254,14 @@ class Source:
             refuse_mixes(columns, "trees")
         with reading(self.estimator):
             made = spec.prepare(columns)
-        return [one for one in made if not one.is_guard], guards + [one for one in made if one.is_guard]
+        columns = [one for one in made if not one.is_guard]
+        return columns, with_operands(columns, guards + [one for one in made if one.is_guard])
 
     def predict(self, table: pd.DataFrame) -> Array:
         """The truth: the model's own answer."""
         model, table = self.spec.native or self.model, self.floated(table)
         table = self.spec.adapted(table) if self.spec.adapted and not self.steps else table
+        table = table.to_numpy(copy=True) if self._takes_array else table
         try:
             with warnings.catch_warnings(action="ignore"):
                 if self._bands and self.spec.score:

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from xlogic import formulas
 from xlogic.arrays import Array, above
 from xlogic.conditions import text
 from xlogic.errors import DataError, ModelError
-from xlogic.importers.columns import Column
+from xlogic.importers.columns import Column, Defined
 from xlogic.importers.mixes import unmixed
 from xlogic.importers.registry import library_of
 from xlogic.importers.source import Source
-from xlogic.importers.spec import Members, ModelSpec
+from xlogic.importers.spec import Members, ModelSpec, library_name
+from xlogic.importers.steps.curves import has_own_function
 from xlogic.importers.steps.trace import through
 from xlogic.importers.wrappers import flattened
 from xlogic.model.curves import Curve
@@ -68,8 +70,9 @@ def _probes(column: Column) -> Array:
 
 
 def _behaviour(thing: Any) -> Iterator[Any]:
-    """What another library's step does to each column. Its tables may be private, or in objects of any kind."""
-    if library_of(thing) == "sklearn" or not hasattr(thing, "transform"):
+    """What another library's step, or the user's function, does to each column. Its attributes may not tell."""
+    is_own_code = library_name(thing, "sklearn") == "FunctionTransformer" and has_own_function(thing)
+    if (library_of(thing) == "sklearn" and not is_own_code) or not hasattr(thing, "transform"):
         return
     with suppress(DataError, ModelError), np.errstate(all="ignore"):  # It may be an unfitted original.
         steps = flattened([thing])
@@ -89,6 +92,9 @@ def _parts(value: Any) -> Iterator[bytes]:
         yield repr(value.item()).encode()
     elif value is None or isinstance(value, str | int | float | np.generic | np.dtype):
         yield repr(plain(value)).encode()
+    elif isinstance(value, Defined):
+        operands = [(one.source, one.levels, one.turns, one.numbers(_probes(one))) for one in value.operands.values()]
+        yield from _parts([formulas.text(value.formula), operands])
     elif callable(value):
         yield getattr(value, "__name__", "").encode()
     elif isinstance(value, dict):

@@ -7,14 +7,14 @@ which for these operators is plain IEEE arithmetic.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from xlogic.arrays import Array, below
 from xlogic.importers.columns import Column, Columns, flat
-from xlogic.importers.mixes import AffineMix, projected, refuse_mixes
+from xlogic.importers.defined import column_of, combined, is_stepwise, stepwise
+from xlogic.importers.mixes import projected, refuse_mixes
 from xlogic.importers.nodes import require_sound
 from xlogic.importers.onnx.graph import TEXT, TYPES, Input, Node
 from xlogic.importers.onnx.tracing import (
@@ -30,11 +30,15 @@ from xlogic.importers.onnx.tracing import (
     tensor_of,
 )
 from xlogic.importers.steps.affine import affine
+from xlogic.importers.symbols import NoFormula
 from xlogic.model.features import is_missing, plain
 
 OPERATORS = Operators(MOVES)
 SINGLE, WHOLE, TRUTH = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
 ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+# onnxruntime computes these exactly, or with one correct rounding. Its Log, Exp and Pow are approximations of its own.
+FORMULAS: dict[str, Any] = {"Abs": np.abs, "Min": np.minimum, "Max": np.maximum, "Sum": np.add}
+MOST_FACTORS = 3  # Four or more may be multiplied in vector registers, in another order.
 COMPARISONS = {
     "Less": np.less,
     "LessOrEqual": np.less_equal,
@@ -52,6 +56,7 @@ class Computed(Column):
 
     shifts: float = 0.0  # The constants that were added to it, in its present scale and as if none had cancelled.
     roundings: int = 0
+    is_reciprocal: bool = False
 
 
 def text_of(value: Any) -> Any:
@@ -112,31 +117,20 @@ def _test(test: Callable[[Array], Array], column: Any, *edges: float) -> Column:
     return _single(column).then(test, TRUTH, flat, jumps[changes])
 
 
-def _is_stepwise(operands: Any) -> bool:
-    """Whether the columns among these operands all come from one feature, and are constant between their turns."""
-    columns: Columns = [one for one in operands if isinstance(one, Column | AffineMix)]
-    is_flat = all(isinstance(one, Column) and one.slope is flat and one.dtype.kind != "O" for one in columns)
-    return is_flat and len({column.source for column in columns}) == 1
-
-
 def _stepwise(function: Callable[..., Array], operands: Any, dtype: np.dtype) -> Column:
-    """Any function of constants and of columns that are constant between their turns."""
-    if not _is_stepwise(operands):
+    if not is_stepwise(operands):
         raise Untraceable("combines several columns, or one column with itself")
-    columns = [one for one in operands if isinstance(one, Column)]
+    return stepwise(function, operands, dtype).then(np.asarray, dtype)
 
-    def apply(values: Array) -> Array:
-        given = [one.numbers(values) if isinstance(one, Column) else one for one in operands]
-        given = list(np.broadcast_arrays(*given))
-        rejected = np.isinf(given).any(axis=0)
-        return np.where(
-            rejected, np.inf, function(*(x.astype(one.dtype) for x, one in zip(given, operands, strict=True)))
-        )
 
-    known = [column.levels for column in columns if column.levels is not None]
-    levels = tuple(dict.fromkeys(chain(*known))) if known else None
-    turns = reduce(np.union1d, (column.turns for column in columns))
-    return replace(columns[0], apply=apply, turns=turns, levels=levels).then(np.asarray, dtype)
+def _combined(function: Callable[..., Any], *operands: Any) -> Column:
+    """Arithmetic that no function of one column with a constant can say, as a formula."""
+    if any(isinstance(one, str) or one.dtype.kind == "O" for one in operands):
+        raise Untraceable("computes with text")
+    try:
+        return Computed(**vars(combined(function, *operands)))
+    except NoFormula as error:
+        raise Untraceable(*error.args) from None
 
 
 def guards_of(node: Node, values: Mapping[str, Array]) -> Columns:
@@ -189,8 +183,15 @@ def line_of(operator: str, left: Any, right: Any) -> tuple[Any, Callable[[Array]
 
 def _computed(operator: str, left: Any, right: Any) -> Any:
     require_sound(left.dtype == right.dtype, f"its {operator} has operands of two types")
-    if _is_stepwise((left, right)) and left.dtype.kind == "f":
+    if is_stepwise((left, right)) and left.dtype.kind == "f":
         return _stepwise(ARITHMETIC[operator], (left, right), left.dtype)
+    if not isinstance(right, np.generic) and (operator == "Div" or not isinstance(left, np.generic)):
+        if left.dtype.kind != "f" and operator == "Div":
+            raise Untraceable("divides whole numbers")
+        if operator == "Mul" and any(getattr(one, "is_reciprocal", False) for one in (left, right)):
+            raise Untraceable("multiplies by 1 / x, which onnxruntime may turn into a division", "divide by x")
+        made = _combined(ARITHMETIC[operator], left, right)
+        return replace(made, is_reciprocal=isinstance(left, np.generic) and left == 1)  # type: ignore[call-arg]
     column, function, slope = line_of(operator, left, right)
     if not slope and isinstance(column, Column):
         return column.then(function, column.dtype)
@@ -214,9 +215,35 @@ def _arithmetic(node: Node, left: Array, right: Array) -> Array:
 
 @OPERATORS.named("Sqrt")
 def _root(node: Node, tensor: Array) -> Array:
-    if is_traced(tensor):
-        raise Untraceable("is applied to a column")
-    return np.asarray(np.sqrt(tensor))
+    return each(partial(_combined, np.sqrt), tensor) if is_traced(tensor) else np.asarray(np.sqrt(tensor))
+
+
+@OPERATORS.named(*FORMULAS)
+def _formula(node: Node, *tensors: Array) -> Array:
+    if len(tensors) > 2:
+        raise Untraceable("has more than two inputs")
+    return each(partial(_combined, FORMULAS[node.operator]), *tensors)
+
+
+@OPERATORS.named("ReduceProd")
+def _reduce_product(node: Node, tensor: Array, axes: Array | None = None) -> Array:
+    """PolynomialFeatures is written this way."""
+
+    def product(line: list[Any]) -> Any:
+        if len(line) > MOST_FACTORS:
+            raise Untraceable(f"multiplies more than {MOST_FACTORS} columns, in an order that depends on the processor")
+        return reduce(partial(_computed, "Mul"), line)
+
+    return along(product, tensor, only_axis(node, axes), node.get("keepdims", default=1))
+
+
+@OPERATORS.named("ConstantOfShape")
+def _constant_like(node: Node, tensor: Array | None) -> Array:
+    """It is given the tensor whose shape it takes, since a traced tensor has no number of rows."""
+    if tensor is None or not is_traced(tensor):
+        raise Untraceable("does not take its shape from the rows")
+    value = node.get("value", default=np.zeros(1, SINGLE)).flat[0]
+    return each(lambda column: column_of(value, [column]), tensor)
 
 
 @OPERATORS.named("Neg")
@@ -259,7 +286,11 @@ def _comparison(node: Node, left: Array, right: Array) -> Array:
             return _test(lambda x: ufunc(x, np.float64(second)), first, float(second))
         if isinstance(first, np.number):
             return _test(lambda x: ufunc(np.float64(first), x), second, float(first))
-        return _stepwise(ufunc, (first, second), TRUTH)
+        return (
+            _stepwise(ufunc, (first, second), TRUTH)
+            if is_stepwise((first, second))
+            else _combined(ufunc, first, second)
+        )
 
     return each(compared, left, right)
 
@@ -297,10 +328,10 @@ def _imputer(node: Node, tensor: Array) -> Array:
 def _where(node: Node, *tensors: Array) -> Array:
     def chosen(test: Any, first: Any, second: Any) -> Column:
         columns = [_single(one) for one in (first, second) if not isinstance(one, str | np.generic)]
-        if _is_stepwise((test, first, second)) and not isinstance(first, str) and not isinstance(second, str):
+        if is_stepwise((test, first, second)) and not isinstance(first, str) and not isinstance(second, str):
             return _stepwise(np.where, (test, first, second), first.dtype)
         if len(columns) != 1 or not isinstance(test, Column) or test.source != columns[0].source:
-            raise Untraceable("does more than put a constant in place of some values of one column")
+            return _combined(np.where, test, first, second)
         keeps = columns[0] is first
         return _replaced(columns[0], test, keeps, second if keeps else first)
 
@@ -323,6 +354,7 @@ def _replaced(column: Column, test: Column, keeps: bool, value: Any) -> Column:
     return replace(
         column,
         apply=apply,
+        traced=lambda symbols: np.where((test.traced(symbols) != 0) == keeps, column.traced(symbols), fill),
         slope=slope and (lambda values: choose(values, slope(values), 0.0)),
         turns=np.union1d(column.turns, test.turns),
         levels=test.levels if column.levels is None else column.levels,

@@ -11,6 +11,7 @@ import numpy as np
 from xlogic.arrays import Array
 from xlogic.errors import Unsupported
 from xlogic.importers.columns import Column, Columns, flat
+from xlogic.importers.defined import raw_parts
 from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.onnx.estimators import ESTIMATORS, Sums
@@ -39,7 +40,7 @@ def read_model(graph: Graph) -> Reading:
     if estimator is None:
         _before(needed, floats)  # This names any operator that stands in its place.
         raise Unsupported("this ONNX graph has no trees and no linear model; export the classifier with its steps")
-    front, width = graph.leading_to(estimator.inputs[0]), len(floats)
+    front, width = _without_shapes(graph).leading_to(estimator.inputs[0]), len(floats)
     try:
         prepare = partial(_prepared, front, estimator._replace(attributes={}))
         made = prepare({}, floats)
@@ -48,7 +49,7 @@ def read_model(graph: Graph) -> Reading:
         fields: dict[str, Any] = {
             "width": width,
             "takes_missing": isinstance(sums.body, Nodes),
-            "ignored": frozenset(range(width)) - {column.source for column in unmixed(made)[0]},
+            "ignored": frozenset(range(width)) - {column.source for column in raw_parts(made)},
             "repeatable": isinstance(sums.body, Nodes),
             "prepare": partial(prepare, sums.sets),
             "prepared_width": len(columns),
@@ -60,6 +61,16 @@ def read_model(graph: Graph) -> Reading:
         return Reading(spec, gives_probabilities)
     except Untraceable as error:
         raise refusal(estimator, *error.args) from None
+
+
+def _without_shapes(graph: Graph) -> Graph:
+    """The graph in which a constant that has the shape of a tensor is given that tensor itself."""
+    shapes = {node.outputs: node.inputs for node in graph.nodes if node.operator == "Shape" and not node.attributes}
+    nodes = (
+        node._replace(inputs=shapes.get(node.inputs, ("",))) if node.operator == "ConstantOfShape" else node
+        for node in graph.nodes
+    )
+    return replace(graph, nodes=tuple(nodes))
 
 
 def _lost_in_shifts(body: Weights, columns: Columns) -> float:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
 from math import ceil, inf
 from operator import or_
@@ -15,6 +15,7 @@ from xlogic.arrays import Array, Floats
 from xlogic.errors import Unsupported
 from xlogic.importers.columns import Column, Columns, flat
 from xlogic.importers.nodes import Nodes, require_sound
+from xlogic.importers.pmml.derived import Derived
 from xlogic.importers.pmml.diagrams import Diagram, Fork, leaves, variables
 from xlogic.importers.pmml.gaps import answered
 from xlogic.importers.pmml.leaves import is_gap
@@ -34,9 +35,15 @@ class Body:
 
     def __init__(self, lowering: Lowering, sums: Sequence[Sum]) -> None:
         self.sums = [Sum(type=sums[0].type), *sums] if len(sums) == 1 else list(sums)
-        self.groups, self.is_in_order = _grouped(self.sums)
-        diagrams = [*lowering.required, *(_diagram(group) for group in self.groups)]
+        diagrams = [*lowering.required, *(_diagram(group) for group in _grouped(self.sums)[0])]
         tested, self.constraints = answered(list(dict.fromkeys(diagrams)))
+        self.formulas, in_one = lowering.formulas, cache(partial(_in_one_variable, lowering))
+        self.sums = [replace(one, terms=tuple(map(in_one, one.terms))) for one in self.sums]
+        self.groups, self.is_in_order = _grouped(self.sums)
+        derived = (
+            v for group in self.groups if type(d := _diagram(group)) is Fork and isinstance(v := d.variable, Derived)
+        )
+        tested = {variable: variable.everything for variable in derived} | tested
         self.accepted: dict[Variable, Any] = {one: one.everything for one in lowering.variables.values()}
         self.accepted |= tested
         self.places = {variable: place for place, variable in enumerate(self.accepted)}
@@ -74,10 +81,14 @@ class Body:
 
     def prepare(self, raw: Columns) -> Columns:
         """A column for each variable, which trees test and which rejects values, and then one for each linear term."""
-        own = {variable: variable.column(raw[variable.place], some) for variable, some in self.accepted.items()}
+        sources = {one: raw[one.place] for one in self.accepted if not isinstance(one, Derived)}
+        own = {one: one.column(source, self.accepted[one]) for one, source in sources.items()}
+        for one in (one for one in self.accepted if isinstance(one, Derived)):
+            sources[one] = self.formulas.column(one, raw, own)
+            own[one] = one.column(sources[one], self.accepted[one])
         zero = own[self.inputs[0]].then(np.zeros_like, float)
-        terms = (_column(_diagram(group), raw, own) for group in self.linear)
-        return [*own.values(), *terms, *[zero] * len(self.beside)]
+        terms = (_column(_diagram(group), sources, own) for group in self.linear)
+        return [*map(own.get, self.accepted), *terms, *[zero] * len(self.beside)]
 
     def _weights(self) -> Weights:
         matrix = np.zeros((len(self.sums), len(self.places) + len(self.linear) + len(self.beside)))
@@ -163,22 +174,26 @@ def _grouped(sums: Sequence[Sum]) -> tuple[list[Group], bool]:
     return groups, is_in_order
 
 
+def _in_one_variable(lowering: Lowering, term: Term) -> Term:
+    """A term whose slope depends on another column becomes a variable with a formula."""
+    curves = {leaf.variable for leaf in leaves(term.diagram) if isinstance(leaf, Curve)}
+    if not curves or (len(variables(term.diagram) | curves) == 1 and not isinstance(curves.pop(), Derived)):
+        return term
+    numbers = lowering.leaves.map(term.diagram, lambda leaf: leaf if is_gap(leaf) else term.pick(leaf))
+    variable = lowering.formulas.derived(lowering.formulas.of(numbers))
+    return Term(Fork(variable, [(variable.everything, Curve(variable))]), term.weight)
+
+
 def _is_linear(diagram: Diagram) -> bool:
     """Whether a term is a function of one column, and has plain numbers or curves as its leaves."""
-    curves = {leaf.variable for leaf in leaves(diagram) if isinstance(leaf, Curve)}
-    if curves and len(tested := variables(diagram) | curves) > 1:
-        names = " and ".join(sorted({repr(one.input.name) for one in tested}))
-        raise Unsupported(
-            f"in this PMML model the slope of a number depends on another column, as between {names}, which is not "
-            "supported; bin that number, or export each segment as a model of its own"
-        )
+    curves = any(isinstance(leaf, Curve) for leaf in leaves(diagram))
     is_plain = all(isinstance(leaf, float | Curve) or is_gap(leaf) for leaf in leaves(diagram))
     if curves and not is_plain:
         raise Unsupported("this PMML model has a linear model in only some segments; export each as a model of its own")
     return is_plain and len(variables(diagram)) == 1
 
 
-def _column(fork: Fork, raw: Columns, own: dict[Variable, Column]) -> Column:
+def _column(fork: Fork, sources: dict[Variable, Column], own: dict[Variable, Column]) -> Column:
     """A term's value as a column. Where it has none it is zero, since its variable's own column rejects the row."""
     variable = fork.variable
     branches = [(some, leaf) for some, leaf in fork.branches if not is_gap(leaf)]
@@ -196,6 +211,6 @@ def _column(fork: Fork, raw: Columns, own: dict[Variable, Column]) -> Column:
         return own[variable].then(heights, float)
     jumps = [edge for some, _ in fork.branches for edge in some.edges if edge > -inf]
     slope = None if None in slopes else partial(piecewise, slopes) if any(slopes) else flat
-    source = raw[variable.place]
+    source = sources[variable]
     # `then` would take the largest float for a rejection, which could break a piece's monotony at its very end.
     return replace(source.then(heights, float, slope, jumps), apply=lambda values: heights(source.numbers(values)))

@@ -18,6 +18,10 @@ from xlogic.importers.pmml.variables import Category, Variable
 MOST_CONSTRAINTS = 100  # Each is listed among the assumptions of every answer.
 
 
+class TooManyGaps(Unsupported):
+    """The rows without a prediction cannot be stated as constraints on columns."""
+
+
 class Answered(NamedTuple):
     """The rows that have a prediction."""
 
@@ -50,9 +54,9 @@ def answered(diagrams: Sequence[Diagram]) -> Answered:
         for variable, some in single:
             accepted[variable] &= ~some
     distinct = list({frozenset(box.items()): box for box in boxes}.values())
-    is_respelt = any(isinstance(v, Category) and v.respelt for box in distinct for v in box)
-    if len(distinct) > MOST_CONSTRAINTS or is_respelt:
-        raise Unsupported(
+    is_no_column = any(v.respelt if isinstance(v, Category) else v.place < 0 for box in distinct for v in box)
+    if len(distinct) > MOST_CONSTRAINTS or is_no_column:
+        raise TooManyGaps(
             f"this PMML model gives no prediction for {len(distinct):,} combinations of values, which cannot be stated "
             'as constraints; give its trees noTrueChildStrategy="returnLastPrediction" and a score at every node, '
             "or its rules a defaultScore"

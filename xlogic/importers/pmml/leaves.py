@@ -26,8 +26,12 @@ def is_gap(leaf: Any) -> bool:
     return leaf is None or leaf is INVALID
 
 
+class SeveralColumns(Unsupported):
+    """A value is no function of one column, and no plain sum of such functions."""
+
+
 def not_one_column(what: str) -> Unsupported:
-    return Unsupported(
+    return SeveralColumns(
         f"this PMML model {what}, which is not supported; make that value a field of the DataDictionary and a column "
         "of the data, or export the model without it"
     )

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from xlogic.errors import Unsupported
 from xlogic.importers.dmn import in_blocks
+from xlogic.importers.pmml.derived import Formulas, operation
 from xlogic.importers.pmml.diagrams import PENDING, Box, Diagram, Fork, leaves, variables
 from xlogic.importers.pmml.leaves import OTHER, Leaves, is_gap, not_one_column
-from xlogic.importers.pmml.monotone import Curve, computed
+from xlogic.importers.pmml.monotone import ORDERS, Curve, computed
 from xlogic.importers.pmml.sums import Sum, Term, added, itself
 from xlogic.importers.pmml.variables import Category, Number, Variable
 from xlogic.pmml.expressions import (
@@ -47,13 +48,22 @@ class End(NamedTuple):
     probabilities: tuple[float, ...] | None
 
 
+class Reach(NamedTuple):
+    """How much of a document is followed."""
+
+    formulas: bool = False  # Arithmetic on several columns becomes a variable with a formula.
+    missing: bool = True  # Rows with missing values are taken.
+    poles: bool = True  # So are rows at which a formula is invalid, if no test of it is reached.
+
+
 class Lowering:
     """The values of a document's expressions, each a diagram, a `Sum` or a `Ranking`.
 
     Sums are true only of the rows at which none of their terms, and nothing in `required`, is missing or invalid.
     """
 
-    def __init__(self, document: Document, takes_missing: bool = True) -> None:
+    def __init__(self, document: Document, reach: Reach) -> None:
+        self.reach, self.formulas = reach, Formulas(len(document.inputs))
         self.document, self.leaves = document, Leaves(STEPS + STEPS_A_TAG * document.size)
         self.variables: dict[Input, Variable] = {
             one: Number(place, one) if one.levels is None else Category(place, one)
@@ -62,7 +72,7 @@ class Lowering:
         self._known: dict[Any, Any] = {}
         self.required: list[Diagram] = []
         for treated in document.inputs.values():
-            if not takes_missing:
+            if not reach.missing:
                 self._known[treated] = self.leaves.map(self[treated], lambda leaf: INVALID if leaf is None else leaf)
             self.required.append(self.leaves.map(self[treated], lambda leaf: INVALID if leaf is INVALID else 0.0))
 
@@ -135,6 +145,8 @@ class Lowering:
         for leaf in leaves(diagram := self.diagram(subject)):
             if isinstance(leaf, Curve):
                 leaf.tabulate(self.document.tested.get(subject, ()))
+        if not self.reach.poles:
+            self.required.append(self.leaves.map(diagram, lambda leaf: INVALID if leaf is INVALID else 0.0))
         return diagram
 
     def _compound(self, compound: Compound) -> Diagram:
@@ -176,12 +188,38 @@ class Lowering:
         if len(sums) == 1 and sum(isinstance(one, float) for one in given) == len(given) - 1:
             before, after = tuple(given[: sums[0]]), tuple(given[sums[0] + 1 :])
             return given[sums[0]] if name == "lenient" else given[sums[0]].applied(name, call.type, before, after)
-        if name in ("+", "-") and (sums or not _is_of_one_column(given)):
+        if (
+            self.reach.formulas
+            and not any(isinstance(one, Sum | dict) for one in given)
+            and _needs_formula(name, given)
+        ):
+            return self._derived(call, given)
+        if name in ("+", "-") and (sums or not (self.reach.formulas or _is_of_one_column(given))):
             parts = zip((1.0, 1.0 if name == "+" else -1.0), map(self._part, call.arguments), strict=True)
             # The operands may be wider than the result, so this is no replay.
             return replace(added(0.0, list(parts), call.type), is_replayed=call.type != "float" and not sums)
         diagrams = list(map(self.diagram, call.arguments))
         return self.leaves.joined(diagrams, partial(self.leaves.applied, name, call.type), {})
+
+    def _derived(self, call: Apply, given: list[Diagram]) -> Diagram:
+        """Arithmetic on several columns: a new variable, except where an argument or a zero divisor leaves a gap."""
+        name, given = call.function, [self.leaves.bind(one, self.leaves.spelt_out, {}) for one in given]
+        operands = list(map(self.formulas.of, given))
+        # A difference of floats has the sign of the true one.
+        formula = operation("-", "double", *operands) if name in ORDERS else operation(name, call.type, *operands)
+        value = Curve(self.formulas.derived(formula))
+        statuses = [self.leaves.map(one, lambda leaf: leaf if is_gap(leaf) else 0.0) for one in given]
+        if name == "/":
+            statuses[1] = self.leaves.bind(
+                given[1], lambda leaf, box: self.leaves.tested("equal", leaf, (0.0,), box), {}
+            )
+
+        def grow(found: tuple[Any, ...], box: Box) -> Diagram:
+            if any(map(is_gap, found)):
+                return INVALID if INVALID in found else None
+            return INVALID if any(found) else self.leaves.tested(name, value, (0.0,), box) if name in ORDERS else value
+
+        return self.leaves.joined(statuses, grow, {})
 
     def _part(self, expression: Expression) -> Term | Sum:
         """A tree's votes and probabilities are picked from one diagram, so that it is one tree for all classes."""
@@ -344,6 +382,13 @@ def _is_of_one_column(diagrams: Sequence[Diagram]) -> bool:
     """Whether a sum of diagrams is a monotone function of one column, piece by piece."""
     curved = sum(any(isinstance(leaf, Curve) for leaf in leaves(one)) for one in diagrams)
     return curved <= 1 and len(set().union(*map(variables, diagrams))) <= 1
+
+
+def _needs_formula(name: str, diagrams: Sequence[Diagram]) -> bool:
+    """Whether a function joins numbers that vary, or is arithmetic on levels and bins of too many columns to list."""
+    curved = sum(any(isinstance(leaf, Curve) for leaf in leaves(one)) for one in diagrams)
+    varying = sum(type(one) is Fork or isinstance(one, Curve) for one in diagrams)
+    return curved > 1 or (name in ("+", "-") and varying > 1 and not _is_of_one_column(diagrams))
 
 
 def _is_long_rule_list(expression: Expression) -> bool:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from math import inf, nextafter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,18 @@ def computed(name: str, kind: Type, *arguments: Any) -> Any:
         return np.float64(np.float32(result)) if kind == "float" else result
 
 
+class Step(NamedTuple):
+    """A function that takes a value between some constant arguments."""
+
+    name: str
+    kind: Type
+    before: tuple[float, ...]
+    after: tuple[float, ...]
+
+    def __call__(self, values: Array) -> Array:
+        return computed(self.name, self.kind, *self.before, values, *self.after)
+
+
 @dataclass(frozen=True)
 class Monotone:
     """A function that never falls or, unless `rising`, never rises.
@@ -69,7 +81,7 @@ class Monotone:
         self, name: str, kind: Type, before: tuple[float, ...], after: tuple[float, ...], rises: bool
     ) -> "Monotone":
         """This, and then a function that takes its value between some constant arguments."""
-        steps, rising = (*self.steps, lambda x: computed(name, kind, *before, x, *after)), self.rising == rises
+        steps, rising = (*self.steps, Step(name, kind, before, after)), self.rising == rises
         constant = (*before, *after, 0.0)[0]
         lines = {"cast": (1.0, 0.0), "+": (1.0, constant), "*": (constant, 0.0)}
         lines |= {"-": (-1.0, constant)} if before else {"-": (1.0, -constant), "/": (1 / (constant or 1.0), 0.0)}

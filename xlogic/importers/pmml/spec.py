@@ -1,7 +1,6 @@
 """The importer of PMML models."""
 
 import logging
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,9 @@ from xlogic.arrays import Array
 from xlogic.errors import Unsupported
 from xlogic.importers.pmml.bodies import Body
 from xlogic.importers.pmml.diagrams import TooManyCases
-from xlogic.importers.pmml.lowering import Lowering
+from xlogic.importers.pmml.gaps import TooManyGaps
+from xlogic.importers.pmml.leaves import SeveralColumns
+from xlogic.importers.pmml.lowering import Lowering, Reach
 from xlogic.importers.pmml.sums import Sum
 from xlogic.importers.registry import register_model
 from xlogic.importers.spec import ModelSpec, Response, Score
@@ -24,12 +25,31 @@ _log = logging.getLogger("xlogic")
 @register_model("xlogic.PmmlModel")
 def read_pmml(model: PmmlModel) -> ModelSpec:
     try:
-        with suppress(TooManyCases):
-            return _spec(model, Lowering(model.document))
-        spec = _spec(model, Lowering(model.document, takes_missing=False))
+        return _read(model, Reach())
     except RecursionError:
         raise Unsupported("this PMML model's trees or predicates are nested too deeply; export a simpler one") from None
-    _log.warning("this PMML model has too many ways round missing values, so only rows without any are explained")
+
+
+def _read(model: PmmlModel, reach: Reach) -> ModelSpec:
+    """Formulas are brought in only if the document needs them, and rows are given up only if they must be."""
+    try:
+        spec = _spec(model, Lowering(model.document, reach))
+    except (SeveralColumns, TooManyCases, TooManyGaps) as error:
+        if isinstance(error, SeveralColumns):
+            other = reach._replace(formulas=True)
+        elif isinstance(error, TooManyGaps) and (reach.poles or not reach.formulas):
+            other = reach._replace(poles=not reach.formulas)
+        else:
+            other = reach._replace(missing=False)
+        if other == reach:
+            raise
+        return _read(model, other)
+    if not reach.poles:
+        _log.warning(
+            "only rows in which all that this PMML model's trees test is valid, as no division by 0 is, are explained"
+        )
+    if not reach.missing:
+        _log.warning("this PMML model has too many ways round missing values, so only rows without any are explained")
     return spec
 
 

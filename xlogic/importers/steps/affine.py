@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from xlogic.arrays import Array
 from xlogic.importers.columns import Columns
 from xlogic.importers.floats import Function
 from xlogic.importers.mixes import AffineMix, projected, refuse_mixes
@@ -12,6 +13,7 @@ from xlogic.importers.registry import name_of
 from xlogic.importers.steps.alone import alone
 from xlogic.importers.steps.trace import sklearn_step
 from xlogic.importers.storage import working_type
+from xlogic.importers.symbols import Symbols
 
 UNCLIPPED = (-np.inf, np.inf)
 
@@ -40,10 +42,35 @@ def scaler(step: Any, columns: Columns) -> Columns:
         limits = np.array(step.feature_range if is_min_max else (-1.0, 1.0))[:, None]
         ends = ((limits - getattr(step, "min_", 0.0)) / factors).T
     made = [
-        affine(column, alone(step, j, dtype, bool(column.zeros)), factors[j], dtype, ends[j])
-        for j, column in enumerate(columns)
+        affine(column, _scaling(step, j, dtype, column), factors[j], dtype, ends[j]) for j, column in enumerate(columns)
     ]
     return [replace(column, coarse=True) for column in made] if scales.itemsize < 8 else made
+
+
+def _scaling(step: Any, place: int, dtype: np.dtype, column: Any) -> Function:
+    """The step's own `transform` of one column. Symbols cannot go through that, so they go through its arithmetic."""
+    transform = alone(step, place, dtype, is_sparse := bool(column.zeros))
+
+    def arithmetic(symbols: Any) -> Any:
+        for ufunc, constants in _operations(step, dtype, is_sparse):
+            symbols = ufunc(symbols.astype(dtype), constants[place]).astype(dtype)
+        return symbols.clip(*getattr(step, "feature_range", (-1.0, 1.0))) if getattr(step, "clip", False) else symbols
+
+    return lambda values: arithmetic(values) if isinstance(values, Symbols) else transform(values)
+
+
+def _operations(step: Any, dtype: np.dtype, is_sparse: bool) -> list[tuple[np.ufunc, Array]]:
+    """What a scaler does in turn, each with a constant for every column."""
+    if hasattr(step, "min_"):
+        return [(np.multiply, step.scale_), (np.add, step.min_)]
+    centre, scale = getattr(step, "center_", None), step.scale_
+    if hasattr(step, "with_mean"):  # Only StandardScaler first rounds its constants to the type of the rows.
+        centre = step.mean_.astype(dtype) if step.with_mean else None
+        scale = scale if scale is None or is_sparse else scale.astype(dtype)
+    if scale is None:
+        return [] if centre is None else [(np.subtract, centre)]
+    division = (np.multiply, 1 / scale) if is_sparse else (np.divide, scale)
+    return [division] if centre is None else [(np.subtract, centre), division]
 
 
 @sklearn_step("PCA", "IncrementalPCA", "TruncatedSVD", mixes=True)

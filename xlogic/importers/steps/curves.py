@@ -14,6 +14,7 @@ from xlogic.importers.registry import register_step
 from xlogic.importers.spec import step_refusal
 from xlogic.importers.steps.affine import scaler
 from xlogic.importers.steps.alone import alone
+from xlogic.importers.steps.arithmetic import own_function
 from xlogic.importers.steps.trace import gives_frames, in_frame, sklearn_step
 from xlogic.importers.storage import as_array, working_type
 from xlogic.model.grid import LARGEST
@@ -80,16 +81,19 @@ def _function_transformer(step: Any, columns: Columns) -> Columns:
     return in_frame(made) if gives_frames(step) else made
 
 
+def has_own_function(step: Any) -> bool:
+    """Whether a FunctionTransformer has a function that must be traced to be known."""
+    return step.func is not None and not (isinstance(step.func, np.ufunc) and step.func in CURVES and not step.kw_args)
+
+
 def _function(step: Any, columns: Columns) -> Columns:
     if step.validate:
         columns = [c.checked(False) if isinstance(c, Column) else c for c in as_array(columns)]
     if step.func is None:
         return columns
-    name = getattr(step.func, "__name__", repr(step.func))
-    if not isinstance(step.func, np.ufunc) or step.func not in CURVES or step.kw_args:
-        known = ", ".join(curve.__name__ for curve in CURVES)
-        raise step_refusal(step, f"its function {name} is not one of numpy's {known}")
-    refuse_mixes(columns, name)
+    if has_own_function(step):
+        return own_function(step, columns)
+    refuse_mixes(columns, name := step.func.__name__)
 
     def bent(column: Column) -> Column:
         given = np.dtype(getattr(column.dtype, "numpy_dtype", column.dtype if column.dtype.kind != "O" else float))

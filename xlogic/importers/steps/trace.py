@@ -19,7 +19,7 @@ def through(steps: Sequence[Any], columns: Columns) -> tuple[Columns, Columns]:
     guards = []
     for step in flattened(steps):
         if (importer := importer_of("step", step)) is None:
-            raise step_refusal(step, "xlogic cannot follow it back to single raw columns")
+            raise step_refusal(step, "xlogic cannot follow it back to the raw columns")
         if not importer.mixes:
             refuse_mixes(columns, type(step).__name__)
         with reading(step):
