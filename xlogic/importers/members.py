@@ -14,6 +14,7 @@ from scipy.special import logit
 from xlogic.arrays import Array, Floats, starts_of
 from xlogic.errors import Unsupported
 from xlogic.importers.estimators import read
+from xlogic.importers.layers import Layers
 from xlogic.importers.spec import Members, ModelSpec, Response, Weights
 from xlogic.importers.thresholds import thresholded
 from xlogic.importers.wrappers import unwrapped
@@ -47,6 +48,8 @@ def member_spec(model: Any, decides: bool = False) -> tuple[ModelSpec, str]:
     spec, name = read(estimator), type(estimator).__name__
     if spec.score or any(spec.limits):
         raise Unsupported(f"{name} is not supported as a member of an ensemble; leave it out, or use a classifier")
+    if isinstance(spec.body, Layers):
+        raise Unsupported(f"a network, such as {name}, is not supported as a member of an ensemble; pass it by itself")
     if decides and threshold:
         spec = thresholded(spec, threshold, threshold.method_of(estimator), name)
     return replace(spec, steps=(*steps, *spec.steps)), name
@@ -60,12 +63,12 @@ def prediction_of(model: Any, owner: str) -> Outputs:
         given = spec.score.link(probes) if spec.score else np.full(len(probes), np.nan)
     if (
         not np.allclose(given, given[0] * probes, rtol=1e-15, atol=0)
-        or isinstance(spec.body, Members)
+        or isinstance(spec.body, Members | Layers)
         or any(spec.limits)
     ):
         raise Unsupported(
-            f"{owner} is not supported on this {type(estimator).__name__}; use single regressors that have no link "
-            "function, such as those with squared error"
+            f"{owner} is not supported on this {type(estimator).__name__}; use trees or linear regressors that have no "
+            "link function, such as those with squared error"
         )
     # A multiple of the member's own margin covers the rounding of the mean, so its sums must not pass for exact.
     rule = replace(spec.rule, margin=spec.rule.margin + float(np.finfo(np.float64).tiny))

@@ -10,6 +10,7 @@ from xlogic.arrays import Array, Floats, Ints, ranges, starts_of
 from xlogic.errors import DataError
 from xlogic.importers.columns import Column, Columns
 from xlogic.importers.joint import JointNodes, trees_of
+from xlogic.importers.layers import Layers
 from xlogic.importers.mixes import AffineMix, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.piecewise_linear import knots, piecewise_linear
@@ -25,6 +26,9 @@ SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps
 
 def pull_back(spec: ModelSpec, columns: Columns, guards: list[Column], features: Sequence[Feature]) -> Classifier:
     """`guards` are columns that the estimator never sees, but whose steps can reject a value."""
+    if isinstance(spec.body, Layers):
+        first = replace(spec, body=spec.body.first, start=spec.body.stages[0].biases)
+        return spec.body.completed(pull_back(first, columns, guards, features), spec)
     if isinstance(spec.body, Weights):
         require_sound(spec.body.matrix.shape[1] == len(columns), "its weights and its columns differ in number")
         return _linear(spec, spec.body, columns, guards, features)
@@ -163,14 +167,14 @@ def _linear(
             offset, slope, gap = _line_in_each_cell(column, feature, cells)
             offsets[place] += np.outer(offset, weight)
             slopes[place] += np.outer(slope, weight)
-            offset_errors[place] += error * abs(offset) + gap * abs(weight).max()
+            offset_errors[place] += error * abs(offset) + gap * body.gain(weight)
             # A witness is itself rounded if its column holds float32.
-            slope_errors[place] += (error + feature.single * SINGLE * abs(weight).max()) * abs(slope)
+            slope_errors[place] += (error + feature.single * SINGLE * body.gain(weight)) * abs(slope)
             # Only whole numbers that no step has scaled are sure to multiply without rounding.
             if (offset != np.round(offset)).any() or ((slope.any() or gap.any()) and not column.raw):
                 quantum = 0.0
     start = spec.start.astype(np.float64) + matrix @ constants
-    margin = spec.rule.margin + 2 * float(errors[-1] + unit_error * abs(constants_added).max(initial=0))
+    margin = spec.rule.margin + 2 * float(errors[-1] + unit_error * body.constant_gain(constants_added))
     linear = Linear(offsets, slopes, offset_errors, slope_errors, float(quantum))
     rule = replace(spec.rule, margin=margin)
     return Classifier(cells.grid, cells.accepted, start, trees, linear, rule, repeatable=False)
@@ -179,10 +183,9 @@ def _linear(
 def _rounding(body: Weights, involved: Sequence[Column | AffineMix], mix_sizes: Array) -> tuple[Floats, float]:
     """How far rounding can move a score for a unit of each column and, last, outright; and for a constant."""
     is_single = body.matrix.dtype == np.float32 or any(column.coarse for column in involved)
-    # Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps.
-    terms = len(involved) + 32
+    terms = body.terms(len(involved))
     unit = terms * (SINGLE if is_single else DOUBLE) / 2
-    errors = unit * abs(body.matrix).max(axis=0).astype(np.float64)
+    errors = unit * body.gain(body.matrix).astype(np.float64)
     if body.sizes is not None:
         errors += (terms + body.extra_terms) * DOUBLE / 2 * body.sizes.max(axis=0)
     return errors @ mix_sizes, unit + body.extra_terms * DOUBLE / 2

@@ -31,6 +31,22 @@ class Weights:
     sizes: Floats | None = None  # If the library reaches each weight by a sum, this is the sum of absolute values.
     extra_terms: int = 0  # The number of terms in such a sum, which bounds its rounding.
 
+    def gain(self, weights: Array) -> Array:
+        """The most by which each column of some weights, laid out as the matrix is, moves a score."""
+        return abs(weights).max(axis=0)
+
+    def constant_gain(self, start: Array) -> float:
+        """The most that the constants add to a score."""
+        return float(abs(start).max(initial=0))
+
+    def terms(self, columns: int) -> int:
+        """Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps."""
+        return columns + 32
+
+    def silenced(self) -> "Weights":
+        """Weights that add nothing to any score."""
+        return Weights(0 * self.matrix)
+
 
 @dataclass(frozen=True, eq=False)
 class Members:

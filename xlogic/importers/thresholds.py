@@ -42,7 +42,7 @@ def deciding_at(spec: ModelSpec, cut: float, doubt: float = 0.0) -> ModelSpec:
         if isinstance(body, Members):
             body = Members(body.specs)
         else:
-            body = Weights(0 * body.matrix) if isinstance(body, Weights) else replace(body, values=0 * body.values)
+            body = body.silenced() if isinstance(body, Weights) else replace(body, values=0 * body.values)
     return replace(spec, body=body, start=start, rule=rule, repeatable=spec.repeatable and not doubt)
 
 

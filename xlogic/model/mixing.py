@@ -15,6 +15,7 @@ from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.compiled import apart, compiled, inlined, signed, unsigned
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import UNSURE, DecisionRule, FirstMaximum
+from xlogic.model.network import Network
 from xlogic.model.trees import LEAF, Tests, Trees, side_of
 
 KEPT, SHARED = -1, 0  # In place of a mix's number: no mix takes the feature; every mix does, and mix 0 takes no other.
@@ -59,7 +60,10 @@ def mixed_classes(model: Classifier, label: int, rows: Floats, mixing: Mixing) -
 
 def mixed_leads(model: Classifier, label: int, rows: Floats, mixing: Mixing) -> tuple[Floats, Floats]:
     """By mix and row: how far a class's score is ahead (below 0, behind), and how far rounding may move that."""
-    scores, margins = (_added_up if type(model) is Classifier else _one_by_one)(model, rows, mixing)
+    if isinstance(model, Network):
+        scores, margins = _through_network(model, rows, mixing)
+    else:
+        scores, margins = (_added_up if type(model) is Classifier else _one_by_one)(model, rows, mixing)
     return _leads(model.rule, scores, label), margins
 
 
@@ -80,6 +84,20 @@ def _one_by_one(model: Classifier, rows: Floats, mixing: Mixing) -> tuple[Floats
     mixes = (mixing.of(rows, np.array([mix])) for mix in range(mixing.size))
     scores, margins = map(np.array, zip(*(model.scores(some, model.grid.locate(some)) for some in mixes), strict=True))
     return np.moveaxis(scores, 2, 0), np.maximum(margins, model.rule.margin)
+
+
+def _through_network(model: Network, rows: Floats, mixing: Mixing) -> tuple[Floats, Floats]:
+    """The mixes of a row share most of what its features add to the first layer."""
+    rows, donor = mixing.of(rows, np.array([SHARED])), mixing.donor[None]
+    cells, donor_cells = model.grid.locate(rows), model.grid.locate(donor)
+    values, given = np.nan_to_num(rows), np.nan_to_num(donor)
+    shared = model.terms(cells, values)
+    scores = [model.onward(shared)]
+    for own in (mixing.takers == mix for mix in range(1, mixing.size)):
+        change = model.terms(donor_cells[:, own], given[:, own]) - model.terms(cells[:, own], values[:, own])
+        scores.append(model.onward(shared + change))
+    margins = model.margin + model.errors(cells, values) + model.errors(donor_cells, given)
+    return np.moveaxis(np.array(scores), 2, 0), ROUNDINGS * margins
 
 
 def _added_up(model: Classifier, rows: Floats, mixing: Mixing) -> tuple[Floats, Floats]:

@@ -28,6 +28,7 @@ from numpy.typing import ArrayLike
 
 from xlogic.arrays import Floats, ranges
 from xlogic.model.leaves import CellSets, Leaves
+from xlogic.model.network import Network
 from xlogic.problem.boxes import cell_box, either, outside
 from xlogic.problem.model_on_domain import ClassCondition, ModelOnDomain
 from xlogic.problem.problem import Comparison, Problem, Sum
@@ -93,6 +94,7 @@ class ProblemBuilder:
                 and not loses.has_class
                 and keeps.has_class
                 and loses.label == keeps.label
+                and not isinstance(loses.model.classifier, Network)  # Nothing cancels between its two copies.
             ):
                 self._conjoin(self_composed(loses, keeps, self.problem), loses.judge, keeps.judge)
             case _:

@@ -16,10 +16,11 @@ from xlogic.model.domain import Domain
 from xlogic.model.ensembles import Ensemble, Summed, Voted
 from xlogic.model.features import Layout
 from xlogic.model.leaves import NO_LEAVES, Leaves
+from xlogic.model.network import Network
 from xlogic.model.plausible import UNIT
 from xlogic.model.space import Space
 from xlogic.problem.constraints import Lowering, around, borders, compared, staircase
-from xlogic.problem.problem import Problem, Sum, floor_of
+from xlogic.problem.problem import ALWAYS, HiddenLayers, Problem, Sum, floor_of
 from xlogic.problem.variables import Point
 
 Cuts = dict[int, Floats]
@@ -209,6 +210,10 @@ class ModelOnDomain:
         classifier, (ahead, behind, strict) = self.classifier, comparison
         if isinstance(classifier, Summed):
             return self._difference_of_totals(classifier, comparison, leaves, nodes)
+        if isinstance(classifier, Network):
+            term = self._hidden_layers, classifier.output[ahead] - classifier.output[behind]
+            constant, margin = float(classifier.start[ahead] - classifier.start[behind]), self._margin_of(classifier)
+            return replace(ALWAYS, constant=constant, margin=margin, strict=strict, networks=(term,))
         own = classifier.member_of(ahead) if isinstance(classifier, Voted) else classifier
         total = self._weighted({ahead: 1.0, behind: -1.0}, self._margin_of(own), leaves, nodes, bool(own.linear))
         exact = Fraction(float(classifier.start[ahead])) - Fraction(float(classifier.start[behind]))
@@ -219,6 +224,16 @@ class ModelOnDomain:
         if total.margin < quantum and self.space.unit[np.flatnonzero(own.sloped)].all():
             total = replace(total, constant=-floor_of(total, quantum), margin=0.0)
         return total
+
+    @cached_property
+    def _hidden_layers(self) -> HiddenLayers:
+        network = self.classifier
+        assert isinstance(network, Network) and network.linear
+        padding = (0, 0), (0, len(self.space.open) - len(network.accepted))
+        tables = (np.pad(table.T, padding) for table in (network.linear.offsets, network.linear.slopes))
+        units = zip(network.biases.tolist(), *tables, strict=True)
+        inputs = (replace(ALWAYS, constant=bias, offsets=offsets, slopes=slopes) for bias, offsets, slopes in units)
+        return HiddenLayers(tuple(inputs), network.layers)
 
     def _difference_of_totals(self, model: Summed, comparison: ScoreComparison, leaves: Leaves, nodes: Ints) -> Sum:
         """Straight terms join in one sum, and each other term is a curve of a sum of its own."""

@@ -8,7 +8,7 @@ A problem asks for a point x of a box such that, for some *disjunct* D,
 
 and such that x obeys the constraints. That is a disjunction of pseudo-Boolean constraints over the leaves, with
 linear terms. Such a point is a *witness*. A sum may also add rising curves of other sums, its *arguments*, as an
-average of probabilities does.
+average of probabilities does. Or it may add the last hidden layer of a ReLU network, whose first layer is made of sums.
 
 Sums are taken over the real numbers, and the library's own are rounded, so each has a margin. Above the margin a sum
 surely holds, below minus the margin it surely fails, and in between `judge` replays the library's arithmetic.
@@ -17,7 +17,7 @@ surely holds, below minus the margin it surely fails, and in between `judge` rep
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import Any
 
@@ -28,6 +28,7 @@ from xlogic.model.classifier import FINEST_QUANTUM
 from xlogic.model.curves import RisingCurve
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import CellSets, Leaves
+from xlogic.model.network import Layer, activations
 from xlogic.model.space import Space
 
 
@@ -48,6 +49,14 @@ class Sum:
     # of. That is an argument's very value, or else 1 or -1 as the sum holds or fails.
     replay: Callable[[Floats], float] | None = None
     of_domain: bool = False  # Whether it keeps a point in the plausible region, and so says nothing of its class.
+    networks: tuple[
+        tuple["HiddenLayers", Floats], ...
+    ] = ()  # Each with a weight for every unit of its last hidden layer.
+
+    @property
+    def arguments(self) -> list["Sum"]:
+        """The sums that its curves and its networks read."""
+        return [*(one for one, _ in self.curves), *(one for network, _ in self.networks for one in network.inputs)]
 
     @property
     def implied(self) -> bool:
@@ -65,6 +74,40 @@ class Sum:
         assert self.offsets is not None and self.slopes is not None
         ends = np.where(space.open & ~space.grid.missing, [space.low, space.high], 0.0)
         return self.offsets + (self.slopes * ends).max(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class HiddenLayers:
+    """A network's hidden units at one point. Sums that share this object share those units."""
+
+    inputs: tuple[Sum, ...]  # The first layer's pre-activations, which have linear terms and nothing else.
+    layers: tuple[Layer, ...]
+
+    def with_inputs(self, change: Callable[[Sum], Sum]) -> "HiddenLayers":
+        return HiddenLayers(tuple(map(change, self.inputs)), self.layers)
+
+    @cached_property
+    def tables(self) -> tuple[Floats, Floats, Floats]:
+        """The inputs' constants, and their offsets and slopes with a row for each cell."""
+        constants, offsets, slopes = zip(*((one.constant, one.offsets, one.slopes) for one in self.inputs), strict=True)
+        return np.array(constants), np.array(offsets).T, np.array(slopes).T
+
+    def terms(self, cells: Ints, values: Floats) -> Floats:
+        """What a value in each of some cells adds to each input."""
+        _, offsets, slopes = self.tables
+        return offsets[cells] + slopes[cells] * np.nan_to_num(values)[:, None]
+
+    def outputs(self, cells: Ints, values: Floats, changes: Floats | float = 0.0) -> Floats:
+        """The last hidden layer at a point, after each of some changes to the inputs."""
+        return activations(self.tables[0] + self.terms(cells, values).sum(axis=0) + changes, self.layers)
+
+    def influence(self, weights: Floats, values: Floats, space: Space) -> Floats:
+        """How far each variable alone can raise the weighted outputs, by going to an end of some cell."""
+        cells, owners, every = space.locate(values), space.grid.owners, np.arange(len(space.open))
+        ends, own = np.where(space.open, [space.low, space.high], 0.0), self.terms(cells, values)[owners]
+        reached = [self.outputs(cells, values, self.terms(every, end) - own) @ weights for end in ends]
+        best = np.maximum.reduceat(np.where(space.open, np.maximum(*reached), -np.inf), space.grid.starts[:-1])
+        return best - self.outputs(cells, values) @ weights
 
 
 ALWAYS = Sum(1.0, np.zeros(0, np.int64), np.zeros(0), 0.0)  # Stands in for a disjunct that has no sum.
@@ -139,9 +182,13 @@ class Problem:
 
     @property
     def sums(self) -> list[Sum]:
-        """The sums of all disjuncts, and the arguments of their curves."""
+        """The sums of all disjuncts, and then their arguments."""
         own = dict.fromkeys(total for disjunct in self.disjuncts for total in disjunct)
-        return [*own, *(argument for total in own for argument, _ in total.curves)]
+        return [*own, *dict.fromkeys(argument for total in own for argument in total.arguments)]
+
+    @cached_property
+    def networks(self) -> list[HiddenLayers]:
+        return list(dict.fromkeys(network for sums in self.disjuncts for one in sums for network, _ in one.networks))
 
     @cached_property
     def curved(self) -> bool:
@@ -174,7 +221,9 @@ class Problem:
         """Roughly how far each variable can raise the sums from a point."""
         space, leaves, influence = self.space, self.leaves, np.zeros(len(self.space))
         sizes = np.zeros(len(leaves))
-        for total in (total for total in self.sums if not total.of_domain):
+        inputs = {one for network in self.networks for one in network.inputs}
+        for total in (total for total in self.sums if not total.of_domain and total not in inputs):
+            influence += sum(network.influence(weights, values, space) for network, weights in total.networks)
             members = leaves.of_trees(total.trees)
             tree, tests = leaves.owners[members], np.diff(leaves.run_starts)[members]
             means = np.bincount(tree, total.weights)[tree] / np.bincount(tree)[tree]
@@ -193,6 +242,7 @@ class Problem:
         value = total.constant + total.weights[reached[self.leaves.of_trees(total.trees)]].sum()
         value += 0.0 if total.offsets is None else total.offsets[cells].sum()
         value += sum(curve.bounds(np.array(self.value_of(one, values)))[0] for one, curve in total.curves)
+        value += sum(network.outputs(cells, values) @ weights for network, weights in total.networks)
         return float(value + (0.0 if total.slopes is None else total.slopes[cells] @ np.nan_to_num(values)))
 
     def broken_constraints(self, values: Floats) -> Ints:
@@ -249,6 +299,7 @@ class Problem:
 
     def relaxed(self) -> "Problem":
         """A problem of cells alone, in which each is credited with the best that any of its values can do."""
+        assert not self.networks  # A higher input may give a lower output.
 
         def at_its_best(total: Sum) -> Sum:
             return (
@@ -329,11 +380,13 @@ class Problem:
         )
 
     def with_sums(self, change: Callable[[Sum], Sum]) -> "Problem":
-        """The same problem with each sum changed, and each argument of a curve too."""
+        """The same problem with each sum changed, and each of their arguments too."""
         changed: dict[Sum, Sum] = {}
+        rebuilt = cache(lambda network: network.with_inputs(changed.__getitem__))
         for total in reversed(self.sums):  # Arguments are listed last.
             curves = tuple((changed[argument], curve) for argument, curve in total.curves)
-            changed[total] = change(replace(total, curves=curves) if curves else total)
+            networks = tuple((rebuilt(network), weights) for network, weights in total.networks)
+            changed[total] = change(replace(total, curves=curves, networks=networks) if curves or networks else total)
         return replace(
             self, disjuncts=tuple(tuple(changed[total] for total in disjunct) for disjunct in self.disjuncts)
         )

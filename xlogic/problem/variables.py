@@ -5,6 +5,7 @@ Each variable is an integer, its position in the problem's space. Its type says 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -57,9 +58,11 @@ class Point:
         return replace(total, offsets=placed(total.offsets), slopes=placed(total.slopes), replay=replay)
 
     def of_whole_sum(self, total: Sum, space: Space) -> Sum:
-        """The same for a sum together with the arguments of its curves."""
+        """The same for a sum together with its arguments."""
         curves = tuple((self.of_sum(argument, space), curve) for argument, curve in total.curves)
-        return replace(self.of_sum(total, space), curves=curves)
+        placed = partial(self.of_sum, space=space)
+        networks = tuple((network.with_inputs(placed), weights) for network, weights in total.networks)
+        return replace(placed(total), curves=curves, networks=networks)
 
     def of_comparison(self, comparison: Comparison) -> Comparison:
         terms = tuple((int(self.variables[v]), factor) for v, factor in comparison.terms)
