@@ -10,6 +10,7 @@ from urllib.parse import quote
 from xlogic.conditions import text
 from xlogic.errors import XlogicError, require
 from xlogic.schema.eer import EER, Attribute
+from xlogic.schema.lineage import lineages
 from xlogic.schema.mapping import Mapping
 
 rdflib = require("rdflib", "rdf")
@@ -56,18 +57,26 @@ def schema_graph(schema: EER) -> Any:
             XL.cardinality: ":".join(link.cardinality) or None,
         }
         _describe(graph, iri("relationship", name), facts)
+    derived = lineages(schema)
     for attribute in schema.attributes:
         facts = {
             RDF.type: OWL.DatatypeProperty,
             RDFS.label: attribute.name,
             RDFS.range: attribute.type and XSD[_DATATYPES[attribute.type]],
             XL.level: attribute.levels,
-            XL.derivedFrom: [node(parent) for parent in schema.parents(attribute)],
             XL.part: [node(part) for part in attribute.parts],
             XL.protected: attribute.protected or None,
             XL.immutable: attribute.immutable or None,
             **{XL[f]: getattr(attribute, f) for f in ("column", "min", "max", "missing", "direction", "step")},
         }
+        if lineage := derived.get(attribute):
+            facts |= {
+                XL.aggregate if lineage.entity else XL.formula: lineage.definition or None,
+                XL.derivedFrom: list(map(node, lineage.sources)),
+                XL.selectsBy: list(map(node, lineage.tested)),
+                XL.over: lineage.entity and iri("entity", lineage.entity),
+                XL.through: [iri("relationship", link.relationship) for link in lineage.chain],
+            }
         if attribute.owner in schema.entities:
             facts[RDFS.domain] = iri("entity", attribute.owner)
         elif attribute.owner:

@@ -9,17 +9,19 @@ from xlogic.conditions import text
 from xlogic.errors import require
 from xlogic.render.diagram.scale import number_text
 from xlogic.render.diagram.scene import Link, Row, Scene
+from xlogic.render.values import counted
 
 _INK, _LINE, _GREY, _ACCENT = "#111111", "#66707a", "#999999", "#c2185b"
 _FONT = 'fontname="DejaVu Sans,Verdana,sans-serif"'
 _DIAMOND = 'shape=diamond, margin=0.02, fontsize=10, style=filled, fillcolor="#f6f7f9"'
+_ARROW = "style=dashed, arrowhead=vee, arrowtail=vee, arrowsize=0.7"
 _TABLE = 'CELLBORDER="0" CELLSPACING="0" CELLPADDING="4"'
 
 
 def dot(scene: Scene, drawing: "type[Drawing] | None" = None) -> str:
     title = f"<B>{_wrapped(scene.layer.title, 70)}</B><BR/> " if scene.layer.title else ""
-    # Tables are tall, so a large schema is more compact from left to right.
-    direction = "LR" if len(scene.entities) > 9 else "TB"
+    # Tables are tall, so a large schema is more compact from left to right. So are arrows between rows.
+    direction = "LR" if len(scene.entities) > 9 or scene.has_aggregates else "TB"
     lines = [
         "digraph schema {",
         f"graph [{_FONT}, fontsize=15, pad=0.2, nodesep=0.4, ranksep=0.35, rankdir={direction}]",
@@ -52,13 +54,25 @@ def _font(markup: str, colour: str, size: int = 11) -> str:
     return f'<FONT COLOR="{colour}" POINT-SIZE="{size}">{markup}</FONT>' if markup else ""
 
 
+def _name(markup: str, marked: bool, colour: str) -> str:
+    return _font(f"<B>● {markup}</B>", _ACCENT) if marked else _font(markup, colour)
+
+
+def _side(row: tuple[str, str], side: str) -> str:
+    """The east or the west end of a row."""
+    node, port = row
+    return f"{node}:{port}{'w' * (side == 'w')}:{side}" if port else node
+
+
 def _legend(scene: Scene) -> str:
     rows = [row for box in (*scene.entities.values(), *scene.relationships.values(), scene.loose) for row in box]
+    records = [record for some, _ in scene.records.values() for record in some]
     keys = {
-        _font(f"● {_text(scene.layer.marked_legend)}", _ACCENT, 10): any(row.marked for row in rows),
+        _font(f"● {_text(scene.layer.marked_legend)}", _ACCENT, 10): any(one.marked for one in (*rows, *records)),
         _font("old → new: the counterfactual", _ACCENT, 10): any("→" in (row.note or "") for row in rows),
         _font("<U>underlined</U>: key", _INK, 10): any(row.key for row in rows),
-        _font("<I>/derived</I>", _INK, 10): any(row.attribute.derived_from for row in rows),
+        _font("<I>/derived</I>", _INK, 10): any(row.lineage for row in rows),
+        _font("dashed arrow: goes into", _LINE, 10): any(row.lineage and row.lineage.definition for row in rows),
         _font("not used", _GREY, 10): any(row.unused for row in rows),
     }
     cells = [f"<TD> {key} </TD>" for key, shown in keys.items() if shown]
@@ -77,7 +91,7 @@ class Drawing:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self.ids = {name: f"entity{number}" for number, name in enumerate(scene.entities)}
-        self.ports: dict[str, str] = {}  # By an attribute's qualified name.
+        self.rows: dict[str, tuple[str, str]] = {}  # The node and the port of each attribute, by its qualified name.
 
     def statements(self) -> Iterator[str]:
         scene = self.scene
@@ -86,15 +100,43 @@ class Drawing:
             yield from self.specialisation(name)
         for number, name in enumerate(scene.relationships):
             yield from self.relationship(f"link{number}", name)
-        for number, row in enumerate(row for row in scene.loose if row.attribute.derived_from):
+        for number, row in enumerate(row for row in scene.loose if row.lineage):
             yield self.box(f"derived{number}", "Derived", [row], dashed=True)
-            self.ports[row.attribute.qualified] = f"derived{number}"  # Arrows may meet any side.
-        if others := [row for row in scene.loose if not row.attribute.derived_from]:
+            self.rows[row.attribute.qualified] = f"derived{number}", ""  # Arrows may meet any side.
+        if others := [row for row in scene.loose if not row.lineage]:
             yield self.box("loose", "In no entity", others, dashed=True)
-        for attribute in scene.schema.attributes:
-            for parent in scene.schema.parents(attribute):
-                ends = f"{self.ports[parent.qualified]} -> {self.ports[attribute.qualified]}"
-                yield f"{ends} [style=dashed, dir=forward, arrowhead=vee, arrowsize=0.7]"
+        yield from self.lineage()
+        for name in scene.records:
+            yield from self.records(name)
+
+    def lineage(self) -> Iterator[str]:
+        """An arrow from each source to what is derived from it. A plain count comes from the entity itself."""
+        for attribute, lineage in self.scene.lineages.items():
+            own = self.rows[attribute.qualified]
+            sources = [self.rows[one.qualified] for one in lineage.sources] or [(self.ids[str(lineage.entity)], "head")]
+            for source in sources:
+                if lineage.entity:  # It is written from the aggregate, so that the records lie to its right.
+                    yield f"{_side(own, 'e')} -> {_side(source, 'w')} [{_ARROW}, dir=back]"
+                else:  # Where aggregates take the right side of a box, a loop goes round its left.
+                    side = "w" if self.scene.has_aggregates and source[0] == own[0] else "e"
+                    facing = "w" if self.scene.has_aggregates else "e"
+                    yield f"{_side(source, side)} -> {_side(own, facing)} [{_ARROW}, dir=forward]"
+
+    def records(self, name: str) -> Iterator[str]:
+        node, (records, others) = f"{self.ids[name]}_records", self.scene.records[name]
+        lines = [
+            f'<TD ALIGN="LEFT">{_name(_text(record.name), record.marked, _INK)}</TD>'
+            f'<TD ALIGN="LEFT" BALIGN="LEFT">{_font(_wrapped(record.values, 60), _INK, 9)}</TD>'
+            f'<TD ALIGN="RIGHT">{_font(_text(record.note), _ACCENT, 10)}</TD>{self.number(record.value, port=f"r{k}")}'
+            for k, record in enumerate(records)
+        ]
+        if others:
+            lines.append(
+                f'<TD COLSPAN="4" ALIGN="LEFT">{_font("and " + counted(others, "more record"), _LINE, 9)}</TD>'
+            )
+        body = "".join(f"<TR>{line}</TR>" for line in lines)
+        yield f'{node} [label=<<TABLE COLOR="{_ACCENT}" {_TABLE}>{body}</TABLE>>]'
+        yield f'{self.ids[name]} -> {node} [color="{_ACCENT}", weight=10]'
 
     def stroke(self, *links: Link) -> str:
         """The attributes of a line that belongs to these links."""
@@ -102,14 +144,19 @@ class Drawing:
 
     def box(self, node: str, name: str, rows: list[Row], dashed: bool = False) -> str:
         total = self.scene.layer.entity_values.get(name)
-        heading = f'<TD COLSPAN="2" BGCOLOR="#e6e9ed" HEIGHT="26"> <B>{_text(name)}</B> </TD>'
+        heading = f'<TD COLSPAN="2" PORT="headw" BGCOLOR="#e6e9ed" HEIGHT="26"> <B>{_text(name)}</B> </TD>'
         lines = [heading + self.number(total, blank="#e6e9ed")]
         if (entity := self.scene.schema.entities.get(name)) and entity.when:
             when = _font(f"<I>when {_wrapped(text(entity.when), 34)}</I>", _LINE, 9)
             lines.append(f'<TD COLSPAN="3" ALIGN="LEFT">{when}</TD>')
         for position, row in enumerate(rows):
-            self.ports[row.attribute.qualified] = f"{node}:row{position}:e"
+            self.rows[row.attribute.qualified] = node, f"row{position}"
             lines.append(self.row(row, f"row{position}"))
+            if row.lineage and row.lineage.definition:
+                definition = _font(_wrapped(f"= {row.lineage.definition}", 44), _LINE, 9)
+                lines.append(
+                    f'<TD COLSPAN="3" ALIGN="LEFT" BALIGN="LEFT" CELLPADDING="0">{"&#160;" * 4}{definition} </TD>'
+                )
         border = f'BORDER="2" COLOR="{_ACCENT}"' if name in self.scene.involved else f'COLOR="{_LINE}"'
         style = ' STYLE="dashed"' if dashed else ""
         body = "".join(f"<TR>{line}</TR>" for line in lines)
@@ -117,13 +164,13 @@ class Drawing:
 
     def row(self, row: Row, port: str) -> str:
         name = _text(row.attribute.name)
-        name = f"<I>/{name}</I>" if row.attribute.derived_from else name
+        name = f"<I>/{name}</I>" if row.lineage else name
         name = f"<U>{name}</U>" if row.key else name
-        name = _font(f"<B>● {name}</B>", _ACCENT) if row.marked else _font(name, _GREY if row.unused else _INK)
+        name = _name(name, row.marked, _GREY if row.unused else _INK)
         remarks = [_font(f"«{tag}»", _LINE, 9) for tag in row.tags]
         remarks += [_font(_text(row.note), _ACCENT, 10)] if row.note else []
         return (
-            f'<TD ALIGN="LEFT">{"&#160;" * 4 * row.depth}{name}</TD>'
+            f'<TD ALIGN="LEFT" PORT="{port}w">{"&#160;" * 4 * row.depth}{name}</TD>'
             f'<TD ALIGN="RIGHT">{" ".join(remarks)}</TD>{self.number(row.value, port=port)}'
         )
 
@@ -143,7 +190,12 @@ class Drawing:
             if end is None:
                 yield f'{other} [label="anything", fontcolor="{_GREY}"]'
             count = f'label="  {link.cardinality[position]}  ", ' if link.cardinality else ""
-            yield f"{other} -> {node} [{count}{stroke}]" if position == 0 else f"{node} -> {other} [{count}{stroke}]"
+            is_first = (
+                end == self.scene.starts[name]
+                if len(set(link.between)) > 1 and name in self.scene.starts
+                else position == 0
+            )
+            yield f"{other} -> {node} [{count}{stroke}]" if is_first else f"{node} -> {other} [{count}{stroke}]"
         if rows := self.scene.relationships[name]:
             yield self.box(f"{node}_attributes", name, rows, dashed=True)
             yield f"{node} -> {node}_attributes [style=dotted]"

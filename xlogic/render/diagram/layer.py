@@ -2,10 +2,20 @@
 
 from collections import abc
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from xlogic.errors import DataError, QueryError, suggestion
 from xlogic.schema import Mapping
+
+
+class Record(NamedTuple):
+    """A related record, which is drawn beside its entity."""
+
+    name: str
+    values: str = ""  # In words, such as "kind = out, amount = 120".
+    value: float | None = None
+    marked: bool = False
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -19,14 +29,31 @@ class Layer:
     marked: tuple[str, ...] = ()  # Features, such as those of a sufficient reason.
     notes: dict[str, str] = field(default_factory=dict)  # By feature, such as "2 -> 14".
     marked_legend: str = "in the sufficient reason"
+    records: dict[str, tuple[Record, ...]] = field(default_factory=dict)  # By entity.
 
 
 def overlaid(layers: abc.Iterable[Layer]) -> Layer:
-    """Several layers as one. Where they differ, the earlier wins."""
-    blank, merged = vars(Layer()), dict[str, Any]()
+    """Several layers as one. Where they differ, the earlier wins. The records of all are shown."""
+    layers, records = list(layers), dict[str, dict[str, list[Record]]]()
     for layer in layers:
-        merged = {name: value for name, value in vars(layer).items() if value != blank[name]} | merged
-    return Layer(**merged)
+        for entity, some in layer.records.items():
+            for record in some:
+                records.setdefault(entity, {}).setdefault(record.name, []).append(record)
+    joined = {
+        entity: tuple(
+            Record(**_first_set([one._asdict() for one in alike], Record("")._asdict())) for alike in named.values()
+        )
+        for entity, named in records.items()
+    }
+    return Layer(**_first_set(map(vars, layers), vars(Layer())) | {"records": joined})
+
+
+def _first_set(parts: abc.Iterable[dict[str, Any]], blank: dict[str, Any]) -> dict[str, Any]:
+    """For each field, the first value that is not its blank one."""
+    merged: dict[str, Any] = {}
+    for part in parts:
+        merged = {name: value for name, value in part.items() if value != blank[name]} | merged
+    return merged
 
 
 def scores_layer(mapping: Mapping, level: str, scores: abc.Mapping[str, float], legend: str) -> Layer:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from xlogic.render.diagram.layer import Record
 from xlogic.render.diagram.scale import number_text
 from xlogic.render.diagram.scene import Row, Scene
 
@@ -34,7 +35,18 @@ def mermaid(scene: Scene) -> str:
             lines += [_link(end, "1", share, name, name) for end, share in zip(ends, shares, strict=True)]
     if scene.loose:
         lines += _box(scene, "In no entity", scene.loose)
+    for name in scene.records:
+        lines += _records(scene, name)
     return "\n".join(lines) + "\n"
+
+
+def _records(scene: Scene, entity: str) -> list[str]:
+    """A box with a line for each record, tied to that of their entity."""
+    (records, others), name = scene.records[entity], f"Records of {entity}"
+    rows = [_line("record", one.name, "", [*_remarks(scene, one), one.values]) for one in records]
+    rows += [f'records more "{others:,}"'] * bool(others)
+    tie = f'    "{_text(entity)}" ||..o{{ "{_text(name)}" : "records"'
+    return [f'    "{_text(name)}" {{', *(f"        {row}" for row in rows), "    }", tie]
 
 
 def _text(raw: str) -> str:
@@ -59,17 +71,24 @@ def _box(scene: Scene, name: str, rows: Iterable[Row]) -> list[str]:
 
 
 def _row(scene: Scene, row: Row) -> str:
-    name = row.attribute.name
-    word = _LEADING.sub("_", _NOT_IN_A_WORD.sub("_", unicodedata.normalize("NFKC", name)))
     sources = ", ".join(row.attribute.derived_from)
-    remarks = [
-        name if word != name else "",  # Only a comment can hold every character.
-        "" if row.value is None else number_text(row.value),
-        scene.layer.marked_legend if row.marked else "",
-        row.note,
-        *row.tags,
-        sources and f"derived from {sources}",
-        "not used" if row.unused else "",
-    ]
-    comment = _text(", ".join(filter(None, remarks)))
-    return f"{row.attribute.type or 'value'} {word}{' PK' if row.key else ''}" + (comment and f' "{comment}"')
+    origin = (
+        f"= {row.lineage.definition}"
+        if row.lineage and row.lineage.definition
+        else sources and f"derived from {sources}"
+    )
+    remarks = [*_remarks(scene, row), *row.tags, origin, "not used" if row.unused else ""]
+    return _line(row.attribute.type or "value", row.attribute.name, " PK" if row.key else "", remarks)
+
+
+def _remarks(scene: Scene, shown: Row | Record) -> list[str]:
+    """What the layer says."""
+    value = "" if shown.value is None else number_text(shown.value)
+    return [value, scene.layer.marked_legend if shown.marked else "", shown.note]
+
+
+def _line(kind: str, name: str, key: str, remarks: list[str]) -> str:
+    word = _LEADING.sub("_", _NOT_IN_A_WORD.sub("_", unicodedata.normalize("NFKC", name)))
+    # Only a comment can hold every character.
+    comment = _text(", ".join(filter(None, [name if word != name else "", *remarks])))
+    return f"{kind} {word}{key}" + (comment and f' "{comment}"')

@@ -7,12 +7,14 @@ from functools import cached_property
 from math import isfinite
 
 from xlogic.errors import QueryError, suggestion
-from xlogic.render.diagram.layer import Layer
+from xlogic.render.diagram.layer import Layer, Record
 from xlogic.render.diagram.scale import Scale
 from xlogic.schema import Attribute, Mapping
 from xlogic.schema.eer import EER
+from xlogic.schema.lineage import Lineage, lineages
 
 Link = tuple[str, str]  # ("relationship", its name) or ("is_a", the subtype's name).
+MOST_RECORDS = 12  # Of one entity. The others are only counted.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Row:
     tags: tuple[str, ...]
     note: str
     value: float | None
+    lineage: Lineage | None
 
 
 class Scene:
@@ -40,7 +43,14 @@ class Scene:
         self._unused = set(subject.unused if isinstance(subject, Mapping) else ())
         self._check(named)
 
+        self.lineages = lineages(self.schema)
+        # For each relationship that leads to an aggregate's records, the entity that it leads from.
+        self.starts = {link.relationship: link.start for one in self.lineages.values() for link in one.chain}
+        self.has_aggregates = bool(self.starts)
+        # Each entity's records that matter most, and the number of its others.
+        self.records = {name: _foremost(some) for name, some in layer.records.items() if some}
         numbers = [*layer.values.values(), *layer.entity_values.values()]
+        numbers += [record.value for some in layer.records.values() for record in some if record.value is not None]
         self.scale = Scale(max(map(abs, numbers)) or 1, min(numbers) < 0) if numbers else None
         entities, links = self.schema.entities.items(), self.schema.relationships.items()
         self.entities = {name: list(self._rows(entity.attributes, entity.key)) for name, entity in entities}
@@ -48,6 +58,11 @@ class Scene:
         self.loose = list(self._rows(self._loose_attributes()))
         touched = [*layer.marked, *layer.notes]
         self.involved = self.mapping.entities_of(touched) if self.mapping else ()
+        if named_records := [
+            name for name, some in layer.records.items() if any(one.marked or one.note for one in some)
+        ]:
+            owners = (one.owner for one, lineage in self.lineages.items() if lineage.entity and one not in self._unused)
+            self.involved = tuple(dict.fromkeys([*self.involved, *filter(None, owners), *named_records]))
         # These are the relationships and subtypes on shortest paths that join the involved entities.
         paths = map(self.paths_from, self.involved)
         self.joining = {link for some in paths for end in self.involved for link in some.get(end, [])}
@@ -60,8 +75,8 @@ class Scene:
             if not isfinite(value):
                 raise QueryError(f"the layer's number for {name!r} is {value}; give a finite one")
         groups = self.mapping.groups("entity") if self.mapping else {}
-        for name in self.layer.entity_values:
-            if name not in owners and name not in groups:
+        for name in (*self.layer.entity_values, *self.layer.records):
+            if name not in owners and (name not in groups or name in self.layer.records):
                 raise QueryError(f"the layer names the unknown entity {name!r}; {suggestion(name, owners)}")
 
     def _loose_attributes(self) -> tuple[Attribute, ...]:
@@ -83,6 +98,7 @@ class Scene:
                 tags=tuple(tag for tag, applies in tags.items() if applies),
                 note=self.layer.notes.get(feature, ""),
                 value=self.layer.values.get(feature),
+                lineage=self.lineages.get(attribute),
             )
             yield from self._rows(attribute.parts, key, depth + 1)
 
@@ -109,3 +125,8 @@ class Scene:
             for end in ends:
                 found[end].append((link, ends))
         return found
+
+
+def _foremost(records: tuple[Record, ...]) -> tuple[list[Record], int]:
+    ranked = sorted(records, key=lambda one: (not (one.marked or one.note), -abs(one.value or 0)))
+    return ranked[:MOST_RECORDS], len(ranked[MOST_RECORDS:])
