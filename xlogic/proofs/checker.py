@@ -15,15 +15,19 @@ one for each variable. docs/certificates.md describes the format.
 
 import json
 import math
+import re
 import struct
 import sys
 from argparse import ArgumentParser
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import lru_cache
-from itertools import accumulate, groupby, pairwise, product
+from functools import cached_property, lru_cache, reduce
+from hashlib import sha256
+from itertools import accumulate, chain, combinations, groupby, pairwise, product
+from operator import or_
+from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,8 +35,15 @@ VERSION = 2
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
 OFF, ON = 0b01, 0b10  # The cells of an indicator, which says whether a group changes or a comparison holds.
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` checks."
+MODELS = "models"  # The folder, beside an audit's certificates, in which they share their model.
 NUMBER_TYPES, LEVEL_TYPES = ("float64", "int64"), ("bool", "object", "str", "category")  # They go without saying.
 NO_HELP = {"price": 0, "shift": 0, "trees": (), "variables": (), "firsts": (), "messages": ()}  # A bound's defaults.
+NORMS = {  # For each cost that is made of a term for each feature: the power of the terms, and its words.
+    "l1": (1, "changes cost"),
+    "l2": (2, "the cost is the root of the sum of the squares of"),
+    "linf": (1, "the cost is the greatest of"),
+    "table": (1, "each value costs what a table in the file says, on trust. By itself, one is within that bound if"),
+}
 SECONDS = 600.0  # The default time limit stops a hostile file, and leaves room for a long honest proof.
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
     "bytes": 500_000_000,
@@ -118,6 +129,13 @@ def index(number: Json, count: int) -> int:
     return int(number)
 
 
+def cells_beyond(heights: dict[int, Any], strict: bool) -> Callable[[Any], int]:
+    """A function that gives the cells whose height is at least some least one or, if strict, above it."""
+    order, place = sorted(heights, key=heights.__getitem__), bisect_right if strict else bisect_left
+    masks = [*accumulate((1 << cell for cell in reversed(order)), initial=0)][::-1]
+    return lambda least: masks[place(order, least, key=heights.__getitem__)]
+
+
 def multiplier(number: Json) -> int:
     require(type(number) is int and number >= 0, "a multiplier is not a whole number of at least 0")
     return int(number)
@@ -174,8 +192,8 @@ class Lattice(NamedTuple):
 class Inequality(NamedTuple):
     """The constant plus each variable's value times its factor is at least 0, or above 0, in the box `guard`."""
 
-    factors: dict[int, Fraction]  # A missing value counts as 0.
-    constant: Fraction
+    factors: Mapping[int, Fraction | int]  # A missing value counts as 0.
+    constant: Fraction | int
     strict: bool = False
     guard: Box = {}
 
@@ -205,7 +223,7 @@ class Price(NamedTuple):
         return {Fraction(low), Fraction(high), Fraction(min(max(peak, low), high))}
 
 
-FREE = Price(Fraction(0))
+FREE, ALWAYS = Price(Fraction(0)), Inequality({}, 0)
 
 
 class Outline(NamedTuple):
@@ -320,10 +338,11 @@ class World:
         whole = model | {"first": 0, "linear": bool(self.linear) and not self.is_ensemble}
         self.members = [whole, *model.get("members", ())]
         self.firsts = [index(member["first"], len(self.start)) for member in self.members]
+        scores = 1 + math.comb(self.zero, 2) if "pairwise" in model else self.zero
         require(
-            self.firsts[1:2] == [self.zero + 1] if self.is_ensemble else len(self.start) == self.zero,
-            "the model is odd",
+            self.firsts[1:2] == [self.zero + 1] if self.is_ensemble else len(self.start) == scores, "the model is odd"
         )
+        require("pairwise" not in model or not model.keys() & {"members", "intervals"}, "the model is odd")
         require(all(a < b for a, b in pairwise(self.firsts)), "the members' scores are out of order")
         require(all(member["margin"] >= 0 < member["divisor"] for member in self.members), "the model is odd")
         self.curves = [Curve(term, len(self.start)) for term in model.get("terms", ())]
@@ -432,11 +451,11 @@ class World:
             (v, [max(factor * exact(end) for end in ends) for ends in self.ends[v][:-1]])
             for v, factor in inequality.factors.items()
         )
-        order = sorted(range(len(seconds)), key=seconds.__getitem__)
-        beyond = [*accumulate((1 << cell for cell in reversed(order)), initial=1 << len(seconds))][::-1]
-        place = bisect_right if inequality.strict else bisect_left
-        places = (place(order, -inequality.constant - best, key=seconds.__getitem__) for best in firsts)
-        stairs = [{indicator: ON, f: 1 << cell, g: beyond[k]} for cell, k in enumerate(places)]
+        beyond = cells_beyond(dict(enumerate(seconds)), inequality.strict)
+        stairs = [
+            {indicator: ON, f: 1 << cell, g: beyond(-inequality.constant - best) | 1 << len(seconds)}
+            for cell, best in enumerate(firsts)
+        ]
         return [{indicator: OFF}, *stairs, {indicator: ON, f: 1 << len(firsts)}]
 
     def _open(self, f: int, ranges: Json) -> int:
@@ -515,6 +534,21 @@ class World:
         """Whether a feature's value can move a score within one cell."""
         return bool(self.linear) and any(map(any, self.linear[f]["slopes"]))
 
+    def is_still(self, f: int, cell: int) -> bool:
+        """Whether the model makes the same of all the values in a cell."""
+        return self.ends[f][cell][0] == self.ends[f][cell][1] or not self.is_sloped(f)
+
+    @cached_property
+    def idle(self) -> set[int]:
+        """The features that neither the model nor the domain looks at."""
+        boxes = chain((leaf.box for tree in (*self.trees, *self.region_trees) for leaf in tree), *self.constraints)
+        used = {f for box in boxes for f, cells in box.items() if self.open.get(f, 0) & ~cells}
+        used |= {f for inequality in self.inequalities.values() for f in inequality.factors}
+        for f in range(len(self.linear)):
+            offsets = {tuple(self.term(f, cell, "offsets")) for cell in self.cells(self.open[f])}
+            used |= {f} if len(offsets) > 1 or self.is_sloped(f) else set()
+        return set(range(self.count)) - used
+
     def cell_upper_bound(self, f: int, cell: int, comparison: ScoreComparison) -> Fraction:
         return max(self.line(f, cell, comparison, end) for end in self.ends[f][cell])
 
@@ -546,15 +580,25 @@ class World:
         ahead, behind = (score / model["divisor"] for score in scores)
         return bool(ahead > behind or (ahead == behind and is_earlier))
 
+    def cell_of(self, f: int, value: float | None) -> int:
+        """The cell of a value as a set, which is empty if the value is outside the domain."""
+        cell = len(self.cuts[f]) + 1 if value is None else bisect_left(self.cuts[f], value)
+        low, high = self.ends[f][cell]
+        fits = value is None or (low <= value <= high and not (self.whole[f] and value % 1))
+        return self.open[f] & fits << cell
+
+    def has(self, point: Point) -> bool:
+        try:
+            return bool(self.locate(point))
+        except Invalid:
+            return False
+
     def locate(self, point: Point) -> Box:
         """The cells of a row, which must belong to the domain."""
         require(len(point) == self.count, "a row has the wrong length")
-        box = {}
-        for f, value in enumerate(point):
-            cell = len(self.cuts[f]) + 1 if value is None else bisect_left(self.cuts[f], value)
-            (low, high), box[f] = self.ends[f][cell], 1 << cell
-            fits = value is None or (low <= value <= high and not (self.whole[f] and value % 1))
-            require(fits and box[f] & self.open[f], f"a row's {self.name(f)} is outside the domain")
+        box = {f: self.cell_of(f, value) for f, value in enumerate(point)}
+        if not all(box.values()):
+            raise Invalid(f"a row's {self.name(min(box, key=box.__getitem__))} is outside the domain")
         full = dict(box)
         for v, inequality in self.inequalities.items():
             full[v] = ON if any(point[f] is None for f in inequality.factors) or inequality.holds(point) else OFF
@@ -646,6 +690,8 @@ class World:
 
     def disjuncts_for(self, label: int) -> list[list[ScoreComparison]]:
         """A row has a class if all the comparisons of some disjunct hold. In a vote, each coalition gives one."""
+        if "pairwise" in self.model:
+            return self._outcomes([winner == index(label, len(self.classes)) for winner in self._winners], 1)
         if "coalitions" not in self.model:
             return [self.comparisons(label)]
         firsts = self.firsts[1:]
@@ -654,7 +700,26 @@ class World:
             for one in self.model["coalitions"][index(label, len(self.classes))]
         ]
 
+    @cached_property
+    def _winners(self) -> list[int]:
+        """The class for each outcome of pairwise votes. A score above the first, which is 0, votes for the earlier."""
+        limit(len(self.classes) << min(len(self.start), 64), "conditions")
+        outcomes = product(*combinations(range(len(self.classes)), 2))
+        return [max(range(len(self.classes)), key=votes.count) for votes in self.timed(outcomes)]
+
+    def _outcomes(self, wanted: list[bool], score: int) -> list[list[ScoreComparison]]:
+        """The paths of a decision tree over the votes from this score on that end in a wanted outcome."""
+        if all(wanted) or not any(wanted):
+            return [[]] * all(wanted)
+        won, lost = wanted[: len(wanted) // 2], wanted[len(wanted) // 2 :]
+        if won == lost:
+            return self._outcomes(won, score + 1)
+        sides = ((score, 0), won), ((0, score), lost)
+        return [[vote, *rest] for vote, left in sides for rest in self._outcomes(left, score + 1)]
+
     def disjuncts_against(self, label: int) -> list[list[ScoreComparison]]:
+        if "pairwise" in self.model:
+            return self._outcomes([winner != index(label, len(self.classes)) for winner in self._winners], 1)
         if "coalitions" not in self.model:
             return [[(rival, own)] for own, rival in self.comparisons(label)]
         return [disjunct for other in self.others(label) for disjunct in self.disjuncts_for(other)]
@@ -775,6 +840,14 @@ class Branch(NamedTuple):
     ranges: dict[int, Range] = {}  # For each variable that was split at a value: what is left of its one cell.
 
 
+class Order(NamedTuple):
+    """That a row lies beyond its twin in one feature."""
+
+    feature: int
+    later: dict[int, int]  # For each cell that the twin may be in, the cells that the row may then be in.
+    sign: int  # Whether, within one cell, the row's value is greater (1) or less (-1). For a category it is 0.
+
+
 class Question:
     """Is there a row of the domain in this box, within this budget, that satisfies all the sums of some disjunct?"""
 
@@ -789,6 +862,7 @@ class Question:
         # What every wanted row meets. A function gives one that holds throughout a branch, such as an envelope.
         self.inequalities: list[Inequality | Callable[[Branch], Inequality]] = list(world.inequalities.values())
         self.further_sums: list[Sum] = []  # They join every disjunct.
+        self.order: Order | None = None
         self.costs: dict[int, list[int]] = {}  # The least that each cell costs.
         self.prices: dict[int, list[Price]] = {}  # For a variable whose values differ in cost within a cell.
         self.budget = 0
@@ -885,6 +959,9 @@ class Question:
         for inequality in self.world.inequalities.values():
             factors = {self.twin[f]: factor for f, factor in inequality.factors.items()}
             self.inequalities.append(inequality._replace(factors=factors, guard=self._of_twin(inequality.guard)))
+        if order := self.order:
+            f = order.feature
+            self.constraints.append([{self.twin[f]: 1 << cell, f: later} for cell, later in order.later.items()])
         for tree in self.world.region_trees:
             self.region_trees.append([Leaf(self._of_twin(leaf.box), (), leaf.plausibility[::-1]) for leaf in tree])
         self.region_sums += self._plausible(1)
@@ -904,10 +981,17 @@ class Question:
         for twin in self.world.timed(tree):
             if meets(box := self._of_twin(twin.box), self.box):
                 reached = self.box | {v: cells & self.box[v] for v, cells in box.items()}
+                if order := self.order:
+                    reached[order.feature] &= self._after(reached[self.twin[order.feature]])
                 for leaf in tree if box != twin.box else [twin]:
                     if meets(leaf.box, reached):
                         both = box | {f: cells & box.get(f, -1) for f, cells in leaf.box.items()}
                         yield Leaf(both, leaf.values + twin.values)
+
+    def _after(self, before: int) -> int:
+        """The cells that the row may be in, if its twin is in one of these."""
+        assert self.order
+        return reduce(or_, (self.order.later.get(cell, 0) for cell in World.cells(before)), 0)
 
     def difference_cut(self, rival: int, label: int, epsilon: float) -> Sum:
         """(rival - label) in the row plus (label - rival) in the twin, with epsilon added for each term that helps.
@@ -932,15 +1016,35 @@ class Question:
 
         tables = {v: table for v, table in stay.tables.items() if v >= world.count}
         for f in (f for f in range(len(world.linear)) if self.twin[f] != f):
-            gains = [False] * self.sizes[f]
-            for ahead, behind in drivers:
-                twin_cells = world.cells(self.box[self.twin[f]])
-                least = min((-world.cell_upper_bound(f, cell, (behind, ahead)) for cell in twin_cells), default=0)
-                gains = [gain or world.cell_upper_bound(f, c, (ahead, behind)) > least for c, gain in enumerate(gains)]
+            gains = list(
+                map(any, zip([False] * self.sizes[f], *(self._gains(f, *pair) for pair in drivers), strict=True))
+            )
             weights = flip.tables.get(f, [0] * len(gains))
             tables[f] = [weight + extra * gain for weight, gain in zip(weights, gains, strict=True)]
         floor = Fraction(extra, ONE) - margin
         return Sum(lambda leaf: flip.weigh(leaf) + stay.weigh(leaf) + extra * helps(leaf), tables, lambda _: floor)
+
+    def _gains(self, f: int, ahead: int, behind: int) -> Iterator[bool]:
+        """For each cell, whether a linear term can add more to a comparison there than it does for the twin."""
+        world, order = self.world, self.order
+        lowest = {c: -world.cell_upper_bound(f, c, (behind, ahead)) for c in world.cells(self.box[self.twin[f]])}
+        lines = {
+            str([world.term(f, c, part) for part in ("offsets", "slopes")]) for c in lowest if c <= len(world.cuts[f])
+        }
+        rising, least = sorted(lowest, key=lowest.__getitem__), min(lowest.values(), default=0)
+        for cell in world.timed(range(self.sizes[f])):
+            most = world.cell_upper_bound(f, cell, (ahead, behind))
+            if not order or (world.is_sloped(f) and (len(lines) > 1 or not order.sign)):
+                yield most > least  # Several lines may be chords, which hide the moves of their curve.
+            elif world.is_sloped(f):
+                yield world.line(f, cell, (ahead, behind), order.sign) > world.line(f, cell, (ahead, behind), 0)
+            else:
+                yield next((most > lowest[c] for c in rising if order.later.get(c, 0) >> cell & 1), False)
+
+    def restrict(self, v: int, ends: list[Range]) -> None:
+        """Leave a feature only these values in each cell but that for missing. It must come before any sum or cost."""
+        self.ends[v] = [*(self.lattices[v].within(*some) if some[0] <= some[1] else some for some in ends), (0.0, 0.0)]
+        self.box[v] &= sum(1 << cell for cell, (low, high) in enumerate(self.ends[v]) if low <= high)
 
     def new_variable(self, ends: list[Range], lattice: Lattice, cells: int = -1) -> int:
         """A further variable, given the ends of each of its cells, and those that are open."""
@@ -1262,7 +1366,7 @@ def choices(question: Question, box: Box, constraints: list[list[Leaf]], place: 
 
 def lacks_example(claim: Json) -> bool:
     """Other claims show a row anyway: the one explained, or a counterexample."""
-    against = {"forces": "counterexample", "ignores": "pair"}.get(claim["kind"])
+    against = {"forces": "counterexample", "ignores": "pair", "monotone": "pair"}.get(claim["kind"])
     return against is not None and claim[against] is None and "example" not in claim
 
 
@@ -1282,6 +1386,13 @@ def _group_name(world: World, name: str, members: list[int]) -> str:
     """A group's name is only a label, so its features are spelt out."""
     own = ", ".join(map(world.name, members))
     return own if len(members) == 1 else f"{json.dumps(name, ensure_ascii=False)} ({own})"
+
+
+def _grouping(world: World, groups: dict[str, list[int]]) -> str:
+    """Nothing, if each feature is a group by itself."""
+    if sorted(groups.values()) == [[f] for f in range(world.count)]:
+        return ""
+    return f" (of the groups {'; '.join(_group_name(world, *group) for group in groups.items())})"
 
 
 def _changed(row: Point, point: Point) -> list[int]:
@@ -1326,103 +1437,460 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
     question, cells = Question(world, moves := world.box(claim["moves"])), world.locate(row)
     require(world.has_class(row, label), "the row has another class")
     require(meets(moves, cells), "the allowed changes leave out the row itself")
-    if "groups" in claim:
-        groups = _groups(world, claim)
-        question.charge_groups(list(groups.values()), claim["weights"], cells)
-        prices = [f"{_group_name(world, *g)} {w}" for g, w in zip(groups.items(), claim["weights"], strict=True)]
-    else:
-        prices = []
-        for f, (fee, rate) in zip(cells, claim["weights"], strict=True):
-            fees = [exact(fee) * (1 << cell != cells[f]) for cell in range(question.sizes[f])]
-            moved = (Price(one, exact(rate) * (row[f] is not None), exact(row[f] or 0)) for one in fees[:-1])
-            question.charge(f, [*moved, Price(fees[-1])])
-            prices.append(f"{world.name(f)} {fee}" + f" + {rate} a unit" * bool(rate))
+    groups = _groups(world, claim) if "groups" in claim else {}
+    unchanged = question.group_variables(list(groups.values()), cells)
+    rules = [world.described(moves), *_steps(question, claim), *_few_changes(question, claim, groups, unchanged)]
     wanted = "of another class" if target is None else f"predicted {_class(world, target)}"
     yield f"From the row with {world.values(row, list(cells))}, predicted {_class(world, label)}:"
-    paid = ""
     if point is not None:
         flips = world.leaves_class(point, label) if target is None else world.has_class(point, target)
         require(flips and meets(moves, world.locate(point)), "the counterfactual is none")
         yield f"  Changing to {world.values(point, _changed(row, point))} gives a row {wanted}."
-        paid = f"That costs {_cost(world, claim)}. "
+    cost = claim.get("cost", "l0" if groups else "l1")
+    paid, prices = _count(question, claim, groups, unchanged) if cost == "l0" else _distance(question, claim, cost)
     if (budget := claim["budget"]) is None:
         question.costs.clear()
         question.prices.clear()
-        verdict = "exists"
-    else:
-        question.budget, verdict = up(budget), f"costs {budget} or less, where changes cost: {', '.join(prices)}"
-    if target is None:
-        question.refute_leaving(label, claim["proofs"])
-    else:
-        question.refute(question.sums_of(world.disjuncts_for(target)), claim["proofs"])
-    yield f"  {paid}No row {wanted} where {world.described(moves)} {verdict}."
+    disjuncts = world.disjuncts_against(label) if target is None else world.disjuncts_for(target)
+    question.refute(question.sums_of(disjuncts), claim["proofs"])
+    paid = f"That costs {paid}. " * (point is not None)
+    verdict = "exists" if budget is None else f"costs {budget} or less, where {prices}"
+    rules = rules[rules[0] == "anything holds" and len(rules) > 1 :]
+    yield f"  {paid}No row {wanted} where {' and '.join(rules)} {verdict}."
 
 
-def _cost(world: World, claim: Json) -> str:
-    """What a counterfactual costs. Where groups overlap, another choice of them may be cheaper."""
-    row, point, weights = claim["row"], claim["point"], claim["weights"]
-    changed, total, is_exact = _changed(row, point), Fraction(0), True
-    if "groups" in claim:
-        groups, paid = list(_groups(world, claim).values()), set[int]()
-        owners = ([g for g, members in enumerate(groups) if f in members] for f in world.timed(changed))
-        for some in sorted(owners, key=len):
-            if paid.isdisjoint(some):
-                paid.add(min(some, key=weights.__getitem__))
-                is_exact &= len(some) == 1
-        total += sum(exact(weights[g]) for g in paid)
-    else:
-        for f in changed:
-            distance = 0 if None in (row[f], point[f]) else abs(exact(point[f]) - exact(row[f]))
-            total += exact(weights[f][0]) + exact(weights[f][1]) * distance
-    return "at most " * (not is_exact) + repr(float(total) if total <= sys.float_info.max else math.inf)
+def _steps(question: Question, claim: Json) -> Iterator[str]:
+    """Some numbers move only by multiples of a step."""
+    world, row, point = question.world, claim["row"], claim["point"]
+    for f, unit in claim.get("units", ()):
+        require(unit >= 1e-9 and question.ends[index(f, world.count)] is world.ends[f], "a step is odd")
+        lattice = question.lattices[f] = world.lattices[f]._replace(unit=unit, anchor=row[f] or 0.0)
+        question.restrict(f, world.ends[f][:-1])
+        new = point and point[f]
+        require(new is None or lattice.within(new, new) == (new, new), "the counterfactual is between two steps")
+        yield f"{world.name(f)} moves from {lattice.anchor} in steps of {unit}"
+
+
+def _few_changes(question: Question, claim: Json, groups: dict[str, list[int]], unchanged: Box) -> Iterator[str]:
+    """Only so many groups change, and not all those that an earlier counterfactual did."""
+    world, point, names = question.world, claim["point"], list(groups)
+    changed = [] if point is None else _changed(claim["row"], point)
+    if (most := claim.get("max_changes")) is not None:
+        tables = {v: [0 if own >> c & 1 else -ONE for c in range(question.sizes[v])] for v, own in unchanged.items()}
+        question.further_sums.append(Sum(lambda leaf: 0, tables, lambda _: Fraction(-most)))
+        paid = _paid_groups(world, groups, changed, [1.0] * len(groups))[0]
+        require(groups and len(paid) <= multiplier(most), "the counterfactual changes too much")
+        yield f"there are at most {most} changes{_grouping(world, groups)}"
+    for earlier in world.timed(claim.get("unlike", ())):
+        own = [list(unchanged.items())[names.index(name)] for name in earlier]
+        question.constraints.append([{v: ~c for v, c in own[:k]} | dict([one]) for k, one in enumerate(own)])
+        is_unlike = point is None or any(set(changed).isdisjoint(groups[name]) for name in earlier)
+        require(is_unlike and 0 < len(own) == len(set(own)), "the counterfactual is like an earlier one")
+        yield f"not all of {', '.join(_group_name(world, name, groups[name]) for name in earlier)} change"
+
+
+def _paid_groups(
+    world: World, groups: dict[str, list[int]], changed: list[int], weights: Json
+) -> tuple[set[int], bool]:
+    """Groups that hold some features, and whether they are the cheapest. Where groups overlap, they may not be."""
+    paid, is_cheapest = set[int](), True
+    owners = ([g for g, members in enumerate(groups.values()) if f in members] for f in world.timed(changed))
+    for some in sorted(owners, key=len):
+        if paid.isdisjoint(some):
+            paid.add(min(some, key=weights.__getitem__))
+            is_cheapest &= len(some) == 1
+    return paid, is_cheapest
+
+
+def _count(question: Question, claim: Json, groups: dict[str, list[int]], unchanged: Box) -> tuple[str, str]:
+    """Charge for each group that changes. Returns in words what the counterfactual costs, and the prices."""
+    world, row, weights = question.world, claim["row"], claim["weights"]
+    require(groups, "no group is counted")
+    question.charge_changes(unchanged, weights)
+    question.budget = up(claim["budget"] or 0)
+    paid, is_cheapest = _paid_groups(world, groups, _changed(row, claim["point"] or row), weights)
+    prices = [f"{_group_name(world, *group)} {weight}" for group, weight in zip(groups.items(), weights, strict=True)]
+    total = _float(sum(exact(weights[g]) for g in paid))
+    return "at most " * (not is_cheapest) + repr(total), f"changes cost: {', '.join(prices)}"
+
+
+def _distance(question: Question, claim: Json, cost: str) -> tuple[str, str]:
+    """The same for a cost that gives each feature a term, and takes their sum, their Euclidean norm or the greatest."""
+    world, row, point, budget = question.world, claim["row"], claim["point"] or claim["row"], claim["budget"]
+    power, norm = NORMS[cost]
+    cells, new_cells, terms, words = world.locate(row), world.locate(point), [], []
+    for f, given in zip(world.timed(cells), claim["weights"], strict=True):
+        fee, rate = (0, 0) if cost == "table" else given
+        fees = given if cost == "table" else [fee * (1 << cell != cells[f]) for cell in range(question.sizes[f])]
+        require(min(*fees, rate) >= 0, "a weight is negative")
+        moved = exact(rate) ** power * (row[f] is not None), exact(row[f] or 0), power
+        prices = [*(Price(exact(one) ** power, *moved) for one in fees[:-1]), Price(exact(fees[-1]) ** power)]
+        paid = prices[new_cells[f].bit_length() - 1]
+        paid = paid if cost == "table" else paid._replace(fee=exact(fee * (point[f] != row[f])) ** power)
+        terms.append(paid.at(point[f] or 0))
+        if cost != "linf":
+            question.charge(f, prices)
+        elif budget is not None:
+            _keep_within(question, f, prices, exact(budget))
+        if cost == "table":
+            within = sum(1 << cell for cell, one in enumerate(fees) if one <= (budget or 0))
+            words.append(world.allowing(f, within & question.box[f]))
+        else:
+            words.append(f"{world.name(f)} {fee}" + f" + {rate} a unit" * bool(rate))
+        require(cost != "l2" or not (fee and rate and row[f] is not None), "a squared term has a fee and a rate")
+    question.budget = 0 if cost == "linf" else up(exact(budget or 0) * abs(exact(budget or 0)) ** (power - 1))
+    return repr(_float(max(terms) if cost == "linf" else sum(terms)) ** (1 / power)), f"{norm}: {', '.join(words)}"
+
+
+def _keep_within(question: Question, f: int, prices: list[Price], budget: Fraction) -> None:
+    """Leave a feature only the values that by themselves cost no more than the budget."""
+    ends = []
+    for price, (low, high) in zip(prices[:-1], question.ends[f][:-1], strict=True):
+        if price.rate and price.fee <= budget:
+            reach = (budget - price.fee) / price.rate
+            low = max(low, math.nextafter(_float(price.origin - reach), -math.inf))
+            high = min(high, math.nextafter(_float(price.origin + reach), math.inf))
+        ends.append((low, high))
+    question.box[f] &= sum(1 << c for c, price in enumerate(prices) if price.least(*question.ends[f][c]) <= budget)
+    question.restrict(f, ends)
+
+
+def _float(number: Fraction | int) -> float:
+    return float(number) if abs(number) <= sys.float_info.max else math.inf if number > 0 else -math.inf
 
 
 def check_responsibility(world: World, claim: Json) -> Iterator[str]:
     row, label, groups = claim["row"], claim["class"], _groups(world, claim)
-    cells = world.locate(row)
+    cells, is_expected = world.locate(row), bool(claim.get("expected"))
     require(world.has_class(row, label), "the row has another class")
-    yield f"Responsibility for {_class(world, label)} in the row with {world.values(row, list(cells))}:"
+    kind = "Expected responsibility" if is_expected else "Responsibility"
+    yield f"{kind} for {_class(world, label)} in the row with {world.values(row, list(cells))}:"
+    if is_expected:
+        yield "  Assumed: new values are drawn as often as the file says, which is not checked against any data."
     require(claim["causes"].keys() == groups.keys(), "a group has no score")  # It would count, and not be shown.
-    for name, cause in world.timed(claim["causes"].items()):
-        own, others = groups[name], [members for other, members in groups.items() if other != name]
-        least = most = Fraction(0)
-        if cause["witness"] is not None:
-            (kept, flipped), contingency = cause["witness"], set(cause["contingency"]) - {name}
-            allowed = {f for other in contingency for f in groups[other]}
-            require(set(_changed(row, kept)) <= allowed, "a contingency is too small")
-            require(set(_changed(kept, flipped)) <= set(own), f"the witness for {name!r} changes too much")
-            require(world.has_class(kept, label) and world.leaves_class(flipped, label), f"{name!r} does not flip it")
-            least = Fraction(1, 1 + len(contingency))
-        if (fewest := cause["fewest"]) is not None:
-            most = Fraction(1, 1 + index(fewest, len(groups) + 1))
+    alone = [([name], cause) for name, cause in claim["causes"].items()]
+    for names, cause in world.timed([*alone, *claim.get("joint", ())]):
+        own = sorted({f for name in names for f in groups[name]})
+        others = {name: members for name, members in groups.items() if name not in names}
+        index(0 if cause["fewest"] is None else cause["fewest"], len(groups) + 1)
+        contingencies = Contingencies(world, row, label, own, others)
+        least, most = contingencies.expected(cause) if is_expected else contingencies.plain(cause)
+        named = " with ".join(_group_name(world, name, groups[name]) for name in names)
+        yield f"  {named}{', as one' * (len(names) > 1)}: {_between(least, most)}"
+
+
+def _between(least: Fraction, most: Fraction) -> str:
+    return str(least) if least == most else f"from {least} to {most}"
+
+
+class Draw(NamedTuple):
+    """New values for some features, their cells, and how often they are drawn."""
+
+    values: dict[int, float | None]
+    cells: Box
+    times: int
+
+
+class Contingencies:
+    """Changes of other groups that keep a row's class, and after which a change of some features `own` flips it."""
+
+    def __init__(self, world: World, row: Point, label: int, own: list[int], others: dict[str, list[int]]) -> None:
+        self.world, self.row, self.label, self.own, self.others = world, row, label, own, others
+        self.cells, self.shared = world.locate(row), {f for members in others.values() for f in members}
+
+    def plain(self, cause: Json) -> tuple[Fraction, Fraction]:
+        """Bounds on 1 / (1 + the fewest other groups that must change)."""
+        least = Fraction(0) if cause["witness"] is None else Fraction(1, 1 + self._size(cause))
+        if (fewest := cause["fewest"]) != 0:
+            question = self._question(cause["pairs"], fewest)
+            (question.refute_pairs if cause["pairs"] else question.refute_leaving)(self.label, cause["proofs"])
+        return least, Fraction(0) if fewest is None else Fraction(1, 1 + fewest)
+
+    def _size(self, cause: Json) -> int:
+        """How many other groups its witness changes."""
+        (kept, flipped), contingency = cause["witness"], set(cause["contingency"]) & self.others.keys()
+        allowed = {f for other in contingency for f in self.others[other]}
+        require(set(_changed(self.row, kept)) <= allowed, "a contingency is too small")
+        require(set(_changed(kept, flipped)) <= set(self.own), "the witness of a cause changes too much")
+        flips = self.world.has_class(kept, self.label) and self.world.leaves_class(flipped, self.label)
+        require(flips, "the witness of a cause does not flip the class")
+        return len(contingency)
+
+    def _question(self, of_pairs: bool, fewest: int | None) -> Question:
+        """Is there a contingency of fewer groups than this? It is the twin of the row that flips."""
+        question, own = Question(self.world, {}), self.own
+        if of_pairs:
+            question.add_twin(own, {f: self.cells[f] for f in own if f not in self.shared})
+        else:  # It is enough that no row which changes these features and so few others has another class.
+            require(self.shared.isdisjoint(own), "a group that shares features needs a proof about pairs")
+        if len(own) == 1 and self._is_the_rows({own[0]: self.cells[own[0]]}):
+            question.box[own[0]] &= ~self.cells[own[0]]  # It has to change.
+        twin_row = {question.twin[f]: cells for f, cells in self.cells.items()}
+        counted = [[question.twin[f] for f in members] for members in self.others.values()]
+        question.charge_groups(counted, [1.0] * len(counted), twin_row)
+        question.budget = ONE * (len(counted) if fewest is None else fewest - 1)
+        return question
+
+    def _is_the_rows(self, cells: Box) -> bool:
+        """Whether values in these cells are, to the model and under any contingency, no change at all."""
+        is_still = (self.world.is_still(f, cell.bit_length() - 1) for f, cell in cells.items())
+        return self.shared.isdisjoint(cells) and meets(cells, self.cells) and all(is_still)
+
+    def expected(self, cause: Json) -> tuple[Fraction, Fraction]:
+        """Bounds on the greatest chance that a drawn value flips the class under a smallest contingency, over its size.
+
+        `draws` lists values of the features, each with how often it is drawn. Those outside the domain are not drawn.
+        """
+        draws = [self._draw(*given) for given in self.world.timed(cause["draws"])]
+        fewest, chance, most = cause["fewest"], Fraction(0), Fraction(1)
         if fewest != 0:
-            _refute_contingencies(world, cells, label, own, others, cause)
-        yield f"  {_group_name(world, name, own)}: {least if least == most else f'from {least} to {most}'}"
+            self._refute_draws(draws, fewest, {}, cause["proofs"])
+        if fewest is None:
+            return Fraction(0), Fraction(0)
+        if cause["witness"] is not None and self._size(cause) == fewest:  # Or a smaller one might set the score.
+            chance = self._chance(cause["witness"][0], draws)
+        if chance and cause["parts"] is not None:
+            most = max(self._chances(cause["parts"], fewest, draws))
+        return chance / (1 + fewest), most / (1 + fewest)
+
+    def _draw(self, given: Json, count: Json) -> Draw:
+        values = dict(zip(self.own, given, strict=True))
+        return Draw(values, {f: self.world.cell_of(f, value) for f, value in values.items()}, multiplier(count))
+
+    def _chance(self, kept: Point, draws: list[Draw]) -> Fraction:
+        flipping = allowed = 0
+        for draw in self.world.timed(draws):
+            if self.world.has(point := [draw.values.get(f, old) for f, old in enumerate(kept)]):
+                allowed += draw.times
+                flipping += draw.times * self.world.leaves_class(point, self.label)
+        return Fraction(flipping, allowed or 1)
+
+    def _chances(self, parts: Json, size: int, draws: list[Draw]) -> Iterator[Fraction]:
+        """Splits divide the contingencies into parts. In each, only the draws that it lists may flip the class."""
+        pending = [self.world.open]
+        for part in self.world.timed(parts):
+            box = pending.pop()
+            if "split" in part:
+                f, (first, end) = index(part["split"], self.world.count), part["cells"]
+                inside = span(first, end, len(self.world.ends[f]))
+                pending += [box | {f: box[f] & side} for side in (~inside, inside)]
+                continue
+            listed = {index(k, len(draws)) for k in part["flipping"]}
+            self._refute_draws(
+                rest := [d for k, d in enumerate(draws) if k not in listed], size + 1, box, part["proofs"]
+            )
+            flipping = sum(draws[k].times for k in listed)
+            keeping = sum(draw.times for draw in self.world.timed(rest) if self._is_always_allowed(draw.cells, box))
+            yield Fraction(flipping, flipping + keeping or 1)
+        require(not pending, "a part of the contingencies is missing")
+
+    def _refute_draws(self, draws: list[Draw], fewest: int | None, part: Box, proofs: Json) -> None:
+        """None of these draws flips the class under a contingency in this box, of fewer groups than this."""
+        if not (draws := [draw for draw in draws if all(draw.cells.values()) and not self._is_the_rows(draw.cells)]):
+            return
+        question = self._question(True, fewest)
+        question.box |= {question.twin[f]: question.box[question.twin[f]] & cells for f, cells in part.items()}
+        for f in self.own:  # In each cell, it lies between the least and the greatest value that is drawn.
+            drawn: list[list[float]] = [[] for _ in question.ends[f]]
+            for draw in draws:
+                drawn[draw.cells[f].bit_length() - 1].append(draw.values[f] or 0.0)
+            question.restrict(f, [(min(some, default=1.0), max(some, default=0.0)) for some in drawn[:-1]])
+            question.box[f] &= -1 if drawn[-1] else self.world.present(f)
+        question.constraints += [[draw.cells for draw in draws]] * (len(self.own) > 1)
+        question.refute_pairs(self.label, proofs)
+
+    def _is_always_allowed(self, draw: Box, part: Box) -> bool:
+        """Whether every contingency in a box surely stays in the domain, with a value from these cells."""
+        world = self.world
+        compared = {f for inequality in world.inequalities.values() for f in inequality.factors} & draw.keys()
+        if self._is_the_rows(draw) and all(len(set(world.ends[f][draw[f].bit_length() - 1])) == 1 for f in compared):
+            return True
+        after = part | draw | dict.fromkeys(world.compared, OFF | ON)
+        touched = (boxes for boxes in world.constraints if any(f in box for box in boxes for f in draw))
+        is_met = all(any(lies_in(after, box) for box in boxes) for boxes in touched)
+        return all(draw.values()) and not compared and world.region is None and is_met
 
 
-def _refute_contingencies(
-    world: World, row: Box, label: int, own: list[int], others: list[list[int]], cause: Json
-) -> None:
-    """No contingency has fewer than `fewest` of the other groups."""
-    question, shared = Question(world, {}), {f for members in others for f in members}
-    if cause["pairs"]:
-        question.add_twin(own, {f: row[f] for f in own if f not in shared})
-    else:  # It is enough that no row which changes this group and so few others has another class.
-        require(not shared & set(own), "a group that shares features needs a proof about pairs")
-    if len(own) == 1 and own[0] not in shared:
-        low, high = world.ends[own[0]][row[own[0]].bit_length() - 1]
-        question.box[own[0]] &= ~row[own[0]] if low == high or not world.is_sloped(own[0]) else -1  # It has to change.
-    twin_row = {question.twin[f]: cells for f, cells in row.items()}
-    question.charge_groups([[question.twin[f] for f in members] for members in others], [1.0] * len(others), twin_row)
-    question.budget = ONE * (len(others) if cause["fewest"] is None else cause["fewest"] - 1)
-    (question.refute_pairs if cause["pairs"] else question.refute_leaving)(label, cause["proofs"])
+def check_family(world: World, claim: Json) -> Iterator[str]:
+    family = Family(world, claim)
+    row = world.values(claim["row"], range(world.count))
+    groups = _grouping(world, _groups(world, claim))
+    yield f"Of all the explanations{groups} for {_class(world, claim['class'])} in the row with {row}:"
+    for fact in world.timed(claim["facts"]):
+        yield from (f"  {line}" for line in FACTS[fact["kind"]](family, fact))
+
+
+class Family:
+    """Some sets of groups that suffice for a row's class, and some whose change flips it. Each set is a bit mask.
+
+    A set of fixed groups suffices if it holds one of the first kind, and does not if it misses one of the second. A
+    *cover* shows that every set in question does one or the other, so that the unlisted sets hold no surprise.
+    """
+
+    def __init__(self, world: World, claim: Json) -> None:
+        row, label, groups = claim["row"], claim["class"], _groups(world, claim)
+        self.world, self.members, cells = world, list(groups.values()), world.locate(row)
+        self.names, self.count = [_group_name(world, *group) for group in groups.items()], len(groups)
+        require(world.has_class(row, label), "the row has another class")
+        self.reasons = [self.set_of(reason["fixed"]) for reason in claim["reasons"]]
+        self.flips = [self.set_of(flip["free"]) for flip in claim["flips"]]
+        for fixed, reason in zip(world.timed(self.reasons), claim["reasons"], strict=True):
+            free = self.features(~fixed)
+            Question(world, {f: cells[f] for f in cells if f not in free}).refute_leaving(label, reason["proofs"])
+        for free, flip in zip(world.timed(self.flips), claim["flips"], strict=True):
+            require(set(_changed(row, flip["row"])) <= self.features(free), "a witness changes too much")
+            require(world.leaves_class(flip["row"], label), "a witness keeps the class")
+
+    def set_of(self, groups: Json) -> int:
+        return sum({1 << index(g, self.count) for g in groups})
+
+    def features(self, groups: int) -> set[int]:
+        return {f for g, members in enumerate(self.members) if groups >> g & 1 for f in members}
+
+    def named(self, groups: int) -> str:
+        return "{" + ", ".join(self.names[g] for g in World.cells(groups)) + "}"
+
+    def cover(self, steps: Json, free: int = 0, unused: int = 0, budget: Inequality = ALWAYS) -> None:
+        """No set within the budget that leaves these groups `free` is undecided by the sets without an `unused` group.
+
+        Each group is a variable that is 1 if it is fixed. For an undecided set each listed one gives an inequality,
+        and the budget is the last. Splits fix or free a group, and each branch ends in a Farkas step.
+        """
+        listed, pending = [*((one, -1) for one in self.reasons), *((one, 1) for one in self.flips)], [(0, free)]
+        for step in self.world.timed(steps):
+            fixed, free = pending.pop()
+            if "split" in step:
+                group = 1 << index(step["split"], self.count)
+                pending += [(fixed | group, free), (fixed, free | group)]
+                continue
+            factors, most = Counter[int](), 0
+            for place, share in step["farkas"]:
+                inequality = budget
+                if index(place, len(listed) + 1) < len(listed):
+                    groups, sign = listed[place]
+                    require(not groups & unused, "a cover uses a set that has the group in question")
+                    inequality = Inequality(
+                        dict.fromkeys(World.cells(groups), sign), groups.bit_count() * (sign < 0) - 1
+                    )
+                most += multiplier(share) * inequality.constant
+                factors.update({g: share * factor for g, factor in inequality.factors.items()})
+            most += sum(w if fixed >> g & 1 else 0 if free >> g & 1 else max(w, 0) for g, w in factors.items())
+            require(most < 0, "a branch of a cover does not rule out its sets")
+        require(not pending, "a branch of a cover is missing")
+
+    def minimal(self, sets: list[int]) -> list[int]:
+        found: list[int] = []
+        for one in self.world.timed(sorted(set(sets), key=lambda one: (one.bit_count(), one))):
+            found += [one] * all(smaller & ~one for smaller in found)
+        return found
+
+    def attribution(self, fact: Json) -> Iterator[str]:
+        """With every set decided, the minimal reasons are the minimal ones among those listed."""
+        self.cover(fact["cover"])
+        reasons = self.minimal(self.reasons)
+        yield f"Minimal sufficient reasons: exactly {len(reasons)}. The share of them that each group is in:"
+        for g, name in enumerate(self.names):
+            yield f"  {name}: {Fraction(sum(reason >> g & 1 for reason in reasons), len(reasons))}"
+
+    def smallest(self, fact: Json) -> Iterator[str]:
+        """Weights are read as the decimals that they are written as, so that 0.1 + 0.2 ties with 0.3."""
+        require(all(type(weight) is float and weight >= 0 for weight in fact["weights"]), "a weight is odd")
+        weights = {g: Fraction(repr(weight)) for g, weight in zip(range(self.count), fact["weights"], strict=True)}
+        given, excluded = self.set_of(fact["groups"]), self.set_of(fact["excluded"])
+        least, unit = sum(weights[g] for g in World.cells(given)), math.lcm(*(w.denominator for w in weights.values()))
+        lighter = Inequality({g: -weight * unit for g, weight in weights.items()}, least * unit - 1)
+        require(not self.reasons, "a smallest reason lists other reasons")  # A set that is decided then fails.
+        self.cover(fact["cover"], excluded, budget=lighter)
+        without = f" without any of {self.named(excluded)}" * bool(excluded)
+        if set(weights.values()) == {1}:
+            yield f"Smallest: no sufficient reason{without} has fewer groups than the {least} of {self.named(given)}."
+        else:
+            prices = ", ".join(f"{name} {weight}" for name, weight in zip(self.names, fact["weights"], strict=True))
+            said = f"weighs less than the {_float(least)} of {self.named(given)}"
+            yield f"Smallest: no sufficient reason{without} {said}, where the weights are: {prices}."
+
+    def irrelevance(self, fact: Json) -> Iterator[str]:
+        """A group is in some minimal reason exactly if it is in some minimal set whose change flips the class."""
+        self._in_none(group := index(fact["group"], self.count), None, fact["cover"])
+        yield f"Irrelevant: {self.names[group]} is in no minimal sufficient reason."
+
+    def _in_none(self, group: int, size: int | None, cover: Json) -> None:
+        """No minimal flipping set of at most this size has the group: it would not flip, or would without the group."""
+        if size != 0 and not (cover is None and self.world.idle >= set(self.members[group])):
+            few = Inequality(dict.fromkeys(range(self.count), 1), (size or self.count) - self.count)
+            self.cover(cover, 1 << group, 1 << group, few)
+
+    def responsibility(self, fact: Json) -> Iterator[str]:
+        yield "Minimal responsibility, 1 / the size of the smallest minimal set that has the group and flips the class:"
+        for group, cause in zip(self.world.timed(range(self.count)), fact["causes"], strict=True):
+            least, fewest = Fraction(0), cause["fewest"]
+            if cause["flip"] is not None:  # It flips, and without the group it would leave a reason fixed.
+                flip = self.flips[index(cause["flip"], len(self.flips))]
+                reason = self.reasons[index(cause["reason"], len(self.reasons))]
+                require(flip & reason == 1 << group, "a set flips the class without the group in question")
+                least = Fraction(1, flip.bit_count())
+            self._in_none(group, fewest if fewest is None else index(fewest, self.count + 1), cause["cover"])
+            most = Fraction(0) if fewest is None else Fraction(1, 1 + fewest)
+            yield f"  {self.names[group]}: {_between(least, most)}"
+
+
+FACTS = {
+    "attribution": Family.attribution,
+    "smallest": Family.smallest,
+    "irrelevance": Family.irrelevance,
+    "responsibility": Family.responsibility,
+}
+
+
+def check_monotone(world: World, claim: Json) -> Iterator[str]:
+    """A number's rank is its value times a sign. A category's is its level's place in a list."""
+    f, label, sign, step = index(claim["feature"], world.count), claim["class"], claim["sign"], claim["step"]
+    require(sign in (1, -1) and step >= 0, "a move is odd")
+    if (levels := world.features[f]["levels"]) is None:
+        rank: Callable[[float], float | None] = lambda value: sign * value  # noqa: E731
+        move = f"{'raising' if sign > 0 else 'lowering'} {world.name(f)} alone" + f", by {step} or more," * bool(step)
+    else:
+        places = {index(code, len(levels)): place for place, code in enumerate(claim["order"])}
+        require(len(places) == len(claim["order"]) and not step, "the order of a category's levels is odd")
+        rank = places.get  # type: ignore[assignment]
+        move = f"moving {world.name(f)} alone to a later one of {', '.join(world.value(f, code) for code in places)}"
+    statement = f"{move} never loses the class {_class(world, label)}"
+    if claim["pair"] is not None:
+        before, after = claim["pair"]
+        is_move = _changed(before, after) == [f] and rank(before[f]) < rank(after[f])  # type: ignore[operator]
+        is_lost = world.has_class(before, label) and world.leaves_class(after, label)
+        require(
+            is_move and is_lost and abs(exact(after[f]) - exact(before[f])) >= step, "the pair is no counterexample"
+        )
+        rows = f"{world.values(before, range(world.count))} loses it with {world.values(after, [f])}"
+        yield f"Refuted: {statement}. The row with {rows}."
+        return
+    world.shown.append(Shown(_example(world, {}, claim), range(len(world.classes))))
+    question, ranks = Question(world, {}), {}
+    for cell in world.timed(world.cells(world.open[f] & world.present(f))):
+        low, high = world.ends[f][cell]
+        values = [low, high] if levels is None else range(int(low), int(high) + 1)
+        ranks[cell] = [own for own in map(rank, values) if own is not None]
+    beyond = cells_beyond({cell: max(some) for cell, some in ranks.items() if some}, True)
+    later = {c: beyond(min(some)) & ~(world.is_still(f, c) << c) for c, some in ranks.items() if some}
+    question.order = Order(f, later, sign if levels is None else 0)
+    question.add_twin([f], {})
+    if levels is None:
+        question.inequalities.append(Inequality({f: Fraction(sign), question.twin[f]: Fraction(-sign)}, -exact(step)))
+    question.refute_pairs(label, claim["proofs"])
+    yield f"Holds: {statement}."
+    yield from _hindrances(world, {}, [f])
 
 
 def check_ignores(world: World, claim: Json) -> Iterator[str]:
     box, features = world.box(claim["box"]), sorted({index(f, world.count) for f in claim["features"]})
     names = ", ".join(map(world.name, features))
     statement = f"rows where {world.described(box)} that differ only in {names} have the same class"
-    if claim["pair"] is None:
+    if claim["pair"] is None and not features:
+        world.shown.append(Shown(_example(world, box, claim), range(len(world.classes))))
+        names = ", ".join(map(world.name, range(world.count)))
+        yield f"Holds: the model has no features but {names}. That does not exclude proxies."
+    elif claim["pair"] is None:
         world.shown.append(Shown(_example(world, box, claim), range(len(world.classes))))
         # Of two different classes, one is not the last.
         for label, proofs in zip(range(len(world.classes) - 1), claim["proofs"], strict=True):
@@ -1460,6 +1928,8 @@ CLAIMS = {
     "nearest": check_nearest,
     "responsibility": check_responsibility,
     "ignores": check_ignores,
+    "family": check_family,
+    "monotone": check_monotone,
 }
 
 
@@ -1516,38 +1986,67 @@ def _by_domain(domains: Json, claims: Json) -> list[tuple[Json, list[Json]]]:
     return [(domains[place], some) for place, some in sharing.items()]
 
 
-def _proofs(claim: Json) -> list[Json]:
-    if claim["kind"] == "responsibility":
-        return [proof for cause in claim["causes"].values() for proof in cause.get("proofs", ())]
-    proofs = claim["proofs"] or []
-    return [proof for some in proofs for proof in some] if claim["kind"] == "ignores" else proofs
+def _proofs(part: Json) -> Iterator[Json]:
+    """Every proof in a claim, or in a part of one."""
+    if type(part) is dict:  # A group can be named "steps" too, but then it holds no objects.
+        is_proof = type(steps := part.get("steps")) is list and dict in map(type, steps)
+        yield from [part] * is_proof
+        part = [inner for key, inner in part.items() if key != "steps" or not is_proof]
+    yield from (proof for inner in part if type(inner) in (dict, list) for proof in _proofs(inner))
 
 
-def read(content: bytes) -> Json:
+def _parsed(content: bytes) -> Json:
     def finite(text: str) -> float:
         require(math.isfinite(number := float(text)), "a number is not finite")
         return number
 
     limit_text(content)
     try:
-        certificate = json.loads(content, parse_float=finite, parse_constant=finite)
+        return json.loads(content, parse_float=finite, parse_constant=finite)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"it is not a whole xlogic certificate ({error})") from None
+
+
+def read(content: bytes) -> Json:
+    certificate = _parsed(content)
+    try:
         is_known, version = certificate["format"] == "xlogic certificate", certificate["version"]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (KeyError, TypeError) as error:
         raise Unreadable(f"it is not a whole xlogic certificate ({error})") from None
     if not is_known or version not in range(1, VERSION + 1):
         raise Unreadable(f"it is not an xlogic certificate of version 1 to {VERSION}; a newer xlogic may read it")
     return certificate
 
 
+def load(path: Path) -> Json:
+    """A certificate. One of an audit gives in place of its model the SHA-256 of a file in `models`, beside it."""
+    certificate = read(_content(path))
+    if type(digest := certificate.get("model")) is not str:
+        return certificate
+    require(re.fullmatch("[0-9a-f]{64}", digest), "its model is neither a model nor a digest")
+    if not (stored := path.parent / MODELS / f"{digest}.json").is_file():
+        raise Unreadable(f"its model is stored once for the whole audit, and belongs in {_printable(str(stored))}")
+    require(sha256(content := _content(stored)).hexdigest() == digest, "the file of its model has been changed")
+    return certificate | {"model": _parsed(content)}
+
+
+def _content(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(LIMITS["bytes"] + 1)
+
+
 def check_claims(world: World, claims: Json, judge: Judge) -> list[str]:
     """What is assumed, then what is proved."""
     world.shown.clear()
-    proved = [line for claim in world.timed(claims) for line in CLAIMS[claim["kind"]](world, claim)]
+    proved, printed = [], 0
+    for line in (line for claim in world.timed(claims) for line in CLAIMS[claim["kind"]](world, claim)):
+        limit(printed := printed + len(line), "characters to print")
+        proved.append(line)
     return ["Assumed:", *(f"  {line}" for line in [*world.assumptions(), *judge.of_domain(world)]), *proved]
 
 
 def with_example(world: World, claim: Json, judge: Judge) -> Json:
-    return claim | {"example": judge.row_in(world, world.box(claim["box"]))} if lacks_example(claim) else claim
+    return claim | {"example": judge.row_in(world, world.box(claim.get("box", {})))} if lacks_example(claim) else claim
 
 
 def check(certificate: Json, seconds: float = SECONDS, judge: Judge | None = None) -> list[str]:
@@ -1585,15 +2084,20 @@ def _printable(line: str) -> str:
     return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
+def _certificates_in(given: str) -> list[str]:
+    """Those of a folder, or of an audit's. Anything else is taken for one, so that a folder with none is an error."""
+    folder = inner if (inner := Path(given, "certificates")).is_dir() else Path(given)
+    is_audit = (folder / "manifest.json").exists()
+    return sorted(map(str, folder.glob("*.json") if folder.is_dir() and not is_audit else ())) or [given]
+
+
 def main(paths: Sequence[str], judge: Judge | None = None, seconds: float = SECONDS) -> int:
     """The exit status: 2 if one cannot be read, else 1 if one is invalid, else 3 if one is undecided, else 0."""
     statuses = {0 if paths else 2}
-    for path in paths:
+    for path in (one for given in paths for one in _certificates_in(given)):
         name = _printable(path)
         try:
-            with open(path, "rb") as file:
-                certificate = read(file.read(LIMITS["bytes"] + 1))
-            print(f"{name}: valid", *check(certificate, seconds, judge), sep="\n  ")
+            print(f"{name}: valid", *check(load(Path(path)), seconds, judge), sep="\n  ")
         except Invalid as error:
             print(f"{name}: INVALID: {_printable(str(error))}")
             statuses.add(1)
@@ -1607,7 +2111,7 @@ def main(paths: Sequence[str], judge: Judge | None = None, seconds: float = SECO
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("certificates", nargs="+", metavar="CERTIFICATE", help="a file that xlogic wrote")
+    parser.add_argument("certificates", nargs="+", metavar="CERTIFICATE", help="a file that xlogic wrote, or a folder")
     each = f"for each certificate (default: {SECONDS:g})"
     parser.add_argument("--time-limit", type=float, default=SECONDS, metavar="SECONDS", help=each)
 
