@@ -24,6 +24,7 @@ from xlogic.claims.influence import irrelevance, scored
 from xlogic.claims.monotonicity import monotonicity
 from xlogic.claims.proxies import proxies
 from xlogic.claims.recourse import recourse
+from xlogic.claims.scores import score_claim, score_range, sensitivity, sensitivity_claim
 from xlogic.claims.sufficiency import sufficiency
 from xlogic.claims.whole import conjuncts
 from xlogic.clock import Deadline, seconds_of
@@ -557,6 +558,64 @@ class Explainer:
             where: A condition that the row must meet before and after the move.
         """
         return self.core.ask(NO_ROW, "feature", time_limit, monotonicity, feature, direction, target, where)
+
+    def score_range(
+        self, where: str | None = None, target: Any = None, *, time_limit: Seconds = None
+    ) -> results.ScoreRange:
+        """The least and the greatest score: a probability, a regressor's prediction, or whatever bands cut.
+
+        Args:
+            where: A condition that the rows meet.
+            target: The class whose probability it is. By default, a binary model's second class.
+        """
+        return self.core.ask(NO_ROW, "feature", time_limit, score_range, self.core.binding, where, target)
+
+    def verify_score(
+        self,
+        at_least: float | None = None,
+        at_most: float | None = None,
+        where: str | None = None,
+        target: Any = None,
+        *,
+        time_limit: Seconds = None,
+    ) -> results.ScoreClaim:
+        """Whether every row scores `at_least` and `at_most` so much. `where` and `target` are as in `score_range`."""
+        arguments = self.core.binding, at_least, at_most, where, target
+        return self.core.ask(NO_ROW, "feature", time_limit, score_claim, *arguments)
+
+    def sensitivity(
+        self,
+        features: Names,
+        where: str | None = None,
+        target: Any = None,
+        *,
+        level: str = "feature",
+        time_limit: Seconds = None,
+    ) -> results.Sensitivity:
+        """The most that changing only some features can move the score. `target` is as in `score_range`.
+
+        Args:
+            features: Features, attributes or entities.
+            where: A condition that both rows must meet.
+        """
+        return self.core.ask(NO_ROW, level, time_limit, sensitivity, self.core.binding, features, where, target)
+
+    def verify_sensitivity(
+        self,
+        features: Names,
+        at_most: float,
+        where: str | None = None,
+        target: Any = None,
+        *,
+        level: str = "feature",
+        time_limit: Seconds = None,
+    ) -> results.SensitivityClaim:
+        """Whether changing only some `features` moves the score by `at_most` so much.
+
+        `where` and `target` are as in `sensitivity`. A verdict is often far quicker than the gap itself.
+        """
+        arguments = self.core.binding, features, at_most, where, target
+        return self.core.ask(NO_ROW, level, time_limit, sensitivity_claim, *arguments)
 
     def summary(self, rows: Any, *, level: str = "feature", time_limit: Seconds = None) -> results.Summary:
         """Each feature's mean responsibility, and how often it is necessary or relevant. The limit is for each row."""

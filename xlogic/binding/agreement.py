@@ -47,7 +47,7 @@ def sample_of(classifier: Classifier, space: Space, rows: Floats) -> Floats:
     return np.vstack([real, moved])
 
 
-def _within_small_types(layout: Layout, rows: Floats) -> Floats:
+def within_small_types(layout: Layout, rows: Floats) -> Floats:
     """The rows, with the first one's value wherever another does not fit a small integer type.
 
     One such value would widen its whole column, and numpy computes a curve of small integers in a small float.
@@ -61,7 +61,7 @@ def _within_small_types(layout: Layout, rows: Floats) -> Floats:
 
 
 def require_agreement(source: Source, classifier: Classifier, layout: Layout, rows: Floats) -> None:
-    rows = _within_small_types(layout, rows)
+    rows = within_small_types(layout, rows)
     table = layout.frame(rows)
     theirs, ours = source.predict(table), classifier.classify(rows)
     wrong = np.flatnonzero((ours != UNSURE) & (source.spec.labels.astype(object)[ours] != theirs.astype(object)))

@@ -62,7 +62,7 @@ def _dependence(
         has_no_pair = pair is None
     blocking, vacuous, is_fair = [], False, False
     with suppress(Unsettled):
-        blocking = list(_blocking(context, features, len(whole.model.domain.constraints), deadline))
+        blocking = list(blocking_constraints(context, features, len(whole.model.domain.constraints), deadline))
         vacuous = has_no_pair and not any(_can_differ(context, features, v, deadline) for v in features)
         is_fair = has_no_pair and not blocking and not vacuous
     affected.cleared |= has_no_pair
@@ -127,7 +127,9 @@ def _any_pair(context: QueryContext, features: Ints, deadline: Deadline) -> tupl
     return None
 
 
-def _blocking(context: QueryContext, features: Ints, declared: int, deadline: Deadline) -> Iterator[Constraint]:
+def blocking_constraints(
+    context: QueryContext, features: Ints, declared: int, deadline: Deadline
+) -> Iterator[Constraint]:
     """Those of the first `declared` constraints that a change of the features alone can break.
 
     One that speaks only of them does not count: it just says which values they can take.

@@ -259,18 +259,25 @@ class Source:
 
     def predict(self, table: pd.DataFrame) -> Array:
         """The truth: the model's own answer."""
+        if self._bands and self.spec.score:
+            scores = self.scores(table, self.spec.score.method)[:, -1]
+            return self._where_scored(self._bands.classify(scores), scores)
+        if self.threshold is None:
+            return self._output(table, "predict").ravel()
+        scores = self.scores(table, self._method)[:, -1]
+        return self._where_scored(self.spec.labels[(scores >= self.threshold).astype(int)], scores)
+
+    def scores(self, table: pd.DataFrame, method: str) -> Array:
+        """What a method of the model itself gives, with a line for each row."""
+        return self._output(table, method).reshape(len(table), -1)
+
+    def _output(self, table: pd.DataFrame, method: str) -> Array:
         model, table = self.spec.native or self.model, self.floated(table)
         table = self.spec.adapted(table) if self.spec.adapted and not self.steps else table
         table = table.to_numpy(copy=True) if self._takes_array else table
         try:
             with warnings.catch_warnings(action="ignore"):
-                if self._bands and self.spec.score:
-                    scores = np.asarray(getattr(model, self.spec.score.method)(table)).reshape(len(table), -1)[:, -1]
-                    return self._where_scored(self._bands.classify(scores), scores)
-                if self.threshold is None:
-                    return np.asarray(model.predict(table)).ravel()
-                scores = np.asarray(getattr(model, self._method)(table)).reshape(len(table), -1)[:, -1]
-                return self._where_scored(self.spec.labels[(scores >= self.threshold).astype(int)], scores)
+                return np.asarray(getattr(model, method)(table))
         except Exception as error:  # Each library has its own error types.
             reason = str(error).strip().partition("\n")[0]
             raise DataError(f"the model rejects this input: {reason}") from error

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from xlogic.presentation import (  # Importing them registers their kinds of result.
+    bounds,
     counted,
     explanations,
     groups,

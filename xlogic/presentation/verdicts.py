@@ -4,17 +4,20 @@ from functools import singledispatch
 from typing import Any
 
 from xlogic import results
+from xlogic.arrays import Floats
 from xlogic.presentation.explanations import restrictions
 from xlogic.presentation.groups import rates_in_short
 from xlogic.presentation.text import OUTCOMES, changed, lines, present, told, whose
 from xlogic.render.values import counted, joined, shown
 from xlogic.results.properties import Property
+from xlogic.results.subject import Subject
 from xlogic.results.verdicts import Judgement
 
 NO_PAIRS = "No two rows of the domain differ in just that way, so there is nothing to compare."
 MOST_ROWS_SHOWN = 10  # So many positions fit on a line. The rest are in `affected`.
 
 
+@singledispatch
 def claim(verdict: Judgement) -> str:
     among = f"among rows with {where}, " if (where := getattr(verdict, "where", None)) else ""
     match verdict:
@@ -48,16 +51,26 @@ def _verdict(verdict: Judgement) -> list[str]:
     headline = f"{outcome}: the claim that {claim(verdict)}."  # A refuted claim must not read as a finding.
     why = isinstance(verdict, Property) and verdict.why and f"That is because {verdict.why}."
     rows = _counterexample(verdict) if isinstance(verdict, Property) and verdict.points else []
-    return [headline, *(f"  {line}" for line in rows + _details(verdict) + present(verdict.origin, why))]
+    return [headline, *(f"  {line}" for line in rows + details(verdict) + present(verdict.origin, why))]
+
+
+def values_of(subject: Subject, point: Floats) -> str:
+    """A whole row, without what the model does not read."""
+    pairs = zip(subject.layout.names, subject.layout.row_at(point).raw, strict=True)
+    return joined(f"{name} = {shown(value)}" for name, value in pairs if name not in subject.layout.unread)
+
+
+@singledispatch
+def outcomes(verdict: Any) -> tuple[str, ...]:
+    """What the model makes of each row of a counterexample."""
+    return tuple(f"is {'' if k else 'predicted '}{shown(label)}" for k, label in enumerate(verdict.predictions))
 
 
 def _counterexample(verdict: Property) -> list[str]:
-    layout, (first, *later), classes = verdict.subject.layout, verdict.points, map(shown, verdict.predictions)
-    subject = verdict.subject._replace(row=layout.row_at(first))
-    pairs = zip(layout.names, subject.row.raw, strict=True)
-    values = joined(f"{name} = {shown(value)}" for name, value in pairs if name not in layout.unread)
-    row = f"This row is predicted {next(classes)}: {values}."
-    return [row, *(f"With {changed(subject.changes(point))}, it is {next(classes)}." for point in later)]
+    (first, *later), told = verdict.points, iter(outcomes(verdict))
+    subject = verdict.subject._replace(row=verdict.subject.layout.row_at(first))
+    row = f"This row {next(told)}: {values_of(subject, first)}."
+    return [row, *(f"With {changed(subject.changes(point))}, it {next(told)}." for point in later)]
 
 
 def _flip(verdict: Judgement, title: str = "The prediction flips with") -> str:
@@ -74,12 +87,12 @@ def _on_data(verdict: results.Sufficiency | results.Implication, holds: bool | N
 
 
 @singledispatch
-def _details(verdict: Any) -> list[str]:
+def details(verdict: Any) -> list[str]:
     """What a verdict says beyond its headline. Monotonicity has the least to say, so it is the default."""
     return present(verdict.vacuous and NO_PAIRS)
 
 
-@_details.register
+@details.register
 def _sufficiency(verdict: results.Sufficiency) -> list[str]:
     standing = {True: "and minimal", False: "but not minimal", None: "but it is undecided whether minimal"}
     return present(
@@ -91,7 +104,7 @@ def _sufficiency(verdict: results.Sufficiency) -> list[str]:
     )
 
 
-@_details.register
+@details.register
 def _recourse(verdict: results.Recourse) -> list[str]:
     gives = {True: "It gives", False: "It does not give", None: "It is undecided whether it gives"}[verdict.flips]
     cost = "" if verdict.cost is None else f", and costs {verdict.cost:.4g}"
@@ -99,7 +112,7 @@ def _recourse(verdict: results.Recourse) -> list[str]:
     return [f"{gives} the class sought{cost}.", *(f"Not feasible: {why}." for why in verdict.violations), *repair]
 
 
-@_details.register
+@details.register
 def _irrelevance(verdict: results.Irrelevance) -> list[str]:
     if verdict.explanation is None:
         return present(verdict.holds and "It is in no sufficient reason.")
@@ -107,13 +120,13 @@ def _irrelevance(verdict: results.Irrelevance) -> list[str]:
     return present(reason, _flip(verdict, "With only the rest fixed, the prediction flips with"))
 
 
-@_details.register
+@details.register
 def _score(verdict: results.Score) -> list[str]:
     low, high = verdict.score, verdict.upper
     return present(f"It is {low:.4g}." if low == high else f"It is between {low:.4g} and {high:.4g}.", _flip(verdict))
 
 
-@_details.register
+@details.register
 def _decision_fairness(verdict: results.DecisionFairness) -> list[str]:
     which = {"every": "Every", "some": "Some, but not every,", "no": "No", None: "It is undecided whether any"}
     example = verdict.explanation and f"One that does: {joined(verdict.explanation.features or ())}."
@@ -122,7 +135,7 @@ def _decision_fairness(verdict: results.DecisionFairness) -> list[str]:
     return present(uses, example, _flip(verdict), *ties, *map(rates_in_short, verdict.groups))
 
 
-@_details.register
+@details.register
 def _implication(verdict: results.Implication) -> list[str]:
     return present(
         "No row of the domain meets the rule, so it says nothing."
@@ -133,7 +146,7 @@ def _implication(verdict: results.Implication) -> list[str]:
     )
 
 
-@_details.register
+@details.register
 def _fairness(verdict: results.Fairness) -> list[str]:
     affected = verdict.affected
     rows = joined([*affected[:MOST_ROWS_SHOWN], "..."] if len(affected) > MOST_ROWS_SHOWN else affected)

@@ -27,10 +27,12 @@ from xlogic.queries.context import Cache
 from xlogic.queries.radius import within_radius
 from xlogic.results.obligations import (
     BoxImpliesClass,
+    GapAtMost,
     Independent,
     IsMonotone,
     Replayed,
     RulesHold,
+    ScoreAtMost,
     Supporting,
     Uncertifiable,
 )
@@ -84,6 +86,8 @@ class Certifier:
                     refuse(reason)
                 case IsMonotone():
                     refuse("a certificate cannot state monotonicity")
+                case ScoreAtMost() | GapAtMost():
+                    refuse("a certificate cannot state a bound on a score")
                 case RulesHold(rules=()):
                     raise QueryError("there are no rules to certify")
                 case RulesHold(_, rules):

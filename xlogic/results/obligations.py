@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from xlogic.arrays import Bools, Floats
+from xlogic.model.scoring import Scorer
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.results.condition import Condition
 from xlogic.results.subject import Subject
@@ -87,6 +88,28 @@ class IsMonotone(NamedTuple):
     sign: int
     label: int
     pair: tuple[Floats, ...]
+
+
+class ScoreAtMost(NamedTuple):
+    """No point's score, times `sign`, exceeds the bound, and any `point` is near it. If `refuted`, that is beyond."""
+
+    model: ModelOnDomain  # Its classifier is the scorer's.
+    scorer: Scorer
+    sign: int
+    bound: float
+    point: Floats | None
+    refuted: bool = False
+
+
+class GapAtMost(NamedTuple):
+    """The same for the difference between the scores of two points that differ only in these features."""
+
+    model: ModelOnDomain
+    scorer: Scorer
+    features: tuple[int, ...]
+    bound: float
+    pair: tuple[Floats, ...]
+    refuted: bool = False
 
 
 class RulesHold(NamedTuple):

@@ -1,0 +1,95 @@
+"""Which score a bound model has, and the check that xlogic's form of it is the model's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from xlogic.arrays import Array
+from xlogic.binding.agreement import sample_of, within_small_types
+from xlogic.binding.binding import Binding
+from xlogic.errors import QueryError
+from xlogic.importers.registry import name_of
+from xlogic.importers.source import Source
+from xlogic.importers.thresholds import FAR, Threshold
+from xlogic.model.classifier import Classifier
+from xlogic.model.decision import FirstMaximum
+from xlogic.model.ensembles import Summed, Voted
+from xlogic.model.scoring import SOFTMAX_ERROR, Scorer, isolated
+from xlogic.queries.domain_rows import in_domain
+
+MEASURES = {"predict_proba": "probability", "decision_function": "decision function", "predict": "prediction"}
+SHARE_ERROR = 1e-12  # A mean of many probabilities, or one minus another, is within this of the library's.
+
+
+def scorer_of(binding: Binding, label: int | None) -> Scorer:
+    """The score that bands or a regressor's threshold cut, or else that of a class."""
+    source, name = binding.source, name_of(binding.source.estimator)
+    if binding.stand_in:
+        raise QueryError("a surrogate imitates only the classes of a model, so its scores say nothing of that model's")
+    if source.spec.score:
+        link, relative, method, absolute = source.spec.score
+        scorer = _of_last(binding.classifier, _rising(link), relative, absolute, MEASURES.get(method, "score"))
+    else:
+        assert label is not None
+        method = Threshold(None).method_of(model := source.uncut.native or source.estimator)
+        if not hasattr(model, method) or isinstance(binding.classifier, Voted):
+            raise QueryError(f"this {name} gives classes and no score; ask verify_rule or fairness about its classes")
+        scorer = _of_class(binding, label, method)
+    if scorer is None or not _agrees(binding, scorer, method, -1 if label is None else label):
+        raise QueryError(
+            f"the {method} of this {name} is neither a rising curve of one sum nor a softmax, so it cannot be bounded; "
+            "ask verify_rule or fairness about its classes"
+        )
+    return scorer
+
+
+def _falls(link: Callable[[Array], Array], dtype: Any = np.float64) -> bool:
+    with np.errstate(all="ignore"):
+        return bool(np.greater(*link(np.array([-FAR, FAR], dtype))))
+
+
+def _rising(link: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Under bands, the terms of a falling link have been negated."""
+    return (lambda sums: link(-sums)) if _falls(link) else link
+
+
+def _of_last(classifier: Classifier, link: Callable[[Array], Array], *about: Any) -> Scorer:
+    alone, falls = isolated(classifier, classifier.rule.count - 1), _falls(link, classifier.start.dtype)
+    return Scorer(alone, 0, lambda raw: link(-raw), *about) if falls else Scorer(alone, 1, link, *about)
+
+
+def _of_class(binding: Binding, label: int, method: str) -> Scorer | None:
+    source, classifier, spec = binding.source, binding.classifier, binding.source.uncut
+    about = MEASURES[method], binding.reference.labels[label]
+    is_plain = source.spec is spec and method == spec.scores_method
+    if len(spec.labels) == 2 and method in spec.responses and not is_plain:
+        respond, relative, absolute = spec.responses[method]
+        if spec.on_one_score or source.spec is not spec:  # A threshold puts all terms on the second class's score.
+            classifier = Source(source.model, 0.5).classifier(binding.layout, binding.inputs)
+        if label or not spec.on_one_score:
+            errors = (relative, absolute) if label else (0.0, absolute + relative)  # One minus a probability.
+            return _of_last(classifier, lambda sums: respond(sums, label), *errors, *about)
+        return _of_last(classifier, lambda sums: 1 - respond(sums, 1), 0.0, absolute + relative + SHARE_ERROR, *about)
+    if not isinstance(rule := classifier.rule, FirstMaximum):
+        return None
+    plain = Scorer(isolated(classifier, label), 1, lambda sums: sums / rule.divisor, 0.0, 0.0, *about)
+    if is_plain or isinstance(classifier, Summed) or _agrees(binding, plain, method, label):
+        return plain
+    return Scorer(classifier, label, expit, 0.0, SOFTMAX_ERROR, *about)
+
+
+def _agrees(binding: Binding, scorer: Scorer, method: str, label: int) -> bool:
+    """On real rows and at the edges of cells, as for the classes."""
+    classifier, model = scorer.classifier, binding.model
+    rows = within_small_types(binding.layout, sample_of(classifier, model.space, binding.reference.rows))
+    rows = rows[in_domain(model, rows)] if binding.source.spec.may_abstain else rows
+    if not len(rows):
+        return True
+    given = binding.source.scores(binding.layout.frame(rows), method)
+    theirs = (given if given.shape[1] > 1 else given * [-1, 1])[:, label]  # One column is about the second class.
+    margins = np.maximum(classifier.scores(rows, classifier.grid.locate(rows))[1], classifier.margin)
+    low, high = scorer.bounds(scorer.raw(rows), margins)
+    slack = SOFTMAX_ERROR * np.maximum(abs(theirs), 1.0)
+    return bool(((low - slack <= theirs) & (theirs <= high + slack)).all())

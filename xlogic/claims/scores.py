@@ -1,0 +1,241 @@
+"""How high and how low a score can be, and how far some features can move it. Each is also a claim with a limit."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from xlogic.algorithms.maximising import maximum
+from xlogic.arrays import Floats, Ints
+from xlogic.binding.binding import Binding
+from xlogic.claims.extremes import Extreme, scoring
+from xlogic.claims.fairness import blocking_constraints
+from xlogic.claims.gaps import Gap
+from xlogic.claims.names import names_of, protected_features
+from xlogic.claims.origins import Points, most_telling
+from xlogic.claims.rows import lifelike, lifelike_pair
+from xlogic.claims.undecided import why_undecided
+from xlogic.claims.verdict import Finding
+from xlogic.claims.whole import witness
+from xlogic.clock import Deadline, Unsettled
+from xlogic.errors import QueryError
+from xlogic.model.scoring import Scorer
+from xlogic.queries.context import QueryContext, place_of
+from xlogic.queries.domain_rows import in_domain
+from xlogic.queries.readable import nearest, readable
+from xlogic.results import ScoreClaim, ScoreRange, Sensitivity, SensitivityClaim
+from xlogic.results.obligations import GapAtMost, ScoreAtMost
+
+FEW_ROWS, MANY_ROWS = 256, 50_000  # Of the data, so many are tried to start a search from, and to refute a claim.
+NO_ROW = "no row of the domain meets the condition, so there is no score to bound; check where"
+
+
+def score_range(
+    whole: QueryContext, deadline: Deadline, binding: Binding, where: str | None, target: Any
+) -> ScoreRange:
+    context, scorer = scoring(whole, binding, target, where)
+    rows, ends, points, obligations, proved = _required(context, deadline), [], [], [], len(_SIGNS)
+    for done, sign in enumerate(_SIGNS):
+        objective, point, is_proved = Extreme(context, scorer, sign), None, False
+        upper = objective.ceiling
+        if len(rows):
+            point, upper, is_proved = maximum(objective, _best(objective, rows[:, None]), deadline.turn(2 - done, 1.3))
+            least = objective.value(point)
+            point = readable(context, point[0], lambda row: objective.value(row[None]) >= least)  # noqa: B023
+        bound = float(scorer.bounds(np.array(sign * upper), 0.0)[sign > 0])
+        ends.append(float(scorer.scores(point[None])[0]) if is_proved else bound)
+        points, proved = [*points, point], proved and is_proved
+        obligations.append(ScoreAtMost(context.model, scorer, sign, sign * bound, point if is_proved else None))
+    found = tuple(point for point in points if point is not None)
+    return ScoreRange(*context.answered(proved), *_about(scorer, where, found), tuple(obligations), found, *ends)
+
+
+_SIGNS = -1, 1
+
+
+def score_claim(
+    whole: QueryContext, deadline: Deadline, binding: Binding, least: Any, most: Any, where: str | None, target: Any
+) -> ScoreClaim:
+    context, scorer = scoring(whole, binding, target, where)
+    least, most = _limit(least, "at_least", scorer), _limit(most, "at_most", scorer)
+    if least is None and most is None:
+        raise QueryError("the claim has no limit; give at_least, at_most or both")
+    if least is not None and most is not None and least > most:
+        raise QueryError(f"at_least is {least:g}, which is above at_most, {most:g}; swap them")
+    limits = {sign: sign * limit for sign, limit in zip(_SIGNS, (least, most), strict=True) if limit is not None}
+
+    def refuting(within: QueryContext, turn: Deadline) -> Points:
+        """One limit that cannot be settled must not hide that the other is broken."""
+        rows, stops = _starts(within, MANY_ROWS, turn)[:, None], []
+        objectives = [(Extreme(within, scorer, sign), limit) for sign, limit in limits.items()] if len(rows) else []
+        for objective, limit in objectives:
+            if objective.breaks(row := _best(objective, rows), limit):
+                return (row[0],)
+        for done, (objective, limit) in enumerate(objectives):
+            try:
+                if (row := objective.breaking(limit, turn.turn(len(limits) - done, 1.3))) is not None:
+                    return (lifelike(within, row[0], lambda one: objective.breaks(one[None], limit)),)  # noqa: B023
+            except Unsettled as stop:
+                stops.append(stop)
+        for stop in stops:
+            raise stop
+        return ()
+
+    def basis(points: Points) -> tuple[ScoreAtMost, ...]:
+        own = [(sign, limit, None) for sign, limit in limits.items()]
+        broken = [
+            (sign, limit, row) for sign, limit, _ in own for row in points if sign * scorer.scores(row[None]) > limit
+        ]
+        return tuple(ScoreAtMost(context.model, scorer, *one, refuted=bool(points)) for one in broken or own)
+
+    fields, why = _judged(context, scorer, where, deadline, refuting, basis)
+    return ScoreClaim(*fields, least, most, why=why)
+
+
+def sensitivity(
+    whole: QueryContext, deadline: Deadline, binding: Binding, given: Iterable[str], where: str | None, target: Any
+) -> Sensitivity:
+    features, (context, scorer) = _features(whole, given), scoring(whole, binding, target, where)
+    gap, rows, pair = Gap(context, scorer, features), _required(context, deadline), tuple[Floats, ...]()
+    blocked, upper, proved = _blocked_by(whole, context, features, deadline.share(0.1)), gap.ceiling, False
+    if len(rows):
+        best, upper, proved = maximum(gap, _best(gap, _pairs(context, scorer, rows, features)), deadline)
+        pair = _readable_pair(context, best, features, lambda *rows: gap.value(np.array(rows)) >= gap.value(best))
+    reached = gap.value(np.array(pair)) if pair else 0.0
+    basis = (GapAtMost(context.model, scorer, tuple(features.tolist()), upper := max(upper, reached), pair),)
+    answered, names = context.answered(proved and blocked is not None), _names(context, features)
+    return Sensitivity(*answered, *_about(scorer, where, pair), basis, pair, names, reached, upper, blocked or ())
+
+
+def sensitivity_claim(
+    whole: QueryContext,
+    deadline: Deadline,
+    binding: Binding,
+    given: Iterable[str],
+    most: Any,
+    where: str | None,
+    target: Any,
+) -> SensitivityClaim:
+    """As with fairness, a proof that rests on changes being forbidden is not reported as holding."""
+    features, (context, scorer) = _features(whole, given), scoring(whole, binding, target, where)
+    if (limit := _limit(most, "at_most", scorer)) is None or limit < 0:
+        raise QueryError(f"at_most is {most!r}; give the widest gap that is allowed, which is at least 0")
+    blocked = _blocked_by(whole, context, features, deadline.share(0.1))
+
+    def refuting(within: QueryContext, turn: Deadline) -> Points:
+        gap, rows = Gap(within, scorer, features), _starts(within, MANY_ROWS // 10, turn)
+        if not len(rows):
+            return ()
+        if gap.breaks(pair := _best(gap, _pairs(within, scorer, rows, features)), limit):
+            return tuple(pair) if (rows == pair[0]).all(axis=1).any() else tuple(pair[::-1])
+        if not gap.breaks(pair := gap.improved(pair, turn.share(0.3)), limit):
+            if (found := gap.breaking(limit, turn, pair)) is None:
+                return ()
+            pair = found
+        return lifelike_pair(within, pair[0], pair[1], features, lambda *two: gap.breaks(np.array(two), limit))
+
+    def basis(pair: Points) -> tuple[GapAtMost] | None:
+        if not pair and blocked is None:
+            raise Unsettled
+        own = GapAtMost(context.model, scorer, tuple(features.tolist()), limit, pair, refuted=bool(pair))
+        return None if blocked and not pair else (own,)
+
+    fields, why = _judged(context, scorer, where, deadline, refuting, basis)
+    return SensitivityClaim(*fields, _names(context, features), limit, blocked or (), why=why)
+
+
+def _judged(
+    context: QueryContext,
+    scorer: Scorer,
+    where: str | None,
+    deadline: Deadline,
+    refuting: Callable[[QueryContext, Deadline], Points],
+    basis: Callable[[Points], tuple[Any, ...] | None],
+) -> tuple[tuple[Any, ...], str | None]:
+    """The fields that a claim about a score starts with, and why it is undecided."""
+    finding, vacuous, why = Finding(), False, None
+    try:
+        if not (vacuous := not len(_starts(context, FEW_ROWS, deadline))):
+            points, origin = most_telling(context, refuting(context, deadline), deadline, refuting)
+            finding = Finding(not points, own, points, origin) if (own := basis(points)) else finding
+    except Unsettled as stop:
+        why = why_undecided(stop, context, deadline)
+    return (*finding.about(context), (), vacuous, *_about(scorer, where, finding.points)), why
+
+
+def _about(scorer: Scorer, where: str | None, rows: Points) -> tuple[str, Any, str | None, tuple[float, ...]]:
+    return scorer.measure, scorer.target, where, tuple(scorer.scores(np.array(rows)).tolist()) if rows else ()
+
+
+def _limit(given: Any, argument: str, scorer: Scorer) -> float | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or not isinstance(given, Real) or not isfinite(given):
+        raise QueryError(f"{argument} is {given!r}; it must be a finite number")
+    if scorer.measure == "probability" and not 0 <= float(given) <= 1:
+        raise QueryError(f"{argument} is {given:g}, but the score is a probability; give 3 points as 0.03")
+    return float(given)
+
+
+def _features(whole: QueryContext, given: Iterable[str]) -> Ints:
+    if not (names := names_of(given, "features")):
+        raise QueryError("no feature is named; give those whose change is to be measured")
+    levels = whole.subject.level, "feature", "attribute", "entity"
+    known = [name for level in levels for name in whole.subject.mapping.groups(level)]
+    return protected_features(whole, [known[place_of(name, known, "features")] for name in names])
+
+
+def _names(context: QueryContext, features: Ints) -> tuple[str, ...]:
+    return tuple(context.layout.names[v] for v in features)
+
+
+def _blocked_by(
+    whole: QueryContext, context: QueryContext, features: Ints, deadline: Deadline
+) -> tuple[str, ...] | None:
+    """None if there was no time to tell."""
+    try:
+        return tuple(
+            one.label for one in blocking_constraints(context, features, len(whole.model.domain.constraints), deadline)
+        )
+    except Unsettled:
+        return None
+
+
+def _starts(context: QueryContext, most: int, deadline: Deadline) -> Floats:
+    """Some of the data's rows that lie in the domain, or else a solver's. None exists if it is empty."""
+    data = context.reference.rows
+    for rows in data[:: 1 + len(data) // most], data:
+        if len(rows := rows[in_domain(context.model, rows)]):
+            return rows[:most]
+    found = witness(context, context.model.any_class(), deadline)
+    return data[:0] if found is None else nearest(context, found)[None]
+
+
+def _required(context: QueryContext, deadline: Deadline) -> Floats:
+    """The same for a question that has no answer without a row. Then it is empty only if time ran out."""
+    try:
+        if not len(rows := _starts(context, FEW_ROWS, deadline)):
+            raise QueryError(NO_ROW)
+    except Unsettled:
+        return context.reference.rows[:0]
+    return rows
+
+
+def _best(objective: Extreme | Gap, witnesses: Floats) -> Floats:
+    return witnesses[objective.values(witnesses).argmax()]
+
+
+def _pairs(context: QueryContext, scorer: Scorer, rows: Floats, features: Ints) -> Floats:
+    """Each row with the same row under another's values of the features, the lower score first."""
+    others = rows.copy()
+    others[:, features] = rows[np.random.default_rng(0).permutation(len(rows))][:, features]
+    pairs = np.stack([rows, np.where(in_domain(context.model, others)[:, None], others, rows)], axis=1)
+    falls = scorer.raw(pairs[:, 0]) > scorer.raw(pairs[:, 1])
+    return np.where(falls[:, None, None], pairs[:, ::-1], pairs)
+
+
+def _readable_pair(context: QueryContext, pair: Floats, features: Ints, accepts: Callable[..., object]) -> Points:
+    return lifelike_pair(context, pair[0], pair[1], features, partial(accepts))
