@@ -38,12 +38,13 @@ def test_records_are_named_by_their_keys_and_found_again_by_the_locator():
     assert tables.related(related.locator).names == related.names
 
 
-def test_a_loan_has_its_accounts_earlier_payments_without_a_table_of_accounts():
+@pytest.mark.parametrize("where", ["Loan.day - 90 <= day < Loan.day", "'2020-05-03' <= day < '2020-08-01'"])
+def test_a_loan_has_its_accounts_earlier_payments_without_a_table_of_accounts(where):
     loans = pd.DataFrame({"account_id": np.arange(500, 560), "day": "2020-08-01", "amount": np.arange(60.0)})
     recent = TABLES["Payment"].query("'2020-05-03' <= day < '2020-08-01'").groupby("account_id").amount.sum()
     loans["recent"] = loans.account_id.map(recent).fillna(0)
     model = DecisionTreeClassifier().fit(loans[["amount", "recent"]], loans.recent > 50)
-    aggregate = {"aggregate": "sum(Payment.amount)", "where": "Loan.day - 90 <= day < Loan.day"}
+    aggregate = {"aggregate": "sum(Payment.amount)", "where": where}
     explainer = Explainer(
         model, loans, banks.schema({"recent": aggregate}, "Loan"), tables={"payment": TABLES["Payment"]}
     )

@@ -24,6 +24,7 @@ from xlogic.audit.manifest import versions
 from xlogic.audit.solver import Outcome, Solver
 from xlogic.errors import XlogicError, require
 from xlogic.importers import registry
+from xlogic.passwords import KEYRING, Secrets
 from xlogic.proofs.identity import fingerprint
 
 BATCH_SECONDS = 0.5  # A batch should take long enough to outweigh sending it, and be little to lose in a kill.
@@ -56,8 +57,10 @@ _built: dict[str, Solver] = {}  # A worker keeps the solver of its latest audit 
 _turn = Lock()  # The SMT solver is not safe in threads, which a Dask worker may have.
 
 
-def _work(name: str, parcel: Array | bytes, batch: Batch) -> Solved:
+def _work(name: str, parcel: Array | bytes, batch: Batch, keyring: dict[str, Secrets] | None = None) -> Solved:
+    """A parcel may be mapped from disk, so it holds no password. Those come through the pipe, to local workers only."""
     with _turn:
+        KEYRING.update(keyring or {})
         if name not in _built:
             _built.clear()
             _built[name] = _unpacked(parcel)
@@ -96,7 +99,7 @@ def _pooled(parcel: tuple[str, Array], batches: Iterable[Batch], workers: int) -
         warnings.filterwarnings("ignore", ".*tasks.*", UserWarning, "joblib")
         # joblib renews a worker that has grown by 300 MB, as one does that keeps problems for later rows.
         warnings.filterwarnings("ignore", "A worker stopped while", UserWarning)
-        yield from pool(delayed(_work)(*parcel, batch) for batch in batches)
+        yield from pool(delayed(_work)(*parcel, batch, KEYRING) for batch in batches)
 
 
 class Crew:

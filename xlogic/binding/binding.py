@@ -29,8 +29,7 @@ from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache, Level, QueryContext
 from xlogic.queries.plausible import within_region
-from xlogic.related.table import Table
-from xlogic.related.tables import Tables, checked_tables
+from xlogic.related.tables import Opener, Tables, checked_tables
 from xlogic.results.subject import Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
@@ -52,7 +51,7 @@ class Binding:
         seconds: float,
         options: Options = DEFAULT,
         plausible: float | PlausibleRegion | None = None,
-        tables: Tables | dict[str, Table] | None = None,
+        tables: Tables | Opener | None = None,
     ) -> None:
         table = as_table(data, source.names, source)
         if not len(table):

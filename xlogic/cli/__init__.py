@@ -13,6 +13,7 @@ from xlogic.cli.outcomes import UNDECIDED
 from xlogic.cli.plugins import import_plugin
 from xlogic.cli.streams import Output, reserved_stdout
 from xlogic.errors import Disagreement, XlogicError
+from xlogic.passwords import redacted
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 4, 130
 
@@ -51,5 +52,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _failed(status: int, message: str) -> int:
-    print(f"xlogic: {message}", file=Output(sys.stderr))
+    print(f"xlogic: {redacted(message)}", file=Output(sys.stderr))
     return status

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from xlogic.cli.options import KEY, PLUGIN, SEVERAL, TRUST_PICKLE
+from xlogic.cli.options import KEY, PLUGIN, SEVERAL, TABLE, TRUST_PICKLE, tables_named
 from xlogic.errors import XlogicError
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     add("data", metavar="DATA", type=Path, help="a CSV, TSV, xlsx, Parquet or JSON Lines file of raw rows")
 
     add = parser.add_argument_group("the model and its domain").add_argument
-    add("--schema", type=Path, metavar="FILE", help="the EER schema, with any constraints")
+    add("--schema", metavar="FILE", help="the EER schema, with any constraints")
+    add("--table", **TABLE)
     add("--reference", type=Path, metavar="FILE", help="the rows that set the domain (default: DATA)")
     add("--threshold", type=float, metavar="T", help="the probability or prediction at which the second class begins")
     add(
@@ -94,9 +95,10 @@ def load_with_reader(
 
         made = decision_column(args.decisions, data)
         reference = reference if made in reference else reference.assign(**{str(made): None})
-    explainer = build(
-        reference, schema, args.engine, args.time_limit, decisions=made, plausible=_plausible(args.plausible)
-    )
+    further = {"decisions": made, "plausible": _plausible(args.plausible), "tables": tables_named(args.table)}
+    explainer = build(reference, schema, args.engine, args.time_limit, **further)
+    if args.reference and (tables := explainer.core.binding.tables):
+        tables.check(sound)
     if args.save_plausible and explainer.plausible:
         explainer.plausible.save(args.save_plausible)
     if args.save_surrogate:

@@ -1,8 +1,12 @@
 """How every command is declared, so that all read alike."""
 
+import os
 from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
+
+from xlogic.errors import XlogicError
+from xlogic.passwords import redacted
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}  # A repeated option adds to its earlier values.
 FEATURES: dict[str, Any] = SEVERAL | {"metavar": "FEATURE"}
@@ -12,6 +16,12 @@ PLUGIN: dict[str, Any] = {
     "action": "append",
     "metavar": "MODULE",
     "help": "import a module or .py file that registers your own models or steps, which runs its code",
+}
+TABLE: dict[str, Any] = {
+    "action": "append",
+    "metavar": "NAME=FILE",
+    "help": "the records of an entity, for the schema's aggregates: a file, or a database's URL. Repeat it for each "
+    "entity, or give one database without NAME=",
 }
 DIAGRAM_HELP = "also draw it on the schema: .svg, .png, .mmd or .dot"
 COST: dict[str, Any] = {
@@ -43,6 +53,20 @@ class Parser(ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.register("action", None, StoreOnce)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(redacted(message))
+
+
+def tables_named(words: list[str] | None) -> dict[str, str] | None:
+    """`--table` as Python takes it. A URL alone may have = among its options."""
+    tables: dict[str, str] = {}
+    for word in words or ():
+        name, source = word.split("=", 1) if "=" in word.partition("://")[0] else ("*", word)
+        if name in tables or not (name.strip() and source.strip()):
+            raise XlogicError(f"--table takes NAME=FILE once for each entity, or one database, but was given {word!r}")
+        tables[name] = os.path.expanduser(source.strip())
+    return tables or None
 
 
 def allowed_protected(args: Namespace) -> bool | list[str]:

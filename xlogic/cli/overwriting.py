@@ -3,6 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
+from xlogic.cli.options import tables_named
 from xlogic.errors import XlogicError
 from xlogic.files.decisions import located
 from xlogic.render.diagram import Diagram
@@ -17,6 +18,7 @@ def require_safe_outputs(args: Namespace) -> None:
     if args.command == "verify":  # For this command --smtlib names a folder.
         given.pop("smtlib", None)
     taken = [located(given[name])[0] for name in INPUTS if name in given]
+    taken += map(_file_of, (tables_named(getattr(args, "table", None)) or {}).values())
     taken += [file for folder in taken if folder.is_dir() for file in folder.iterdir()]  # An MLflow model's files.
     for path in (given[name] for name in OUTPUTS if name in given):
         _require_writable(path, taken)
@@ -28,6 +30,11 @@ def require_safe_outputs(args: Namespace) -> None:
         from xlogic.render.rdf import schema_graph, serialised
 
         serialised(schema_graph(Schema()), given["graph"])
+
+
+def _file_of(source: str) -> Path:
+    """The file of a table, which the URL of a SQLite or DuckDB database has after its three slashes."""
+    return Path(source.partition(":///")[2] or source)
 
 
 def _require_writable(path: Path, taken: list[Path]) -> None:

@@ -8,7 +8,11 @@ from typing import Any
 from xlogic.cli.options import add_command
 from xlogic.errors import XlogicError
 
-_SCHEMA_HELP = "a schema in YAML, SQL DDL, Mermaid or OWL/RDFS"
+_SCHEMA_HELP = "a schema in YAML, SQL DDL, Mermaid or OWL/RDFS, or a database's URL"
+_DATABASE_NOTE = """\
+# A draft for review, from the database's tables and keys.
+# Add each feature that is computed from related records, as in `total: {aggregate: sum(payment.amount)}`.
+"""
 
 
 def register(commands: Any) -> None:
@@ -16,26 +20,31 @@ def register(commands: Any) -> None:
     actions = schema.add_subparsers(dest="action", required=True, metavar="ACTION")
 
     draft = add_command(actions, "draft DATA", "propose types, levels and constraints from data", _draft)
-    draft.add_argument("data", metavar="DATA", type=Path, help="a table of raw rows")
+    draft.add_argument("data", metavar="DATA", help="a table of raw rows, or a database's URL")
     draft.add_argument("--target", metavar="COLUMN", help="the column that is predicted")
 
     convert = add_command(actions, "convert SCHEMA", "write a schema as YAML, Turtle or JSON-LD", _convert)
-    convert.add_argument("schema", metavar="SCHEMA", type=Path, help=_SCHEMA_HELP)
+    convert.add_argument("schema", metavar="SCHEMA", help=_SCHEMA_HELP)
 
     for parser, suffixes in (draft, ".yaml"), (convert, ".yaml, .ttl or .jsonld"):
         parser.add_argument("-o", "--out", type=Path, metavar="FILE", help=f"a {suffixes} file (default: print YAML)")
         parser.add_argument("--force", action="store_true", help="replace the file if it exists")
 
     add = add_command(actions, "draw SCHEMA", "draw the EER diagram", _draw).add_argument
-    add("schema", metavar="SCHEMA", type=Path, help=_SCHEMA_HELP)
+    add("schema", metavar="SCHEMA", help=_SCHEMA_HELP)
     add("--data", type=Path, metavar="FILE", help="match its columns, and shade their share of missing values")
     add("-o", "--out", type=Path, metavar="FILE", help="a .svg, .png, .mmd or .dot file (default: print SVG)")
 
 
 def _draft(args: Namespace) -> int:
+    from xlogic.database import url_of
     from xlogic.files.tables import read_table
+    from xlogic.schema import Schema
     from xlogic.schema.draft import REVIEW_NOTE, draft
 
+    if url_of(args.data):
+        document = Schema.load(args.data).to_dict() | {"target": args.target}
+        return _write(_DATABASE_NOTE + Schema.from_dict(document).to_yaml(), args)
     return _write(REVIEW_NOTE + draft(read_table(args.data), args.target).to_yaml(), args)
 
 

@@ -1,45 +1,74 @@
-"""Open the tables of related records, each of which is a frame or a file."""
+"""Open the tables of related records, each of which is a frame, a file or a table of a database."""
 
 from collections.abc import Mapping
+from functools import cache
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
-from xlogic.errors import DataError, suggestion
+from xlogic.database import Database, url_of
+from xlogic.errors import DataError, require, suggestion
 from xlogic.files.tables import read_table
 from xlogic.model.frames import by_name
-from xlogic.related.table import FrameTable, Table
-from xlogic.related.tables import Tables
+from xlogic.passwords import redacted
+from xlogic.related.table import FrameTable, Table, label_of
+from xlogic.related.tables import Opener, Tables
 from xlogic.schema import Schema
 from xlogic.schema.aggregates import aggregations, column_of
-from xlogic.spelling import Spellings, unjoined
+
+EVERY = "*"  # This stands for all the entities that have no table of their own.
 
 
-def open_tables(given: Any, schema: Schema) -> Tables | dict[str, Table] | None:
-    """A table for each entity that is named. Those of a copy of an Explainer are open already."""
+def open_tables(given: Any, schema: Schema) -> Tables | Opener | None:
+    """What opens an entity's table, so that only those that the model needs are read. A copy's are open already."""
     if isinstance(given, Tables | None):
         return given
-    if not isinstance(given, Mapping):
-        raise DataError("tables must give each entity its records, as in tables={'Transaction': frame}")
     if not aggregations(schema):
         raise DataError(
             "tables were given, but the schema has no aggregate; declare one, as in `aggregate: count(Loan)`"
         )
-    entities, tables = list(schema.entities), {}
-    for name, source in given.items():
-        if len(found := Spellings(entities, (str, unjoined)).find(str(name))) != 1:
-            raise DataError(f"a table is given for {name!r}, which is not an entity; {suggestion(name, entities)}")
-        if (entity := entities[found[0]]) in tables:
-            raise DataError(f"two tables are given for {entity}; keep one")
+    sources, database = _by_entity(given if isinstance(given, Mapping) else {EVERY: given}, schema), cache(Database)
+
+    def opened(entity: str) -> Table | None:
+        if (source := sources.get(entity, sources.get(EVERY))) is None:
+            return None
         key = next((schema.entities[kind].key for kind in schema.lineage(entity) if schema.entities[kind].key), ())
-        tables[entity] = _opened(entity, source, [column_of(schema, entity, part) for part in key])
-    return tables
+        columns = [column_of(schema, entity, part) for part in key]
+        if not (url := url_of(source)):
+            return FrameTable(entity, _frame(entity, source), columns)
+        require("sqlalchemy", "sql")
+        from xlogic.related.stored import StoredTable
+
+        return StoredTable(entity, database(url), schema.entities[entity].table or entity, columns)
+
+    return opened
 
 
-def _opened(entity: str, source: Any, key: list[str]) -> Table:
+def _by_entity(given: Mapping[Any, Any], schema: Schema) -> dict[str, Any]:
+    sources: dict[str, Any] = {}
+    for name, source in given.items():
+        if (entity := label_of(str(name), [*schema.entities, EVERY])) is None:
+            raise DataError(
+                f"a table is given for {name!r}, which is not an entity; {suggestion(name, schema.entities)}"
+            )
+        if entity in sources:
+            raise DataError(f"two tables are given for {entity}; keep one")
+        if entity == EVERY and not url_of(source):
+            shown = repr(str(source)) if isinstance(source, str | PathLike) else f"a {type(source).__name__}"
+            raise DataError(
+                f"{shown} is no database, so it needs its entity's name, as in tables={{'Payment': frame}} or "
+                "--table Payment=FILE"
+            )
+        sources[str(entity)] = source
+    return sources
+
+
+def _frame(entity: str, source: Any) -> pd.DataFrame:
+    if isinstance(source, str | PathLike) and redacted(str(source)) != str(source):
+        raise DataError(f"the table of {entity} has a password but no URL; write postgresql://user:password@host/name")
     frame = read_table(source) if isinstance(source, str | PathLike) else by_name(source)
     if not isinstance(frame, pd.DataFrame):
-        raise DataError(f"the table of {entity} is a {type(source).__name__}; give a DataFrame or the path of a file")
+        raise DataError(f"the table of {entity} is a {type(source).__name__}; give a DataFrame, a file or a URL")
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
-    return FrameTable(entity, frame.reset_index(levels) if levels else frame, key)
+    return frame.reset_index(levels) if levels else frame

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Ints, ranges
+from xlogic.database import Database
 from xlogic.errors import DataError, suggestion
 from xlogic.related.cells import numbers
 from xlogic.related.keys import coded, key_text, require_exact
@@ -32,6 +33,8 @@ def label_of(name: str, labels: Sequence[Hashable]) -> Hashable | None:
 
 class Table(ABC):
     """The records of an entity. `labels` are its columns, and `key` those that tell its records apart, if any do."""
+
+    database: Database | None = None
 
     def __init__(self, entity: str, labels: Sequence[Hashable], key: Sequence[str]) -> None:
         self.entity, self.labels = entity, list(labels)
@@ -64,6 +67,13 @@ class Table(ABC):
         """The distinct values of a whole column, or None if there are more than MOST_LEVELS."""
 
 
+def duplicate_key(table: Table, key: str, count: int) -> DataError:
+    return DataError(
+        f"{count:,} records of {table.entity} have the same key, {', '.join(map(str, table.key))} = {key}; "
+        "remove the duplicates, or mend the schema's `key`"
+    )
+
+
 class FrameTable(Table):
     """A table in memory. The first join on some columns indexes them, so that later ones cost only what they find."""
 
@@ -84,10 +94,7 @@ class FrameTable(Table):
         if len(keys) < len(codes):
             counts = np.bincount(codes)
             code = int(np.argmax(counts > 1))
-            raise DataError(
-                f"{counts[code]} records of {self.entity} have the same key, {named} = {key_text(keys[code])}; "
-                "remove the duplicates, or mend the schema's `key`"
-            )
+            raise duplicate_key(self, key_text(keys[code]), int(counts[code]))
 
     def _coded(self, labels: Sequence[Hashable]) -> tuple[Ints, list[Hashable]]:
         for label in labels:

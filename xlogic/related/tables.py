@@ -1,12 +1,12 @@
 """A model's aggregates over the tables of their records: one row's records, and the check of many rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Bools, Floats
+from xlogic.arrays import Bools, Floats, Ints
 from xlogic.errors import DataError
 from xlogic.model.frames import by_name
 from xlogic.related.cells import numbers
@@ -20,9 +20,11 @@ ROWS_AT_ONCE = 1000  # Of the rows whose records are joined together, which boun
 ROUNDING = 1e-12  # Relative to the terms' sizes. Adding a million of them in another order errs by less.
 SINGLE_ROUNDING = 2.0**-21  # The same for a column of float32.
 
+Opener = Callable[[str], Table | None]  # This gives an entity's table, if the user gave one.
+
 
 def checked_tables(
-    given: "Tables | Mapping[str, Table] | None", aggregations: Mapping[str, Aggregation], data: pd.DataFrame
+    given: "Tables | Opener | None", aggregations: Mapping[str, Aggregation], data: pd.DataFrame
 ) -> "Tables | None":
     """The tables of some aggregates, which the data agrees with. A copy of an Explainer has checked them already."""
     if given is None or isinstance(given, Tables):
@@ -39,19 +41,21 @@ def checked_tables(
 class Tables:
     """The tables that some aggregates need. `aggregations` is keyed by the column that holds each aggregate."""
 
-    def __init__(self, aggregations: Mapping[str, Aggregation], tables: Mapping[str, Table]) -> None:
-        self.aggregations, self.tables = dict(aggregations), dict(tables)
+    def __init__(self, aggregations: Mapping[str, Aggregation], opened: Opener) -> None:
+        self.aggregations = dict(aggregations)
+        self.tables: dict[str, Table] = {}
         self.routes = {column: route(aggregation) for column, aggregation in aggregations.items()}
         self.row_columns = row_columns(aggregations.values())
         self._surveys: dict[tuple[str, str], Any] = {}
         self._index_names: list[Any] = []  # Those of the data, which a row that is a Series has lost.
         for column, aggregation in aggregations.items():
             for link in self.routes[column]:
-                if link.end not in tables:
+                if (table := self.tables.get(link.end) or opened(link.end)) is None:
                     raise DataError(
                         f"{column!r} is {aggregation}, which needs the table of {link.end}; add it, as in "
                         f"tables={{{link.end!r}: frame}} or --table {link.end}=FILE"
                     )
+                self.tables[link.end] = table
 
     def survey(self, question: Literal["has_missing", "extremes", "levels"], reading: Reading) -> Any:
         """A table's answer about a whole column. It is kept, so that a copy has the same domain and need not ask."""
@@ -61,8 +65,13 @@ class Tables:
 
     def related(self, row: Any) -> Related:
         """A row's records. Any aggregate that the row holds must agree with them."""
+        for table in (self.tables[entity] for one in self.aggregations.values() for entity in one.related):
+            if table.database and not table.key:
+                raise DataError(
+                    f"the table of {table.entity} has no primary key to name its records by; declare a `key`"
+                )
         rows = self._framed(row)
-        walks = self._walks(rows)
+        walks = self._walks(rows, self.routes.values())
         self._require_agreement(rows, walks)
         return related_by(self.aggregations, walks, self.locator(rows))
 
@@ -76,9 +85,28 @@ class Tables:
     def check(self, data: pd.DataFrame) -> None:
         """Raise DataError, with a row, unless the data's aggregates are those of their records."""
         self._index_names = list(data.index.names)
-        for start in range(0, len(data), ROWS_AT_ONCE):
-            rows = data.iloc[start : start + ROWS_AT_ONCE]
-            self._require_agreement(rows, self._walks(rows), start)
+        for chain in dict.fromkeys(self.routes.values()):
+            places, start = self._to_check(chain, data), 0
+            # A contradiction is likely to show in the first row, so the batches start small.
+            while len(some := places[start : start + min(start + 1, ROWS_AT_ONCE)]):
+                self._require_agreement(rows := data.iloc[some], self._walks(rows, [chain]), some)
+                start += len(some)
+
+    def _to_check(self, chain: Chain, data: pd.DataFrame) -> Ints:
+        """The rows whose records are to be read. If one database has the whole chain, it clears the others itself."""
+        tables: dict[str, Any] = {link.end: self.tables[link.end] for link in chain}
+        if len(databases := {table.database for table in tables.values()}) > 1 or databases == {None}:
+            return np.arange(len(data))
+        from xlogic.related.pushdown import computed
+
+        held = {column: cells for column, cells in self._held(data) if self.routes[column] == chain}
+        if not held:
+            return np.arange(0)
+        given, rows = np.column_stack(list(map(numbers, held.values()))), self._owners(data)[chain[0].start]
+        is_single, is_suspect = any(cells.dtype == np.float32 for cells in held.values()), np.zeros(len(data), bool)
+        for places, values in computed(chain, [self.aggregations[column] for column in held], rows, tables):
+            is_suspect[places] = ~agree(given[places], values, abs(values), is_single).all(axis=1)
+        return np.flatnonzero(is_suspect)
 
     def _framed(self, row: Any) -> pd.DataFrame:
         row = by_name(row)
@@ -93,26 +121,28 @@ class Tables:
 
     def _owners(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """For each entity that owns aggregates, what they read of the rows."""
-        return {
+        owners = {
             owner: pd.DataFrame({column: _cells(rows, owner, column).array for column in columns})
             for owner, columns in self.row_columns.items()
         }
+        for first, *_ in self.routes.values():
+            for column in first.start_columns:
+                require_exact(owners[first.start][column])
+        return owners
 
-    def _walks(self, rows: pd.DataFrame) -> dict[str, Walks]:
-        """The walks of each aggregate. Those that have the same route share theirs."""
+    def _walks(self, rows: pd.DataFrame, chains: Iterable[Chain]) -> dict[str, Walks]:
+        """The walks of each aggregate that has one of these routes. Those that have the same route share theirs."""
         owners = self._owners(rows)
         walks: dict[Chain, Walks] = {}
-        for chain in dict.fromkeys(self.routes.values()):
-            for column in chain[0].start_columns:
-                require_exact(owners[chain[0].start][column])
+        for chain in dict.fromkeys(chains):
             walks[chain] = Walks.along(chain, owners[chain[0].start], self.tables)
-        return {column: walks[chain] for column, chain in self.routes.items()}
+        return {column: walks[chain] for column, chain in self.routes.items() if chain in walks}
 
     def _held(self, rows: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         return ((str(label), cells) for label, cells in rows.items() if str(label) in self.aggregations)
 
-    def _require_agreement(self, rows: pd.DataFrame, walks: Mapping[str, Walks], first: int | None = None) -> None:
-        for column, cells in self._held(rows):
+    def _require_agreement(self, rows: pd.DataFrame, walks: Mapping[str, Walks], places: Ints | None = None) -> None:
+        for column, cells in (held for held in self._held(rows) if held[0] in walks):
             aggregation, own = self.aggregations[column], walks[column]
             ways, values = own.terms(aggregation)
             owners = own.positions[own.owner][ways]
@@ -125,7 +155,7 @@ class Tables:
             ):
                 chain = self.routes[column]
                 key = ", ".join(f"{c} = {own.frames[own.owner][c].tolist()[k]!r}" for c in chain[0].start_columns)
-                row = f"the row ({key})" if first is None else f"row {first + k} of the data ({key})"
+                row = f"the row ({key})" if places is None else f"row {places[k]} of the data ({key})"
                 raise DataError(_contradiction(row, column, aggregation, given[k], computed[k], int(counts[k])))
 
 
@@ -136,7 +166,7 @@ def agree(given: Floats, computed: Floats, sizes: Floats, is_single: bool) -> Bo
         return (given == computed) | (abs(given - computed) <= slack) | (np.isnan(given) & np.isnan(computed))
 
 
-def _grouped(values: Floats, owners: Any, count: int, aggregation: Aggregation) -> Floats:
+def _grouped(values: Floats, owners: Ints, count: int, aggregation: Aggregation) -> Floats:
     function = "sum" if aggregation.function == "count" else aggregation.function
     aggregates = pd.Series(values).groupby(owners).agg(function)
     return aggregates.reindex(range(count), fill_value=0.0 if function == "sum" else np.nan).to_numpy()

@@ -74,6 +74,7 @@ class Entity:
     when: Condition | None = None  # Which members of the supertypes belong to this subtype.
     disjoint: bool = False  # Nothing belongs to two of its subtypes.
     total: bool = False  # Each member belongs to one of its subtypes.
+    table: str | None = None  # Its table in a database, where the names differ.
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
+from datetime import datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, get_args
 
@@ -29,6 +31,7 @@ _SECTIONS = (
 )  # fmt: skip
 _RULE_FORMS = [("if", "then"), ("if", "then", "else"), ("iff", "then")]
 _COUNT = re.compile(r"(\d+\.\.)?(\d+|[MNP*])")
+_DATE = re.compile(r"""([<>]=?\s*)?(["'])(\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?)\2(?=(\s*[<>])?)""")
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*")
 
 
@@ -90,6 +93,7 @@ def _entity(name: str, body: Cursor, entities: Collection[str]) -> Entity:
         "when": _condition,
         "disjoint": Cursor.flag,
         "total": Cursor.flag,
+        "table": Cursor.name,
     }
     entity = Entity(name, **_read(body, readers))
     if entity.when and not entity.is_a:
@@ -168,7 +172,7 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
         "protected": Cursor.flag,
         "derived_from": Cursor.names,
         "aggregate": _aggregate,
-        "where": lambda written: Constraint(condition=_condition(written), label=written.value.strip()),
+        "where": _where,
         "via": Cursor.names,
         **dict.fromkeys(("label", "unit", "reason"), Cursor.text),
         "level_labels": lambda labels: {level.level(): label.text() for level, label in labels.pairs()},
@@ -256,6 +260,21 @@ def _condition(written: Cursor) -> Condition:
         return parse_condition(written.value)
     except SchemaError as error:
         raise written.error(str(error)) from None
+
+
+def _where(written: Cursor) -> Constraint:
+    """Records' dates are compared as days since 1970, so a quoted date beside < or > is read as that number."""
+
+    def days(found: re.Match[str]) -> str:
+        if not (found[1] or found[4]):
+            return found[0]
+        try:
+            return f"{found[1] or ''}{(datetime.fromisoformat(found[3]) - datetime(1970, 1, 1)) / timedelta(1)!r}"
+        except ValueError:
+            raise written.error(f"{found[3]!r} is not a date") from None
+
+    in_days = _DATE.sub(days, written.value) if isinstance(written.value, str) else written.value
+    return Constraint(condition=_condition(replace(written, value=in_days)), label=written.value.strip())
 
 
 def _rule(written: Cursor) -> Rule:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 from xlogic.schema import parsing, readers, writing, yaml_text
@@ -22,8 +21,11 @@ class Schema(EER):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read YAML, JSON, SQL DDL, a Mermaid erDiagram or an OWL/RDFS ontology, by the file's suffix."""
-        return cls.from_dict(*readers.read(Path(path)))
+        """Read YAML, JSON, SQL DDL, a Mermaid erDiagram or an OWL/RDFS ontology, by the file's suffix.
+
+        Given the URL or the file of a database, read its tables and their keys.
+        """
+        return cls.from_dict(*readers.read(path))
 
     @classmethod
     def from_dict(cls, document: Any, origin: Origin | None = None) -> Self:

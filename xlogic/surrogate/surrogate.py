@@ -19,9 +19,11 @@ from xlogic.clock import Deadline
 from xlogic.core import NO_ROW, Core, T
 from xlogic.errors import Disagreement, QueryError
 from xlogic.explainer import Explainer, as_schema
+from xlogic.files.related import open_tables
 from xlogic.model.features import require_columns
 from xlogic.model.frames import by_name
 from xlogic.queries.context import QueryContext
+from xlogic.related.tables import checked_tables
 from xlogic.render.values import shown
 from xlogic.results import Summary, SurrogateCheck
 from xlogic.schema import Schema
@@ -65,25 +67,31 @@ class Surrogate(Explainer):
         confidence: float = 0.95,
         decisions: Any = None,
         plausible: float | PlausibleRegion | str | PathLike[str] | None = None,
+        tables: Mapping[str, Any] | str | None = None,
     ) -> None:
         require_count("samples", samples, 1)
         if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
             raise QueryError(f"confidence is {confidence!r}; it must lie between 0 and 1, as 0.95 does")
         opaque, known = Opaque(model, threshold, bands), as_schema(schema)
         table = opaque.table_of(rows := without_decisions(data, decisions))
+        # The surrogate has only the model's columns, so the data is checked here, while it has its keys.
+        aggregates = known.mapping(list(map(str, table.columns))).aggregates
+        checked = checked_tables(
+            open_tables(tables, known), aggregates, rows if isinstance(rows := by_name(data), pd.DataFrame) else table
+        )
         fit = fitted(opaque, table, known, kind)
         if opaque.names and isinstance(rows := by_name(rows), pd.DataFrame):  # Its other columns can group the rows.
             table = pd.concat([table, rows.drop(columns=table.columns)], axis=1)
         self.__setstate__(
-            (opaque, fit, int(samples), float(confidence), None, plausible, table, known, engine, time_limit)
+            (opaque, fit, int(samples), float(confidence), None, plausible, checked, table, known, engine, time_limit)
         )
         if decisions is not None:
             self.core.decisions = Decisions(decisions, data, self.core.binding)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._fit: Fit
-        self._opaque, self._fit, self.samples, self.confidence, decisions, plausible, *others = state
-        super().__init__(self._fit.model, *others, decisions=decisions, plausible=plausible)
+        self._opaque, self._fit, self.samples, self.confidence, decisions, plausible, tables, *others = state
+        super().__init__(self._fit.model, *others, decisions=decisions, plausible=plausible, tables=tables)
         self.opaque, self.fidelity, self.held_out = self._opaque.model, self._fit.stand_in.fidelity, self._fit.held_out
 
     def _new_core(self, *arguments: Any) -> Core:
@@ -92,7 +100,11 @@ class Surrogate(Explainer):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the same surrogate, and is not fitted again."""
         own = self._opaque, self._fit, self.samples, self.confidence, self.core.decisions, self.plausible
-        return object.__new__, (type(self),), (*own, self.data, self.schema, self.engine, self.time_limit)
+        return (
+            object.__new__,
+            (type(self),),
+            (*own, self.core.binding.tables, self.data, self.schema, self.engine, self.time_limit),
+        )
 
     def agrees(self, rows: Any) -> Bools:
         """For each row, whether the surrogate gives the opaque model's class."""

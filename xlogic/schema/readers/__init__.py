@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable
 from io import BytesIO, TextIOWrapper
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from xlogic.database import Database, url_of
 from xlogic.errors import SchemaError, require
 from xlogic.schema import yaml_text
 from xlogic.schema.origin import Origin
@@ -31,7 +33,10 @@ _READERS: dict[str, Callable[[str, str], tuple[Any, Origin]]] = {
 }
 
 
-def read(path: Path) -> tuple[Any, Origin]:
+def read(source: str | PathLike[str]) -> tuple[Any, Origin]:
+    if url := url_of(source):
+        return sql.read((database := Database(url)).script(), str(database))
+    path = Path(source)
     if (reader := _READERS.get(path.suffix.lower())) is None:
         raise SchemaError(f"{path}: the name of a schema file must end in one of {', '.join(_READERS)}")
     try:

@@ -6,7 +6,7 @@ from typing import Any
 from xlogic.schema.origin import Origin
 from xlogic.schema.readers.naming import add_relationship
 from xlogic.schema.readers.sql_script import SqlError, statements
-from xlogic.schema.readers.sql_tables import Catalogue, Table
+from xlogic.schema.readers.sql_tables import Catalogue, Key, Table
 from xlogic.schema.readers.sql_words import Name
 
 
@@ -27,11 +27,9 @@ def _document(catalogue: Catalogue) -> dict[str, Any]:
     for table in list(catalogue.tables):
         for key in table.keys:
             if isinstance(parent := key.parent, Name):
-                links.append((table, key.columns, catalogue.table(parent)))
+                links.append((table, key, catalogue.table(parent)))
             elif parent:  # A migration may have dropped the parent and made it again.
-                links.append(
-                    (table, key.columns, parent if parent in catalogue.tables else catalogue.table(parent.name))
-                )
+                links.append((table, key, parent if parent in catalogue.tables else catalogue.table(parent.name)))
 
     uses = Counter(table.name.own for table in catalogue.tables)
     names = {}
@@ -41,16 +39,27 @@ def _document(catalogue: Catalogue) -> dict[str, Any]:
     entities = {name: _entity(catalogue, table, names) for table, name in names.items()}
 
     relationships: dict[str, Any] = {}
-    for table, columns, parent in links:
-        attributes = entities[names[table]]["attributes"]
+    for table, foreign, parent in links:
+        attributes, columns = entities[names[table]]["attributes"], foreign.columns
         required = all(attributes[column.name].get("missing") is False for column in columns)
         single = any(key.kind != "FOREIGN" and set(key.columns) <= set(columns) for key in table.keys)
         facts = {
             "between": [names[parent], names[table]],
             "cardinality": f"{'1' if required else '0..1'}:{'0..1' if single else 'N'}",
+            "join": _join(foreign, parent, entities[names[parent]]["key"]),
         }
         add_relationship(relationships, ", ".join(column.name for column in columns), facts)
     return {"entities": entities, "relationships": relationships}
+
+
+def _join(foreign: Key, parent: Table, primary: list[str]) -> dict[str, str] | None:
+    """The pairs of columns, if the script tells the parent's. One that has since been renamed is its primary key."""
+    found = [parent.columns.get(name.casefold()) for name in foreign.referred]
+    referred = [column.name for column in found if column] if all(found) else [] if parent.created else foreign.referred
+    names = list(referred or primary)
+    return (
+        dict(zip(names, (c.name for c in foreign.columns), strict=True)) if len(names) == len(foreign.columns) else None
+    )
 
 
 def _entity(catalogue: Catalogue, table: Table, names: dict[Table, str]) -> dict[str, Any]:

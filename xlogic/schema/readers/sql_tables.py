@@ -43,6 +43,7 @@ class Key:
     columns: list[Column]
     name: str = ""
     parent: "Name | Table | None" = None  # It is a Name if that table had not been created yet.
+    referred: tuple[str, ...] = ()  # The parent's columns, unless they are left to be its primary key.
 
 
 @dataclass(eq=False)
@@ -202,7 +203,8 @@ class Catalogue:
                 found = self.find(parent)
                 # An unqualified name may yet be created in the current schema, although another schema has it.
                 is_settled = found and (parent.schema or self.schema_of(found) == self._schema)
-                table.keys.append(Key("FOREIGN", referring, name, found if is_settled else parent))
+                referred = tuple(item.identifier().text for item in words.group() or [])
+                table.keys.append(Key("FOREIGN", referring, name, found if is_settled else parent, referred))
                 name = ""
             elif words.takes("PRIMARY KEY"):
                 listed = [table.column(token) for token in _key_list(words, named=not column) or []]
