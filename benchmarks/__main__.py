@@ -13,7 +13,7 @@ SAVING = (
     *("command", "memory", "defaults"),
 )
 WITH_DATA = (*SAVING, "enumeration", "ablation", "deployed", "notices", "plausible", "report")
-SUITES = (*WITH_DATA, "telco", "certificates", "audit", "rules", "surrogate", "claims", "importing")
+SUITES = (*WITH_DATA, "telco", "certificates", "audit", "rules", "surrogate", "claims", "importing", "related")
 BY_DEFAULT = [suite for suite in SUITES if suite != "deployed"]  # Its libraries cannot be installed beside the peers.
 
 parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
