@@ -12,8 +12,9 @@ import pandas as pd
 from xlogic.audit.folder import MANIFEST, RESULTS, VERDICTS
 from xlogic.audit.notices import Paths, require_empty, templates_from, write_notices
 from xlogic.audit.report.digest import Digest
-from xlogic.audit.report.findings import Finding, findings
+from xlogic.audit.report.findings import findings, overall
 from xlogic.audit.report.page import write_report
+from xlogic.audit.report.wording import Finding
 from xlogic.audit.sheet import Sheet
 from xlogic.audit.tally import DIFFERING, MEASURES, ranked
 from xlogic.errors import QueryError, suggestion
@@ -97,7 +98,7 @@ class Audit:
     @property
     @_reading
     def findings(self) -> list[Finding]:
-        """What the report starts with, in plain words."""
+        """What the report starts with, in plain words, the worst first."""
         return findings(self._tally)
 
     @_reading
@@ -168,8 +169,8 @@ class Audit:
 
     @_reading
     def __repr__(self) -> str:
-        lines = [f"Audit of {counted(len(self), 'decision')}", ""]
-        for finding in self.findings:
+        lines = [f"Audit of {counted(len(self), 'decision')}", overall(found := self.findings).headline, ""]
+        for finding in found:
             lines += [finding.headline, *(f"  {line}" for line in finding.details)]
         assumptions = [*self.manifest["remarks"], *self.manifest["assumptions"]]
         return "\n".join([*map(printable, lines), "", *assumed(assumptions)])

@@ -1,5 +1,6 @@
 """An audit from start to end: check what is asked, solve what the folder lacks, and write it up."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
@@ -25,6 +26,7 @@ from xlogic.audit.folder import (
     VERDICTS,
     Journal,
     claimed,
+    records_in,
     replacing,
     write_manifest,
 )
@@ -90,7 +92,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
         try:
             _judge_the_model(solver, Evidence(explainer.core, inputs, plan.time_limit), folder)
             _solve(Crew(solver, inputs), results, workers, asked)
-            results.put_in_order(_labeller(table, key_column, groups))
+            results.put_in_order(_labeller(table, key_column, groups, _broken_claims(folder)))
             ended = {"verdicts": wanted["verdicts"], "finished": manifest["finished"] or now()}
             write_manifest(folder, as_json(manifest | labels | ended))
             result = Audit(folder, table.copy(), scratch)
@@ -152,7 +154,18 @@ def _group_columns(table: pd.DataFrame, binding: Binding, names: list[str]) -> d
     return {str(label): None if label in read else table[label] for label in labels}
 
 
-def _labeller(table: pd.DataFrame, key: Any, groups: Mapping[str, pd.Series | None]) -> Callable[[Record], Record]:
+def _broken_claims(folder: Path) -> dict[int, list[Record]]:
+    """By row, the claims about the whole model that it refutes."""
+    broken = defaultdict(list)
+    for verdict in records_in(folder / VERDICTS, "position", None):
+        for row in verdict.get("evidence", {}).get("rows", ()) if verdict["type"] == "claim" else ():
+            broken[row].append({"number": verdict["number"], "id": verdict["id"]})
+    return broken
+
+
+def _labeller(
+    table: pd.DataFrame, key: Any, groups: Mapping[str, pd.Series | None], broken: Mapping[int, list[Record]]
+) -> Callable[[Record], Record]:
     """Keys and groups change no answer, so they are added last, and a finished audit can be given others."""
     keys = table.index if key is None else table[key].array
     has_keys = key is not None or not table.index.equals(pd.RangeIndex(len(table)))
@@ -161,7 +174,8 @@ def _labeller(table: pd.DataFrame, key: Any, groups: Mapping[str, pd.Series | No
     def labelled(record: Record) -> Record:
         row = record["row"]
         own = {name: _label(column[row]) for name, column in columns.items()}
-        return record | {"key": _label(keys[row]) if has_keys else None, "groups": own}
+        breaks = {"breaks": broken[row]} if row in broken else {}
+        return record | {"key": _label(keys[row]) if has_keys else None, "groups": own} | breaks
 
     return labelled
 

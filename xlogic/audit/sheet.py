@@ -41,6 +41,12 @@ def notice_cells(notice: Record) -> dict[str, Any]:
     }
 
 
+def refuted_by(record: Record) -> list[Record]:
+    """The claims that a row refutes, be they about that row or about the whole model."""
+    own = (verdict for verdict in record["claims"] if verdict["holds"] is False)
+    return sorted([*own, *record.get("breaks", ())], key=lambda claim: claim["number"])
+
+
 def radius_of(robustness: Record) -> float:
     """JSON has no infinity, which is the radius if no flip was found."""
     return float("inf") if robustness["radius"] is None else float(robustness["radius"])
@@ -79,7 +85,7 @@ class Sheet:
         cells = {"prediction": record.get("model_prediction")} | record | {"proved": record["status"] == "proved"}
         cells |= {f"by: {name}": group_of(record, name) for name in self.by}
         cells |= {f"sensitive: {title}": flips for title, flips in record.get("sensitive", {}).items()}
-        cells["refuted"] = ", ".join(claim["id"] for claim in record["claims"] if claim["holds"] is False)
+        cells["refuted"] = ", ".join(claim["id"] for claim in refuted_by(record))
         if reason := record.get("abductive"):
             cells |= {name: ", ".join(reason[name]) for name in ("features", "entities")}
             cells["conditions"] = "; ".join(condition["text"] for condition in reason["conditions"])

@@ -28,7 +28,8 @@ CHUNK = 500  # Records are read this many at a time, which bounds memory and sti
 EXAMPLES = 3  # A claim may be about every row, so only a few verdicts of each outcome are kept to be shown.
 # Only these fields of a verdict are kept in memory, since the rest can be large.
 TOLD: tuple[str, ...] = "type", "number", "id", "holds", "proved", "text", "certificate", "blocked_by", "groups"
-TOLD += "evidence", "origin", "predictions", "table", "together", "rows"
+TOLD += "evidence", "origin", "predictions", "table", "together"
+TOLD += "protected", "target", "where", "rates", "impact_ratio", "gaps", "intervals"
 
 
 @dataclass

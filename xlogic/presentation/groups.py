@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from xlogic.presentation.text import OUTCOMES, lines, present, text, told, whose
-from xlogic.render.values import counted, joined, printable, shown
+from xlogic.render.values import counted, joined, printable, rounded_down, shown
 from xlogic.results import GroupFairness, Proxies
 from xlogic.results.groups import OnData, title
 
@@ -29,7 +29,7 @@ def rates_in_short(found: GroupFairness) -> str:
     left_out = f" Too few to count: {joined(found.too_small)}." if found.too_small else ""
     return (
         f"{_counted_on(found)}, the rate of {shown(found.target)} by {names} is {each}: "
-        f"an impact ratio of {_ratio(found.impact_ratio)}.{left_out}"
+        f"an impact ratio of {rounded_down(found.impact_ratio)}.{left_out}"
     )
 
 
@@ -42,10 +42,10 @@ def _group_fairness(found: GroupFairness) -> list[str]:
         found.min_ratio is not None and f"the impact ratio by {names} is at least {found.min_ratio:g}",
         found.max_gap is not None and f"error rates differ by {names} by at most {100 * found.max_gap:g} points",
     )
-    low, high = found.intervals["impact_ratio"]
+    ratio, low, high = map(rounded_down, (found.impact_ratio, *found.intervals["impact_ratio"]))
     details = [
         *_aligned(pd.DataFrame(columns).set_axis(list(map(title, table.index)))),
-        f"Impact ratio, the least rate over the greatest: {_ratio(found.impact_ratio)} ({low:.2f} to {high:.2f}).",
+        f"Impact ratio, the least rate over the greatest: {ratio} ({low} to {high}).",
         *(
             f"Gap in {ERRORS[kind].lower()}: {_points(gap, *found.intervals[kind])}."
             for kind, gap in found.gaps.items()
@@ -101,11 +101,6 @@ def _rates(table: pd.DataFrame, name: str, prefix: str) -> list[str]:
 
 def _percent(share: float, otherwise: str = "") -> str:
     return otherwise if math.isnan(share) else f"{share:.1%}"
-
-
-def _ratio(ratio: float) -> str:
-    """It is rounded down, so that 0.799 does not read as the 0.8 of the four-fifths rule."""
-    return "unknown" if math.isnan(ratio) else f"{math.floor(round(100 * ratio, 6)) / 100:.2f}"
 
 
 def _points(gap: float, low: float, high: float) -> str:

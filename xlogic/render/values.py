@@ -34,6 +34,11 @@ def shown(value: Any) -> str:
     return f"{value:.0f}" if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else str(value)
 
 
+def rounded_down(ratio: float) -> str:
+    """A ratio to two places. It is rounded down, so that 0.799 does not seem to meet a limit of 0.8."""
+    return "unknown" if math.isnan(ratio) else f"{math.floor(round(100 * ratio, 6)) / 100:.2f}"
+
+
 def as_json(value: Any) -> Any:
     """Plain JSON types. JSON has no NaN and no infinity, so both become null."""
     match value:

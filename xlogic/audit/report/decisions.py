@@ -6,16 +6,19 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from xlogic.audit.sheet import change_text, group_of, notice_cells
+from xlogic.audit.report.digest import Digest
+from xlogic.audit.sheet import change_text, group_of, notice_cells, radius_of, refuted_by
 from xlogic.audit.solver import Record, checks_in
-from xlogic.audit.tally import Tally
-from xlogic.render.values import shown
+from xlogic.render.values import printable, shown
 
 ANSWERS = {"abductive": "reason"}  # The report has another word for these.
+FRAGILE = 0.01  # A decision is flagged if moving its numbers by this share of their ranges can flip it.
 FLAGS = {
-    "impossible": "No recourse",
-    "sensitive": "A protected feature can flip it",
     "refuted": "Refutes a claim",
+    "sensitive": "A protected feature can flip it",
+    "impossible": "No recourse",
+    "fragile": "A very small change can flip it",
+    "unknown": "Has a value that the model does not know",
     "unproved": "Not fully proved",
     "surrogate": "Proved only for the surrogate",
     "failed": "Could not be audited",
@@ -24,56 +27,95 @@ FLAGS = {
 }
 
 
-def packed_decisions(tally: Tally) -> Iterator[str]:
+def narrower_flags(digest: Digest) -> dict[str, str]:
+    """Filters for the rows that refute one verdict. They have no badge."""
+    titles = enumerate(digest.settings["protected"])
+    claims = ((number, claim) for number, claim in digest.listed_claims if claim.outcomes[False])
+    flags = {f"sensitive-{k}": f"{title} can flip it" for k, title in titles}
+    return flags | {f"claim-{number}": f"Refutes claim {claim.id}" for number, claim in claims}
+
+
+def packed_decisions(digest: Digest) -> Iterator[str]:
     """Two lines for a row: what is searched, and the rest, which is parsed only when the row is shown."""
-    places = {feature: place for place, feature in enumerate(tally.mapping.features)}
-    for chunk in tally.chunks():
-        lines = (json.dumps(part, separators=(",", ":")) for r in chunk for part in _decision(tally, r, places))
+    places = {feature: place for place, feature in enumerate(digest.mapping.features)}
+    for chunk in digest.chunks():
+        parts = ((_searched(digest, r, details := _details(digest, r, places)), details) for r in chunk)
+        lines = (json.dumps(part, separators=(",", ":")) for both in parts for part in both)
         yield b64encode(gzip.compress("\n".join(lines).encode(), 6, mtime=0)).decode()
 
 
-def _decision(tally: Tally, record: Record, places: dict[str, int]) -> tuple[list[Any], dict[str, Any]]:
-    reason, nearest, notice = record.get("abductive"), record.get("counterfactual"), record.get("notice")
-    sensitive = [title for title, flips in record.get("sensitive", {}).items() if flips]
+def _searched(digest: Digest, record: Record, details: Record) -> list[Any]:
+    """The row's class, flags, cost, radius and key, then its own values, and then what its answers say."""
+    nearest, robust = record.get("counterfactual"), record.get("robustness")
+    values = {name: group_of(record, name) for name in digest.manifest["by"]} | record.get("values", {})
+    changes = (f"{name}: {change_text(change)}" for name, change in (nearest["changes"] if nearest else {}).items())
+    answers = [*(text for _, text in details["reason"] or ()), *changes]
+    answers += filter(None, map(details.get, ["problem", "principal", "advice"]))
+    return [
+        digest.classes.index(record["prediction"]) if "prediction" in record else -1,
+        _flags(digest, record),
+        nearest and nearest["cost"],
+        robust and robust["radius"],
+        None if record["key"] is None else shown(record["key"]),
+        "\n".join(printable(f"{name} = {shown(value)}") for name, value in values.items() if "values" in record),
+        "\n".join(answers),
+    ]
+
+
+def _flags(digest: Digest, record: Record) -> list[str]:
+    sensitive = [k for k, title in enumerate(digest.settings["protected"]) if record.get("sensitive", {}).get(title)]
+    refuted = refuted_by(record)
     applies = {
-        "impossible": nearest and nearest["exists"] is False,
+        "refuted": refuted or sensitive,  # The claim of fairness is one of the verdicts.
         "sensitive": sensitive,
-        "refuted": any(verdict["holds"] is False for verdict in record["claims"]),
-        "review": notice and notice["review"],
+        "impossible": record.get("counterfactual", {}).get("exists") is False,
+        "fragile": "robustness" in record and radius_of(record["robustness"]) <= FRAGILE,
+        "unknown": record.get("unknown"),
+        "review": record.get("notice", {}).get("review"),
         record["status"]: True,
     }
-    details: dict[str, Any] = {
-        "key": None if record["key"] is None else shown(record["key"]),
+    own = [*(f"sensitive-{k}" for k in sensitive), *(f"claim-{claim['number']}" for claim in refuted)]
+    return [*(flag for flag in FLAGS if applies.get(flag)), *own]
+
+
+def _details(digest: Digest, record: Record, places: dict[str, int]) -> Record:
+    reason, nearest, prose = record.get("abductive"), record.get("counterfactual"), digest.prose
+    trials = (f"{ANSWERS.get(name, name)}: {line}" for name, check in checks_in(record) for line in check["text"])
+    breaks = [f"Claim {claim['id']}, which is about the whole model" for claim in record.get("breaks", ())]
+    notes = {
+        "These answers are the surrogate's. Tried on the opaque model": list(map(prose, trials)),
+        "The model does not know its value of": record.get("unknown", []),
+        "Changing only this protected feature can flip it": [t for t, f in record.get("sensitive", {}).items() if f],
+        "It refutes": breaks,
+        **{f"Claim {verdict['id']}": list(map(prose, verdict["text"])) for verdict in record["claims"]},
+        "How firm it is": [_firmness(record["robustness"])] if "robustness" in record else [],
+    }
+    details: Record = {
         "problem": record["problem"],
-        "groups": [f"{name} = {shown(group_of(record, name))}" for name in tally.manifest["by"] if "values" in record],
-        "values": [shown(record["values"].get(feature, "(not read)")) for feature in places if "values" in record],
-        "reason": reason and [[places[c["feature"]], c["text"]] for c in reason["conditions"]],
-        "claims": [[f"Claim {verdict['id']}", *verdict["text"]] for verdict in record["claims"]],
-        "sensitive": sensitive,
-        "trials": [f"{ANSWERS.get(name, name)}: {line}" for name, check in checks_in(record) for line in check["text"]],
+        "groups": [f"{name} = {shown(group_of(record, name))}" for name in digest.manifest["by"] if "values" in record],
+        "reason": reason and [[places.get(c["feature"]), prose(c["text"])] for c in reason["conditions"]],
     }
     if nearest:
-        changes = [[places[name], change_text(change)] for name, change in nearest["changes"].items()]
+        changes = [[places.get(name), name, change_text(change)] for name, change in nearest["changes"].items()]
         details |= {"changes": changes, "exists": nearest["exists"], "becomes": shown(nearest["new_prediction"])}
-    if notice:
-        cells = notice_cells(notice) | {"precision": f"{notice['reasons']['precision']:.3f}, counted on the data"}
-        details["notice"] = [f"{name.capitalize()}: {cell}" for name, cell in cells.items() if cell]
+    if notice := record.get("notice"):
+        cells = notice_cells(notice) | {"precision": f"{notice['reasons']['precision']:.1%}, counted on the data"}
+        notes["Its notice"] = [f"{name.capitalize()}: {cell}" for name, cell in cells.items() if cell]
         # They fill the table's columns where the audit has no sufficient reason or counterfactual for them.
-        principal = (
-            cells["principal reasons"] and f"Principal reasons, counted on the data: {cells['principal reasons']}"
+        principal = cells["principal reasons"]
+        details["principal"] = (
+            f"Principal reasons, counted on the data: {principal}" if principal and not reason else ""
         )
-        details["principal"] = "" if reason else principal
-        details["advice"] = "" if nearest else cells["advice"]
-    if "responsibility" in record:
-        lower, upper = ([round(score, 3) for score in tally.vector(record, bound)] for bound in ("scores", "upper"))
-        details["tied"] = list(record["responsibility"][tally.levels[0]]["tied"])
+        details["advice"] = "" if nearest else cells["advice"].replace(" | ", ", or ")
+    if "responsibility" in record and digest.levels:
+        lower, upper = ([round(score, 3) for score in digest.vector(record, bound)] for bound in ("scores", "upper"))
         details |= {"scores": lower, "upper": None if upper == lower else upper}
-    words = [
-        *filter(None, map(details.get, ["key", "problem", "principal", "advice"])),
-        *details["groups"],
-        *(text for _, text in details["reason"] or ()),
-        *(f"{name}: {change_text(change)}" for name, change in (nearest["changes"] if nearest else {}).items()),
-    ]
-    label = tally.classes.index(record["prediction"]) if "prediction" in record else -1
-    flags = sum(1 << bit for bit, flag in enumerate(FLAGS) if applies.get(flag))
-    return [label, flags, nearest and nearest["cost"], "\n".join(words).lower()], details
+        notes["These cannot change alone, so they score 0"] = list(record["responsibility"][digest.levels[0]]["tied"])
+    return details | {"notes": [[title, lines] for title, lines in notes.items() if lines]}
+
+
+def _firmness(robustness: Record) -> str:
+    if (radius := robustness["radius"]) is None:
+        return "No change of its numbers alone flips it." if robustness["proved"] else "No flip was found in time."
+    least = "Nothing smaller does." if robustness["proved"] else "A smaller move might too."
+    return f"Moving its numbers by up to {100 * radius:.2g}% of their ranges can flip it. {least}"

@@ -1,12 +1,15 @@
 """The aggregates that the findings and the page both draw on, each worked out once."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from xlogic.audit.tally import Tally, ranked
+from xlogic.audit.report.prose import Prose
+from xlogic.audit.tally import ClaimCount, Tally, ranked
+from xlogic.render.values import shown
 
+MOST_CLAIMS = 100  # The page lists no more than a person would read. The folder's files hold the rest.
 MOST_GROUPS = 8  # Each group is a column of a table, and more would not fit on a page.
 DRIVERS = 3  # A sentence can name this many of the strongest features and stay readable.
 PROFILES = 4  # Only this many features get a chart of class by value, to keep the page short.
@@ -40,6 +43,41 @@ class Digest(Tally):
     @property
     def by_column(self) -> list[Grouping]:
         return self._groupings[2:]
+
+    @cached_property
+    def prose(self) -> Prose:
+        extents = self.manifest["domain"]["features"]
+        levels = [level for extent in extents.values() for level in extent.get("levels", ())]
+        groups = [
+            name
+            for level in self.settings["score_levels"]
+            if level in self.mapping.levels
+            for name in self.mapping.groups(level)
+        ]
+        own = [
+            *extents,
+            *levels,
+            *groups,
+            *self.classes,
+            *self.settings["protected"],
+            *(v for _, v in self.counts.unknown),
+        ]
+        return Prose(map(str, own), self.manifest.get("is_reference", False))
+
+    @cached_property
+    def listed_claims(self) -> list[tuple[int, ClaimCount]]:
+        """The claims that the page shows, by their numbers, refuted ones first."""
+        return sorted(self.counts.claims.items(), key=lambda pair: (not pair[1].outcomes[False], pair[0]))[:MOST_CLAIMS]
+
+    def row_name(self, row: int) -> str:
+        """A row that some verdict cites, with its key if it has one."""
+        return f"row {row}" if (key := self._cited_keys.get(row)) is None else f"row {row} ({shown(key)})"
+
+    @cached_property
+    def _cited_keys(self) -> dict[int, Any]:
+        examples = [one for _, claim in self.listed_claims for some in claim.examples.values() for one in some]
+        cited = {one["row"] for one in examples} | {one.get("evidence", {}).get("row") for one in self.verdicts}
+        return {record["row"]: record["key"] for record in self.records() if record["row"] in cited}
 
     @cached_property
     def class_sizes(self) -> dict[str, int]:

@@ -1,41 +1,68 @@
 """What an audit found, in plain words."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from xlogic.audit.report.decisions import ANSWERS
+from xlogic.audit.report.decisions import ANSWERS, FRAGILE
 from xlogic.audit.report.digest import Digest
-from xlogic.audit.solver import Record
+from xlogic.audit.report.fairness import fairness_findings
+from xlogic.audit.report.wording import TONES, Finding, decisions, listed, percent, span
 from xlogic.audit.tally import is_bounded
 from xlogic.claims.groups import MOST_VALUES
 from xlogic.render.values import counted, shown
 
 MOST_LISTED = 5  # A finding gives only a few examples, since the tables hold the rest.
-
-
-class Finding(NamedTuple):
-    """One conclusion of an audit: a headline, and the sentences that support it."""
-
-    topic: str
-    tone: str  # "plain", "good", "doubt" or "bad".
-    headline: str
-    details: list[str]
+RADII = 0.05, 0.25  # Decisions that can flip are also counted within these wider radii.
 
 
 def findings(digest: Digest) -> list[Finding]:
-    fairness = [_fairness(digest, verdict) for verdict in digest.verdicts if verdict["type"] == "fairness"]
+    """The worst first. Among equals, what others rest on comes first."""
     whose = "For the surrogate: " if digest.manifest["surrogate"] else ""
-    found = [*_drivers(digest), *_entities(digest), _proof(digest), *fairness, *_claims(digest), *_recourse(digest)]
-    found += _notices(digest)
-    return [*_reproduced(digest), *(finding._replace(headline=whose + finding.headline) for finding in found)]
+    found = [*fairness_findings(digest), *_claims(digest), *_unknown(digest), *_recourse(digest), *_notices(digest)]
+    found += [*_drivers(digest), *_entities(digest), *_robustness(digest), _proof(digest)]
+    found = [*_reproduced(digest), *(finding._replace(headline=whose + finding.headline) for finding in found)]
+    return sorted(found, key=lambda finding: TONES.index(finding.tone))
+
+
+def overall(found: list[Finding]) -> Finding:
+    """The one sentence that a reader must not miss."""
+    tones = Counter(finding.tone for finding in found)
+    points = f"{counted(tones['doubt'], 'point')} to look into"
+    if tones["bad"]:
+        more = f", and {points}" if tones["doubt"] else ""
+        return Finding("overall", "bad", f"The audit found {counted(tones['bad'], 'problem')}{more}.", [])
+    if tones["doubt"]:
+        return Finding("overall", "doubt", f"The audit found {points}.", [])
+    return Finding("overall", "good", "The audit found no problem in what it checked.", [])
+
+
+def _unknown(digest: Digest) -> Iterator[Finding]:
+    if unknown := digest.counts.unknown:
+        details = [
+            f"{name} is “{level}” in {counted(n, 'row')}." for (name, level), n in unknown.most_common(MOST_LISTED)
+        ]
+        details += [f"And {len(unknown) - MOST_LISTED:,} more such values."] * (len(unknown) > MOST_LISTED)
+        details.append("The model was not trained on these. If one is misspelt, its rows may have the wrong decision.")
+        yield Finding(
+            "unknown", "doubt", f"The rows hold {counted(len(unknown), 'value')} that the model does not know.", details
+        )
+
+
+def _robustness(digest: Digest) -> Iterator[Finding]:
+    if len(radii := digest.outcomes["radius"].dropna()):
+        headline = (
+            f"{(radii <= FRAGILE).sum():,} of {decisions(len(radii))} can flip when their numbers move by at most "
+            f"{FRAGILE:.0%} of their ranges."
+        )
+        details = [f"Within {share:.0%} of their ranges, {(radii <= share).sum():,} can." for share in RADII]
+        yield Finding("robustness", "plain", headline, details)
 
 
 def _reproduced(digest: Digest) -> Iterator[Finding]:
-    """Whether the model gives the decisions that were really made. It comes first, since all else rests on it."""
+    """Whether the model gives the decisions that were really made. All else rests on it."""
     differing, recorded = digest.counts.differing, counted(digest.counts.decided, "recorded decision")
     if differing:
         details = [
@@ -51,26 +78,6 @@ def _reproduced(digest: Digest) -> Iterator[Finding]:
         yield Finding("decisions", "bad", f"The model differs from {len(differing):,} of the {recorded}.", details)
     elif digest.counts.decided:
         yield Finding("decisions", "good", f"The model gives all {recorded}.", ["This is counted on the audited rows."])
-
-
-def percent(share: float) -> str:
-    """A share as a percentage, which is never rounded to 0% or 100%."""
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def decisions(count: int) -> str:
-    return counted(count, "decision")
-
-
-def span(line: Any, measure: str = "responsibility") -> str:
-    """A score, or its bounds where time ran out."""
-    written = percent if measure == "necessary" else "{:.2f}".format
-    return " to ".join(dict.fromkeys(written(getattr(line, name)) for name in (measure, f"{measure}_upper")))
-
-
-def _joined(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _doubt(scores: pd.DataFrame) -> list[str]:
@@ -94,9 +101,9 @@ def _drivers(digest: Digest) -> Iterator[Finding]:
         # Names that tie with the last one shown are no weaker, and only the order of columns left them out.
         rest = digest.drivers(label, None)[len(drivers) :]
         tied = list(rest["name"][np.isclose(rest["responsibility"], drivers["responsibility"].iloc[-1], rtol=1e-9)])
-        details += [f"Just as responsible as {drivers['name'].iloc[-1]}: {_joined(tied)}."] if tied else []
+        details += [f"Just as responsible as {drivers['name'].iloc[-1]}: {listed(tied)}."] if tied else []
         names = [*drivers["name"], *([f"{len(tied):,} more"] if tied else [])]
-        headline = f"“{outcome}” ({about}) is driven most by {_joined(names)}."
+        headline = f"“{outcome}” ({about}) is driven most by {listed(names)}."
         yield Finding("drivers", "plain", headline, details + doubt)
 
 
@@ -127,7 +134,7 @@ def _entities(digest: Digest) -> Iterator[Finding]:
             f"changes to it alone can flip {span(line, 'necessary')} of decisions."
             for line in scores.head(MOST_LISTED).itertuples()
         ]
-        headline = f"Of the entities, {_joined(leaders)} matter{'s' * (len(leaders) == 1)} most."
+        headline = f"Of the entities, {listed(leaders)} matter{'s' * (len(leaders) == 1)} most."
         yield Finding("entities", "plain", headline, details + _doubt(scores))
 
 
@@ -135,7 +142,7 @@ def _proof(digest: Digest) -> Finding:
     counts, surrogate = digest.counts, digest.manifest["surrogate"]
     settled = counts.statuses["surrogate" if surrogate else "proved"]
     queries = set(digest.settings["queries"])
-    done = "answered in time" if queries == {"notice"} else "fully proved"
+    done = "answered in time" if queries == {"notice"} else "have fully proved explanations"
     headline = f"{settled:,} of {decisions(len(digest))} ({percent(settled / len(digest))}) {done}."
     details = [f"Nothing is proved about the opaque model: {surrogate}."] if surrogate else []
     for name, count in counts.unconfirmed.items():
@@ -146,8 +153,11 @@ def _proof(digest: Digest) -> Finding:
     if counts.certified:
         details.append(f"{decisions(counts.certified)} with a certificate that can be checked independently.")
     details += _causes("With an answer that no certificate covers", counts.uncertified)
-    tone = "good" if counts.statuses["proved"] == len(digest) else "doubt"
-    everywhere = "Each answer holds for every possible row within the assumptions below, not just for a sample."
+    tone = "plain" if counts.statuses["proved"] == len(digest) else "doubt"
+    everywhere = (
+        "Each answer holds for every possible row within the assumptions, not just for a sample. That says that the "
+        "explanations are right, and not that the decisions are."
+    )
     details = details or [everywhere] * (queries != {"notice"})
     if "notice" in queries:
         details.append("A notice's reasons are counted on the data, and not proved.")
@@ -160,22 +170,6 @@ def _causes(meaning: str, causes: Counter[str]) -> Iterator[str]:
         yield f"{meaning}: {counted(causes.total(), 'row')}. {which}: {cause.removesuffix('.')}."
 
 
-def _fairness(digest: Digest, verdict: Record) -> Finding:
-    counts, names = digest.counts.sensitive[verdict["id"]], digest.settings["protected"][verdict["id"]]
-    # Of several that are judged together, a dependence may be on just one.
-    name = names[0] if len(names) == 1 else f"one or more of {_joined(names)}"
-    here = f"Changing {name}, and nothing else, can flip {counts[True]:,} of the {decisions(counts.total())} audited."
-    here += f" For {counts[None]:,} more that is undecided." * bool(counts[None])
-    if verdict["holds"] is False or counts[True]:
-        pair = "Two rows that differ in nothing else can get different predictions."
-        return Finding("fairness", "bad", f"The model depends directly on {name}.", [pair, here])
-    if verdict["holds"]:
-        details = [f"Changing {name}, and nothing else, flips no prediction.", "Other features could still be proxies."]
-        return Finding("fairness", "good", f"The model does not depend directly on {name}.", details)
-    blocked = [f"A constraint blocks some such changes: {label}." for label in verdict.get("blocked_by", ())]
-    return Finding("fairness", "doubt", f"Fairness towards {name} is undecided.", [here, *blocked])
-
-
 def _claims(digest: Digest) -> Iterator[Finding]:
     claims = [claim for _, claim in sorted(digest.counts.claims.items())]
     refuted = [claim for claim in claims if claim.outcomes[False]]
@@ -183,9 +177,9 @@ def _claims(digest: Digest) -> Iterator[Finding]:
     details = []
     for claim in refuted[:MOST_LISTED]:
         first, total = claim.examples[False][0], claim.outcomes.total()
-        where = "" if first["row"] is None else f", row {first['row']}"
+        where = "" if first["row"] is None else f", {digest.row_name(first['row'])}"
         often = f" It fails for {claim.outcomes[False]:,} of its {total:,} rows." if total > 1 else ""
-        details.append(f"Claim {claim.id}{where}. {first['text'][0]}{often}")
+        details.append(f"Claim {claim.id}{where}. {digest.prose(first['text'][0])}{often}")
     details += [f"{counted(undecided, 'claim')} could not be decided."] * bool(undecided)
     if claims:
         tone = "bad" if refuted else "doubt" if undecided else "good"
@@ -210,8 +204,10 @@ def _recourse(digest: Digest) -> Iterator[Finding]:
     details += [f"For {decisions(unknown)} it is undecided whether there is any."] * bool(unknown)
     if found and (commonest := digest.counts.changed.most_common(3)):
         changed = (f"{name} ({percent(count / found)})" for name, count in commonest)
-        details.append(f"Most often, the counterfactuals change {_joined(changed)}.")
-    details += [f"Given that: {'; '.join(digest.counts.restrictions)}."] * bool(digest.counts.restrictions)
+        details.append(f"Most often, the counterfactuals change {listed(changed)}.")
+    details += [f"Given that: {digest.prose('; '.join(digest.counts.restrictions))}."] * bool(
+        digest.counts.restrictions
+    )
     details += (unfair := _through_protected(digest))
     if impossible:
         yield Finding("recourse", "bad", f"{decisions(impossible)} with no recourse.", details)
@@ -228,7 +224,7 @@ def _notices(digest: Digest) -> Iterator[Finding]:
     counts = digest.counts
     total, held = counts.notices["all"], counts.notices["review"]
     common = [f"{name} ({percent(count / total)})" for name, count in counts.principal.most_common(3)]
-    details = [f"Counted on the data, the commonest principal reasons are {_joined(common)}."] if common else []
+    details = [f"Counted on the data, the commonest principal reasons are {listed(common)}."] if common else []
     details += [
         f"{name} is protected, and a principal reason in {counted(count, 'notice')}."
         for name, count in counts.protected_reasons.most_common()

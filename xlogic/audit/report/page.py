@@ -1,4 +1,4 @@
-"""The page itself. The template escapes every value, and the script writes only text nodes."""
+"""The page itself. The templates escape every value, and the script writes only text nodes."""
 
 from base64 import b64encode
 from hashlib import sha256
@@ -9,22 +9,23 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from xlogic.audit.folder import replacing
-from xlogic.audit.report.decisions import FLAGS, packed_decisions
+from xlogic.audit.report.decisions import FLAGS, narrower_flags, packed_decisions
 from xlogic.audit.report.digest import Digest, Grouping
-from xlogic.audit.report.findings import findings, percent, span
+from xlogic.audit.report.findings import findings, overall
 from xlogic.audit.report.layers import diagram_of
+from xlogic.audit.report.wording import percent, span
 from xlogic.audit.tally import is_bounded
-from xlogic.render.values import counted, shown
+from xlogic.render.values import counted, rounded_down, shown
 
-HERE = Path(__file__).parent
+WEB = Path(__file__).with_name("web")
+SCRIPTS = "basics.js", "diagram.js", "decision.js", "table.js", "address.js"  # Each uses those before it.
 # The page lists no more than a person would read. The folder's files hold the rest.
-MOST_REASONS, MOST_CLAIMS, MOST_DIFFERING = 5, 100, 20
+MOST_REASONS, MOST_DIFFERING = 5, 20
 
 
 def write_report(digest: Digest, path: Path) -> None:
-    script = (HERE / "page.js").read_text(encoding="utf-8")
-    reasons = digest.common_reasons().groupby("prediction", sort=False)
-    claims = sorted(digest.counts.claims.items(), key=lambda pair: (not pair[1].outcomes[False], pair[0]))
+    script = "\n".join((WEB / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    reasons, found = digest.common_reasons().groupby("prediction", sort=False), findings(digest)
     has_recourse = "counterfactual" in digest.settings["queries"] and digest.class_sizes
     content = {
         "manifest": digest.manifest,
@@ -34,28 +35,33 @@ def write_report(digest: Digest, path: Path) -> None:
         "has_keys": any(key is not None for _, key, *_ in digest.counts.differing[:MOST_DIFFERING]),
         "class_sizes": digest.class_sizes,
         "classes": list(map(shown, digest.classes)),
-        "findings": findings(digest),
+        "findings": found,
+        "overall": overall(found),
         "diagram": diagram_of(digest),
         "levels": digest.levels if digest.class_sizes else [],
         "groupings": [digest.by_class, *digest.by_column],
         "score_table": lambda level, grouping: _score_table(digest, level, grouping),
         "profiles": digest.profiles(),
+        "by_group": {one.title: pd.crosstab(one.groups, digest.predictions) for one in digest.by_column},
         "reasons": {shown(label): (some.head(MOST_REASONS), len(some)) for label, some in reasons},
         "costs": [(g.title, digest.recourse_by(g.groups)) for g in (digest.overall, *digest.by_column) if has_recourse],
         "fairness": [verdict for verdict in digest.verdicts if verdict["type"] == "fairness"],
-        "claims": [claim for _, claim in claims[:MOST_CLAIMS]],
-        "flags": FLAGS,
+        "proxies": [verdict for verdict in digest.verdicts if verdict["type"] == "proxies"],
+        "claims": digest.listed_claims,
+        "badges": FLAGS,
+        "flags": FLAGS | narrower_flags(digest),
         "decisions": packed_decisions(digest),
         "features": digest.mapping.features,
         "scored": digest.scored,
-        "style": (HERE / "page.css").read_text(encoding="utf-8"),
+        "style": (WEB / "page.css").read_text(encoding="utf-8"),
         "script": script,
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
     }
     pages = Environment(
-        loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=FileSystemLoader(WEB), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    pages.filters |= {"percent": percent, "counted": counted, "span": span, "thousands": "{:,}".format}
+    pages.filters |= {"percent": percent, "counted": counted, "span": span, "thousands": "{:,}".format, "shown": shown}
+    pages.filters |= {"prose": digest.prose, "row_name": digest.row_name, "rounded_down": rounded_down}
     with replacing(path, "x", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         file.writelines(pages.get_template("page.html").generate(content))
 

@@ -21,12 +21,13 @@ class Live(NamedTuple):
     """A diagram's SVG, with the tables that a page's script needs to mark it."""
 
     svg: str
+    size: list[float]  # Its width and height, in points.
     owners: list[list[int]]  # For each feature, its entities.
     paths: list[list[list[int]]]  # For each two entities, the links that join them.
 
 
 def live_diagram(mapping: Mapping, layer: Layer) -> Live:
-    """`layer` is what shows until the script runs. It gives every number that any layer may have."""
+    """`layer` has a number wherever the script may want one."""
     scene, entities = Scene(mapping, layer), mapping.entities_of(mapping.features)
     _require_small(scene)
     links = {link: k for k, link in enumerate(scene.links)}
@@ -38,7 +39,8 @@ def live_diagram(mapping: Mapping, layer: Layer) -> Live:
     svg = re.sub(r'(<g id="note-\d+">[^<]*<text[^>]*>)n+', r"\1", svg)
     paths = [[[links[link] for link in p.get(end, [])] for end in entities] for p in map(scene.paths_from, entities)]
     owners = [list(map(entities.index, mapping.entities_of([feature]))) for feature in mapping.features]
-    return Live(svg, owners, paths)
+    size = [float(length) for length in re.findall(r'(?:width|height)="([\d.]+)pt"', svg[: svg.index(">")])]
+    return Live(svg, size, owners, paths)
 
 
 def _require_small(scene: Scene) -> None:
