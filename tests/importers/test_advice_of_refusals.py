@@ -9,7 +9,7 @@ from model_zoo import decision_tree, lgbm, xgb
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
+from sklearn.preprocessing import FunctionTransformer, SplineTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -46,7 +46,7 @@ def refusal(model, data, **options):
         (SVC(), "sklearn.SVC"),
         (xgb(booster="gblinear"), "xgboost.XGBClassifier"),
         (lgbm(linear_tree=True), "lightgbm.LGBMClassifier"),
-        (make_pipeline(PolynomialFeatures(), decision_tree()), "sklearn.PolynomialFeatures"),
+        (make_pipeline(SplineTransformer(), decision_tree()), "sklearn.SplineTransformer"),
         (make_pipeline(PCA(2), decision_tree()), "sklearn.PCA"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

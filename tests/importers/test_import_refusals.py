@@ -64,7 +64,7 @@ REFUSED = [
     (lgbm(objective=lambda y, score: (score - y, np.ones(len(y)))), 2, "custom objective"),
     (after(PCA(2)), 2, "PCA mixes columns"),
     (make_pipeline(PCA(2), naive_bayes.BernoulliNB()), 2, "PCA mixes columns"),
-    (after(preprocessing.PolynomialFeatures()), 2, "step sklearn.PolynomialFeatures"),
+    (after(preprocessing.SplineTransformer()), 2, "step sklearn.SplineTransformer"),
     (after(preprocessing.Normalizer()), 2, "step sklearn.Normalizer"),
     (after(KNNImputer()), 2, "step sklearn.KNNImputer"),
     (after(preprocessing.FunctionTransformer(np.sin)), 2, "its function sin"),

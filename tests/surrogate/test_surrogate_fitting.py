@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
+from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -44,7 +44,7 @@ def test_held_out_rows_are_never_learnt():
 
 def test_only_what_is_unsupported_is_offered_a_surrogate():
     numbers = people()[["income", "debt"]]
-    curved = make_pipeline(PolynomialFeatures(), LogisticRegression()).fit(numbers, numbers["debt"] > 4)
+    curved = make_pipeline(SplineTransformer(), LogisticRegression()).fit(numbers, numbers["debt"] > 4)
     for model in curved, Lender():
         with pytest.raises(xlogic.ModelError, match="Surrogate") as error:
             xlogic.Explainer(model, numbers)

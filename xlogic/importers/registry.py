@@ -29,7 +29,7 @@ MODULES = {
             "sklearn_trees",
             "sklearn_wrappers",
         ),
-        *("steps.affine", "steps.curves", "steps.discrete", "steps.missing", "steps.structure"),
+        *("steps.affine", "steps.curves", "steps.discrete", "steps.missing", "steps.polynomial", "steps.structure"),
     ),
     "xgboost": ("xgboost",),
     "xlogic": (

@@ -202,6 +202,6 @@ def ranker(what: str) -> ModelError:
 
 def step_refusal(step: Any, reason: str) -> ModelError:
     return Unsupported(
-        f"the step {name_of(step)} is not supported: {reason}; if each of its outputs depends on one column, "
-        f"describe it with xlogic.plugins.register_step({name_of(step)!r})"
+        f"the step {name_of(step)} is not supported: {reason}; if its outputs are bins, curves or formulas of "
+        f"its columns, describe it with xlogic.plugins.register_step({name_of(step)!r})"
     )

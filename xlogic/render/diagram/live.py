@@ -46,7 +46,8 @@ def live_diagram(mapping: Mapping, layer: Layer) -> Live:
 def _require_small(scene: Scene) -> None:
     """The time that a layout takes grows steeply with the lines that cross."""
     schema = scene.schema
-    lines = sum(len(ends) - 1 for ends in scene.links.values()) + sum(len(a.derived_from) for a in schema.attributes)
+    lines = sum(len(ends) - 1 for ends in scene.links.values())
+    lines += sum(len(lineage.sources) or 1 for lineage in scene.lineages.values())
     if len(schema.entities) > MOST_ENTITIES or lines > MOST_LINES:
         raise XlogicError(f"the schema is too large; the limit is {MOST_ENTITIES} entities and {MOST_LINES} lines")
 
@@ -74,7 +75,7 @@ class _Labelled(Drawing):
 
     def row(self, row: Row, port: str) -> str:
         cells = super().row(row, port)
-        if (feature := self.mapping.feature(row.attribute)) is None:
+        if (feature := self.mapping.feature(row.attribute)) not in self.mapping.features:
             return cells
         place = self.mapping.features.index(feature)
         name, tags, value = cells.split("</TD>")[:3]
