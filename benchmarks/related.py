@@ -50,6 +50,8 @@ def _write(folder: Path) -> None:
     payments["kind"] = random.choice(["in", "out", "fee"], RECORDS)
     payments["amount"] = random.gamma(2, 500, RECORDS).round(2)
     payments["balance"] = random.normal(9000, 4000, RECORDS).round(2)
+    payments["channel"] = random.choice(["collection from another bank", "cash"], RECORDS)
+    payments["purpose"] = random.choice(np.array(["household", "interest credited", None]), RECORDS)
     groups = payments.assign(out=payments.amount.where(payments.kind == "out")).groupby("account_id")
     columns = [groups.size(), groups.amount.sum(), groups.amount.max(), groups.out.sum(), groups.balance.min()]
     pd.DataFrame(dict(zip(AGGREGATES, columns, strict=True))).to_parquet(folder / "accounts.parquet")

@@ -55,13 +55,14 @@ class Numerals:
         if not self.marks:
             raise self._unreadable()
         mark = self.marks[0] if len(self.marks) == 1 else file_mark or self._needless_mark()
-        texts = "\n".join(self._texts).translate(_TO_PYTHON[mark]).split()
+        plain = (written := "\n".join(self._texts)).translate(_TO_PYTHON[mark])
+        texts = list(self._texts) if plain == written else plain.split()  # Splitting would copy every text.
         for position, number in self._stored.items():
             texts[position] = str(number + 0)
         try:
-            return self.column.fill(np.array(list(map(int, texts)), dtype=np.int64))
+            return self.column.fill(np.fromiter(map(int, texts), np.int64))
         except (ValueError, OverflowError):
-            numbers = np.array(list(map(float, texts)))
+            numbers = np.fromiter(map(float, texts), np.float64)
         is_whole = ((numbers == np.round(numbers)) & (abs(numbers) < 2**53)).all()
         return self.column.fill(numbers.astype(np.int64) if is_whole else numbers)
 

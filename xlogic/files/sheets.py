@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from io import BytesIO, StringIO
+from io import BytesIO, StringIO, TextIOWrapper
 from typing import Any
 
 import pandas as pd
@@ -70,10 +70,12 @@ def _delimited(text: str, names: Sequence[str]) -> Sheet:
         width = max(map(len, csv.reader(StringIO(top), **options)), default=0) or 1
         _check_cells(text.count("\n"), width)
         as_written: dict = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
-        cells = _numbered(pd.read_csv(BytesIO(text.encode()), names=range(width), **as_written, **options), "line")
+        encoded = text.encode()
+        cells = _numbered(pd.read_csv(BytesIO(encoded), names=range(width), **as_written, **options), "line")
         widths = None
         if (cells[width - 1].to_numpy() == "").any():
-            widths = pd.Series(map(len, csv.reader(StringIO(text), **options)), index=cells.index)
+            lines = TextIOWrapper(BytesIO(encoded), "utf-8")  # A StringIO would take four bytes for each character.
+            widths = pd.Series(map(len, csv.reader(lines, **options)), index=cells.index)
     return Sheet(cells, decimal_mark="." if separator == "," else None, widths=widths)
 
 

@@ -156,7 +156,8 @@ class Tables:
                 chain = self.routes[column]
                 key = ", ".join(f"{c} = {own.frames[own.owner][c].tolist()[k]!r}" for c in chain[0].start_columns)
                 row = f"the row ({key})" if places is None else f"row {places[k]} of the data ({key})"
-                raise DataError(_contradiction(row, column, aggregation, given[k], computed[k], int(counts[k])))
+                joined = int((own.positions[own.owner] == k).sum())
+                raise DataError(_contradiction(row, column, aggregation, given[k], computed[k], int(counts[k]), joined))
 
 
 def agree(given: Floats, computed: Floats, sizes: Floats, is_single: bool) -> Bools:
@@ -185,15 +186,17 @@ def _cells(rows: pd.DataFrame, owner: str, column: str) -> pd.Series:
     )
 
 
-def _contradiction(row: str, column: str, aggregation: Aggregation, given: float, computed: float, count: int) -> str:
+def _contradiction(
+    row: str, column: str, aggregation: Aggregation, given: float, computed: float, count: int, joined: int
+) -> str:
     def shown(value: float) -> str:
         return "missing" if np.isnan(value) else f"{value:.15g}"
 
     advice = "mend the column, the table or the schema"
-    if not count and np.isnan(computed):
-        advice = f"check that the keys match, and over no record leave a {aggregation.function} missing"
-    elif not count:
-        advice = "check that the keys match, and over no record give 0"
+    if not count:
+        cause = f"none of its {joined:,} records counts" if joined else "no record has its key"
+        empty = f"leave a {aggregation.function} missing" if np.isnan(computed) else "give 0"
+        advice = f"{cause}. If that is right, {empty}"
     elif abs(given - computed) <= min(0.5, 1e-2 * abs(computed)) and given == round(given, 6):
         advice = "if the column was rounded, give it unrounded"
     return (
