@@ -8,19 +8,21 @@ from weakref import ref
 from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
 from xlogic.binding.plausible.saved import PlausibleRegion
+from xlogic.binding.records import record_context
 from xlogic.claims.population import Population
 from xlogic.claims.whole import whole_context
 from xlogic.clock import Deadline, seconds_of
 from xlogic.errors import QueryError, XlogicError
 from xlogic.importers.source import Source
 from xlogic.proofs.writing import Certifier
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records, require_over_records
 from xlogic.queries.enumeration import explanations
-from xlogic.related.table import Table
-from xlogic.related.tables import Tables
+from xlogic.related.tables import Opener, Tables
 from xlogic.schema import Schema
+from xlogic.schema.eer import RECORD_LEVEL
 from xlogic.solvers import warm_up
 from xlogic.solvers.options import Options
+from xlogic.solvers.records.backend import warm_up as warm_up_records
 
 T = TypeVar("T")
 NO_ROW = object()  # This stands in place of a row, for a question about the whole model.
@@ -43,7 +45,7 @@ class Core:
         options: Options,
         decisions: Any = None,
         plausible: float | PlausibleRegion | None = None,
-        tables: Tables | dict[str, Table] | None = None,
+        tables: Tables | Opener | None = None,
     ) -> None:
         self.data, self.time_limit, self.lock = data, seconds_of(time_limit), RLock()
         rows = data if source.names else without_decisions(data, decisions)
@@ -68,13 +70,16 @@ class Core:
     ) -> T:
         """The same for a query that can also be solved at a level of `value_groups`."""
         with self.lock:
+            if self._is_record_level(level):
+                require_over_records(query)
+                warm_up_records()
             deadline = Deadline.after(self.seconds(time_limit))
             context = self.context(row, level)
             return self.run(context, query, context, deadline, *arguments)
 
     def enumerate(self, row: Any, level: str, time_limit: float | None, *, abductive: bool) -> Iterator[Any]:
         """All AXps or all CXps, and then None if there are no more. The lock is free between two of them."""
-        context = self.ask(row, level, time_limit, lambda context, _: context)
+        context = self.ask(row, level, time_limit, over_records(lambda context, _: context))
         found = explanations(context, self.seconds(time_limit), abductive=abductive)
 
         def following() -> Any:
@@ -90,10 +95,15 @@ class Core:
         """What a query about a row works on. A row whose recorded decision the model does not reproduce is refused."""
         if row is NO_ROW:
             return whole_context(self.binding, level)
-        context = self.binding.context(row.row if isinstance(row, Decided) else row, level)
+        given, binding = row.row if isinstance(row, Decided) else row, self.binding
+        context = record_context(binding, given) if self._is_record_level(level) else binding.context(given, level)
         if made := self.decisions_on(row, context):
             require_reproduced(made, self.users_prediction(context), context.labels)
         return context
+
+    def _is_record_level(self, level: str) -> bool:
+        """A schema without aggregates may have a level of its own by that name."""
+        return level == RECORD_LEVEL and level not in self.binding.mapping.schema.hierarchies
 
     def run(self, context: QueryContext, work: Callable[..., T], *arguments: Any) -> T:
         """Call a function that uses the context's oracles."""

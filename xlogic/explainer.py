@@ -37,7 +37,7 @@ from xlogic.importers.source import Source
 from xlogic.presentation import captioned
 from xlogic.queries import membership
 from xlogic.queries.abductive import abductive
-from xlogic.queries.context import QueryContext, listed
+from xlogic.queries.context import QueryContext, listed, over_records
 from xlogic.queries.contrastive import contrastive
 from xlogic.queries.counted_reasons import precise_reason, principal_reasons
 from xlogic.queries.counterfactual import Request, counterfactuals
@@ -95,7 +95,8 @@ class Explainer:
         row: A Series, a one-row DataFrame, a dict or a 1-D array.
         rows: A DataFrame or an array.
         feature: The name of a feature or, at another level, of a group.
-        level: The level of the schema to solve at, such as `"entity"`. Names are then those of its groups.
+        level: The level of the schema to solve at, such as `"entity"`. Names are then those of its groups. At
+            `"record"` they are the row's related records, each of which is present or deleted.
         time_limit: Seconds for this call, in place of the Explainer's.
     """
 
@@ -205,7 +206,10 @@ class Explainer:
                 raise QueryError("precision cannot go with smallest, weights, inflate, prefer, exclude or radius")
             return self.core.ask(row, level, time_limit, precise_reason, precision)
 
+        @over_records
         def query(context: QueryContext, deadline: Deadline) -> results.Abductive:
+            if context.subject.records and (inflate or radius is not None):
+                raise QueryError("a record is only present or deleted, so inflate and radius do not apply to it")
             context = context if radius is None else within_radius(context, radius)
             # A reason matters more than its widening, so it may take most of the time.
             first = deadline.share(0.7) if inflate else deadline
@@ -397,6 +401,7 @@ class Explainer:
             minimal: Also claim that none of the features can be dropped.
         """
 
+        @over_records
         def query(context: QueryContext, deadline: Deadline) -> results.Sufficiency:
             return sufficiency(context, deadline, claimed_groups(self.core.binding, context, features, top), minimal)
 

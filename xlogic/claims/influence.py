@@ -7,7 +7,7 @@ from xlogic.claims.origins import most_telling
 from xlogic.claims.sufficiency import suffices
 from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records, require_over_records
 from xlogic.queries.membership import relevant
 from xlogic.results import Abductive, Irrelevance, Responsibility, Score
 from xlogic.results.obligations import Independent, Supporting, Uncertifiable
@@ -15,6 +15,7 @@ from xlogic.results.obligations import Independent, Supporting, Uncertifiable
 Kind = Callable[[QueryContext, Deadline], Responsibility]
 
 
+@over_records
 def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelevance:
     found = relevant(context, deadline, name)
     (group,) = context.level.groups(name, "feature")
@@ -22,7 +23,7 @@ def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelev
     if found.holds and isinstance(reason := found.explanation, Abductive):
         rest = set(context.level.groups(reason.features or (), "features")) - {group}
         finding = suffices(context, rest, deadline)[0]._replace(holds=False, basis=found.obligations)
-    elif found.holds is False and context.may_matter(group):
+    elif found.holds is False and (context.may_matter(group) or context.subject.records):
         why = "that a feature is in no sufficient reason rests on a search through them all"
         finding = Finding(True, (Uncertifiable(why),))
     elif found.holds is False:
@@ -30,9 +31,12 @@ def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelev
     return Irrelevance(*finding.about(context), name, reason if isinstance(reason, Abductive) else None)
 
 
+@over_records
 def scored(context: QueryContext, deadline: Deadline, kind: Kind, name: str, claimed: float, tolerance: float) -> Score:
     """Bounds can settle the claim even when the score is not known exactly."""
     context.level.groups([name], "feature")
+    if context.subject.records:
+        require_over_records(kind)
     require_amount("the score", claimed)
     require_amount("tolerance", tolerance)
     claimed, slack = float(claimed), float(tolerance) + 1e-12

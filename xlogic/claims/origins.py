@@ -1,6 +1,7 @@
 """The most telling counterexample: a row of the data if one will do, else a plausible row, else any."""
 
 from collections.abc import Callable
+from functools import singledispatch
 
 import numpy as np
 
@@ -17,6 +18,7 @@ Search = Callable[[QueryContext, Deadline], Points | None]  # It gives no points
 LEARNING_SHARE, SEARCH_SHARE = 0.5, 0.2
 
 
+@singledispatch
 def most_telling(
     context: QueryContext, points: Points, deadline: Deadline, search: Search | None = None
 ) -> tuple[Points, Origin | None]:

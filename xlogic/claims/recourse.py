@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from xlogic.model.decision import UNSURE
 from xlogic.model.features import NEW_LEVEL, Row, plain
 from xlogic.problem.cost import PRECISION
 from xlogic.problem.problem import all_of
-from xlogic.queries.context import QueryContext, place_of
+from xlogic.queries.context import QueryContext, over_records, place_of
 from xlogic.queries.counterfactual import Request, cost_of, counterfactuals, question_of
 from xlogic.queries.moves import IMMUTABLE, Moves
 from xlogic.render.values import shown
@@ -31,6 +31,8 @@ from xlogic.spelling import spelt
 TOLERANCE = 0.01  # People round the values that they propose, so a hundredth of a range more still counts as nearest.
 
 
+@over_records
+@singledispatch
 def recourse(
     context: QueryContext,
     deadline: Deadline,
@@ -56,7 +58,7 @@ def recourse(
     best = counterfactuals(context, deadline, request, 1)[0] if claims_nearest or not is_valid else None
     size = question.norm.terms.size(cost or 0.0)
     slack = (TOLERANCE * size if tolerance is None else float(tolerance)) + PRECISION * size
-    nearest = _is_nearest(cost, best, slack) if is_valid and best and cost is not None else None
+    nearest = is_nearest(cost, best, slack) if is_valid and best and cost is not None else None
     holds = all_of(is_valid, nearest) if claims_nearest else is_valid
 
     against = best.point if is_valid and best else None if _has_new_level(context, point) else point
@@ -136,7 +138,7 @@ def _violations(
     return tuple(found)
 
 
-def _is_nearest(cost: float, best: Counterfactual, slack: float) -> bool | None:
+def is_nearest(cost: float, best: Counterfactual, slack: float) -> bool | None:
     if cost <= best.lower_bound + slack:
         return True
     return False if best.cost + slack < cost and best.row_cost < cost else None

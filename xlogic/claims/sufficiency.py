@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import partial
+from functools import partial, singledispatch
 
 from xlogic.algorithms.deletion import extract_axp, extract_cxp
 from xlogic.arrays import Floats, same
@@ -29,7 +29,7 @@ def sufficiency(context: QueryContext, deadline: Deadline, names: Iterable[str],
         reason = extract_axp(context.grouped, others + context.in_order(claimed), deadline)
         repair = as_abductive(context, reason)
         if sufficient and reason.groups != claimed:
-            minimal, basis = False, (*basis, _implies_class(context, reason.groups))
+            minimal, basis = False, (*basis, implies_class(context, reason.groups))
         elif sufficient and reason.minimal:
             basis = repair.obligations
         elif sufficient:
@@ -39,19 +39,20 @@ def sufficiency(context: QueryContext, deadline: Deadline, names: Iterable[str],
     return verdict(claims_minimal=claims_minimal, sufficient=sufficient, minimal=minimal, repair=repair, on_data=tally)
 
 
-def suffices(context: QueryContext, fixed: Collection[int], deadline: Deadline) -> tuple[Finding, Tally]:
+@singledispatch
+def suffices(context: QueryContext, fixed: Collection[int], deadline: Deadline) -> tuple[Finding, Tally | None]:
     """A counterexample is the data's most similar one, or else has a minimal set of changes, plausible if possible."""
     tally, failures, _ = census(context, context.label, deadline, context.held(fixed))
     with suppress(Unsettled):
         if context.sure:
             likeness = same(failures, context.row).sum(axis=1)
-            points = (failures[likeness.argmax()],) if len(failures) else _flip(fixed, context, deadline)
-            points, origin = most_telling(context, points, deadline, partial(_flip, fixed))
-            return Finding(not points, (_implies_class(context, fixed, *points),), points, origin), tally
+            points = (failures[likeness.argmax()],) if len(failures) else flip_outside(fixed, context, deadline)
+            points, origin = most_telling(context, points, deadline, partial(flip_outside, fixed))
+            return Finding(not points, (implies_class(context, fixed, *points),), points, origin), tally
     return Finding(), tally
 
 
-def _flip(fixed: Collection[int], context: QueryContext, deadline: Deadline) -> Points:
+def flip_outside(fixed: Collection[int], context: QueryContext, deadline: Deadline) -> Points:
     grouped = context.grouped
     if isinstance(answer := grouped.oracle.solve(box := grouped.box(fixed), deadline, grouped.nearby), Unsat):
         return ()
@@ -60,6 +61,7 @@ def _flip(fixed: Collection[int], context: QueryContext, deadline: Deadline) -> 
     return (readable(context, cxp.point, context.oracle.problem.judge),)
 
 
-def _implies_class(context: QueryContext, fixed: Collection[int], point: Floats | None = None) -> BoxImpliesClass:
+@singledispatch
+def implies_class(context: QueryContext, fixed: Collection[int], point: Floats | None = None) -> object:
     box = context.space.fixing(context.cells[held := context.held(fixed)])
     return BoxImpliesClass(context.model, box, context.label, point, tuple(map(context.exactly, held)))

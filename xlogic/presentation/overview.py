@@ -20,6 +20,8 @@ def _explanation(result: results.Explanation, *_: results.Answer) -> str:
 def paragraphs(result: results.Explanation) -> list[list[str]]:
     """Every change of the counterfactual is given, since a part of it would not work."""
     causes, reason = result.responsibility, result.abductive
+    if result.subject.records:
+        return [told(reason), told(result.counterfactual), told(causes)]
     return [
         _strongest(causes, result.ranking) + (findings(causes.surrogate) if causes.surrogate else []),
         told(result.counterfactual),

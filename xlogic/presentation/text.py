@@ -22,8 +22,16 @@ def lines(answer: Any) -> list[str]:
     raise NotImplementedError
 
 
+@singledispatch
+def record_lines(answer: Any) -> list[str]:
+    """The same at the record level. An answer that only lists names reads as it does at any other."""
+    return lines(answer)
+
+
 def told(answer: Answer) -> list[str]:
     """Those lines, and what an opaque model makes of them."""
+    if answer.subject.records:
+        return record_lines(answer)
     return lines(answer) + (findings(answer.surrogate) if answer.surrogate else [])
 
 

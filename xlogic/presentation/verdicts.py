@@ -7,6 +7,7 @@ from xlogic import results
 from xlogic.arrays import Floats
 from xlogic.presentation.explanations import restrictions
 from xlogic.presentation.groups import rates_in_short
+from xlogic.presentation.records import without
 from xlogic.presentation.text import OUTCOMES, changed, lines, present, told, whose
 from xlogic.render.values import counted, joined, shown
 from xlogic.results.properties import Property
@@ -25,6 +26,8 @@ def claim(verdict: Judgement) -> str:
             return f"{{{joined(features)}}} is {'sufficient and minimal' if minimal else 'sufficient'}"
         case results.Recourse(changes=changes, claims_nearest=nearest):
             values = joined(f"{name} = {shown(value)}" for name, value in changes.items())
+            if verdict.subject.records:
+                return f"deleting {{{joined(changes)}}} is {'a nearest' if nearest else 'a feasible'} counterfactual"
             return f"{{{values}}} is {'a nearest' if nearest else 'a feasible'} counterfactual"
         case results.Irrelevance():
             return f"{verdict.feature} is irrelevant"
@@ -74,7 +77,10 @@ def _counterexample(verdict: Property) -> list[str]:
 
 
 def _flip(verdict: Judgement, title: str = "The prediction flips with") -> str:
-    return f"{title} {changed(verdict.subject.changes(verdict.points[-1]))}." if verdict.points else ""
+    if not verdict.points:
+        return ""
+    subject, point = verdict.subject, verdict.points[-1]
+    return f"{title} {without(subject, point) if subject.records else changed(subject.changes(point))}."
 
 
 def _on_data(verdict: results.Sufficiency | results.Implication, holds: bool | None) -> str:

@@ -100,6 +100,8 @@ class Certifier:
                 case Independent(model):
                     admit(model)
                     yield ignores(obligation, prover)
+                case _ if not isinstance(obligation, Replayed) and obligation.subject.records:
+                    refuse("no claim states an answer about records")
                 case _ if not isinstance(obligation, Replayed):
                     context = self.binding.context_of(obligation.subject)
                     if (radius := obligation.subject.domain.radius) is not None:

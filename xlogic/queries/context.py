@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from xlogic.solvers import open_oracle
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Oracle
 
+Query = TypeVar("Query", bound=Callable[..., Any])
 PAIR_RUNS = 5_000_000  # Two-point problems are kept up to this many runs: about 250 MB, with their derived tables.
 
 
@@ -53,7 +54,24 @@ class Level:
         return tuple([self.names[group] for group in sorted(groups)])
 
     def groups(self, names: str | Iterable[str], argument: str) -> list[int]:
-        return [place_of(name, self.names, argument) for name in listed(names)]
+        return [self.place(name, argument) for name in listed(names)]
+
+    def place(self, name: str, argument: str) -> int:
+        return place_of(name, self.names, argument)
+
+
+def over_records(query: Query) -> Query:
+    """Mark a query as one that the record level solves. Any other is refused there."""
+    vars(query)["is_over_records"] = True
+    return query
+
+
+def require_over_records(query: object) -> None:
+    if not hasattr(query, "is_over_records"):
+        raise QueryError(
+            "the record level answers only reasons, contrastive explanations, counterfactuals, responsibility and "
+            "claims about those; ask this at another level"
+        )
 
 
 def listed(names: str | Iterable[str] | None) -> list[str]:

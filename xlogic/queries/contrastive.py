@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from xlogic.algorithms.deletion import CXp, extract_cxp
 from xlogic.clock import Deadline, Unsettled
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.readable import readable
 from xlogic.results import Contrastive
 from xlogic.solvers.oracle import Unsat
 
 
+@over_records
 def contrastive(
     context: QueryContext,
     deadline: Deadline,

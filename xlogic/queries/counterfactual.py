@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial, reduce, singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.cost import Cost
 from xlogic.problem.neighbours import neighbour_cuts
 from xlogic.problem.problem import Problem, Sum
-from xlogic.queries.context import QueryContext, listed, weights_of
+from xlogic.queries.context import QueryContext, listed, over_records, weights_of
 from xlogic.queries.costs import NORMS, cuts_for, distance_of, quantile_cost, quantile_terms
 from xlogic.queries.inflation import region_around
 from xlogic.queries.margin import Margin, widths_of
@@ -68,6 +68,8 @@ class Request:
             require_count("max_changes", self.max_changes, 0)
 
 
+@over_records
+@singledispatch
 def counterfactuals(
     context: QueryContext, deadline: Deadline, request: Request, count: int
 ) -> tuple[Counterfactual, ...]:

@@ -8,7 +8,7 @@ from xlogic.algorithms.deletion import AXp, CXp
 from xlogic.algorithms.marco import Marco
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.abductive import as_abductive
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.contrastive import as_contrastive
 from xlogic.results import Abductive, Attribution, Contrastive
 
@@ -27,6 +27,7 @@ def explanations(context: QueryContext, seconds: float, *, abductive: bool) -> I
             yield None
 
 
+@over_records
 def attribution(context: QueryContext, deadline: Deadline) -> Attribution:
     """Formal feature attribution (Yu, Ignatiev and Stuckey, 2023)."""
     tally: Counter[int] = Counter()

@@ -17,9 +17,11 @@ def explain(context: QueryContext, deadline: Deadline, request: Request) -> Expl
     reason = abductive(context, deadline.share(0.4))
     (counterfactual,) = counterfactuals(context, deadline.share(0.5), request, 1)
     scores = responsibility(context, deadline.share(0.95))
-    deadline = after_compiling(deadline)
-    # One pass over a sample takes milliseconds. Ties that are left, as out of time, keep the order of the columns.
-    by_data = ranked_alone(context, deadline.share(0.5)) or context.level.names
+    by_data = context.level.names
+    if not context.subject.records:  # No other row of the data has the same records.
+        deadline = after_compiling(deadline)
+        # One pass over a sample takes milliseconds. Ties that are left, as out of time, keep the order of the columns.
+        by_data = ranked_alone(context, deadline.share(0.5)) or by_data
     ranking = tuple(sorted(by_data, key=lambda name: -scores.causes[name].score))
     if reason.proved and (wider := inflated(context, reason, deadline)).proved:
         reason = wider

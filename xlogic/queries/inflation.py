@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import singledispatch
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from xlogic.solvers.polishing import polished
 MOST_ROUNDS = 20  # Each round moves a continuous bound to a nearer witness. A linear model needs only a few.
 
 
+@singledispatch
 def inflated(context: QueryContext, reason: Abductive, deadline: Deadline) -> Abductive:
     if reason.features is None:
         return reason

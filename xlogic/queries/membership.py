@@ -6,11 +6,12 @@ from xlogic.algorithms.deletion import AXp, CXp
 from xlogic.algorithms.marco import Extractor, Marco
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.abductive import as_abductive
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.contrastive import as_contrastive
 from xlogic.results import Membership
 
 
+@over_records
 def necessary(context: QueryContext, deadline: Deadline, name: str) -> Membership:
     """It is in every reason exactly when it can flip the class alone."""
     (group,) = context.level.groups(name, "feature")
@@ -21,6 +22,7 @@ def necessary(context: QueryContext, deadline: Deadline, name: str) -> Membershi
     return _verdict(context, name, "necessary", isinstance(found, CXp), found)
 
 
+@over_records
 def relevant(context: QueryContext, deadline: Deadline, name: str) -> Membership:
     """It is in some reason exactly when it is in some CXp."""
     (group,) = context.level.groups(name, "feature")

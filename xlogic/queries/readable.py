@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from functools import singledispatch
 
 import numpy as np
 
@@ -13,6 +14,7 @@ STRAY = 1e-3  # To get shorter, a value may move by this share of its range, whi
 HAIR = 1e-9  # A change by under this share of a range costs less than a solver can tell from nothing.
 
 
+@singledispatch
 def nearest(context: QueryContext, point: Floats, space: Space | None = None) -> Floats:
     """The features of a point, each as near to the row as its cell allows. A gap is filled near the median."""
     space, row = space or context.space, context.row
@@ -36,6 +38,7 @@ def without_hairs(context: QueryContext, point: Floats, accepts: Callable[[Float
     return point
 
 
+@singledispatch
 def readable(
     context: QueryContext, point: Floats, accepts: Callable[[Floats], object], space: Space | None = None
 ) -> Floats:

@@ -1,9 +1,12 @@
 """What all results share. The presentation layer imports the results, so they import it only when they are shown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
 from os import PathLike
 from typing import Any, ClassVar, dataclass_transform
+
+import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.errors import QueryError
@@ -112,6 +115,24 @@ class Result(Answer):
         """The class of the row."""
         return self.subject.prediction
 
+    @property
+    def records(self) -> dict[str, pd.DataFrame]:
+        """At the record level, for each related entity, the records that the answer names, indexed by their names."""
+        return self.subject.records.named(self._named) if self.subject.records else {}
+
+    @property
+    def _named(self) -> Sequence[str]:
+        """The groups that it singles out."""
+        return ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result in plain JSON types. Missing and infinite values are None."""
+        if not (records := self.subject.records):
+            return super().to_dict()
+        frames = records.described(self._named).items()
+        more = {"records": {entity: frame.to_dict("index") for entity, frame in frames}}
+        return super().to_dict() | as_json(more | ({"deleted": self.deleted} if hasattr(self, "deleted") else {}))
+
     def diagram(self, *others: "Result") -> Diagram:
         """The schema with this answer drawn on it, and any `others` about the same row, such as at another level."""
         from xlogic.presentation import answer_diagram
@@ -134,6 +155,15 @@ class Changed(Result):
     def changes(self) -> dict[str, Change]:
         """A `Change` for each feature in which the other row differs."""
         return {} if self.point is None else self.subject.changes(self.point)
+
+    @property
+    def deleted(self) -> tuple[str, ...]:
+        """At the record level, the names of the records that are deleted."""
+        return self.subject.records.deleted(self.point) if self.subject.records and self.point is not None else ()
+
+    @property
+    def _named(self) -> Sequence[str]:
+        return self.deleted
 
     @property
     def _witness(self) -> Obligations:

@@ -43,7 +43,11 @@ class Counterfactual(Changed):
     @property
     def entities(self) -> tuple[str, ...]:
         """The entities that the changes touch."""
-        return self.subject.mapping.entities_of(list(self.changes))
+        return (
+            self.subject.entities(self.deleted)
+            if self.deleted
+            else self.subject.mapping.entities_of(list(self.changes))
+        )
 
     @property
     def obligations(self) -> Obligations:

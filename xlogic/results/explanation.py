@@ -1,5 +1,7 @@
 """The three main answers about one row, together."""
 
+from collections.abc import Sequence
+
 from xlogic.results.base import Result
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.obligations import Obligations, Supporting
@@ -30,6 +32,10 @@ class Explanation(Result):
         from xlogic.presentation import text
 
         return text(self.abductive, self.counterfactual, self.responsibility)
+
+    @property
+    def _named(self) -> Sequence[str]:
+        return list(dict.fromkeys((*(self.abductive.features or ()), *self.counterfactual.deleted)))
 
     @property
     def obligations(self) -> Obligations:

@@ -34,6 +34,10 @@ class FeatureSet(Result):
         """The entities that its features touch, which need not be a minimal set."""
         return self.subject.entities(self.features or ())
 
+    @property
+    def _named(self) -> Sequence[str]:
+        return self.features or ()
+
 
 class Abductive(FeatureSet):
     """A sufficient reason, or AXp: features whose values force the prediction.
@@ -52,7 +56,7 @@ class Abductive(FeatureSet):
         """A `Condition` for each feature that is held."""
         if self.wider:
             return self.wider.conditions or ()
-        return exact_conditions(self.subject, self.features or ())
+        return () if self.subject.records else exact_conditions(self.subject, self.features or ())
 
     @property
     def obligations(self) -> Obligations:
@@ -99,6 +103,10 @@ class Membership(Result):
     reported = ("feature", "question", "holds", "explanation")
 
     @property
+    def _named(self) -> Sequence[str]:
+        return (self.feature,)
+
+    @property
     def obligations(self) -> Obligations:
         return (Supporting(self.explanation.obligations),) if self.explanation else super().obligations
 
@@ -111,6 +119,10 @@ class Listing(Result):
     complete: bool
 
     reported = ("explanations", "complete")
+
+    @property
+    def _named(self) -> Sequence[str]:
+        return list(dict.fromkeys(name for one in self.explanations for name in one.features or ()))
 
 
 Found = TypeVar("Found", Abductive, Contrastive)

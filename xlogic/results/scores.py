@@ -1,6 +1,6 @@
 """Results that give each feature a score."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -72,6 +72,16 @@ class Responsibility(Result):
         return self.subject.entities([name for name, cause in self.causes.items() if cause.score])
 
     @property
+    def deleted(self) -> dict[str, tuple[str, ...]]:
+        """At the record level, for each cause, the names of the other records that must be deleted first."""
+        records = self.subject.records
+        return {name: records.deleted(cause.pair[0]) for name, cause in self.causes.items() if cause.pair and records}
+
+    @property
+    def _named(self) -> Sequence[str]:
+        return _positive({name: cause.score for name, cause in self.causes.items()})
+
+    @property
     def obligations(self) -> Obligations:
         pairs = (Replayed(name, cause.pair) for name, cause in self.causes.items() if cause.pair)
         return HasResponsibility(self.subject, self.kind, self.causes), *pairs
@@ -93,3 +103,12 @@ class Attribution(Result):
     def scores(self) -> pd.Series:
         """The shares by name."""
         return pd.Series(self.shares, dtype=float, name="score")
+
+    @property
+    def _named(self) -> Sequence[str]:
+        return _positive(self.shares)
+
+
+def _positive(scores: Mapping[str, float]) -> list[str]:
+    """The names that score, the highest first."""
+    return sorted((name for name, score in scores.items() if score > 0), key=lambda name: -scores[name])

@@ -11,6 +11,7 @@ from xlogic.model.bands import Bands
 from xlogic.model.domain import Domain
 from xlogic.model.features import Layout, Row, plain
 from xlogic.render.values import shown
+from xlogic.results.related import RelatedRecords
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping
 
@@ -51,6 +52,11 @@ class Subject(NamedTuple):
     stand_in: StandIn | None = None
     counted_on: tuple[int, int] | None = None  # If not all of the data is kept: how many rows are, and of how many.
     bands: Bands | None = None
+    records: RelatedRecords | None = None  # It has them at the record level.
+
+    def features_at(self, point: Floats) -> Floats:
+        """The row that a point stands for. At the record level, a point says which records are deleted."""
+        return self.records.features(self.row.values, point) if self.records else point
 
     def value(self, feature: int) -> Any:
         """The row's value of a feature. An integer stays exact, even if no float holds it."""
@@ -59,11 +65,12 @@ class Subject(NamedTuple):
 
     def changes(self, point: Floats) -> dict[str, Change]:
         """The features in which another row differs."""
+        point = self.features_at(point)
         features, changed = self.layout.features, np.flatnonzero(~same(self.row.values, point)).tolist()
         return {features[v].name: Change(self.value(v), plain(features[v].decode(point[v]))) for v in changed}
 
     def frame(self, *rows: Floats) -> pd.DataFrame:
-        return self.layout.frame(np.array(rows), self.row)
+        return self.layout.frame(np.array(list(map(self.features_at, rows))), self.row)
 
     def members(self, groups: Iterable[str]) -> list[str]:
         """The features of some groups at this level."""
@@ -71,6 +78,8 @@ class Subject(NamedTuple):
         return list(dict.fromkeys(feature for group in groups for feature in features[group]))
 
     def entities(self, groups: Iterable[str]) -> tuple[str, ...]:
+        if self.records:
+            return tuple(entity for entity, frame in self.records.named(groups).items() if len(frame))
         if self.level == "entity":
             return tuple(group for group in groups if group not in self.mapping.unmapped)
         return self.mapping.entities_of(self.members(groups))

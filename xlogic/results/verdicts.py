@@ -83,6 +83,15 @@ class Verdict(Judgement, Result):
 
     leading: ClassVar[tuple[str, ...]] = ("prediction", "claim", "holds")
 
+    @property
+    def deleted(self) -> tuple[str, ...]:
+        """At the record level, the names of the records that are deleted in the counterexample's last row."""
+        return self.subject.records.deleted(self.points[-1]) if self.subject.records and self.points else ()
+
+    @property
+    def _named(self) -> tuple[str, ...]:
+        return self.deleted
+
 
 class Sufficiency(Verdict):
     """Whether the row's values of some features force its class.
@@ -93,7 +102,7 @@ class Sufficiency(Verdict):
         sufficient: Whether they force the class. None if it is undecided.
         minimal: Whether they do, and none can be dropped. None if it is undecided.
         repair: A sufficient reason that keeps the claimed features for as long as it can.
-        on_data: The `Tally` of the rows of the data that share these values.
+        on_data: The `Tally` of the rows of the data that share these values. None at the record level.
     """
 
     features: tuple[str, ...]
@@ -101,7 +110,7 @@ class Sufficiency(Verdict):
     sufficient: bool | None
     minimal: bool | None
     repair: Abductive | None
-    on_data: Tally
+    on_data: Tally | None
 
     reported = ("features", "sufficient", "minimal", "counterexample", "origin", "add", "redundant", "on_data")
 
@@ -114,6 +123,10 @@ class Sufficiency(Verdict):
     def redundant(self) -> tuple[str, ...]:
         """The claimed features that can then be dropped, all together."""
         return tuple(name for name in self.features if name not in self._repaired)
+
+    @property
+    def _named(self) -> tuple[str, ...]:
+        return self.features
 
     @property
     def _repaired(self) -> tuple[str, ...]:
@@ -147,6 +160,10 @@ class Recourse(Verdict):
     def feasible(self) -> bool:
         """Whether it lies in the domain and makes only changes that are allowed."""
         return not self.violations
+
+    @property
+    def _named(self) -> tuple[str, ...]:
+        return tuple(self.changes)
 
     @property
     def obligations(self) -> Obligations:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xlogic.arrays import Bools, Floats
-from xlogic.clock import Deadline, OutOfTime, Unsettled
+from xlogic.clock import NEVER, Deadline, OutOfTime, Unsettled
 from xlogic.problem.cost import PRECISION, Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.solvers.oracle import Optimum, Sat, TooClose, Unsat
@@ -85,7 +85,7 @@ class CostBounds:
         if isinstance(answer := backend.solve(self.box, deadline, Budget(self.cost)), Unsat):
             self.lower = self.searched = np.inf
         else:
-            self._offer(taken_back(self.problem, answer.values, self.cost.origin, self.box))
+            self._offer(taken_back(self.problem, answer.values, self.cost.origin, self.box, deadline))
 
     def _settle(self, backend: "Backend", amount: float, deadline: Deadline) -> None:
         """Find the cheapest witness that costs at most this amount, or prove that there is none."""
@@ -114,9 +114,11 @@ class CostBounds:
                 doubtful = middle
 
 
-def taken_back(problem: Problem, values: Floats, origin: Floats, box: Bools) -> Floats:
+def taken_back(problem: Problem, values: Floats, origin: Floats, box: Bools, deadline: Deadline = NEVER) -> Floats:
     """A witness without each change that it does not need, and with the others as small as their cells allow."""
     for variable in np.flatnonzero(box[problem.space.locate(origin)] & (values != origin)):
+        if not deadline.remaining:  # Among thousands of records, each trial takes milliseconds.
+            break
         trial = values.copy()
         trial[variable] = origin[variable]
         values = trial if problem.verdict(trial) else values

@@ -1,0 +1,148 @@
+"""From a row and its related records to a context at the record level."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from xlogic.arrays import Ints, starts_of
+from xlogic.binding.agreement import require_agreement, sample_of
+from xlogic.binding.binding import Binding
+from xlogic.errors import DataError, QueryError
+from xlogic.model.domain import Extent
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.records import FUNCTIONS, MEAN, MIN, NOBODY, SUM, Aggregate
+from xlogic.queries.context import QueryContext
+from xlogic.queries.records.context import RecordContext
+from xlogic.related.records import Related
+from xlogic.related.table import label_of
+from xlogic.render.values import counted, joined, shown
+from xlogic.results.related import RecordDomain, RelatedRecords
+from xlogic.results.subject import Subject
+from xlogic.schema.aggregates import Tie
+from xlogic.schema.eer import EER, RECORD_LEVEL, flattened
+
+
+def record_context(binding: Binding, given: object) -> RecordContext:
+    """The context of a row as the user gives it."""
+    if not binding.mapping.aggregates:
+        raise QueryError(f"the level {RECORD_LEVEL!r} needs a model that reads an `aggregate` of the schema")
+    if binding.tables is None:
+        raise QueryError(f"the level {RECORD_LEVEL!r} needs the related records; give them with tables= or --table")
+    if binding.stand_in:
+        raise QueryError(f"a surrogate's answers are not checked at the level {RECORD_LEVEL!r}; choose another")
+    context = binding.context(given, "feature")
+    return _over(binding, context, _records_of(context, binding.tables.related(given)))
+
+
+def record_context_of(binding: Binding, subject: Subject) -> RecordContext:
+    """The context that an answer was found in."""
+    assert subject.records
+    return _over(binding, binding.context_of(subject._replace(level="feature", records=None)), subject.records)
+
+
+def _records_of(context: QueryContext, related: Related) -> RelatedRecords:
+    depths = {entity: depth for terms in related.terms.values() for depth, entity in enumerate(terms.lineage)}
+    frames = {entity: related.records[entity] for entity in sorted(related.records, key=depths.__getitem__)}
+    names = tuple(name for entity in frames for name in related.names[entity])
+    firsts = dict(zip(frames, starts_of([len(frame) for frame in frames.values()]).tolist(), strict=False))
+    lineages = {name: [firsts[e] + at for e, at in terms.lineage.items()] for name, terms in related.terms.items()}
+    aggregates = []
+    for name, terms in related.terms.items():
+        if (feature := context.layout.features[v := context.layout.index[name]]).unread:
+            continue
+        if feature.levels is not None:
+            raise QueryError(f"the model reads the aggregate {name!r} as a category; the record level needs a number")
+        values, function = np.full(len(names), np.nan), FUNCTIONS.index(terms.function)
+        values[lineages[name][-1]] = (
+            terms.values.astype(np.float32) if feature.single and function >= MIN else terms.values
+        )
+        for place in np.flatnonzero(np.isinf(values)):
+            raise DataError(f"{names[place]} gives {name} an infinite value; only finite numbers can be explained")
+        aggregates.append(Aggregate(function, values, v, float(context.row[v]), feature.single))
+    columns = {entity: _declared(context.subject.mapping.schema, entity, frame) for entity, frame in frames.items()}
+    return RelatedRecords(frames, columns, names, _parents(names, list(lineages.values())), tuple(aggregates))
+
+
+def _declared(schema: EER, entity: str, frame: pd.DataFrame) -> list[Hashable]:
+    """The columns of an entity's attributes, without its key, which is in each record's name."""
+    owners = [schema.entities[name] for name in reversed(schema.lineage(entity))]
+    attributes = (one for owner in owners for one in flattened(owner.attributes) if one.name not in owner.key)
+    labels = (label_of(one.column or one.name, list(frame.columns)) for one in attributes)
+    return list(dict.fromkeys(label for label in labels if label is not None))
+
+
+def _parents(names: tuple[str, ...], lineages: list[list[Ints]]) -> Ints:
+    """Each record's parent on the chains. One that counts for nothing is left without."""
+    steps = [np.zeros((2, 0), np.int64)]
+    for lineage in lineages:
+        steps += map(np.array, zip(lineage, [np.full(len(lineage[0]), NOBODY), *lineage], strict=False))
+    children, owners = np.unique(np.hstack(steps), axis=1)
+    twice = [children[1:][children[1:] == children[:-1]], children[owners > children]]
+    twice += [np.flatnonzero(np.bincount(lineage[-1]) > 1) for lineage in lineages]
+    for record in np.concatenate(twice):
+        raise QueryError(
+            f"{names[record]} is reached from the row in more than one way; the record level needs chains along "
+            "which each record has one parent"
+        )
+    parents = np.full(len(names), NOBODY)
+    parents[children] = owners
+    return parents
+
+
+def _over(binding: Binding, context: QueryContext, records: RelatedRecords) -> RecordContext:
+    """Deletions take an aggregate wherever they do, so the data's ranges, and its lack of gaps, no longer bind it."""
+    before, extents = context.model, list(context.model.domain.extents)
+    for one in records.aggregates:
+        extents[one.variable] = _extent(context, one)
+    counts = joined((counted(len(frame), f"{entity} record") for entity, frame in records.frames.items()), " and ")
+    cascade = "; a deleted one takes those below it along" if (records.parents != NOBODY).any() else ""
+    domain = RecordDomain(
+        before.domain.features,
+        tuple(extents),
+        tuple(constraint for constraint in before.domain.constraints if not isinstance(constraint, Tie)),
+        before.domain.region,
+        scope=f"the row's own attributes are held, and any of its {counts} may be deleted{cascade}",
+        limits=tuple(_limits(context, records, extents)),
+    )
+    model = ModelOnDomain(before.coarse, before.layout, domain, context.row)
+    if not context.reference.memo.get(_over):  # The form was compared with the model only within the data's domain.
+        sample = sample_of(model.classifier, model.space, context.reference.rows)
+        require_agreement(binding.source, model.classifier, model.layout, binding._answerable(sample))
+        context.reference.memo[_over] = True
+    over_records = RecordContext.of(context, model, records)
+    problem = over_records.problem(context.label, False)
+    if problem.features.curved and problem.is_linear:
+        raise QueryError("the record level does not take a linear model under a curve, as in a soft vote")
+    return over_records
+
+
+def _extent(context: QueryContext, one: Aggregate) -> Extent:
+    """What the schema declares. A linear term also needs finite bounds, which the records give."""
+    attribute = context.subject.mapping.attribute(context.layout.names[one.variable])
+    classifier, values = context.model.coarse, one.values[one.members]
+    low, high = -np.inf, np.inf
+    if classifier.sloped[one.variable]:
+        reach = abs(values).sum() if one.function <= SUM else abs(values).max(initial=0.0)
+        low, high = -2 * float(reach + one.noise) - 1, 2 * float(reach + one.noise) + 1
+    encode = context.layout.features[one.variable].encode
+    low = low if attribute.min is None else max(low, encode(attribute.min))
+    high = high if attribute.max is None else min(high, encode(attribute.max))
+    is_accepted = classifier.accepted[classifier.grid.starts[one.variable + 1] - 1]
+    missing = one.function >= MEAN and bool(is_accepted) and attribute.missing is not False
+    return Extent(low, high, attribute.type == "integer", missing)
+
+
+def _limits(context: QueryContext, records: RelatedRecords, extents: list[Extent]) -> Iterator[str]:
+    names, mapping = context.layout.names, context.subject.mapping
+    needed = [
+        names[one.variable] for one in records.aggregates if one.function >= MEAN and not extents[one.variable].missing
+    ]
+    if needed:
+        yield f"a record is left for each of {joined(needed)}, which may not be missing"
+    for name in (names[one.variable] for one in records.aggregates):
+        attribute = mapping.attribute(name)
+        bounds = (
+            (words, bound) for words, bound in ((">=", attribute.min), ("<=", attribute.max)) if bound is not None
+        )
+        yield from (f"{name} {words} {shown(bound)}" for words, bound in bounds)
