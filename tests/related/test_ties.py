@@ -80,6 +80,11 @@ def test_counterfactuals_contradict_themselves_only_without_ties():
     assert not faults(Explainer(MODEL, ROWS, banks.schema(), tables=TABLES))
 
 
+def test_principal_reasons_are_counted_on_all_rows_of_other_classes():
+    tied, plain = (Explainer(MODEL, ROWS, schema).principal_reasons(ROWS.iloc[0]) for schema in (banks.schema(), None))
+    assert (tied.features, tied.precision) == (plain.features, plain.precision)
+
+
 def labels(schema, tables=None, rows=ROWS, model=MODEL):
     return Explainer(model, rows, schema, tables=tables).core.binding.model.domain.to_dict()["constraints"]
 

@@ -4,7 +4,8 @@ Every row of the data that has another class is given the explained row's values
 the share of these *mixes* that get the explained row's class. A mix that breaks a constraint is left out.
 
 A mix outside the plausible region still counts. If it did not, the search would choose the features that leave the
-fewest mixes, since a handful of rows much like the explained one all get its class.
+fewest mixes, since a handful of rows much like the explained one all get its class. So does one that breaks a
+tie, as nearly every mix of two rows' aggregates does.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -23,6 +24,7 @@ from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import fitting, obeying
 from xlogic.render.values import shown
 from xlogic.results.counted import FEWEST_ROWS
+from xlogic.schema.aggregates import Tie
 
 SAMPLE_ROWS = 2 * BLOCK_ROWS  # Enough to rank features and to tell which way they act, in a few milliseconds.
 Groups = frozenset[int]
@@ -147,4 +149,5 @@ def _checks(context: QueryContext) -> list[Check]:
     return [
         Check([index[name] for name in names_in(constraint.condition)], partial(obeying, model, constraints=[boxes]))
         for constraint, boxes in zip(model.domain.constraints, model.constraint_boxes, strict=True)
+        if not isinstance(constraint, Tie)
     ]

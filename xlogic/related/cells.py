@@ -54,7 +54,7 @@ def meets(condition: Condition, columns: Columns, truth: bool = True) -> Bools:
     return (TESTS[condition.op](left, right) == truth) & ~np.isnan(left) & ~np.isnan(right)
 
 
-def _sides(comparison: Compare, columns: Columns) -> tuple[Floats, Floats]:
+def _sides(comparison: Compare, columns: Columns) -> tuple[Floats, Floats | float]:
     """The first term, and all the others moved to the right, where people usually write them."""
     (first, factor), *others = comparison.terms
     cells = columns(first)

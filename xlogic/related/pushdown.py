@@ -20,7 +20,7 @@ from xlogic.related.stored import StoredTable, batches
 from xlogic.schema.aggregates import Aggregation, Chain
 
 MOST_QUERIES = 200  # A condition on the row's own columns needs a query for each of their values.
-FUNCTIONS = {"sum": sql.func.sum, "mean": sql.func.avg, "min": sql.func.min, "max": sql.func.max}
+FUNCTIONS: dict[str, Any] = {"sum": sql.func.sum, "mean": sql.func.avg, "min": sql.func.min, "max": sql.func.max}
 
 
 def computed(
@@ -86,8 +86,8 @@ class Query:
         )
 
     def _aggregate(self, aggregation: Aggregation, row: pd.DataFrame) -> Any:
-        value, term = aggregation.value, sql.literal_column("1")
-        if value is not None:
+        term: Any = sql.literal_column("1")
+        if (value := aggregation.value) is not None:
             term = (self._cell if aggregation.function == "count" else self._number)(value.entity, value.column)
         if aggregation.where is not None:
             term = sql.case((self._condition(aggregation.where, aggregation, row), term))

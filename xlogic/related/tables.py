@@ -16,7 +16,8 @@ from xlogic.related.table import Table, label_of
 from xlogic.related.walks import Walks, route, row_columns
 from xlogic.schema.aggregates import Aggregation, Chain, Reading
 
-ROWS_AT_ONCE = 1000  # Of the rows whose records are joined together, which bounds the memory of a check.
+# A check joins ever more rows at once, up to these many rows and about these many records, which bounds its memory.
+ROWS_AT_ONCE, WAYS_AT_ONCE = 2000, 200_000
 ROUNDING = 1e-12  # Relative to the terms' sizes. Adding a million of them in another order errs by less.
 SINGLE_ROUNDING = 2.0**-21  # The same for a column of float32.
 
@@ -86,11 +87,13 @@ class Tables:
         """Raise DataError, with a row, unless the data's aggregates are those of their records."""
         self._index_names = list(data.index.names)
         for chain in dict.fromkeys(self.routes.values()):
-            places, start = self._to_check(chain, data), 0
-            # A contradiction is likely to show in the first row, so the batches start small.
-            while len(some := places[start : start + min(start + 1, ROWS_AT_ONCE)]):
-                self._require_agreement(rows := data.iloc[some], self._walks(rows, [chain]), some)
-                start += len(some)
+            places, count = self._to_check(chain, data), 1
+            while len(places):
+                some, places = places[:count], places[count:]
+                walks = self._walks(rows := data.iloc[some], [chain])
+                self._require_agreement(rows, walks, some)
+                ways = max(len(own.positions[own.owner]) for own in walks.values())
+                count = max(1, min(4 * count, ROWS_AT_ONCE, count * WAYS_AT_ONCE // (ways + 1)))
 
     def _to_check(self, chain: Chain, data: pd.DataFrame) -> Ints:
         """The rows whose records are to be read. If one database has the whole chain, it clears the others itself."""

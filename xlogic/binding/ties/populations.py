@@ -131,7 +131,8 @@ class Populations:
         facts, tests = self.facts[name], self.tests[name]
         compared = (atom.constant / atom.terms[0][1] for atom in tests if isinstance(atom, Compare))
         listed = (value for atom in tests if isinstance(atom, Member) for value in atom.values)
-        return sorted({float(b) for b in (0, facts.low, facts.high, *compared, *listed) if np.isfinite(float(b))})
+        borders = {0.0, facts.low, facts.high, *map(float, compared), *map(float, listed)}
+        return sorted(border for border in borders if np.isfinite(border))
 
     def _values(self, name: str) -> list[Any]:
         facts = self.facts[name]
