@@ -27,6 +27,7 @@ TRIALS = {
     "known_duals": (["100 reasons", "100 contrastive"], [SMALL]),
     "rough_cxps": (["smallest reason", "100 reasons"], [SMALL]),
     "bitset_search": (["responsibility"], [SMALL]),
+    "change_search": (["responsibility"], [DEFAULT]),
     "cut_first": (["responsibility"], [SMALL]),
     "near_ties": (["responsibility"], [SMALL]),
     "smallest_cxps": (["responsibility"], [SMALL]),

@@ -47,12 +47,14 @@ def check(seed):
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("shortcuts", ["all", "cut short", "none"])
 def test_deep_searches_equal_brute_force(seed, shortcuts, monkeypatch):
+    monkeypatch.setattr("xlogic.solvers.counting.FEW_CELLS", 99 * (seed < 3))  # Each way of counting gets half.
     if shortcuts != "all":
         some = int(shortcuts == "cut short")
         monkeypatch.setattr("xlogic.solvers.bnb.backend.MOST_GUESSES", some)
-        monkeypatch.setattr("xlogic.solvers.bitset_search.backend.EFFORT", some)
-        monkeypatch.setattr("xlogic.solvers.bitset_search.backend.QUOTA", 100)
-    monkeypatch.setattr("xlogic.queries.responsibility.pairs_near", lambda *_: ())  # Leave it all to the search.
+        for shortcut in "bitset_search", "change_search":
+            monkeypatch.setattr(f"xlogic.solvers.{shortcut}.backend.EFFORT", some)
+            monkeypatch.setattr(f"xlogic.solvers.{shortcut}.backend.QUOTA", 100)
+    monkeypatch.setattr("xlogic.queries.responsibility.IDLE_ROUNDS", 0)  # Leave it all to the search.
     check(seed)
 
 

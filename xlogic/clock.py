@@ -16,9 +16,21 @@ class OutOfTime(Unsettled):
     """The deadline passed first."""
 
 
+class _Clock:
+    """The monotonic clock, less the time spent compiling. A kernel that few queries need is compiled by the first."""
+
+    stopped = 0.0
+
+    def now(self) -> float:
+        return monotonic() - self.stopped
+
+
+CLOCK = _Clock()
+
+
 @dataclass(frozen=True, slots=True)
 class Deadline:
-    """A moment on the monotonic clock.
+    """A moment on the clock.
 
     How a query divides its time never affects a proved answer. It only decides how good an unproved one is.
     """
@@ -27,11 +39,11 @@ class Deadline:
 
     @classmethod
     def after(cls, seconds: float) -> "Deadline":
-        return cls(monotonic() + seconds)
+        return cls(CLOCK.now() + seconds)
 
     @property
     def remaining(self) -> float:
-        return max(0.0, self.end - monotonic())
+        return max(0.0, self.end - CLOCK.now())
 
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, after this fraction of the remaining time."""
@@ -42,7 +54,7 @@ class Deadline:
         return self.share(min(1.0, patience / waiting))
 
     def check(self) -> None:
-        if monotonic() >= self.end:
+        if CLOCK.now() >= self.end:
             raise OutOfTime
 
 

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from inspect import getfile
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 from weakref import WeakSet
@@ -16,6 +17,8 @@ import numpy as np
 from numba import njit, types
 from numba.core import event
 from numba.experimental import structref
+
+from xlogic.clock import CLOCK
 
 ROOT = Path(__file__).parents[1]
 SLOW = "xlogic.solvers.bnb.kernel"  # Most of the wait is for this module, so it is the one announced.
@@ -78,13 +81,23 @@ class _HeldType(types.StructRef):
 structref.define_proxy(Held, _HeldType, ["value"])
 
 
-@compiled
 def hold(value: Value) -> Held[Value]:
-    return Held(value)
+    return cast(Held[Value], _holder(type(value))(value))
+
+
+@cache
+def _holder(kind: type) -> Callable[[Any], Any]:
+    """Each kind has a kernel of its own, since a cache that names a type which is gone cannot be read."""
+
+    def held(value: Any) -> Any:
+        return Held(value)
+
+    held.__qualname__ = f"hold_{kind.__name__}_{fingerprint(Path(getfile(kind))):x}"
+    return compiled(held)
 
 
 class _Compilations(event.Listener):
-    """Announces our long compilation, and keeps Ctrl-C working during ours. Other people's are left alone.
+    """Announces our long compilation. During ours, and no one else's, it stops the clock and keeps Ctrl-C working.
 
     LLVM calls back into Python, where a KeyboardInterrupt would be lost. So the signal is noted, and passed on
     to its own handler when the function that is being compiled is done.
@@ -93,9 +106,12 @@ class _Compilations(event.Listener):
     def __init__(self) -> None:
         self.handlers: list[Any] = []  # Compilations nest, and the first of these is the program's own handler.
         self.pressed = self.announced = False
+        self.starts: list[float] = []  # Of our compilations that are under way. numba runs one at a time.
 
     def on_start(self, compilation: event.Event) -> None:
         dispatcher = compilation.data["dispatcher"]
+        if dispatcher in _OURS:
+            self.starts.append(CLOCK.now())
         if not self.announced and dispatcher.py_func.__module__ == SLOW:
             self.announced = True
             logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 30 s.")
@@ -104,6 +120,8 @@ class _Compilations(event.Listener):
             self.handlers.append(signal.signal(signal.SIGINT, lambda *_: setattr(self, "pressed", True)))
 
     def on_end(self, compilation: event.Event) -> None:
+        if compilation.data["dispatcher"] in _OURS:
+            CLOCK.stopped += CLOCK.now() - self.starts.pop()
         if threading.current_thread() is threading.main_thread() and self.handlers:
             own = self.handlers[0]
             signal.signal(signal.SIGINT, self.handlers.pop())

@@ -21,7 +21,7 @@ from xlogic.problem.builder import ProblemBuilder, class_lost
 from xlogic.problem.cost import Budget
 from xlogic.problem.variables import Point
 from xlogic.queries.context import QueryContext
-from xlogic.queries.near_ties import pairs_near
+from xlogic.queries.near_ties import NearTies
 from xlogic.queries.readable import nearest, readable
 from xlogic.results import Responsibility
 from xlogic.results.scores import Cause, Tie
@@ -30,6 +30,7 @@ from xlogic.solvers.oracle import Sat
 # The one-point steps come first, each with a share of the time that is left. They give bounds for every group at once,
 # but only the two-point problems can settle all the groups, so most of the time is kept for those.
 SMALLEST_SHARE, OTHER_SMALLEST_SHARE = 0.4, 0.5
+IDLE_ROUNDS = 2
 
 
 @dataclass
@@ -83,11 +84,10 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     found = [Contingency(fewest if _may_flip(context, group, deadline) else np.inf) for group in groups]
     if smallest.values is not None:
         _take_back_each(context, smallest.values, found)
+        if context.options.near_ties and not context.level.overlaps and not context.oracle.problem.networks:
+            _try_near_ties(context, nearest(context, smallest.values), found, deadline)
         if smallest.proved and context.options.smallest_cxps:
             _try_smallest_cxps(context, smallest.cost, found, deadline.share(OTHER_SMALLEST_SHARE))
-    is_plain = all(map(context.level.is_alone, groups))
-    if context.options.near_ties and is_plain and not context.model.continuous.any():
-        _try_near_ties(context, found, deadline)
     for group, turn in in_turns(context, found, deadline):
         _settle(context, [group], found[group], turn)
     return found
@@ -133,9 +133,10 @@ def _take_back_each(context: QueryContext, flipped: Floats, found: Sequence[Cont
 def _try_smallest_cxps(context: QueryContext, size: float, found: Sequence[Contingency], deadline: Deadline) -> None:
     """A group is either in a smallest CXp, which gives it the least contingency, or needs one change more."""
     grouped, cost = context.counting, context.counting.cost()
+    in_none = [group for group, own in enumerate(found) if own.fewest >= size]
     for group in reversed(context.order):
         if not found[group].is_settled and deadline.remaining:
-            box = grouped.box([])
+            box = grouped.box(in_none)
             box[grouped.cells[grouped.groups[group]]] = False
             with suppress(Unsettled):
                 answer = grouped.oracle.solve(box, deadline.turn(2), Budget(cost, size))
@@ -143,19 +144,17 @@ def _try_smallest_cxps(context: QueryContext, size: float, found: Sequence[Conti
                     _take_back_each(context, answer.values, found)
                 else:
                     found[group].fewest = size
+                    in_none.append(group)
 
 
-def _try_near_ties(context: QueryContext, found: Sequence[Contingency], deadline: Deadline) -> None:
-    group_of = {members[0]: group for group, members in enumerate(context.level.members)}
-    flips = {own.pair[1].tobytes(): own.pair[1] for own in found if own.pair}
-    for flip in flips.values():
-        waiting = sum(not own.is_settled for own in found)
-        for feature, kept, flipped in pairs_near(context, flip, deadline) if waiting else ():
-            own, size = found[group_of[feature]], int((~same(kept, context.row)).sum())
-            if size < own.size and context.obeys(flipped):
-                own.offer(size, kept, flipped)
-        if waiting == sum(not own.is_settled for own in found):  # Other flips would fare no better.
-            return
+def _try_near_ties(context: QueryContext, flip: Floats, found: Sequence[Contingency], deadline: Deadline) -> None:
+    """Search from a flip and its contingencies, until some rounds in a row have brought nothing."""
+    search, idle = NearTies(context, [flip, *(own.pair[0] for own in found if own.pair)]), 0
+    while idle < IDLE_ROUNDS and deadline.remaining and (waiting := [own for own in found if not own.is_settled]):
+        sizes, idle = np.array([0 if own.is_settled else own.size for own in found]), idle + 1
+        for group, size, kept, flipped in search.round(min(own.fewest for own in waiting), sizes):
+            found[group].offer(size, kept, flipped)
+            idle = 0
 
 
 def _settle(context: QueryContext, groups: Collection[int], own: Contingency, deadline: Deadline) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from xlogic.arrays import Bools
 from xlogic.clock import Deadline, OutOfTime
-from xlogic.problem.cost import Budget, Cost
+from xlogic.problem.cost import Budget
 from xlogic.problem.problem import Problem
 from xlogic.solvers.backend import Backend, Candidate
 from xlogic.solvers.bitset_search.kernel import EXHAUSTED, FOUND, FRAME, FULL, PROGRESS, Memory, advance, part_costs
@@ -20,13 +20,9 @@ MOST_RUNS = 1_000_000  # On a larger problem, making the tables takes longer tha
 MOST_WORDS, MOST_DEPTH = 2**22, 2_000  # These keep the stored bit sets, and the stack of them, to 32 MB each.
 
 
-def suits(problem: Problem, cost: Cost) -> bool:
-    """Whether the cost counts changes, and the problem has one disjunct, no curves, and is not too large."""
-    if not cost.whole or len(problem.disjuncts) != 1 or problem.curved or len(problem.leaves.runs) > MOST_RUNS:
-        return False
-    # A cost on an indicator reaches the trees only through constraints, which this search does not follow.
-    grid = problem.space.grid
-    return not (grid.holding(cost.fees > 0) & ~problem.reads)[grid.owners[problem.constraints.runs[:, 0]]].any()
+def suits(problem: Problem) -> bool:
+    """Whether the problem has one disjunct, and is not too large."""
+    return len(problem.disjuncts) == 1 and len(problem.leaves.runs) <= MOST_RUNS
 
 
 class BitsetSearch(Backend):

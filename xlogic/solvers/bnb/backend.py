@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
-from xlogic.clock import Deadline, OutOfTime, Unsettled
+from xlogic.clock import Deadline, OutOfTime
 from xlogic.compiled import Held, hold
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import VariableGroups
 from xlogic.solvers.backend import Backend, Candidate
-from xlogic.solvers.bitset_search.backend import BitsetSearch, suits
 from xlogic.solvers.bnb.batched_deletion import POSTPONED, DeletionArrays, delete
 from xlogic.solvers.bnb.kernel import CLOSE, DONE, FOUND, FULL, PAUSED, REFUTED, search
 from xlogic.solvers.bnb.local_search import points_for
@@ -21,6 +20,7 @@ from xlogic.solvers.bnb.optimistic_deletion import Guesser, guess
 from xlogic.solvers.bnb.proof import step_of
 from xlogic.solvers.bnb.state import disjuncts_of
 from xlogic.solvers.bnb.workspace import Seat, Workspace
+from xlogic.solvers.counting import search_for_counts
 from xlogic.solvers.fast_deletion import UNDECIDED, Deletion, FastDeletion, Guess, KnownDuals
 from xlogic.solvers.optimize import CostBounds
 from xlogic.solvers.options import Options
@@ -32,7 +32,7 @@ EFFORTS = 200_000, 2_000_000  # The work that a batched deletion spends on one g
 CUT_EFFORT = 100  # The work for each run that a search from the difference cut gets. It succeeds soon or not at all.
 MOST_GUESSES = 100  # An optimistic deletion that was corrected this often is no longer saving oracle calls.
 MOST_GUESSED_RUNS = 2_000_000  # Its index takes 40 bytes for each run, so a larger problem goes without.
-BITSET_SHARE = 0.5  # Of a minimisation's time. The bitset search nearly always stops sooner, on its limit of work.
+SHORTCUT_SHARE = 0.8  # Of a minimisation's time. A shortcut nearly always stops sooner, on its limit of work.
 
 
 class BranchAndBound(Backend, FastDeletion):
@@ -46,7 +46,7 @@ class BranchAndBound(Backend, FastDeletion):
         known = (other.workspace for other in beside if isinstance(other, BranchAndBound))
         shared = next((one for one in known if one.fits(self.lowered)), None)
         self.workspace: Workspace = shared or Workspace(self.lowered)
-        self._bitsets: tuple[Cost, BitsetSearch | None] | None = None
+        self._counting: tuple[Cost, Backend | None] | None = None
 
     @cached_property
     def seat(self) -> Seat:
@@ -55,20 +55,21 @@ class BranchAndBound(Backend, FastDeletion):
     def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
         if prove:
             return self._recorded(box, budget or Budget(), deadline)
-        if budget and budget.cost and budget.amount < np.inf and (bitsets := self._bitset_search(budget.cost)):
-            with suppress(Unsettled):
-                return bitsets.solve(box, deadline, budget)
         return super().solve(box, deadline, budget)
 
     def minimize(
         self, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
     ) -> Optimum:
         bounds = CostBounds(self.problem, box, cost, at_least, known)
-        if bitsets := self._bitset_search(cost):
-            bounds.raise_budget(bitsets, deadline.share(BITSET_SHARE))
+        if shortcut := self._shortcut(cost):
+            bounds.raise_budget(shortcut, deadline.share(SHORTCUT_SHARE))
         return bounds.closed(self, deadline)
 
     def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
+        if budget.cost and budget.amount < np.inf and (shortcut := self._shortcut(budget.cost)):
+            with suppress(OutOfTime):
+                yield from shortcut.candidates(box, budget, deadline)
+                return
         for outcome in self._outcomes(box, budget, deadline, record=False):
             yield Candidate(self._point, outcome == FOUND)
         yield Unsat()
@@ -77,12 +78,11 @@ class BranchAndBound(Backend, FastDeletion):
     def _point(self) -> Floats:
         return self.problem.space.low[self.seat.state.point]
 
-    def _bitset_search(self, cost: Cost) -> BitsetSearch | None:
+    def _shortcut(self, cost: Cost) -> Backend | None:
         """Each cost gets a new one, so that an answer does not depend on earlier questions."""
-        if not self._bitsets or self._bitsets[0] is not cost:
-            is_suited = self.options.bitset_search and suits(self.lowered, cost)
-            self._bitsets = cost, BitsetSearch(self.lowered, self.options) if is_suited else None
-        return self._bitsets[1]
+        if not self._counting or self._counting[0] is not cost:
+            self._counting = cost, search_for_counts(self.lowered, cost, self.options)
+        return self._counting[1]
 
     def _outcomes(self, box: Bools, budget: Budget, deadline: Deadline, record: bool) -> Iterator[int]:
         """Each point that the search stops at and, if it records, each step of its proof.
@@ -108,7 +108,7 @@ class BranchAndBound(Backend, FastDeletion):
         """
         if not (self.options.cut_first and any(sums[-1].implied for sums in self.problem.disjuncts if sums)):
             return None
-        outcome = self._attempt(box, min(CUT_EFFORT * len(self.problem.leaves.runs), QUOTA), from_cut=True)
+        outcome = self._attempt(box, min(CUT_EFFORT * len(self.lowered.leaves.runs), QUOTA), from_cut=True)
         return outcome if outcome in (REFUTED, FOUND) else None
 
     def _attempt(self, box: Bools, effort: int, from_cut: bool = False) -> int:
