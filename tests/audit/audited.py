@@ -54,3 +54,7 @@ def saved(folder, rows=None):
     (folder / "schema.yaml").write_text(yaml.safe_dump(SCHEMA, sort_keys=False))
     words = "audit", folder / "model.skops", folder / "rows.csv", "--schema", folder / "schema.yaml"
     return [*map(str, words), "--out", str(folder / "out")]
+
+
+def texts(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_text_contents()]

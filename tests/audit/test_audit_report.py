@@ -1,12 +1,10 @@
 """The report, in a real browser."""
 
 import json
-import os
-import shutil
 
 import pandas as pd
 import pytest
-from audited import lender, loans
+from audited import lender, loans, texts
 from examples import tabulated
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -17,48 +15,8 @@ from xlogic.errors import XlogicError
 
 
 @pytest.fixture(scope="module")
-def tab():
-    """One for all tests, since each new one starts a process."""
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("XLOGIC_REQUIRE_BROWSER") else pytest.skip)("chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page()
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    """Opens an audit's report. The page must raise no error, and ask for nothing but itself."""
-    page, events, path = tab, [], tmp_path / "shown.html"
-    listeners = {
-        "request": lambda request: events.append(request.url),
-        "pageerror": lambda error: events.append(error),
-        "console": lambda message: events.append(message.text),
-    }
-    for event, listener in listeners.items():
-        page.on(event, listener)
-    page.emulate_media(media="screen")
-
-    def opened(audit):
-        audit.to_html(path)
-        page.goto(path.as_uri())
-        page.wait_for_selector("#shown:has-text('row'):not(:has-text('loading'))", timeout=120_000)
-        return page
-
-    yield opened
-    for event, listener in listeners.items():
-        page.remove_listener(event, listener)
-    assert events == [path.as_uri()]
-
-
-@pytest.fixture(scope="module")
 def audit():
     return lender().audit(loans()[1][:50], 1, key="id", by=["sex", "branch"], counterfactual={"immutable": "income"})
-
-
-def texts(page, selector):
-    return [text.strip() for text in page.locator(selector).all_text_contents()]
 
 
 def numbers(page):
@@ -80,17 +38,30 @@ def test_findings_come_first_and_layers_switch(show, audit):
     page = show(audit)
     assert page.locator("section").first.get_attribute("id") == "findings"
     assert texts(page, "#findings .card h3") == [finding.headline for finding in audit.findings]
-    assert {finding.topic for finding in audit.findings} == {"drivers", "entities", "proof", "fairness", "recourse"}
-    assert "18 <= age" in texts(page, "#assumptions li")
+    assert {finding.topic for finding in audit.findings} == {
+        "drivers",
+        "entities",
+        "proof",
+        "fairness",
+        "proxies",
+        "recourse",
+    }
+    assert "18 ≤ age" in texts(page, "#assumptions li")
     assert numbers(page) == in_diagram_order(
         *(audit.scores(level)["responsibility"] for level in ("feature", "entity"))
     )
-    page.click("#layers button:has-text('refused')")
+    page.select_option("#among", label="Predicted “refused”")
     refused = (audit.scores(level, "prediction").loc["refused", "responsibility"] for level in ("feature", "entity"))
     assert numbers(page) == in_diagram_order(*refused)
 
     page.select_option("#level", "entity")
-    page.select_option("#grouping", "branch")
+    page.select_option("#among", label="branch: north")
+    in_north = audit.scores("entity", "branch").loc["north", "responsibility"]
+    assert [text for text in texts(page, "#picture [id^=value-]") if text] == []
+    assert list(map(float, texts(page, "#picture [id^=total-]"))) == pytest.approx(
+        in_north[["Person", "Job"]].tolist(), abs=0.0051
+    )
+    assert texts(page, "#scale span") == ["0.00", "0.25", "0.50", "0.75", "1.00"] and page.is_visible("#legend")
     assert texts(page, ".scores:visible caption") == ["Each entity, by branch"]
     north = (loans()[1]["branch"][:50] == "north").sum()
     assert f"north{north} rows" in texts(page, ".scores:visible th")
@@ -102,7 +73,7 @@ def test_choosing_a_row_redraws_the_diagram(show, audit):
     page = show(audit)
     page.click("#next")
     for record in list(audit.records())[20:24]:
-        page.click(f"#rows tr:has-text('{record['key']}')")
+        page.click(f"#rows a:has-text('{record['key']}')")
         reason, nearest, scores = record["abductive"], record["counterfactual"], record["responsibility"]
         assert {text[2:] for text in texts(page, ".marked")} == set(reason["features"])
         assert numbers(page) == in_diagram_order(scores["feature"]["scores"], scores["entity"]["scores"])
@@ -114,7 +85,7 @@ def test_choosing_a_row_redraws_the_diagram(show, audit):
         assert record["key"] in page.inner_text("#decision")
         name, *_, tag = (text.bounding_box() for text in page.locator("#name-0 text").all())
         assert name["x"] + name["width"] <= tag["x"] + 1  # A marked name stays clear of its tag.
-    page.click("#layers button:has-text('All decisions')")
+    page.click("text=Close this row")
     assert not page.locator(".marked, .involved, .joined").count() and page.is_hidden("#decision")
 
 
@@ -131,12 +102,12 @@ def test_search_filters_and_order(show, audit):
     page.fill("#search", "42")
     assert listed()[0] == 42
     page.fill("#search", "(.*")
-    assert page.inner_text("#shown") == "No row matches"
+    assert page.inner_text("#shown").startswith("No row matches")
     page.fill("#search", "")
-    page.select_option("#order", "Cheapest recourse first")
+    page.select_option("#order", "cheapest")
     assert listed() == frame.sort_values("cost", kind="stable").index[:20].tolist()
-    page.select_option("#flag", "No recourse")
-    page.select_option("#predicted", "refused")
+    page.select_option("#show", label="No recourse")
+    page.select_option("#predicted", label="refused")
     assert listed() == frame.index[~frame["recourse"] & (frame["prediction"] == "refused")].tolist()[:20] != []
 
 
@@ -147,7 +118,7 @@ def test_users_text_stays_text(show, tmp_path):
     (tmp_path / "claims.json").write_text(json.dumps([{"id": "<a id=x>", "row": "all", "features": ["b"]}]))
     rows = pd.concat([data, data[:1].assign(b="<q id=x>")], ignore_index=True).assign(key="<em id=x>")
     page = show(xlogic.Explainer(model, data, schema).audit(rows, 1, key="key", claims=tmp_path / "claims.json"))
-    page.click("#rows tr")
+    page.click("#rows a")
     assert not page.locator("#x").count()
     assert {f"● {name}", "<s id=x>-->"} <= set(texts(page, "#picture text"))
     assert all(text in page.inner_text("#decision") for text in (name, level, label, "<a id=x>", "<em id=x>"))
@@ -159,13 +130,13 @@ def test_users_text_stays_text(show, tmp_path):
 )
 def test_a_partial_audit_still_has_a_report(show, options):
     page = show(lender().audit(loans()[1][:3], 1, **options))
-    page.click("#rows tr")
+    page.click("#rows a")
     assert "income = 81.7" in page.inner_text("#decision")
 
 
 def test_a_report_in_which_every_row_failed(show):
     page = show(lender().audit(loans()[1][:3].assign(age=1), 1))
-    page.click("#rows tr")
+    page.click("#rows a")
     assert "0 of 3 decisions (0%)" in page.inner_text("#findings") and "minimum of 18" in page.inner_text("#decision")
 
 
@@ -175,8 +146,8 @@ def test_without_graphviz_the_report_says_what_to_install(show, audit, monkeypat
 
     monkeypatch.setattr("xlogic.render.diagram.dot.require", absent)
     page = show(audit)
-    page.click("#rows tr")
-    assert "xlogic[diagram]" in page.inner_text("#diagram") and "A000" in page.inner_text("#decision")
+    page.click("#rows a")
+    assert "xlogic[diagram]" in page.inner_text("#drivers") and "A000" in page.inner_text("#decision")
 
 
 def test_rows_of_many_chunks_are_all_found_and_only_a_page_is_drawn(show, tmp_path):
@@ -202,7 +173,7 @@ def test_nothing_about_a_surrogate_reads_as_proved_of_the_real_model(show):
     page = show(audit)
     assert "not about the KNeighborsClassifier itself" in page.inner_text("#remarks")
     assert all(text.startswith("For the surrogate") for text in texts(page, "#findings .card h3"))
-    page.click(f"#rows tr >> nth={agrees.argmax()}")
+    page.click(f"#rows a >> nth={agrees.argmax()}")
     assert "On the KNeighborsClassifier" in page.inner_text("#decision")
 
 
@@ -215,5 +186,5 @@ def test_an_audit_of_notices_shows_them_and_calls_no_reason_proved(show):
     assert [bool(cell) for cell in texts(page, "#rows td:nth-child(4)")] == [bool(n and n["advice"]) for n in notices]
     assert "counted on the data, and not proved" in str(audit) and "Each answer holds" not in str(audit)
     assert "answered in time" in str(audit) and "fully proved" not in str(audit)
-    page.select_option("#flag", "Its notice needs review")
+    page.select_option("#show", label="Its notice needs review")
     assert page.locator("#rows tr").count() == sum(bool(one and one["review"]) for one in notices) > 0
