@@ -29,8 +29,9 @@ EXTRAS = {
 class XlogicError(Exception):
     """The base of every error that bad input causes."""
 
-    def __init__(self, message: object = "") -> None:
-        super().__init__(redacted(str(message)))  # A database's URL may have been given in place of anything.
+    def __init__(self, *parts: object) -> None:
+        # A database's URL may have been given in place of anything.
+        super().__init__(*(redacted(part) if isinstance(part, str) else part for part in parts))
 
 
 class ModelError(XlogicError):

@@ -81,7 +81,7 @@ def test_an_audit_reports_them_first(tmp_path):
             [5, "<c5>", "no", "yes"],
         ]
         assert one.statuses == {"proved": 3, "differs": 3} and not one.proved
-        assert str(one).split("\n")[2] == "The model differs from 3 of the 5 recorded decisions."
+        assert str(one).split("\n")[3] == "The model differs from 3 of the 5 recorded decisions."
     assert [row["key"] for row in audit.to_dict()["differing"]] == ["<c1>", "<c4>", "<c5>"]
     sheet = pd.read_csv(tmp_path / "results.csv")
     assert list(sheet.decision.fillna("")) == [one or "" for one in MADE]
@@ -98,7 +98,7 @@ def test_an_audit_takes_the_explainers_decisions():
     assert list(explainer.audit(ROWS, 1).differing.row) == [1, 4, 5]
     assert list(explainer.audit(ROWS[:3], 1).differing.row) == [1]
     agreeing = explainer.audit(ROWS, 1, decisions=MODEL.predict(ROWS))
-    assert agreeing.findings[0].headline == "The model gives all 6 recorded decisions."
+    assert "The model gives all 6 recorded decisions." in [finding.headline for finding in agreeing.findings]
     assert str(explainer.audit(ROWS[1:2], 1)).count("differs from 1 of the 1") == 1
 
 

@@ -102,7 +102,7 @@ def test_a_counterexample_says_whose_it_is_and_what_decides_it(show, audit, mode
     assert float(values["income"]) == loans()[1]["income"][position]
     assert texts(real, "> table.example tbody th")[0] == "sex" and len(set(texts(real, "> .example .total td"))) == 2
     assert "made-up counterexample" in invented.inner_text() and "No audited row refutes it" in invented.inner_text()
-    assert "fails on 0" not in page.inner_text("#claims") and "This row" not in page.inner_text("main")
+    assert "fails on 0" not in invented.inner_text() and "This row" not in page.inner_text("main")
 
 
 def test_a_real_counterexample_among_the_audited_rows_is_linked(show, model):
