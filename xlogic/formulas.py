@@ -15,7 +15,7 @@ import ast
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,11 @@ class Apply:
 
 Formula = Name | Number | Apply | Member | Missing
 
+
+def _in_float32(operation: Callable[..., Any], value: Floats, *others: Floats) -> Any:
+    return operation(value.astype(np.float32), *others)
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
@@ -65,6 +70,10 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "log1p": np.log1p,
     "sqrt": np.sqrt,
     "exp": np.exp,
+    "expm1": np.expm1,
+    "log2": np.log2,
+    "log10": np.log10,
+    "tanh": np.tanh,
     "float32": lambda value: np.asarray(value).astype(np.float32),
     "if": lambda test, then, otherwise: np.where(test != 0, then, otherwise),
     "<": np.less,
@@ -74,7 +83,11 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "or": np.logical_or,
     "not": np.logical_not,
 }
-FUNCTIONS = ("min", "max", "abs", "log", "log1p", "sqrt", "exp", "float32")
+# Libraries round these in their own ways, so a float32 result is not the float64 one rounded. Each has a second form,
+# such as "log_32", that computes in float32.
+INEXACT = ("log", "log1p", "log2", "log10", "exp", "expm1", "tanh", "**")
+OPERATIONS |= {f"{name}_32": partial(_in_float32, OPERATIONS[name]) for name in INEXACT}
+FUNCTIONS = ("min", "max", "abs", "sqrt", *INEXACT[:-1], "float32")
 TESTS = ("<", "<=", "==", "and", "or", "not")
 
 
@@ -118,6 +131,8 @@ def evaluated(formula: Formula, columns: Mapping[str, Any] | pd.DataFrame) -> Fl
     match formula:
         case Number(value):
             return np.array(value)
+        case Name(name) if isinstance(column := columns[name], np.ndarray) and column.dtype == np.float64:
+            return column
         case Name(name):
             return pd.Series(columns[name]).to_numpy(np.float64, na_value=np.nan)
         case Missing(name):
@@ -163,7 +178,8 @@ def _typed(formula: Formula, dtypes: Mapping[str, Any]) -> tuple[Formula, Any]:
     if operation in TESTS:
         return result, np.dtype(bool)
     if kind == np.float32:
-        return apply("float32", result), kind
+        is_inexact = operation in INEXACT and operands[1:] != (Number(2.0),)
+        return apply("float32", Apply(f"{operation}_32", operands) if is_inexact else result), kind
     if kind.kind == "f" or operation not in ("+", "-", "*", "neg", "min", "max", "abs", "if"):
         return result, np.dtype(np.float64)
     # An integer has no negative zero, whose sign a division would show. Adding 0 takes that sign off.
@@ -197,7 +213,7 @@ def text(formula: Formula, least: int = 0) -> str:
             own = _BINDING["neg"] if written.startswith("-") else least
         case Member() | Missing():
             written, own = condition_text(formula), _BINDING["=="]
-        case Apply(operation, operands) if operation in FUNCTIONS:
+        case Apply(operation, operands) if operation not in _BINDING:
             return f"{operation}({', '.join(map(text, operands))})"
         case Apply(operation, operands):
             written, own = _operation_text(operation, operands), _BINDING[operation]

@@ -11,6 +11,14 @@ import pandas as pd
 from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.binding.agreement import HUGE, require_accepted, require_agreement, sample_of, usual
 from xlogic.binding.extents import domain_of, require_satisfiable
+from xlogic.binding.formulas import (
+    as_stated,
+    classifier_of,
+    require_known_levels,
+    require_same_class,
+    with_formulas,
+    within_bounds,
+)
 from xlogic.binding.layout import as_table, input_columns, rows_to_predict
 from xlogic.binding.plausible.learning import Learner
 from xlogic.binding.plausible.saved import PlausibleRegion, region_over
@@ -57,20 +65,23 @@ class Binding:
         if not len(table):
             raise DataError("the data has no rows; it is needed for the columns' types, levels and ranges")
         self.source, self.inputs = source, input_columns(table, source)
-        self.mapping = schema.mapping([str(label) for label in self.inputs if label in table.columns])
+        taken = [str(label) for label in self.inputs if label in table.columns]
+        self.mapping = schema.mapping(taken, list(map(str, table.columns)))
         self.tables = checked_tables(tables, self.mapping.aggregates, table)
-        self.layout, others = complete_layout(data, table, self.inputs, source, self.mapping)
-        self.classifier = source.classifier(self.layout, self.inputs)
+        flat, others = complete_layout(data, table, self.inputs, source, self.mapping)
+        self.layout = with_formulas(flat, self.mapping, source, table)
+        self.classifier = classifier_of(source, self.layout, self.inputs)
         labels = tuple(map(plain, source.spec.labels))
         self.reference, rows = reference_of(self.layout, table, labels)
         self.counted_on = (len(self.reference.rows), len(table)) if len(self.reference.rows) < len(table) else None
+        stated = as_stated(self.layout, table.iloc[: len(self.reference.rows)], self.reference.rows)
         self.limits = source.limits(self.inputs)
         domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits, source.spec.may_abstain)
         extents = (replace(one, other=others[v]) if v in others else one for v, one in enumerate(domain.extents))
         self.ties = ties_of(self._numeric_aggregates(), self.tables)
         require_obeyed(self.ties, self.layout, self.reference.rows)
         domain = replace(domain, extents=tuple(extents), constraints=(*domain.constraints, *self.ties))
-        self.model = ModelOnDomain(self.classifier, self.layout, domain)
+        self.model = within_bounds(ModelOnDomain(self.classifier, self.layout, domain), stated)
         require_satisfiable(self.model, seconds)
         sample = sample_of(self.classifier, self.model.space, self.reference.rows)
         require_agreement(source, self.classifier, self.layout, self._answerable(sample))
@@ -95,7 +106,11 @@ class Binding:
         return {name: aggregation for name, aggregation in self.mapping.aggregates.items() if name in numbers}
 
     def _answerable(self, rows: Floats) -> Floats:
-        """The rows of the domain, if the model gives no class beyond it."""
+        """The rows whose formulas give what the model takes, and only the domain's if it gives no class beyond it."""
+        if self.layout.derived:
+            completed = self.layout.completed(rows)
+            is_tame = ~((abs(completed) > HUGE) & np.isfinite(completed)).any(axis=1)
+            rows = rows[self.layout.definitions.allow(rows, self.model.space) & is_tame]
         if not (self.source.spec.may_abstain and any(self.limits)):
             return rows
         wholes = rows[:, [name in self.limits.wholes for name in self.layout.names]]
@@ -112,12 +127,15 @@ class Binding:
     def predict(self, rows: Any) -> Array:
         table = rows_to_predict(rows, self.layout, self.inputs, self.source)
         count = rows_at_once(table)
-        return np.concatenate([self._predict(table.iloc[k : k + count]) for k in range(0, len(table) or 1, count)])
+        given = as_table(rows, self.layout.columns, self.source) if self.layout.derived else table
+        parts = (slice(first, first + count) for first in range(0, len(table) or 1, count))
+        return np.concatenate([self._predict(table.iloc[part], given.iloc[part]) for part in parts])
 
-    def _predict(self, table: pd.DataFrame) -> Array:
+    def _predict(self, table: pd.DataFrame, given: pd.DataFrame) -> Array:
         values = self.layout.encode(table)
         layout, classifier = self._covering(values, lambda v: table.iloc[:, v].to_numpy(object))
         values = values if layout is self.layout else layout.encode(table)
+        values, layout = as_stated(layout, given, values), layout.flat
         if not (accepted := usual(classifier, values)).all():
             require_accepted(self.source, classifier, layout, values[~accepted.all(axis=1)])
         self.unknown_levels.warn(layout, values)
@@ -138,7 +156,11 @@ class Binding:
 
     def context(self, given: Any, level: str) -> QueryContext:
         """The context of a row as the user gives it."""
-        return self._context(self.layout.row(given), level)
+        context = self._context(self.layout.row(given), level)
+        if self.layout.derived:
+            stated = as_stated(context.layout, as_table(given, self.layout.columns, self.source), context.row[None])
+            require_same_class(context.model.coarse, stated, len(context.row))
+        return context
 
     def context_of(self, subject: Subject) -> QueryContext:
         """The context that an answer was found in. A level that only its own layout has is new again here."""
@@ -174,14 +196,15 @@ class Binding:
     def _model_around(self, row: Row) -> tuple[Row, ModelOnDomain]:
         layout, classifier = self._covering(row.values[None], lambda v: np.array([row.raw[v]], object))
         row = row if layout is self.layout else encoded(layout, row.raw)
-        if not usual(classifier, row.values[None]).all():
-            require_accepted(self.source, classifier, layout, row.values[None])
+        require_known_levels(layout, completed := layout.completed(row.values[None]))
+        if not usual(classifier, completed).all():
+            require_accepted(self.source, classifier, layout.flat, completed)
         for v in np.flatnonzero(np.isinf(row.values)):
             raise DataError(f"{layout.names[v]} = {row.values[v]}: only finite numbers can be explained")
         domain = self.model.domain
-        domain = domain if layout is self.layout else replace(domain, features=layout.features)
+        domain = domain if layout is self.layout else replace(domain, features=layout.flat.features)
         domain = forgiving(domain, layout, row.values) if self.ties else domain
-        if (wider := domain.including(row.values)) is not domain:
+        if (wider := domain.including(layout.definitions.completed(row.values))) is not domain:
             # The form was compared with the model only inside the domain, so the model must accept this row itself.
             self.source.predict(layout.frame(row.values[None], row))
         return row, ModelOnDomain(classifier, layout, wider, row.values)
@@ -203,7 +226,7 @@ def _with_levels(layout: Layout, source: Source, inputs: list[Hashable], new: Ne
         dtype = np.dtype(object) if None in levels else features[v].dtype
         features[v] = replace(features[v], dtype=dtype, levels=(*(features[v].levels or ()), *levels))
     layout = replace(layout, features=tuple(features))
-    return layout, source.classifier(layout, inputs)
+    return layout, classifier_of(source, layout, inputs)
 
 
 @compiled

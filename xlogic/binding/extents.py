@@ -8,7 +8,7 @@ import numpy as np
 from pandas.api.types import is_integer_dtype
 
 from xlogic.algorithms.deletion import minimal_subset
-from xlogic.arrays import Floats
+from xlogic.arrays import Bools, Floats
 from xlogic.binding.agreement import HUGE
 from xlogic.binding.layout import declared_levels
 from xlogic.clock import Deadline, Unsettled
@@ -32,9 +32,14 @@ def domain_of(
     classifier: Classifier, layout: Layout, mapping: Mapping, rows: Floats, limits: Limits, may_abstain: bool = False
 ) -> Domain:
     """If the model `may_abstain`, the range of a number in which it answers is stated among the assumptions."""
+    is_sloped = layout.definitions.ancestors(classifier.sloped)
 
     def extents() -> Iterator[Extent]:
-        for v, feature in enumerate(layout.features):
+        for v, feature in enumerate(layout.flat.features):
+            if feature.formula:
+                attribute = Attribute(feature.name) if feature.hidden else mapping.attribute(feature.name)
+                yield _derived(feature, attribute, classifier.accepted[classifier.grid.cells(v)])
+                continue
             if feature.unread:
                 yield Extent(missing=True, levels=()) if np.isnan(feature.blank) else Extent(levels=feature.levels)
                 continue
@@ -46,14 +51,27 @@ def domain_of(
             missing = np.isnan(rows[:, v]).any() if attribute.missing is None else attribute.missing
             extent = Extent(missing=bool(missing and accepted[-1]), declared=_declared(attribute))
             if feature.levels is None:
-                yield _number(extent, feature, attribute, rows[:, v], needs_bounds=classifier.sloped[v])
+                yield _number(extent, feature, attribute, rows[:, v], needs_bounds=is_sloped[v])
             else:
                 usable = (level for level, fits in zip(feature.levels, accepted, strict=False) if fits)
                 levels = tuple(level for level in usable if _allows(attribute, level))
                 yield replace(extent, levels=levels, declared=extent.declared - {"low", "high", "whole"})
 
     own = (respelt(constraint, layout) for constraint in limits.constraints)
-    return Domain(layout.features, tuple(extents()), (*mapping.constraints, *own))
+    return Domain(layout.flat.features, tuple(extents()), (*mapping.constraints, *own))
+
+
+def _derived(feature: Feature, attribute: Attribute, accepted: Bools) -> Extent:
+    """A derived column takes whatever its formula gives, unless the model rejects that or the schema rules it out."""
+    extent = Extent(
+        missing=bool(accepted[-1]) and attribute.missing is not False, declared=_declared(attribute) - {"whole"}
+    )
+    if feature.levels is None:
+        return replace(extent, low=_bounds(attribute)[0], high=_bounds(attribute)[1])
+    usable = (
+        level for level, fits in zip(feature.levels, accepted, strict=False) if fits and _allows(attribute, level)
+    )
+    return replace(extent, levels=tuple(usable), declared=extent.declared - {"low", "high"})
 
 
 def respelt(constraint: Constraint, layout: Layout) -> Constraint:
@@ -135,7 +153,7 @@ def _number(extent: Extent, feature: Feature, attribute: Attribute, values: Floa
 def require_satisfiable(model: ModelOnDomain, seconds: float) -> None:
     """Name a minimal set of constraints that no row can satisfy, if there is one."""
     has_value = np.logical_or.reduceat(model.space.open, model.space.grid.starts[:-1])
-    for name in (name for name, fits in zip(model.layout.names, has_value, strict=False) if not fits):
+    for name in (name for name, fits in zip(model.layout.flat.names, has_value, strict=False) if not fits):
         raise SchemaError(f"no value of {name!r} fits both the model and its declared bounds or levels; check them")
     deadline = Deadline.after(seconds)
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from xlogic.arrays import Array
 from xlogic.conditions import names_in
 from xlogic.errors import DataError, SchemaError
+from xlogic.formulas import names_in as names_read
 from xlogic.importers.source import Need, Source
 from xlogic.importers.spec import unnamed
 from xlogic.importers.unread import computed_columns, unread_columns
@@ -84,6 +85,7 @@ def rows_to_predict(rows: Any, layout: Layout, inputs: Sequence[Hashable], sourc
     if is_unnamed and table.shape[1] == source.width:
         table = table.set_axis(list(inputs), axis=1)
     dropped = {str(inputs[place]) for place in source.dropped} & set(layout.names) - layout.unread
+    dropped -= {layout.names[v] for v in layout.sources_of(feature.name for feature in layout.derived)}
     return layout.collapsed(table.assign(**dict.fromkeys(dropped, np.nan)))
 
 
@@ -107,7 +109,7 @@ def input_columns(table: pd.DataFrame, source: Source) -> list[Hashable]:
 
 
 def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source: Source, mapping: Mapping) -> Layout:
-    """`table` is `data` as a DataFrame."""
+    """`table` is `data` as a DataFrame. The columns that have formulas follow the features, as if they were some."""
     places, given = {str(label): j for j, label in enumerate(inputs)}, table.dtypes.to_dict()
     if sparse.issparse(data) and not source.steps:  # Only steps tell sparse columns from dense ones.
         given = {label: dtype.subtype for label, dtype in given.items()}
@@ -123,16 +125,22 @@ def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source
         idle = (j for j, need in needs.items() if j not in computed and _is_idle_key(need, table[inputs[j]]))
         unread |= {str(inputs[j]) for j in idle}
     constrained = set().union(*(names_in(constraint.condition) for constraint in mapping.constraints))
+    constrained = constrained.union(mapping.formulas, *map(names_read, mapping.formulas.values()))
+    labels = {str(label): label for label in given}
 
     def feature_named(name: str) -> Feature:
         attribute = mapping.attribute(name)
         columns = [column for column in (attribute.dummies or {name: name}).values() if column is not None]
-        # Through a constraint, a column that the model drops still limits those that it reads.
+        # Through a constraint or a formula, a column that the model drops still bears on those that it reads.
         is_unread = unread.issuperset(columns) and name not in constrained
         if attribute.dummies:
             require_columns(columns, list(given))
             dtype = dtypes[places[columns[0]]]
             return Feature(name, dtype, tuple(attribute.dummies), tuple(attribute.dummies.values()), unread=is_unread)
+        if name not in labels:  # Only a formula gives it.
+            return Feature(name, np.dtype(float))
+        if name not in places:
+            return _feature(name, given[labels[name]], occurring(table[labels[name]]), attribute, None)
         place = places[name]
         if is_unread and place in needs and needs[place].keys:  # CatBoost rejects a missing level even there.
             return Feature(name, np.dtype(object), (NOT_READ,), unread=True)
@@ -144,7 +152,9 @@ def layout_of(data: Any, table: pd.DataFrame, inputs: Sequence[Hashable], source
         return replace(feature, cast_once=place in cast_once, narrowed=place in narrowed)
 
     columns = tuple(label for label in inputs if label in given)
-    return Layout(columns, tuple(map(feature_named, mapping.features)), _absent(source), bool(source.steps))
+    return Layout(
+        columns, tuple(map(feature_named, (*mapping.features, *mapping.formulas))), _absent(source), bool(source.steps)
+    )
 
 
 def _is_idle_key(need: Need, column: pd.Series) -> bool:

@@ -1,9 +1,9 @@
 """The one form of a classifier: each score is a constant plus trees and linear terms, and a rule decides."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from xlogic.model.decision import UNSURE, DecisionRule, Disjunct, ScoreCompariso
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import Leaves, leaves_of
 from xlogic.model.trees import Trees
+
+if TYPE_CHECKING:  # The kernels would be compiled again after each edit to a file that this one imports.
+    from xlogic.model.definitions import Definitions
 
 FINEST_QUANTUM = 2.0**-16  # Weights that share no larger unit, as counts and votes do, are treated as any real numbers.
 
@@ -50,6 +53,11 @@ class Classifier:
     linear: Linear | None
     rule: DecisionRule
     repeatable: bool  # Whether `scores` replays the library's rounding, whatever the batch or the threads.
+    definitions: "Definitions | None" = field(default=None, kw_only=True)  # Those of its last variables.
+
+    def completed(self, rows: Floats) -> Floats:
+        """Rows of features, followed by the defined variables. Rows that have those already are left as they are."""
+        return self.definitions.computed(rows) if self.definitions and rows.shape[1] < len(self.grid) else rows
 
     def split_at(self, cuts: dict[int, Floats]) -> Self:
         """The same classifier on a finer grid."""
@@ -75,7 +83,8 @@ class Classifier:
 
     def classify(self, rows: Floats, cells: Ints | None = None) -> Ints:
         """Each row's class, or UNSURE."""
-        cells = self.grid.locate(rows) if cells is None else cells
+        rows = self.completed(rows)
+        cells = self.grid.locate(rows) if cells is None or self.definitions else cells
         if self.repeatable:
             return self.rule.decide(self.trees.scores(cells, self.start))
         return self.decided(*self.scores(rows, cells))
@@ -88,7 +97,7 @@ class Classifier:
         """Whether a point has a wanted class, which these disjuncts bring about. None if that is unknowable."""
         if (label := int(self.classify(values[None])[0])) != UNSURE:
             return wanted(label)
-        (scores,), (margin,) = self.scores(values[None], self.grid.locate(values[None]))
+        (scores,), (margin,) = self.scores(rows := self.completed(values[None]), self.grid.locate(rows))
         best = max(
             (min(scores[one.ahead] - scores[one.behind] for one in disjunct) for disjunct in disjuncts),
             default=-np.inf,

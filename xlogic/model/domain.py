@@ -74,17 +74,17 @@ class Domain:
                 )
 
     def including(self, values: Floats) -> "Domain":
-        """The row being explained always belongs to its own domain."""
+        """The row being explained always belongs to its own domain. Its values include the derived columns."""
         triples = zip(self.extents, self.features, values.tolist(), strict=True)
         extents = tuple(extent.including(feature, value) for extent, feature, value in triples)
-        region = self.region and self.region.including(values)
+        region = self.region and self.region.including(values[: len(self.region.grid)])
         is_same = extents == self.extents and region is self.region
         return self if is_same else replace(self, extents=extents, region=region)
 
     @property
     def ties_features(self) -> bool:
         """Whether the values that one feature may take can depend on the others."""
-        return bool(self.constraints or self.region)
+        return bool(self.constraints or self.region or self.features[-1].formula)
 
     def __getitem__(self, name: str) -> Extent:
         return self.extents[[feature.name for feature in self.features].index(name)]
@@ -92,7 +92,7 @@ class Domain:
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
         """In plain words, what a proof over this domain takes for granted."""
-        pairs = list(zip(self.features, self.extents, strict=True))
+        pairs = [pair for pair in zip(self.features, self.extents, strict=True) if pair[0].formula is None]
         gaps = [feature.name for feature, extent in pairs if extent.missing and not feature.unread]
         unread = [feature.name for feature in self.features if feature.unread]
         wholes = [feature.name for feature, extent in pairs if extent.whole]
@@ -108,6 +108,7 @@ class Domain:
             *([f"the model does not read {', '.join(unread)}, whose values are left out"] if unread else []),
             *([] if self.radius is None else [_WITHIN.format(100 * self.radius)]),
             *self.ranges,
+            *self.formulas,
             *(constraint.label for constraint in self.constraints),
             *(self.region.assumptions if self.region else ()),
         )
@@ -119,6 +120,17 @@ class Domain:
         bounded = ((feature, extent) for feature, extent in pairs if np.isfinite([extent.low, extent.high]).any())
         return tuple(_range(feature, extent, self.radius is None) for feature, extent in bounded)
 
+    @cached_property
+    def formulas(self) -> tuple[str, ...]:
+        """Those of the assumptions that define a column, or that leave out what the model cannot take of one."""
+        said = []
+        for feature, extent in zip(self.features, self.extents, strict=True):
+            if feature.written:
+                barred = ["missing"] * (not extent.missing) + ["infinite"] * (not feature.may_be_infinite)
+                never = f", never {' or '.join(barred)}" if barred and feature.levels is None else ""
+                said.append(f"{feature.name} = {feature.written}{never}")
+        return tuple(said)
+
     def to_dict(self) -> dict[str, object]:
         def entry(extent: Extent) -> dict[str, object]:
             if extent.levels is not None:
@@ -126,10 +138,11 @@ class Domain:
             low, high = (bound if np.isfinite(bound) else None for bound in (extent.low, extent.high))
             return {"min": low, "max": high, "whole": extent.whole, "missing": extent.missing}
 
+        pairs = list(zip(self.features, self.extents, strict=True))
+        formulas = {feature.name: {"formula": feature.written, **entry(e)} for feature, e in pairs if feature.written}
         return {
-            "features": {
-                feature.name: entry(extent) for feature, extent in zip(self.features, self.extents, strict=True)
-            },
+            "features": {feature.name: entry(extent) for feature, extent in pairs if feature.formula is None},
+            **({"formulas": formulas} if formulas else {}),
             "constraints": [constraint.label for constraint in self.constraints],
             **({"plausible": self.region.to_dict()} if self.region else {}),
             "assumptions": list(self.assumptions),

@@ -1,6 +1,6 @@
 """Features, and the passage between the user's tables and rows of floats."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ from scipy import sparse
 
 from xlogic.arrays import Array, Floats
 from xlogic.errors import DataError, suggestion
+from xlogic.formulas import Formula
+from xlogic.model.definitions import Definitions, definition_of
 from xlogic.model.frames import by_name, densified
 
 NEW_LEVEL = -1.0  # The code of a value that is not yet among a category's levels.
@@ -42,6 +44,15 @@ class Feature:
     span: tuple[float, float] = (0.0, 0.0)  # Of a number, in the data and the schema.
     known: tuple[Any, ...] | None = None  # The levels that the model was fitted on, if it tells.
     unread: bool = False  # The model never reads it. Each value is held as `blank`, so that none can be shown.
+    # These three are for a derived column, which is no feature but is typed like one.
+    formula: Formula | None = None  # It is computed in float64, and spells out any other rounding.
+    written: str = ""  # The formula as the schema has it.
+    may_be_infinite: bool = True  # Unless the model then rejects the row.
+
+    @property
+    def hidden(self) -> bool:
+        """Whether it is a derived column that no user has named, such as one that a step makes."""
+        return self.formula is not None and not self.written
 
     @cached_property
     def codes(self) -> dict[Any, float]:
@@ -118,7 +129,7 @@ class Feature:
             return np.nan
         if self.levels is not None:
             return self.levels[int(value)]
-        if pd.api.types.is_integer_dtype(self.dtype) and value == round(value):
+        if pd.api.types.is_integer_dtype(self.dtype) and float(value).is_integer():
             return int(value)
         return plain(np.float32(value)) if self.single else float(value)
 
@@ -163,12 +174,38 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The model's input columns and the features that they stand for."""
+    """The model's input columns and the features that they stand for.
+
+    A `derived` column is no feature. A row of floats has only the features, from which it is computed where needed.
+    """
 
     columns: tuple[Hashable, ...]
     features: tuple[Feature, ...]
     absent: float | None = 0  # What the model reads where a sparse row has no entry. None if its members differ.
     has_steps: bool = False  # Whether scikit-learn's steps read the rows first.
+    derived: tuple[Feature, ...] = ()  # Each formula reads only features and earlier derived columns.
+    beside: tuple[str, ...] = ()  # The features that are not among the model's columns, and that only formulas read.
+
+    @cached_property
+    def flat(self) -> "Layout":
+        """The layout that has each derived column as a further feature, as a model's variables do."""
+        return replace(self, features=(*self.features, *self.derived), derived=()) if self.derived else self
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return Definitions(definition_of(feature, self.flat.features, self.flat.index) for feature in self.derived)
+
+    def with_derived(self, more: Sequence[Feature]) -> "Layout":
+        return replace(self, derived=(*self.derived, *more)) if more else self
+
+    def completed(self, rows: Floats) -> Floats:
+        """Rows of features, followed by their derived columns."""
+        return self.definitions.computed(rows[:, : len(self.features)]) if self.derived else rows
+
+    def sources_of(self, names: Iterable[str]) -> list[int]:
+        """The features among these names, and those from which the others are computed."""
+        named = np.isin(np.arange(len(self.flat.features)), [self.flat.index[name] for name in names])
+        return np.flatnonzero(self.definitions.ancestors(named)[: len(self.features)]).tolist()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -253,10 +290,14 @@ class Layout:
     def encode(self, collapsed: pd.DataFrame) -> Floats:
         return np.stack([feature.encode_all(collapsed[feature.name]) for feature in self.features], axis=1)
 
-    def frame(self, points: Floats, base: Row | None = None) -> pd.DataFrame:
-        """Points as a table that the model takes. Values equal to `base`'s are exactly as it gave them."""
+    def frame(self, points: Floats, base: Row | None = None, with_sources: bool = False) -> pd.DataFrame:
+        """Points as a table that the model takes. Values equal to `base`'s are exactly as it gave them.
+
+        `with_sources`, the features that only formulas read follow the model's own columns.
+        """
         columns: dict[str, Any] = {}
-        for place, feature in enumerate(self.features):
+        points = self.completed(points) if self.derived else points
+        for place, feature in enumerate(self.flat.features):
             values = points[:, place]
             if feature.dummies:
                 for code, name in enumerate(feature.dummies):
@@ -265,13 +306,14 @@ class Layout:
                 columns[feature.name] = values.astype(feature.dtype)
             else:
                 decoded = list(map(feature.decode, values))
-                is_exact = feature.levels is None and not feature.single
+                is_exact = feature.levels is None and not feature.single and place < len(self.features)
                 if is_exact and base is not None and isinstance(base.raw[place], int | np.integer):
                     decoded = [
                         base.raw[place] if v == base.values[place] else d for v, d in zip(values, decoded, strict=True)
                     ]
                 columns[feature.name] = feature.column(decoded)
-        return pd.DataFrame({label: columns[name] for name, label in self._labels.items()})
+        labels = self._labels | {name: name for name in self.beside if with_sources}
+        return pd.DataFrame({label: columns[name] for name, label in labels.items()})
 
 
 def require_columns(needed: Sequence[str], labels: Sequence[Any]) -> None:

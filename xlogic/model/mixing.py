@@ -63,13 +63,14 @@ def mixed_leads(model: Classifier, label: int, rows: Floats, mixing: Mixing) -> 
     if isinstance(model, Network):
         scores, margins = _through_network(model, rows, mixing)
     else:
-        scores, margins = (_added_up if type(model) is Classifier else _one_by_one)(model, rows, mixing)
+        is_plain = type(model) is Classifier and not model.definitions
+        scores, margins = (_added_up if is_plain else _one_by_one)(model, rows, mixing)
     return _leads(model.rule, scores, label), margins
 
 
 def leads_of(model: Classifier, label: int, rows: Floats) -> Floats:
     """The same lead for each of some rows as they are."""
-    return _leads(model.rule, model.scores(rows, model.grid.locate(rows))[0].T, label)
+    return _leads(model.rule, model.scores(rows := model.completed(rows), model.grid.locate(rows))[0].T, label)
 
 
 def _leads(rule: DecisionRule, scores: Floats, label: int) -> Floats:
@@ -80,10 +81,12 @@ def _leads(rule: DecisionRule, scores: Floats, label: int) -> Floats:
 
 
 def _one_by_one(model: Classifier, rows: Floats, mixing: Mixing) -> tuple[Floats, Floats]:
-    """A classifier that is made of others has scores that are not plain sums."""
-    mixes = (mixing.of(rows, np.array([mix])) for mix in range(mixing.size))
+    """A classifier that is made of others has scores that are not plain sums, and a formula joins features."""
+    mixes = (model.completed(mixing.of(rows, np.array([mix]))) for mix in range(mixing.size))
     scores, margins = map(np.array, zip(*(model.scores(some, model.grid.locate(some)) for some in mixes), strict=True))
-    return np.moveaxis(scores, 2, 0), np.maximum(margins, model.rule.margin)
+    return np.moveaxis(scores, 2, 0), np.maximum(
+        margins, model.margin if type(model) is Classifier else model.rule.margin
+    )
 
 
 def _through_network(model: Network, rows: Floats, mixing: Mixing) -> tuple[Floats, Floats]:

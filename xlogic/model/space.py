@@ -112,6 +112,7 @@ def _round_up(values: Floats, unit: Floats, anchor: Floats, single: Bools) -> Fl
     with np.errstate(all="ignore"):
         steps = np.ceil((values - anchor) / unit) + np.array([[-1], [0], [1]])
         near = on_lattice(steps, unit, anchor)
+        near = np.where(single, near.astype(np.float32), near)  # That is the value which the column then holds.
         on_grid = np.where(near >= values, near, np.inf).min(axis=0)
         values = np.where((unit > 0) & np.isfinite(on_grid), on_grid, values)
         narrow = values.astype(np.float32)

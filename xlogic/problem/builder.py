@@ -27,6 +27,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xlogic.arrays import Floats, ranges
+from xlogic.model.definitions import Definition, Definitions
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.model.network import Network
 from xlogic.problem.boxes import cell_box, either, outside
@@ -59,7 +60,9 @@ class ProblemBuilder:
         """
         model, problem, starts = self.model, self.problem, self.model.space.grid.starts
         own, fixed = np.array(except_for, np.int64), np.array(fixed, np.int64)
-        copied = np.append(own, np.arange(same_as.features, len(model.space))) if constrained else own
+        redefined = model.layout.definitions.downstream(own)
+        indicators = range(len(model.coarse.grid), len(model.space)) if constrained else ()
+        copied = np.array([*own, *(one.variable for one in redefined), *indicators], np.int64)
         space, variables, cells = problem.space.with_copies(copied), same_as.variables.copy(), same_as.cells.copy()
         variables[copied] = np.arange(len(problem.space), len(space))
         cells[ranges(starts[copied], starts[copied + 1])] = np.arange(len(problem.space.open), len(space.open))
@@ -67,6 +70,7 @@ class ProblemBuilder:
         twin = Point(same_as.features, variables, cells, own, fixed)
         instance = None if problem.instance is None else np.append(problem.instance, problem.instance[copied])
         self.problem = replace(problem.in_larger(space), instance=instance)
+        self.define(*(one.moved(variables) for one in redefined))
         if constrained:
             constraints = Leaves.joined([problem.constraints, twin.of_leaves(model.constraints, space)[0]])
             comparisons = (*problem.comparisons, *map(twin.of_comparison, model.comparisons))
@@ -75,6 +79,13 @@ class ProblemBuilder:
             plausible = model.any_class()
             self._conjoin(self._placed(plausible, twin), lambda witness: plausible.judge(twin.read(witness)))
         return twin
+
+    def define(self, *definitions: Definition) -> None:
+        """Bind some variables to formulas, which may read those that are defined already."""
+        if definitions:
+            self.problem = replace(
+                self.problem, definitions=Definitions((*(self.problem.definitions or ()), *definitions))
+            )
 
     def indicators(self, count: int) -> list[Indicator]:
         known = len(self.problem.space)

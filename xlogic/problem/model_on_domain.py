@@ -15,12 +15,15 @@ from xlogic.model.decision import Disjunct, ScoreComparison
 from xlogic.model.domain import Domain
 from xlogic.model.ensembles import Ensemble, Summed, Voted
 from xlogic.model.features import Layout
+from xlogic.model.grid import Grid
 from xlogic.model.leaves import NO_LEAVES, Leaves
 from xlogic.model.network import Network
 from xlogic.model.plausible import UNIT
 from xlogic.model.space import Space
 from xlogic.problem.constraints import Lowering, around, borders, compared, staircase
+from xlogic.problem.lining_up import lined_up
 from xlogic.problem.problem import ALWAYS, HiddenLayers, Problem, Sum, floor_of
+from xlogic.problem.tape import finite_ranges
 from xlogic.problem.variables import Point
 
 Cuts = dict[int, Floats]
@@ -32,8 +35,9 @@ SLICES = 32
 class ModelOnDomain:
     """A classifier whose grid is also cut wherever the domain's constraints and its plausible region need it.
 
-    Its variables are the features, and then an indicator for each comparison between columns. Given a `row`, each
-    continuous feature gets a cell that holds only the row's value, so that fixing the cell fixes the value.
+    Its variables are the features, then the defined variables, and then an indicator for each comparison between
+    columns. Given a `row`, each continuous feature gets a cell that holds only the row's value, so that fixing the cell
+    fixes the value.
     """
 
     def __init__(
@@ -46,7 +50,7 @@ class ModelOnDomain:
     ) -> None:
         self.coarse, self.layout, self.domain, self.row, self.cuts = classifier, layout, domain, row, cuts or {}
         self.classifier = classifier.split_at(self._all_cuts())
-        lowering = Lowering(layout, self._space())
+        lowering = Lowering(layout.flat, self._space())
         self.constraint_boxes = [lowering.boxes(constraint) for constraint in domain.constraints]
         self.space = lowering.space.with_indicators(len(lowering.comparisons))
         self.comparisons = tuple(lowering.comparisons)
@@ -58,14 +62,21 @@ class ModelOnDomain:
     def of_region(self, leaves: Leaves) -> Leaves:
         """Leaves over the plausible region's own grid, moved onto this finer one."""
         assert self.domain.region
-        parents = self.domain.region.grid.parents_of(self.classifier.grid)
+        grid, count = self.classifier.grid, len(self.layout.features)
+        parents = self.domain.region.grid.parents_of(Grid(grid.starts[: count + 1], grid.tops[: grid.starts[count]]))
         return replace(leaves, runs=np.searchsorted(parents, leaves.runs))
 
     @cached_property
     def continuous(self) -> Bools:
         """The features whose value matters even within a cell."""
-        pairs = compared(self.domain.constraints, self.layout)
-        is_compared = np.isin(np.arange(len(self.layout.features)), [v for factors, _ in pairs for v in factors])
+        count = len(self.layout.features)
+        return self._by_value[:count] | np.isin(np.arange(count), self.layout.definitions.tied)
+
+    @cached_property
+    def _by_value(self) -> Bools:
+        """The features and the defined variables that a linear term or a comparison reads."""
+        pairs = compared(self.domain.constraints, self.layout.flat)
+        is_compared = np.isin(np.arange(len(self.coarse.grid)), [v for factors, _ in pairs for v in factors])
         return self.coarse.sloped | is_compared
 
     def finer(self, cuts: Cuts, row: Floats) -> "ModelOnDomain":
@@ -74,30 +85,41 @@ class ModelOnDomain:
         return ModelOnDomain(self.coarse, self.layout, self.domain, row, joined)
 
     def _all_cuts(self) -> Cuts:
-        cuts = {v: around(values) for v, values in borders(self.domain.constraints, self.layout).items()}
+        cuts = {v: around(values) for v, values in borders(self.domain.constraints, self.layout.flat).items()}
         own: Cuts = {}
         if self.row is not None:
-            pairs = around(self.row).reshape(2, -1).T
-            own = {v: pairs[v] for v in np.flatnonzero(self.continuous).tolist()}
+            pairs = around(self._defined(self.row)).reshape(2, -1).T
+            own = {v: pairs[v] for v in np.union1d(*map(np.flatnonzero, (self.continuous, self._by_value))).tolist()}
         region = self.domain.region
         plausible = {v: region.grid.cuts(v) for v in range(len(region.grid))} if region else {}
-        for more in own, self._slices(), plausible, self.cuts:
+        for more in own, *self._for_formulas(cuts), self._slices(), plausible, self.cuts:
             cuts |= {v: np.append(cuts[v], some) if v in cuts else some for v, some in more.items()}
         if self.row is not None:
             cuts |= self._lined_up(cuts)
-        return {v: some for v, some in cuts.items() if self.layout.features[v].levels is None}
+        return {v: some for v, some in cuts.items() if self.layout.flat.features[v].levels is None}
+
+    def _for_formulas(self, borders: Cuts) -> list[Cuts]:
+        """Each source is cut round 0, where a formula may jump, and wherever it alone moves a formula across a cut."""
+        definitions, extents = self.layout.definitions, self.domain.extents
+        numbers = [v for v in definitions.tied if v < len(self.layout.features) and extents[v].levels is None]
+        found, ends = [{v: around([0.0]) for v in numbers}], {v: (extents[v].low, extents[v].high) for v in numbers}
+        for v in (definition.variable for definition in definitions if self.row is not None):
+            cuts = np.union1d(self.coarse.grid.cuts(v), borders.get(v, []))
+            if self.row is not None and not self.coarse.sloped[v]:
+                found.append(lined_up(definitions, v, cuts, self.row, ends))
+        return [{v: np.floor(cuts) if extents[v].whole else cuts for v, cuts in some.items()} for some in found]
 
     def _slices(self) -> Cuts:
         if self.row is None or not isinstance(self.coarse, Ensemble):
             return {}
-        extents = {v: self.domain.extents[v] for v in np.flatnonzero(self.coarse.sloped).tolist()}
+        extents = {v: self.domain.extents[v] for v in np.flatnonzero(self.coarse.sloped[: len(self.row)]).tolist()}
         even = {v: np.linspace(extent.low, extent.high, SLICES + 1)[1:-1] for v, extent in extents.items()}
         return {v: np.floor(cuts) if extents[v].whole else cuts for v, cuts in even.items()}
 
     def _lined_up(self, cuts: Cuts) -> Cuts:
         """Cells that line up across a comparison of two columns let the solvers that know only cells answer it."""
         more = dict(cuts)
-        for factors, constant in compared(self.domain.constraints, self.layout):
+        for factors, constant in compared(self.domain.constraints, self.layout.flat):
             for source, target in permutations(factors) if len(factors) == 2 else ():
                 own = np.append(self.coarse.grid.cuts(source), cuts[source])
                 images = (float(constant) - float(factors[source]) * own) / float(factors[target])
@@ -105,7 +127,7 @@ class ModelOnDomain:
         return more
 
     def _space(self) -> Space:
-        grid, features, extents = self.classifier.grid, self.layout.features, self.domain.extents
+        grid, features, extents = self.classifier.grid, self.layout.flat.features, self.domain.extents
         is_open = self.classifier.accepted & (~grid.missing | np.array([e.missing for e in extents])[grid.owners])
         low, high = np.array([(extent.low, extent.high) for extent in extents]).T
         ordered = np.array([feature.levels is None for feature in features])
@@ -115,13 +137,22 @@ class ModelOnDomain:
             low[v], high[v] = 0, len(features[v].levels or ()) - 1
         if self.row is not None:
             is_open[grid.locate(self.row[None])[0]] = True
-        space = replace(Space.everything(grid, ordered, np.array([f.single for f in features])), open=is_open)
+        # A formula rounds by itself, and its infinity lies in a cell that no float32 may reach.
+        single = np.array([f.single and f.formula is None for f in features])
+        space = replace(Space.everything(grid, ordered, single), open=is_open)
         whole = ~ordered | np.array([extent.whole for extent in extents])
-        return space.limited(low, high, whole.astype(float), np.zeros(len(grid)))
+        space = space.limited(low, high, whole.astype(float), np.zeros(len(grid)))
+        if sloped := [one.variable for one in self.layout.definitions if self.coarse.sloped[one.variable]]:
+            low[sloped], high[sloped] = finite_ranges(self.layout.definitions, sloped, space).T
+            space = space.limited(low, high, space.unit, space.anchor)
+        return space
+
+    def _defined(self, features: Floats) -> Floats:
+        return self.layout.definitions.completed(features[: len(self.layout.features)])
 
     def completed(self, features: Floats) -> Floats:
-        """The features' values followed by the indicators, each on if its comparison holds."""
-        features = features[: len(self.layout.features)]
+        """The features' values, the defined variables', and the indicators, each on if its comparison holds."""
+        features = self._defined(features)
         return np.append(features, [c.holds(features) for c in self.comparisons]) if self.comparisons else features
 
     def broken(self, values: Floats) -> list[str]:
@@ -131,7 +162,9 @@ class ModelOnDomain:
         return [constraints[tree].label for tree in missed if tree < len(constraints)]
 
     def obeys(self, row: Floats) -> bool:
-        """Whether a row meets the constraints, and lies in the plausible region if there is one."""
+        """Whether a row's formulas give what they may, it meets the constraints, and it is plausible if need be."""
+        if self.layout.derived and not self.layout.definitions.allow(self.point.read(row)[None], self.space)[0]:
+            return False
         return not (self.domain.constraints and self.broken(self.completed(row))) and self._is_plausible(row)
 
     def _is_plausible(self, row: Floats) -> bool:
@@ -177,9 +210,8 @@ class ModelOnDomain:
     def constrained(self) -> Problem:
         """The points that obey the constraints, whether or not they reach the floor of a plausible region."""
         instance = None if self.row is None else self.completed(self.row)
-        return Problem(
-            self.space, NO_LEAVES, np.zeros(0), ((),), self.constraints, self.comparisons, lambda _: True, instance
-        )
+        domain = self.constraints, self.comparisons, lambda _: True, instance, self.layout.definitions or None
+        return Problem(self.space, NO_LEAVES, np.zeros(0), ((),), *domain)
 
     @cached_property
     def point(self) -> Point:

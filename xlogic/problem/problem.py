@@ -10,6 +10,8 @@ and such that x obeys the constraints. That is a disjunction of pseudo-Boolean c
 linear terms. Such a point is a *witness*. A sum may also add rising curves of other sums, its *arguments*, as an
 average of probabilities does. Or it may add the last hidden layer of a ReLU network, whose first layer is made of sums.
 
+A *defined* variable is bound to the value that its formula gives, in floats, from other variables.
+
 Sums are taken over the real numbers, and the library's own are rounded, so each has a margin. Above the margin a sum
 surely holds, below minus the margin it surely fails, and in between `judge` replays the library's arithmetic.
 """
@@ -19,7 +21,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,6 +32,9 @@ from xlogic.model.grid import Grid
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.model.network import Layer, activations
 from xlogic.model.space import Space
+
+if TYPE_CHECKING:  # The kernels would be compiled again after each edit to a file that this one imports.
+    from xlogic.model.definitions import Definitions
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +182,7 @@ class Problem:
     comparisons: tuple[Comparison, ...]
     judge: Callable[[Floats], bool | None]  # Whether a point has the wanted class; None if that is unknowable.
     instance: Floats | None = None  # The row in question, if some variable is continuous.
+    definitions: "Definitions | None" = None
     # Tables that a solver has worked out from the problem. They never change, and last as long as it does.
     derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
@@ -201,9 +207,14 @@ class Problem:
         return self.space.grid.holding(np.any([np.zeros(len(self.space.open), bool), *cells], axis=0))
 
     @cached_property
+    def tied(self) -> Bools:
+        """The defined variables, and those that their formulas read."""
+        return np.isin(np.arange(len(self.space)), self.definitions.tied if self.definitions else [])
+
+    @cached_property
     def continuous(self) -> Bools:
         """The variables whose value matters even within a cell."""
-        continuous = self.sloped.copy()
+        continuous = self.sloped | self.tied
         continuous[[variable for comparison in self.comparisons for variable, _ in comparison.terms]] = True
         return continuous
 
@@ -215,7 +226,8 @@ class Problem:
         is_own = np.ones(self.leaves.tree_count, bool)
         is_own[[tree for total in self.sums if total.of_domain for tree in total.trees]] = False
         is_read[self.leaves.only(is_own[self.leaves.owners]).runs[:, 0]] = True
-        return self.sloped | grid.holding(is_read)
+        reads = self.sloped | grid.holding(is_read)
+        return self.definitions.ancestors(reads) if self.definitions else reads
 
     def influence(self, values: Floats) -> Floats:
         """Roughly how far each variable can raise the sums from a point."""
@@ -234,7 +246,10 @@ class Problem:
                     np.where(space.open, total.cell_upper_bounds(space), -np.inf), space.grid.starts[:-1]
                 )
                 influence += best - total.offsets[cells] - total.slopes[cells] * np.nan_to_num(values)
-        return influence + leaves.by_variable(sizes, space.grid)
+        influence += leaves.by_variable(sizes, space.grid)
+        for definition in reversed(self.definitions or ()):
+            influence[list(definition.operands.values())] += influence[definition.variable]
+        return influence
 
     def value_of(self, total: Sum, values: Floats) -> float:
         cells = self.space.locate(values)
@@ -252,6 +267,8 @@ class Problem:
 
     def verdict(self, values: Floats) -> bool | None:
         """Whether a point is a witness."""
+        if self.definitions and not self.definitions.hold(values, self.space):
+            return False
         if len(self.broken_constraints(values)) or any(
             values[c.indicator] and not c.holds(values) for c in self.comparisons
         ):
@@ -308,7 +325,7 @@ class Problem:
                 else replace(total, offsets=total.cell_upper_bounds(self.space), slopes=None)
             )
 
-        return replace(self.with_sums(at_its_best), comparisons=())
+        return replace(self.with_sums(at_its_best), comparisons=(), definitions=None)
 
     def without_quanta(self) -> "Problem":
         """The same problem for a solver that ignores quanta, and would otherwise meet every exact tie in turn.

@@ -102,6 +102,9 @@ def _helpful_cells(model: ModelOnDomain, ahead: int, behind: int, twin: Point, b
                 same_line = (offsets[cells] == offsets[own]) & (slopes[cells] == slopes[own])
                 rises = ends.max(axis=0) > ends[0, own - cells[0]]
                 helpful[cells] = np.where(same_line, slopes[cells] * (cells - own) > 0, rises)
+        for variable in model.layout.definitions.downstream(twin.own).variables:
+            place = space.grid.cells(variable)
+            helpful[place] = offsets[place].any() or slopes[place].any()
     return helpful
 
 

@@ -34,7 +34,7 @@ class Indicator(int):
 class Point:
     """One row among a problem's variables. It maps what a model says about a row onto those variables."""
 
-    features: int  # How many of the model's variables are features. The indicators of its comparisons follow them.
+    features: int  # How many of the model's variables are features. Defined variables and indicators follow them.
     variables: Ints  # For each of the model's variables, the problem's.
     cells: Ints  # For each of the model's cells, the problem's.
     own: Ints  # The features in which it may differ from the point that it is a twin of.
@@ -54,7 +54,7 @@ class Point:
         def placed(table: Floats | None) -> Floats | None:
             return None if table is None else np.bincount(self.cells, table, len(space.open)).astype(float)
 
-        replay = (own := total.replay) and (lambda witness: own(self.read(witness)))
+        replay = (own := total.replay) and (lambda witness: own(witness[self.variables]))
         return replace(total, offsets=placed(total.offsets), slopes=placed(total.slopes), replay=replay)
 
     def of_whole_sum(self, total: Sum, space: Space) -> Sum:

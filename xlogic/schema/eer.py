@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from xlogic.conditions import Condition, Constraint
 from xlogic.errors import suggestion
+from xlogic.formulas import Formula
 from xlogic.schema.origin import Origin, Place
 
 BUILT_IN_LEVELS = ("feature", "attribute", "entity")
@@ -45,7 +46,8 @@ class Attribute:
     step: float | None = None
     protected: bool = False
     dummies: dict[Any, str | None] | None = field(default=None, hash=False)  # level -> column
-    derived_from: tuple[str, ...] = ()
+    derived_from: tuple[str, ...] = ()  # With a formula, these are the names in it.
+    formula: Formula | None = None
     aggregate: Aggregate | None = None
     where: Constraint | None = None  # Which records the aggregate is taken over.
     via: tuple[str, ...] = ()  # The relationships that lead to them, if several chains do.
@@ -170,11 +172,17 @@ class EER:
         return candidates[0] if candidates else None
 
     def parents(self, attribute: Attribute) -> list[Attribute]:
-        """What a derived attribute is directly computed from; a composite stands for its parts."""
-        place = (*attribute.place, "derived_from")
+        """What a derived attribute is directly computed from; a composite stands for its parts.
+
+        A formula may also name a column that the schema does not declare.
+        """
+        place = (*attribute.place, "formula" if attribute.formula else "derived_from")
         found: list[Attribute] = []
         for name in attribute.derived_from:
-            if (source := self.find(name, place, within=attribute.owner)) is None:
+            source = self.find(name, place, within=attribute.owner)
+            if attribute.formula and (source := source or Attribute(name)).parts:
+                raise self.origin.error(place, f"{name!r} is a composite; name one of its parts")
+            if source is None:
                 raise self.origin.error(place, f"no attribute is called {name!r}; {suggestion(name, self._by_name)}")
             found += [part for part in flattened([source]) if not part.parts]
         return found

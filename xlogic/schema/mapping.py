@@ -9,6 +9,7 @@ from xlogic.conditions import Condition, Constraint, Member, atoms, names_in, re
 from xlogic.errors import QueryError, suggestion
 from xlogic.schema.aggregates import aggregations
 from xlogic.schema.eer import BUILT_IN_LEVELS, EER, Attribute, flattened
+from xlogic.schema.formulas import constrained_formulas, formulas_of, sources_beside
 from xlogic.schema.matching import match_columns
 from xlogic.schema.origin import Place
 from xlogic.schema.specialisation import definition, implied_constraints
@@ -17,25 +18,33 @@ Groups = dict[str, tuple[str, ...]]
 
 
 class Mapping:
-    """How a model's columns relate to a schema. Building it checks every name in the schema against the columns."""
+    """How a model's columns relate to a schema. Building it checks every name in the schema against the columns.
 
-    def __init__(self, schema: EER, columns: Sequence[str]) -> None:
+    A column with a formula is no feature, and its sources are. The data's `others` columns may hold those, and if they
+    are not given, a source that the model does not read is taken to be there.
+    """
+
+    def __init__(self, schema: EER, columns: Sequence[str], others: Sequence[str] | None = None) -> None:
         self.schema = schema
         self.columns = tuple(columns)
         self._aggregations = aggregations(schema)
         self._attributes = self._features()
-        self.features = tuple(self._attributes)
+        self._attributes |= (sources := sources_beside(schema, self._attributes, others))
+        self.beside = tuple(sources)  # The columns that the model does not take, and that its formulas read.
+        self._attributes |= constrained_formulas(schema, self._attributes)
+        self.features = tuple(name for name, attribute in self._attributes.items() if attribute.formula is None)
+        self.formulas = formulas_of(schema, self._attributes)  # Over columns, and each after those that it reads.
         self._feature_of = {attribute: feature for feature, attribute in self._attributes.items()}
         self._ancestry = {feature: schema.ancestry(held) for feature, held in self._attributes.items()}
         self._dependents: dict[Attribute, list[int]] = defaultdict(list)  # Positions in `features`.
-        for position, ancestry in enumerate(self._ancestry.values()):
-            for attribute in ancestry:
+        for position, feature in enumerate(self.features):
+            for attribute in self._ancestry[feature]:
                 self._dependents[attribute].append(position)
 
         self.unmapped = tuple(f for f in self.features if not any(a.owner for a in self.sources(f)))
         self.aggregates = {f: self._aggregations[a] for f, a in self._attributes.items() if a.aggregate}
         self.protected = tuple(f for f in self.features if any(a.protected for a in self._read_for(f)))
-        used = {schema.target_attribute, *(attribute for f in self.features for attribute in self._read_for(f))}
+        used = {schema.target_attribute, *(attribute for f in self._attributes for attribute in self._read_for(f))}
         self.unused = tuple(a for a in schema.attributes if used.isdisjoint(flattened([a])))
 
         self.constraints, self.ignored_constraints = self._constraints()
@@ -61,10 +70,14 @@ class Mapping:
             kind = attribute.type or ("integer" if attribute.aggregate.function == "count" else None)
             return replace(attribute, type=kind, missing=False)
         # If the model takes the original column, its own pipeline encodes it, and the dummies do not apply.
-        return replace(attribute, dummies=None) if attribute.dummies and feature in self.columns else attribute
+        return (
+            replace(attribute, dummies=None)
+            if attribute.dummies and feature in (*self.columns, *self.beside)
+            else attribute
+        )
 
     def feature(self, attribute: Attribute) -> str | None:
-        """The feature that holds this very attribute, if the model has one."""
+        """The feature, or the column with a formula, that holds this very attribute, if the model has one."""
         return self._feature_of.get(attribute)
 
     def sources(self, feature: str) -> tuple[Attribute, ...]:
@@ -138,12 +151,17 @@ class Mapping:
                 elif self._is_owner(member, place):
                     features.update(owners.get(member, ()))
                 else:
-                    features.update(self._tracing_to([self._named(member, place)]))
+                    features.update(self._tracing_to(self._sources_of(self._named(member, place))))
             groups[name] = tuple(feature for feature in self.features if feature in features)
             for feature in groups[name]:
                 if group_of.setdefault(feature, name) != name and not self.attribute(feature).derived_from:
                     raise self.schema.origin.error(place, f"{feature!r} is already in {group_of[feature]!r}")
         return groups
+
+    def _sources_of(self, attribute: Attribute) -> list[Attribute]:
+        """The attribute or, if it has a formula, those that stand for it in answers."""
+        parents = self.schema.parents(attribute) if attribute.formula else None
+        return [attribute] if parents is None else [one for parent in parents for one in self._sources_of(parent)]
 
     def _is_owner(self, name: str, place: Place) -> bool:
         declared = name in self.schema.entities or name in self.schema.relationships

@@ -22,6 +22,12 @@ def match_columns(schema: EER, columns: Sequence[str], related: Collection[str] 
     return matched
 
 
+def column_of(schema: EER, attribute: Attribute, columns: list[str]) -> str | None:
+    """The column that holds one attribute, if there is one."""
+    matches = (_match(schema, columns, [attribute], form) for form in (str, unjoined))
+    return next((column for matched in matches for column in matched), None)
+
+
 def _match(schema: EER, columns: list[str], attributes: list[Attribute], form: Form) -> dict[str, Attribute]:
     named = [(name, a) for a in attributes for name in ([a.column] if a.column else [a.name, a.qualified])]
     spellings = Spellings((name for name, _ in named), [form])

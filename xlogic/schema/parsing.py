@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from xlogic.conditions import And, Condition, Constraint, Not, Or, parse_condition
 from xlogic.errors import SchemaError, suggestion
+from xlogic.formulas import Formula, names_in, parse_formula
 from xlogic.schema.aggregates import aggregations
 from xlogic.schema.cursor import Cursor
 from xlogic.schema.eer import (
@@ -74,8 +75,9 @@ def check_references(schema: EER) -> None:
     try:
         TopologicalSorter({attribute: schema.parents(attribute) for attribute in schema.attributes}).prepare()
     except CycleError as error:
-        attribute = error.args[1][0]
-        raise schema.origin.error(attribute.place, f"{attribute.name!r} is derived from itself") from None
+        attribute, *between, _ = reversed(error.args[1])
+        way = f", by way of {', '.join(repr(step.name) for step in between)}" if between else ""
+        raise schema.origin.error(attribute.place, f"{attribute.name!r} is derived from itself{way}") from None
     if schema.target is not None:
         schema.find(schema.target, ("target",))
     aggregations(schema)
@@ -171,6 +173,7 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
         "step": Cursor.number,
         "protected": Cursor.flag,
         "derived_from": Cursor.names,
+        "formula": _formula,
         "aggregate": _aggregate,
         "where": _where,
         "via": Cursor.names,
@@ -189,6 +192,8 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
         raise body.error(f"`{min(extra)}` picks the records of an aggregate; add `aggregate`")
     if "aggregate" in facts and (extra := facts.keys() & {"derived_from", "formula", "dummies"}):
         raise body.error(f"an aggregate is a number that its records determine; remove `{min(extra)}`")
+    if "formula" in facts:
+        facts["derived_from"] = _sources(body, facts, inherited)
     if "dummies" in facts:
         facts["dummies"] = _dummies(facts["dummies"], facts.get("column", name), facts.get("levels"))
         facts["levels"] = tuple(facts["dummies"])
@@ -201,6 +206,29 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
     if facts.get("step", 1) <= 0:
         raise body.error("`step` must be above 0")
     return Attribute(name, owner=owner, place=body.place, **facts)
+
+
+def _formula(written: Cursor) -> Formula:
+    if not isinstance(written.value, str):
+        raise written.expected("a formula such as `debt / income`")
+    try:
+        return parse_formula(written.value)
+    except SchemaError as error:
+        raise written.error(str(error)) from None
+
+
+def _sources(body: Cursor, facts: dict[str, Any], inherited: Collection[str]) -> tuple[str, ...]:
+    """The names in an attribute's formula. It changes only through those, so the limits on changes belong to them."""
+    if not (names := names_in(facts["formula"])):
+        raise body.error("a formula must read some attribute or column")
+    for key in ("immutable", "direction", "step", "protected"):
+        if facts.get(key) and key not in inherited:
+            raise body.error(f"a formula's value follows from its sources; move `{key}` to {' or '.join(names)}")
+    if "dummies" in facts:
+        raise body.error("a formula gives one column, so it cannot have `dummies`; give each dummy a formula")
+    if set(facts.get("derived_from", names)) != set(names):
+        raise body.error(f"the formula reads {', '.join(names)}, and says so itself; remove `derived_from`")
+    return names
 
 
 def _dummies(written: Cursor, prefix: str, levels: tuple[Any, ...] | None) -> dict[Any, str | None]:

@@ -42,6 +42,6 @@ class Schema(EER):
         """The same, as YAML text."""
         return yaml_text.write(self.to_dict())
 
-    def mapping(self, columns: Sequence[str]) -> Mapping:
-        """How a model with these input `columns` relates to the schema."""
-        return Mapping(self, columns)
+    def mapping(self, columns: Sequence[str], others: Sequence[str] | None = None) -> Mapping:
+        """How a model with these input `columns` relates to the schema. Formulas may read the data's `others` too."""
+        return Mapping(self, columns, others)

@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from xlogic.conditions import text
+from xlogic.formulas import text as formula_text
 from xlogic.schema.eer import EER, Attribute, Entity, Relationship
 from xlogic.schema.parsing import VERSION
 
@@ -31,11 +32,12 @@ def _attributes(attributes: tuple[Attribute, ...]) -> dict[str, Any] | list[str]
 def _facts(part: Attribute | Entity | Relationship) -> dict[str, Any]:
     """The fields that differ from their defaults."""
     writers: dict[str, Any] = {"attributes": _attributes, "parts": _attributes, "when": text, "cardinality": ":".join}
-    writers |= {"aggregate": str, "where": lambda where: where.label, "join": _join}
+    writers |= {"aggregate": str, "where": lambda where: where.label, "join": _join, "formula": formula_text}
+    implied = ("derived_from",) if isinstance(part, Attribute) and part.formula else ()
     return {
         field.name: writers.get(field.name, _plain)(value)
         for field in fields(part)
-        if field.name not in ("name", "owner", "place")
+        if field.name not in ("name", "owner", "place", *implied)
         and (value := getattr(part, field.name)) not in (field.default, {})
     }
 

@@ -27,12 +27,16 @@ DEFAULT = Options()
 def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[Oracle] = ()) -> Backend:
     """An oracle of the chosen engine. If the problem needs arithmetic that the engine lacks, SMT stands behind it.
 
-    Only the search knows curves, so it answers for every engine where there are any. It solves their values within
-    cells by itself, and does so too where linear terms stand beside trees, which are slow to solve in SMT.
+    Only the search knows curves and formulas, so it answers for every engine where there are any. It solves their
+    values within cells by itself, and does so too where linear terms stand beside trees, which are slow in SMT.
 
     The oracle owns its working memory. It may share that with one `beside` it whose problem has the same trees.
     """
-    options = replace(options, engine="search") if problem.curved else options
+    options = replace(options, engine="search") if problem.curved or problem.definitions else options
+    if problem.definitions:
+        from xlogic.solvers.defined.backend import Defined  # Nobody else waits for it to load.
+
+        return Defined(problem, options, lambda relaxed: open_oracle(relaxed, options))
     module, name = ENGINES[options.engine]
     backend = getattr(import_module(f"xlogic.solvers.{module}"), name)
     if options.engine == "smt" or not problem.continuous.any():
@@ -56,3 +60,7 @@ def warm_up(options: Options, model: ModelOnDomain) -> None:
         oracle.delete_in_batches(deletion, NEVER)
     oracle.problem.influence(zeros)
     _ = model.leaves
+    if model.layout.derived:
+        from xlogic.solvers.defined.backend import load_kernels as load_intervals
+
+        load_intervals(model.constrained())

@@ -100,7 +100,8 @@ class Condition(NamedTuple):
 class Room:
     """The values round some cells for which no leaf, line or fee changes. Only the `free` variables move in it."""
 
-    def __init__(self, problem: Problem, cells: Ints, box: Bools, budget: Budget) -> None:
+    def __init__(self, problem: Problem, cells: Ints, box: Bools, budget: Budget, *tables: Ints) -> None:
+        """No entry of the `tables` changes in it either."""
         space, cost = problem.space, budget.cost
         self.problem, self.cells, self.budget = problem, cells, budget
         assert problem.instance is not None
@@ -108,8 +109,8 @@ class Room:
         self.point = np.where(problem.continuous, space.nearest(cells, origin), space.low[cells])
         self.free = free = np.flatnonzero(problem.continuous & ~np.isnan(self.point))
         self.reached = problem.leaves.meeting(space.fixing(cells), space.grid)
-        tables = [box, cost.fees] if cost else [box]
-        self.firsts, self.ends = problem.stretches(cells, problem.leaves.only(self.reached), *tables)
+        limits = [box, cost.fees] if cost else [box]
+        self.firsts, self.ends = problem.stretches(cells, problem.leaves.only(self.reached), *limits, *tables)
         self.low, self.high = space.low[self.firsts[free]], space.high[self.ends[free] - 1]
         self.origin = np.where(np.isnan(origin), self.point, origin)[free]
         self.rates = np.zeros(len(free)) if cost is None else np.where(np.isnan(origin), 0.0, cost.rates)[free]
