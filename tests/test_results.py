@@ -64,7 +64,7 @@ def test_a_constant_model_needs_no_reason():
 def test_names_stay_text_in_a_terminal_and_a_notebook():
     result = xlogic.Explainer(*tabulated({"<b>\x1b[2J\n": ["<i>", "&"]}, lambda a: a)).explain(["<i>"])
     assert "\x1b" not in str(result) and r"<b>\x1b[2J\n" in str(result)
-    assert "<" not in result._repr_html_().removeprefix("<pre>").removesuffix("</pre>")
+    assert "<b>" not in result._repr_html_() and "<i>" not in result._repr_html_()
 
 
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(random_state=0), LogisticRegression()])

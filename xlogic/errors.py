@@ -18,6 +18,7 @@ EXTRAS = {
     "lightgbm": "lightgbm>=4.6",
     "onnx": "onnx>=1.24 onnxruntime>=1.32",
     "parquet": "pyarrow>=16",
+    "plot": "matplotlib>=3.8",
     "postgresql": "sqlalchemy>=2.0.30 psycopg[binary]>=3.2",
     "rdf": "rdflib>=7",
     "sql": "sqlalchemy>=2.0.30",

@@ -121,7 +121,9 @@ def test_bad_rows_are_recorded_and_the_rest_go_on(monkeypatch):
     ):
         assert cause in problem
     assert (
-        not audit.proved and set(audit.scores()["rows"]) == {2} and "2 of 6 decisions (33%) have fully proved explanations" in str(audit)
+        not audit.proved
+        and set(audit.scores()["rows"]) == {2}
+        and "2 of 6 decisions (33%) have fully proved explanations" in str(audit)
     )
 
 

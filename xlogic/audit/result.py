@@ -1,7 +1,6 @@
 """A finished audit, as users meet it."""
 
 from collections import Counter
-from html import escape
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +18,10 @@ from xlogic.audit.sheet import Sheet
 from xlogic.audit.tally import DIFFERING, MEASURES, ranked
 from xlogic.errors import QueryError, suggestion
 from xlogic.files.content import parsing
-from xlogic.render.values import as_json, assumed, counted, printable
+from xlogic.presentation import as_html
+from xlogic.presentation.plots import strongest
+from xlogic.presentation.tables import Text
+from xlogic.render.values import as_json, assumed, counted
 
 # Records are read only when they are needed, so damage to the folder can show in any method.
 _reading = parsing("an audit")
@@ -168,15 +170,28 @@ class Audit:
         return dict(as_json({"rows": len(self), "differing": self.differing, **own, **told}))
 
     @_reading
+    def plot(self, by: str | None = None, level: str | None = None, ax: Any = None) -> Any:
+        """Draw the mean scores, a bar for each group, on the matplotlib axes `ax` or on new ones, and return them."""
+        order, table = self.scores(level).index, self.scores(level, by)
+        bounds = (table[name] for name in ("responsibility", "responsibility_upper"))
+        low, high = (one.unstack(0, sort=False).loc[order] if by else one.to_frame("all") for one in bounds)
+        whose = " of a surrogate" if self.manifest["surrogate"] else ""
+        heading = f"Audit of {counted(len(self), 'decision')}{whose}{f', by {by}' if by else ''}"
+        return strongest(ax, low, high, heading, "mean responsibility")
+
     def __repr__(self) -> str:
+        return str(self._text())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._text())
+
+    @_reading
+    def _text(self) -> str:
         lines = [f"Audit of {counted(len(self), 'decision')}", overall(found := self.findings).headline, ""]
         for finding in found:
             lines += [finding.headline, *(f"  {line}" for line in finding.details)]
         assumptions = [*self.manifest["remarks"], *self.manifest["assumptions"]]
-        return "\n".join([*map(printable, lines), "", *assumed(assumptions)])
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}</pre>"
+        return Text([*lines, "", *assumed(assumptions)])
 
     def _sheet(self) -> Sheet:
         return Sheet(self.manifest, self._tally.mapping, has_keys=next(self.records())["key"] is not None)

@@ -10,5 +10,6 @@ from xlogic.presentation import (  # Importing them registers their kinds of res
     overview,
 )
 from xlogic.presentation.diagrams import answer_diagram, captioned, summary_diagram
+from xlogic.presentation.html import as_html
 from xlogic.presentation.text import assumptions, by_entity, findings, lines, present, remarks, text, told
 from xlogic.presentation.verdicts import claim

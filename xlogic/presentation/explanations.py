@@ -5,6 +5,7 @@ from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
 from xlogic import results
+from xlogic.presentation.tables import Share, aligned, indented
 from xlogic.presentation.text import by_entity, changed, lines, told, whose
 from xlogic.problem.cost import PRECISION
 from xlogic.render.values import counted, joined, shown
@@ -113,18 +114,14 @@ def restrictions(found: results.Counterfactual) -> list[str]:
 def _responsibility(result: results.Responsibility) -> list[str]:
     texts = cause_lines(result, sorted(result.causes, key=lambda name: -result.causes[name].score))
     kind = "" if result.kind == "contingency" else f", {result.kind}"
-    body = by_entity(result.subject, texts) if result.level == "feature" else [f"  {line}" for line in texts.values()]
+    body = by_entity(result.subject, texts) if result.level == "feature" else map(indented, texts.values())
     return [f"Responsibility ({standing(result, 'exact')}{kind}):", *body]
 
 
 def cause_lines(result: results.Responsibility, names: Sequence[str], most_given: int | None = None) -> dict[str, str]:
     """Each name with its score and its witness, in columns. A contingency of over `most_given` changes is counted."""
-    spans = {name: score_of(result, name) for name in names}
-    first, second = max(map(len, spans)), max(map(len, spans.values()))
-    return {
-        name: f"{name:{first}}  {span:{second}}  {_story(result, name, most_given)}".rstrip()
-        for name, span in spans.items()
-    }
+    rows = [(name, score_of(result, name), _story(result, name, most_given)) for name in names]
+    return dict(zip(names, aligned(rows), strict=True))
 
 
 def _story(result: results.Responsibility, name: str, most_given: int | None) -> str:
@@ -142,7 +139,8 @@ def _story(result: results.Responsibility, name: str, most_given: int | None) ->
 
 def score_of(result: results.Responsibility, name: str) -> str:
     cause = result.causes[name]
-    return _fraction(cause.score) + ("" if cause.score == cause.upper else f" to {_fraction(cause.upper)}")
+    upper = "" if cause.score == cause.upper else f" to {_fraction(cause.upper)}"
+    return Share(_fraction(cause.score) + upper, cause.score, cause.upper)
 
 
 def _fraction(score: float) -> str:
@@ -154,6 +152,6 @@ def _fraction(score: float) -> str:
 def _attribution(result: results.Attribution) -> list[str]:
     if not result.count:
         return ["Attribution: no sufficient reason was found in time."]
-    width, ranked = max(map(len, result.shares)), sorted(result.shares.items(), key=lambda item: -item[1])
+    ranked = sorted(result.shares.items(), key=lambda item: -item[1])
     heading = f"Attribution, over {counted(result.count, 'sufficient reason')} ({_extent(result, result.settled)}):"
-    return [heading, *(f"  {name:{width}}  {share:.3f}" for name, share in ranked)]
+    return [heading, *map(indented, aligned([(name, Share(f"{share:.3f}", share, share)) for name, share in ranked]))]

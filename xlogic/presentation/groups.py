@@ -1,12 +1,12 @@
 """The text of group rates and proxies. It says that they are counted or estimated, and never calls them proved."""
 
 import math
-from typing import Any
 
 import pandas as pd
 
+from xlogic.presentation.tables import Text, frame_lines, indented
 from xlogic.presentation.text import OUTCOMES, lines, present, text, told, whose
-from xlogic.render.values import counted, joined, printable, rounded_down, shown
+from xlogic.render.values import counted, joined, rounded_down, shown
 from xlogic.results import GroupFairness, Proxies
 from xlogic.results.groups import OnData, title
 
@@ -17,7 +17,7 @@ MOST_PROXIES = 10  # The text lists only the strongest. The table has them all.
 @text.register
 def _on_data(result: OnData) -> str:
     """The domain's assumptions are left out, since no statement here is about the domain."""
-    return "\n".join(map(printable, told(result)))
+    return Text(told(result))
 
 
 def rates_in_short(found: GroupFairness) -> str:
@@ -44,7 +44,7 @@ def _group_fairness(found: GroupFairness) -> list[str]:
     )
     ratio, low, high = map(rounded_down, (found.impact_ratio, *found.intervals["impact_ratio"]))
     details = [
-        *_aligned(pd.DataFrame(columns).set_axis(list(map(title, table.index)))),
+        *frame_lines(pd.DataFrame(columns).set_axis(list(map(title, table.index)))),
         f"Impact ratio, the least rate over the greatest: {ratio} ({low} to {high}).",
         *(
             f"Gap in {ERRORS[kind].lower()}: {_points(gap, *found.intervals[kind])}."
@@ -54,7 +54,7 @@ def _group_fairness(found: GroupFairness) -> list[str]:
         *present(found.left_out and f"Left out, with no group or no prediction: {counted(found.left_out, 'row')}."),
     ]
     heading = f"{_counted_on(found)}, by {names}, with 95% intervals:"
-    return [*_verdict(found, limits), heading, *(f"  {line}" for line in details)]
+    return [*_verdict(found, limits), heading, *map(indented, details)]
 
 
 @lines.register
@@ -66,7 +66,6 @@ def _proxies(found: Proxies) -> list[str]:
     columns |= {name.replace("flips:", "Flips", 1): [_percent(one, "no time") for one in table[name]] for name in flips}
     limit = found.max_auc is not None and f"no feature or pair reveals {names} with an AUC above {found.max_auc:g}"
     details = present(
-        *_aligned(pd.DataFrame(columns, table.index)),
         len(found.table) > len(table) and f"And {len(found.table) - len(table):,} weaker ones, in the table.",
         not math.isnan(found.together) and f"All the features together reveal it with an AUC of {found.together:.2f}.",
         "AUC is estimated on held-out rows, with 95% intervals: at 0.5 nothing is revealed, and at 1 everything.",
@@ -74,7 +73,11 @@ def _proxies(found: Proxies) -> list[str]:
         *_too_small(found),
     )
     heading = f"Proxies for {names}, strongest first, on {counted(found.rows, 'row')} of the data:"
-    return [*_verdict(found, present(limit)), heading, *(f"  {line}" for line in details)]
+    return [
+        *_verdict(found, present(limit)),
+        heading,
+        *map(indented, [*frame_lines(pd.DataFrame(columns, table.index)), *details]),
+    ]
 
 
 def _verdict(found: OnData, limits: list[str]) -> list[str]:
@@ -107,12 +110,3 @@ def _points(gap: float, low: float, high: float) -> str:
     if math.isnan(gap):
         return "unknown, since too few rows have that true class"
     return f"{100 * gap:.1f} points ({100 * low:.1f} to {100 * high:.1f})"
-
-
-def _aligned(table: pd.DataFrame) -> list[str]:
-    """A name's line break must not start a line of the table."""
-
-    def safe(cell: Any) -> str:
-        return printable(str(cell))
-
-    return list(table.map(safe).rename(index=safe, columns=safe).rename_axis(None).to_string().splitlines())

@@ -4,6 +4,7 @@ from collections import Counter
 
 from xlogic import results
 from xlogic.presentation.explanations import cause_lines, reason_lines, score_of, standing
+from xlogic.presentation.tables import indented
 from xlogic.presentation.text import findings, folded_assumptions, framed, text, told
 from xlogic.render.values import joined
 
@@ -33,7 +34,7 @@ def _strongest(causes: results.Responsibility, ranking: tuple[str, ...]) -> list
     """A fold takes a line itself, so it never stands for just one."""
     count = MOST_CAUSES if len(ranking) > MOST_CAUSES + 1 else len(ranking)
     heading = f"Responsibility ({standing(causes, 'exact')}; ties are ranked by the data):"
-    body = [f"  {line}" for line in cause_lines(causes, ranking[:count], MOST_GIVEN).values()]
+    body = list(map(indented, cause_lines(causes, ranking[:count], MOST_GIVEN).values()))
     if not (rest := ranking[count:]):
         return [heading, *body]
     alike = Counter(

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from functools import singledispatch
 from typing import Any
 
-from xlogic.render.values import assumed, counted, joined, printable, shown
+from xlogic.presentation.tables import Text, frame_lines, indented
+from xlogic.render.values import assumed, counted, joined, shown
 from xlogic.results import Answer, Change, Result, Summary, SurrogateCheck
 from xlogic.results.base import Solved
 from xlogic.results.subject import Subject
@@ -39,7 +40,7 @@ def told(answer: Answer) -> list[str]:
 def text(result: Any, *others: Answer) -> str:
     """A result, and any others about the same row, between the heading and the assumptions."""
     if isinstance(result, Summary):
-        return "\n".join([*_summary(result), "", *assumed(assumptions(result.subject))])
+        return Text([*_summary(result), "", *assumed(assumptions(result.subject))])
     return framed(result, map(told, (result, *others)), assumptions(result.subject))
 
 
@@ -48,15 +49,15 @@ def framed(result: Answer, paragraphs: Iterable[list[str]], given: list[str]) ->
     agreed = f", by both the {result.surrogate.opaque} and its surrogate" if result.surrogate else ""
     heading = [f"Prediction: {shown(result.prediction)}{agreed}", ""] if isinstance(result, Result) else []
     body = [line for paragraph in paragraphs for line in (*paragraph, "")]
-    return "\n".join([*map(printable, heading + body), *assumed(given)])
+    return Text([*heading, *body, *assumed(given)])
 
 
 def _summary(summary: Summary) -> list[str]:
     means = summary.means[list(MEASURES)] if summary.settled else summary.means
-    table = means.sort_values("responsibility", ascending=False).rename(index=printable)
+    table = means.sort_values("responsibility", ascending=False).map("{:.3f}".format)
     extent = f"proved{whose(summary)}" if summary.settled else "bounds; not all is proved"
     left_out = [f"Rows left out, where the two models disagree: {summary.left_out:,}."] if summary.surrogate else []
-    return [*left_out, f"Means over {counted(summary.count, 'row')} ({extent}):", table.to_string(float_format="%.3f")]
+    return [*left_out, f"Means over {counted(summary.count, 'row')} ({extent}):", *frame_lines(table)]
 
 
 def findings(check: SurrogateCheck) -> list[str]:
@@ -127,9 +128,11 @@ def by_entity(subject: Subject, texts: Mapping[str, object]) -> list[str]:
     """A line for each feature, under its entity if the schema gives it one."""
     homes = {feature: " + ".join(subject.mapping.entities_of([feature])) for feature in texts}
     if not any(homes.values()):
-        return [f"  {line}" for line in texts.values()]
+        return list(map(indented, texts.values()))
     groups: dict[str, list[object]] = {}
     for feature, line in texts.items():
         groups.setdefault(homes[feature] or "(unmapped)", []).append(line)
     width = max(map(len, groups))
-    return [f"  {'' if k else home:{width}}  {line}" for home, own in groups.items() for k, line in enumerate(own)]
+    return [
+        indented(line, "" if k else home, width=width) for home, own in groups.items() for k, line in enumerate(own)
+    ]

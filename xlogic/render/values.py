@@ -8,6 +8,8 @@ import pandas as pd
 
 from xlogic.model.features import is_missing, plain
 
+ASSUMED = "Assumed:"
+
 
 def printable(line: str) -> str:
     """A name must not be able to forge a line or move the terminal's cursor."""
@@ -16,7 +18,7 @@ def printable(line: str) -> str:
 
 def assumed(assumptions: Iterable[str]) -> list[str]:
     """The lines that every answer ends with."""
-    return ["Assumed:", *(f"  {printable(one)}" for one in assumptions)]
+    return [ASSUMED, *(f"  {printable(one)}" for one in assumptions)]
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from html import escape
 from os import PathLike
 from typing import Any, ClassVar, dataclass_transform
 
@@ -36,10 +35,22 @@ class Frozen:
     def __repr__(self) -> str:
         from xlogic.presentation import text
 
-        return text(self)
+        return str(text(self))
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}</pre>"
+        from xlogic.presentation import as_html, text
+
+        return as_html(text(self))
+
+
+class Plotted:
+    """A result that has a chart."""
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw it on the matplotlib axes `ax`, or on new ones, and return them. This needs the extra `plot`."""
+        from xlogic.presentation.plots import plot
+
+        return plot(self, ax)
 
 
 class Solved(Frozen):
@@ -146,7 +157,7 @@ class Result(Answer):
         return explanation_graph(self.subject.mapping, type(self).__name__, self.to_dict())
 
 
-class Changed(Result):
+class Changed(Result, Plotted):
     """An answer that holds another row, if one was found."""
 
     point: Floats | None

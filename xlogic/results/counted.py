@@ -1,6 +1,6 @@
 """Reasons that are counted on the data, and so prove nothing about other rows."""
 
-from xlogic.results.base import Result
+from xlogic.results.base import Plotted, Result
 from xlogic.results.condition import Condition
 from xlogic.results.obligations import Obligations, Uncertifiable
 from xlogic.results.reasons import exact_conditions
@@ -8,7 +8,7 @@ from xlogic.results.reasons import exact_conditions
 FEWEST_ROWS = 20  # With fewer, one row moves a precision by more than five points.
 
 
-class CountedReason(Result):
+class CountedReason(Result, Plotted):
     """Features whose values reach a precision on the data. They need not force the prediction.
 
     Here `proved` says only that the counting and the search were finished in time.

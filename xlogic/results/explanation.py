@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from xlogic.results.base import Result
+from xlogic.results.base import Plotted, Result
 from xlogic.results.counterfactual import Counterfactual
 from xlogic.results.obligations import Obligations, Supporting
 from xlogic.results.reasons import Abductive
 from xlogic.results.scores import Responsibility
 
 
-class Explanation(Result):
+class Explanation(Result, Plotted):
     """The three main answers about one row. It is `proved` if they all are. `str` gives only what matters most.
 
     Attributes:

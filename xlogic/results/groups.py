@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from xlogic.render.values import as_json, joined, shown
-from xlogic.results.base import Answer
+from xlogic.results.base import Answer, Plotted
 from xlogic.results.obligations import Obligations, Uncertifiable
 
 
@@ -15,7 +15,7 @@ def title(group: Any) -> str:
     return joined(map(shown, group if isinstance(group, tuple) else [group]), " + ")
 
 
-class OnData(Answer):
+class OnData(Answer, Plotted):
     """A measurement on the data, which proves nothing about other rows.
 
     Here `proved` says only that it was finished in time.

@@ -5,7 +5,7 @@ from typing import Generic, Self, TypeVar
 
 import pandas as pd
 
-from xlogic.results.base import Changed, Result
+from xlogic.results.base import Changed, Plotted, Result
 from xlogic.results.condition import Condition
 from xlogic.results.obligations import BoxImpliesClass, IsAxp, IsCxp, Obligations, Supporting
 from xlogic.results.subject import Subject
@@ -39,7 +39,7 @@ class FeatureSet(Result):
         return self.features or ()
 
 
-class Abductive(FeatureSet):
+class Abductive(FeatureSet, Plotted):
     """A sufficient reason, or AXp: features whose values force the prediction.
 
     Attributes:

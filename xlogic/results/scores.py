@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from xlogic.arrays import Floats
-from xlogic.results.base import Result
+from xlogic.results.base import Plotted, Result
 from xlogic.results.obligations import HasResponsibility, Obligations, Replayed
 from xlogic.results.subject import Change
 
@@ -32,7 +32,7 @@ class Tie(NamedTuple):
         return self._asdict()
 
 
-class Responsibility(Result):
+class Responsibility(Result, Plotted):
     """Each feature's causal responsibility for the prediction.
 
     Attributes:
@@ -87,7 +87,7 @@ class Responsibility(Result):
         return HasResponsibility(self.subject, self.kind, self.causes), *pairs
 
 
-class Attribution(Result):
+class Attribution(Result, Plotted):
     """For each feature, the share of the sufficient reasons that contain it. It is proved if it rests on them all.
 
     Attributes:

@@ -6,12 +6,12 @@ import pandas as pd
 
 from xlogic.render.diagram import Diagram
 from xlogic.render.values import as_json
-from xlogic.results.base import Solved
+from xlogic.results.base import Plotted, Solved
 
 MEASURES = {"responsibility": "mean responsibility", "necessary": "share necessary", "relevant": "share relevant"}
 
 
-class Summary(Solved):
+class Summary(Solved, Plotted):
     """Each feature's mean responsibility over some rows, and the shares in which it is necessary and relevant.
 
     Attributes:
