@@ -2,7 +2,7 @@
 
 from xlogic.clock import Deadline
 from xlogic.queries.abductive import abductive
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.counted_reasons import ranked_alone
 from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.inflation import inflated
@@ -11,6 +11,7 @@ from xlogic.queries.responsibility import responsibility
 from xlogic.results import Explanation
 
 
+@over_records
 def explain(context: QueryContext, deadline: Deadline, request: Request) -> Explanation:
     # The answers come in order of use to a reader. Each may take about half of the time that is left,
     # but responsibility nearly all, since widening comes last and the reason is valid without it.

@@ -8,11 +8,12 @@ from xlogic.algorithms.deletion import AXp, CXp
 from xlogic.algorithms.hitting_set import MinimumHittingSet
 from xlogic.algorithms.marco import Extractor
 from xlogic.clock import Deadline, Unsettled
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.responsibility import Contingency, as_causes, in_turns, take_back, with_ties
 from xlogic.results import Responsibility
 
 
+@over_records
 def minimal_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
     found = [Contingency(0 if context.may_matter(group) else np.inf) for group in range(len(context.level))]
     known: list[AXp | CXp] = []

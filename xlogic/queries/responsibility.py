@@ -8,6 +8,7 @@ changes m groups, then k is at least m - 1, and it is m - 1 only for the groups 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder, class_lost
 from xlogic.problem.cost import Budget
 from xlogic.problem.variables import Point
-from xlogic.queries.context import QueryContext
+from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.near_ties import NearTies
 from xlogic.queries.readable import nearest, readable
 from xlogic.results import Responsibility
@@ -71,10 +72,12 @@ class Pair(NamedTuple):
         return cls(context.counted(problem, [[twin[v] for v in members] for members in others], values), twin)
 
 
+@over_records
 def responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
     return with_ties(context, "contingency", as_causes(context, contingencies(context, deadline)), deadline)
 
 
+@singledispatch
 def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency]:
     """Bounds for each group, from the cheapest steps to the dearest."""
     grouped = context.counting
@@ -190,6 +193,7 @@ def _known(context: QueryContext, own: Contingency, grouped: GroupOracle, twin: 
     return values
 
 
+@singledispatch
 def as_causes(context: QueryContext, found: Sequence[Contingency]) -> dict[str, Cause]:
     return {name: _as_cause(context, own) for name, own in zip(context.level.names, found, strict=True)}
 
@@ -213,6 +217,7 @@ def _as_cause(context: QueryContext, own: Contingency) -> Cause:
     return Cause(score, upper, (np.where(shared, flipped, kept), flipped))
 
 
+@singledispatch
 def with_ties(context: QueryContext, kind: str, causes: dict[str, Cause], deadline: Deadline) -> Responsibility:
     """Beside each group that constraints never let change alone, give the score of all that it is tied to."""
     proved, ties = all(cause.score == cause.upper for cause in causes.values()), {}

@@ -3,4 +3,4 @@
 Most queries need only a `RecordContext`. Importing this package registers what the others do with one.
 """
 
-from xlogic.queries.records import deletions  # noqa: F401
+from xlogic.queries.records import deletions, responsibility  # noqa: F401
