@@ -147,7 +147,7 @@ def _comparison(rows: Rows, steps: Ints, k: int, intervals: Floats) -> None:
     operation, result = steps[k, code.OPERATION], steps[k, code.RESULT]
     if not may_fail(intervals, result):
         _add(rows, steps, k, intervals, (-1.0, 1.0, 0.0), 0.0)
-    if not (may_fail if operation == code.EQUAL else may_hold)(intervals, result):
+    if not (may_fail(intervals, result) if operation == code.EQUAL else may_hold(intervals, result)):
         _add(rows, steps, k, intervals, (1.0, -1.0, 0.0), 0.0)
 
 
@@ -157,7 +157,8 @@ def add_envelopes(rows: Rows, steps: Ints, k: int, intervals: Floats) -> None:
     operation, first, second = steps[k, code.OPERATION], steps[k, code.FIRST], steps[k, code.SECOND]
     exponent = intervals[second, LOW]
     if operation == code.IF:
-        if (holds := may_hold(intervals, first)) != may_fail(intervals, first):
+        holds = may_hold(intervals, first)
+        if holds != may_fail(intervals, first):
             _equate(rows, steps, k, intervals, 1.0 * holds, 1.0 - holds, 0.0)
     elif intervals[first, LOW] == intervals[first, HIGH] and exponent == intervals[second, HIGH]:
         return

@@ -30,6 +30,7 @@ MOST_ROUNDS = 4  # Formulas that share their sources in a cycle could be shaved 
 SHRUNK = 0.9  # Another round is worth while if some interval has narrowed to this share of its floats.
 FEW_STEPS = 40  # A longer tape is shaved only to within ROUGH of an interval, except in a dive.
 ROUGH = 2.0**-7
+HALVINGS = 53  # They take two values of like size down to neighbouring floats.
 
 
 class System(NamedTuple):
@@ -65,7 +66,8 @@ def _on_lattice(s: System, slot: int, steps: float) -> float:
 @apart
 def rounded(s: System, slot: int, value: float, way: float) -> float:
     """The nearest value that a slot can take, upwards (1) or downwards (-1), as `Space.rounded` has it."""
-    if s.unit[slot] > 0 and abs(steps := np.rint((value - s.anchor[slot]) / s.unit[slot])) < 2.0**52:
+    steps = np.rint((value - s.anchor[slot]) / s.unit[slot])
+    if abs(steps) < 2.0**52:  # Without a unit, it is not finite.
         near = _on_lattice(s, slot, steps)
         value = near if way * (near - value) >= 0 else _on_lattice(s, slot, steps + way)
     if s.single[slot]:
@@ -81,7 +83,8 @@ def _breaks(demands: Demands, intervals: Floats) -> bool:
         most = demands.constants[row]
         size = abs(most)
         for v in range(demands.slopes.shape[1]):
-            if (slope := demands.slopes[row, v]) != 0:
+            slope = demands.slopes[row, v]
+            if slope != 0:
                 term = np.inf if intervals[v, MISSING] else slope * intervals[v, HIGH if slope > 0 else LOW]
                 most, size = most + term, size + abs(term)
         if most < -demands.rounding * size:
@@ -143,9 +146,8 @@ def _shaved(s: System, demands: Demands, intervals: Floats, slot: int, way: int,
         return end
     refuted, admitted = ordinal(end), ordinal(far)
     enough = precision * min(abs(float(admitted) - float(refuted)), 2.0**52)
-    while (middle := _between(refuted, admitted)) not in (refuted, admitted) and abs(
-        admitted // 2 - refuted // 2
-    ) >= enough:
+    while refuted + way != admitted and abs(admitted // 2 - refuted // 2) >= enough:
+        middle = _between(refuted, admitted)
         low, high = (end, float_at(middle)) if way > 0 else (float_at(middle), end)
         if _admits(s, demands, intervals, slot, low, high):
             admitted = middle
@@ -196,19 +198,27 @@ def _nearest_taken(s: System, intervals: Floats, slot: int, value: float) -> flo
     return min(max(up if up - value < value - down else down, intervals[slot, LOW]), intervals[slot, HIGH])
 
 
+@inlined
+def _bisected(s: System, demands: Demands, intervals: Floats, slot: int, good: float, bad: float) -> float:
+    """A value that is not refuted, next to one that is."""
+    for _ in range(HALVINGS):
+        middle = _nearest_taken(s, intervals, slot, good / 2 + bad / 2)
+        if _admits(s, demands, intervals, slot, middle, middle):
+            good = middle
+        else:
+            bad = middle
+    return good
+
+
 @apart
 def _admitted_near(s: System, demands: Demands, intervals: Floats, slot: int, target: float) -> float:
     """A value near a target that is not refuted, or NaN. It tries ever further away, and then bisects back."""
     reach = min(intervals[slot, HIGH] - intervals[slot, LOW], 1e6 * (abs(target) + abs(demands.origin[slot]) + 1))
     for power in range(-52, 1, 2):
         for way in -1.0, 1.0:
-            good, bad = _nearest_taken(s, intervals, slot, target + way * reach * 2.0**power), target
+            good = _nearest_taken(s, intervals, slot, target + way * reach * 2.0**power)
             if _admits(s, demands, intervals, slot, good, good):
-                while (middle := _nearest_taken(s, intervals, slot, good / 2 + bad / 2)) not in (good, bad):
-                    good, bad = (
-                        (middle, bad) if _admits(s, demands, intervals, slot, middle, middle) else (good, middle)
-                    )
-                return good
+                return _bisected(s, demands, intervals, slot, good, target)
     return np.nan
 
 

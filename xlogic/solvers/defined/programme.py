@@ -195,7 +195,8 @@ def _blamed(
         values[v] = point[v] if intervals[v, LOW] <= intervals[v, HIGH] else np.nan
     for k in range(len(s.steps)):
         z = s.steps[k, code.RESULT]
-        if worth[z] and (gap := abs(_value_at(s.steps, k, point) - point[z])) > ROUNDING * abs(point[z]):
+        gap = abs(_value_at(s.steps, k, point) - point[z])
+        if worth[z] and gap > ROUNDING * abs(point[z]):
             blame[z] = worth[z] * min(gap, scales[z])
         values[z] = value = _value_at(s.steps, k, values)
         if not (intervals[z, LOW] <= value <= intervals[z, HIGH] or (value != value and intervals[z, MISSING])):

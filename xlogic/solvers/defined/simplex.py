@@ -32,13 +32,13 @@ def solve(matrix: Floats, surpluses: Floats, weights: Floats, bounds: Floats) ->
     basic, others, flipped = np.arange(columns, columns + rows), np.arange(columns), np.zeros(columns, np.bool_)
     point, multipliers, stuck = np.zeros(columns), np.zeros(rows), -1
     for _ in range(4 * (rows + columns)):
-        if (i := _leaving(table, basic, bounds, flipped)) < 0:
+        row = _leaving(table, basic, bounds, flipped)
+        column = -1 if row < 0 else _entering(table, row)
+        if column < 0:
+            stuck = row
             break
-        if (j := _entering(table, i)) < 0:
-            stuck = i
-            break
-        _pivot(table, i, j)
-        basic[i], others[j] = others[j], basic[i]
+        _pivot(table, row, column)
+        basic[row], others[column] = others[column], basic[row]
     for i in range(rows):
         if basic[i] < columns:
             point[basic[i]] = table[i, columns]
@@ -57,7 +57,8 @@ def _leaving(table: Floats, basic: Ints, bounds: Floats, flipped: Bools) -> int:
     columns, worst, chosen = len(bounds), TOLERANCE, -1
     for i in range(len(basic)):
         value = table[i, columns]
-        if (excess := max(-value, value - bounds[basic[i]] if basic[i] < columns else 0.0)) > worst:
+        excess = max(-value, value - bounds[basic[i]] if basic[i] < columns else 0.0)
+        if excess > worst:
             worst, chosen = excess, i
     if chosen >= 0 and table[chosen, columns] > 0:
         for j in range(columns + 1):
@@ -72,7 +73,8 @@ def _entering(table: Floats, i: int) -> int:
     """The column that raises a row most cheaply, or -1 if none raises it."""
     cheapest, chosen = np.inf, -1
     for j in range(table.shape[1] - 1):
-        if table[i, j] > LEAST_PIVOT and (price := (max(table[-1, j], 0.0) + 1e-18) / table[i, j]) < cheapest:
+        price = (max(table[-1, j], 0.0) + 1e-18) / table[i, j]  # Of equal prices, the largest pivot is taken.
+        if table[i, j] > LEAST_PIVOT and price < cheapest:
             cheapest, chosen = price, j
     return chosen
 
@@ -83,7 +85,8 @@ def _pivot(table: Floats, i: int, j: int) -> None:
     for column in range(table.shape[1]):
         table[i, column] /= -pivot
     for row in range(len(table)):
-        if row != i and (factor := table[row, j]) != 0:
+        factor = table[row, j]
+        if row != i and factor != 0:
             table[row, j] = 0.0
             for column in range(table.shape[1]):
                 table[row, column] += factor * table[i, column]
