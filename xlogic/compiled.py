@@ -21,7 +21,8 @@ from numba.experimental import structref
 from xlogic.clock import CLOCK
 
 ROOT = Path(__file__).parents[1]
-SLOW = "xlogic.solvers.bnb.kernel"  # Most of the wait is for this module, so it is the one announced.
+# A long wait is announced when it reaches the module that takes most of it.
+SLOW = {"xlogic.solvers.bnb.kernel": "solver", "xlogic.solvers.relu.nodes": "solver for networks"}
 # numba makes a float of a variable that is both signed and unsigned, so kernels say which they mean.
 signed: Any = np.int64
 unsigned: Any = np.uint32
@@ -105,16 +106,15 @@ class _Compilations(event.Listener):
 
     def __init__(self) -> None:
         self.handlers: list[Any] = []  # Compilations nest, and the first of these is the program's own handler.
-        self.pressed = self.announced = False
+        self.pressed, self.unannounced = False, dict(SLOW)
         self.starts: list[float] = []  # Of our compilations that are under way. numba runs one at a time.
 
     def on_start(self, compilation: event.Event) -> None:
         dispatcher = compilation.data["dispatcher"]
         if dispatcher in _OURS:
             self.starts.append(CLOCK.now())
-        if not self.announced and dispatcher.py_func.__module__ == SLOW:
-            self.announced = True
-            logging.getLogger("xlogic").warning("Compiling xlogic's solver. This happens once: about 30 s.")
+        if what := self.unannounced.pop(dispatcher.py_func.__module__, None):
+            logging.getLogger("xlogic").warning("Compiling xlogic's %s. This happens once: about 30 s.", what)
         can_handle = threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT))
         if can_handle and (self.handlers or dispatcher in _OURS):
             self.handlers.append(signal.signal(signal.SIGINT, lambda *_: setattr(self, "pressed", True)))

@@ -151,7 +151,7 @@ def test_an_operator_that_onnxruntime_lacks_for_doubles():
 
 
 UNTRACED = {
-    "Relu": lambda: MLPClassifier([4], solver="lbfgs", random_state=0),
+    "Tanh": lambda: MLPClassifier([4], "tanh", solver="lbfgs", random_state=0),
     "SVMClassifier": lambda: SVC(kernel="linear"),
     "TreeEnsembleClassifier": lambda: ensemble.BaggingClassifier(n_estimators=2, random_state=0),
     "MatMul": lambda: make_pipeline(PCA(2), DecisionTreeClassifier(max_depth=2)),

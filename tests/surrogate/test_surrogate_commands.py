@@ -1,6 +1,7 @@
 """`--surrogate` gives what the class gives."""
 
 import json
+from copy import deepcopy
 from functools import cache
 
 import numpy as np
@@ -35,8 +36,10 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_an_unsupported_model_is_pointed_to_the_option(run):
+    (model := deepcopy(pipeline("mlp")))[-1].activation = "tanh"
+    skops.io.dump(model, "model.skops")
     status, text = run("explain", "--row", 0)
-    assert status == 2 and "--surrogate" in text
+    assert status == 2 and "'tanh'" in text and "--surrogate" in text
     status, text = run("abductive", "--row", 0, "--surrogate")
     assert status == 0 and "not about the MLPClassifier" in text
 

@@ -14,6 +14,7 @@ from xlogic.claims.rows import BLOCK_ROWS, flip_by, in_domain, moved_to
 from xlogic.clock import Deadline, Unsettled
 from xlogic.model.decision import UNSURE
 from xlogic.model.ensembles import Ensemble
+from xlogic.model.network import Network
 from xlogic.model.variations import clear_classes
 from xlogic.queries.context import QueryContext
 
@@ -129,7 +130,7 @@ class Affected:
         model, classifier = self.context.model, self.context.model.classifier
         compared = [v for comparison in model.comparisons for v, _ in comparison.terms]
         ways = (len(classifier.rule.disjuncts_for(label)) for label in range(len(self.context.labels)))
-        is_convex = set(ways) == {1} and not isinstance(classifier, Ensemble)
+        is_convex = set(ways) == {1} and not isinstance(classifier, Ensemble | Network)
         sloped = self.features[classifier.sloped[self.features]]
         is_bounded = (model.space.reach[np.isin(model.space.grid.owners, sloped)] <= UNBOUNDED).all()
         return not np.isin(self.features, compared).any() and (not len(sloped) or bool(is_convex and is_bounded))

@@ -79,7 +79,13 @@ def register(commands: Any) -> None:
 
     summary = "print the formula that proves a reason, for an outside solver"
     add = command("encode", summary, _encode, "--format FORMAT").add_argument
-    add("--format", choices=["dimacs", "smtlib"], required=True, help="for a SAT solver, or for an SMT solver")
+    add(
+        "--format",
+        choices=["dimacs", "smtlib", "vnnlib"],
+        required=True,
+        help="for a SAT solver, an SMT solver, or a verifier of networks",
+    )
+    add("--network", type=Path, metavar="FILE", help="with vnnlib: write here the ONNX graph that it is about")
     add("--features", nargs="*", action="extend", metavar="FEATURE", help="those to fix (default: a sufficient reason)")
 
 
@@ -198,7 +204,7 @@ def _counterfactual(args: Namespace) -> int:
 
 def _encode(args: Namespace) -> int:
     explainer, row = load_row(args)
-    print(explainer.encode(row, **options_of(args, ("format", "features"))), end="", file=args.stdout)
+    print(explainer.encode(row, **options_of(args, ("format", "features", "network"))), end="", file=args.stdout)
     return 0
 
 

@@ -26,6 +26,7 @@ MODULES = {
             "sklearn_boosting",
             "sklearn_ensembles",
             "sklearn_linear",
+            "sklearn_networks",
             "sklearn_trees",
             "sklearn_wrappers",
         ),

@@ -106,6 +106,19 @@ class HiddenLayers:
         """The last hidden layer at a point, after each of some changes to the inputs."""
         return activations(self.tables[0] + self.terms(cells, values).sum(axis=0) + changes, self.layers)
 
+    def highest(self, weights: Floats, space: Space, box: Bools) -> float:
+        """A bound on the weighted outputs in a box, by interval arithmetic."""
+        cells, starts = np.arange(len(box)), space.grid.starts[:-1]
+        ends = np.array([self.terms(cells, np.where(box, end, 0.0)) for end in (space.low, space.high)])
+        low = self.tables[0] + np.minimum.reduceat(np.where(box[:, None], ends.min(axis=0), np.inf), starts).sum(axis=0)
+        high = self.tables[0] + np.maximum.reduceat(np.where(box[:, None], ends.max(axis=0), -np.inf), starts).sum(
+            axis=0
+        )
+        for matrix, biases in *self.layers, Layer(weights[None], np.zeros(1)):
+            ends = np.maximum([low, high], 0.0)
+            low, high = biases + ends @ np.maximum(matrix, 0.0).T + ends[::-1] @ np.minimum(matrix, 0.0).T
+        return float(high[0] + OWN_ROUNDING * max(abs(low[0]), abs(high[0])))
+
     def influence(self, weights: Floats, values: Floats, space: Space) -> Floats:
         """How far each variable alone can raise the weighted outputs, by going to an end of some cell."""
         cells, owners, every = space.locate(values), space.grid.owners, np.arange(len(space.open))

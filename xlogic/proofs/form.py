@@ -15,6 +15,7 @@ from xlogic.model.ensembles import Ensemble, Summed, Voted, WeightedVotes
 from xlogic.model.features import Layout
 from xlogic.model.grid import LARGEST, Grid
 from xlogic.model.leaves import CellSets, edges_of
+from xlogic.model.network import Network
 from xlogic.model.plausible import Region
 from xlogic.model.trees import LEAF, Trees
 from xlogic.problem.model_on_domain import ModelOnDomain
@@ -40,6 +41,8 @@ _FORMS: WeakKeyDictionary[Classifier, Form] = WeakKeyDictionary()
 
 
 def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Sequence[Hashable]) -> Form:
+    if isinstance(model, Network):
+        refuse("the checker does not know networks")
     if model not in _FORMS:
         trees, linear, rule = _all_trees(model), _linear(model), model.rule
         features = [

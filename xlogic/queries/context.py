@@ -15,6 +15,7 @@ from xlogic.clock import Deadline
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.ensembles import Summed
 from xlogic.model.features import Layout
+from xlogic.model.network import Network
 from xlogic.model.plausible import Region
 from xlogic.model.space import Space
 from xlogic.problem.builder import ProblemBuilder
@@ -189,8 +190,9 @@ class QueryContext:
     def answered(self, proved: bool) -> tuple[Subject, str, bool]:
         """The fields that every result starts with."""
         engine = "smt" if any(oracle.engine == "smt" for oracle in self.continuous_oracles) else self.options.engine
-        if isinstance(classifier := self.model.classifier, Summed) and classifier.curved:
-            engine = "search"  # No other engine knows curves.
+        classifier = self.model.classifier
+        if isinstance(classifier, Network) or (isinstance(classifier, Summed) and classifier.curved):
+            engine = "search"  # No other engine knows networks or curves.
         return self.subject, engine, bool(proved and self.sure)
 
     def finer(self, cuts: Cuts) -> "QueryContext":

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from os import PathLike
 
 from xlogic.algorithms.deletion import extract_axp
 from xlogic.clock import Deadline, Unsettled
@@ -9,12 +10,28 @@ from xlogic.errors import QueryError
 from xlogic.problem.cost import Budget
 from xlogic.queries.context import QueryContext
 from xlogic.render.values import as_json
+from xlogic.saving import save
 from xlogic.solvers.ties import ties_in
 
 
-def formula(context: QueryContext, deadline: Deadline, format: str, features: Iterable[str] | None) -> str:
+def formula(
+    context: QueryContext,
+    deadline: Deadline,
+    format: str,
+    features: Iterable[str] | None,
+    network: str | PathLike[str] | None = None,
+) -> str:
     from xlogic.solvers.encodings.files import dimacs, legend_of, smtlib  # These load the solvers' libraries.
+    from xlogic.solvers.encodings.vnnlib import Property
 
+    if (format == "vnnlib") != (network is not None):
+        raise QueryError(
+            "a VNN-LIB property is about an ONNX graph, which is written with it: give both the format vnnlib and "
+            "network= (--network), the path for that graph, or neither"
+        )
+    if format == "dimacs" and context.grouped.problem.networks:
+        raise QueryError("CNF cannot hold a network; use the format smtlib or vnnlib")
+    stated = Property(context.grouped.problem) if format == "vnnlib" else None
     if features is None:
         # Half of the time is left for finding the ties.
         fixed = sorted(extract_axp(context.grouped, context.order, deadline.share(0.5)).groups)
@@ -37,4 +54,9 @@ def formula(context: QueryContext, deadline: Deadline, format: str, features: It
         f"fixed: {json.dumps(context.level.named(fixed))}",
         *([f"remark: {json.dumps(str(context.subject.stand_in))}"] if context.subject.stand_in else []),
     ]
+    if stated and network is not None:
+        if ties:
+            raise QueryError("VNN-LIB cannot exclude the rows that only rounding keeps in the class; use smtlib")
+        save(network, stated.graph())
+        return stated.text(box, heading, legend_of(context.layout))
     return (dimacs if format == "dimacs" else smtlib)(problem, box, ties, heading, legend_of(context.layout))

@@ -8,6 +8,7 @@ import numpy as np
 
 from xlogic.clock import NEVER
 from xlogic.model.leaves import NO_LEAVES, Leaves
+from xlogic.model.network import Network
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import ALWAYS, Problem
@@ -27,12 +28,18 @@ DEFAULT = Options()
 def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[Oracle] = ()) -> Backend:
     """An oracle of the chosen engine. If the problem needs arithmetic that the engine lacks, SMT stands behind it.
 
-    Only the search knows curves and formulas, so it answers for every engine where there are any. It solves their
-    values within cells by itself, and does so too where linear terms stand beside trees, which are slow in SMT.
+    Only the search knows curves, formulas and networks, so it answers for every engine where there are any. It solves
+    their values within cells by itself, and does so too where linear terms stand beside trees, which are slow in SMT.
 
     The oracle owns its working memory. It may share that with one `beside` it whose problem has the same trees.
     """
-    options = replace(options, engine="search") if problem.curved or problem.definitions else options
+    options = (
+        replace(options, engine="search") if problem.curved or problem.definitions or problem.networks else options
+    )
+    if problem.networks:
+        from xlogic.solvers.relu.backend import ReluSearch  # Nobody else waits for it to load.
+
+        return ReluSearch(problem, options, open_oracle)
     if problem.definitions:
         from xlogic.solvers.defined.backend import Defined  # Nobody else waits for it to load.
 
@@ -60,6 +67,10 @@ def warm_up(options: Options, model: ModelOnDomain) -> None:
         oracle.delete_in_batches(deletion, NEVER)
     oracle.problem.influence(zeros)
     _ = model.leaves
+    if isinstance(model.classifier, Network):
+        from xlogic.solvers.relu.backend import load_kernels
+
+        load_kernels()
     if model.layout.derived:
         from xlogic.solvers.defined.backend import load_kernels as load_intervals
 

@@ -17,6 +17,7 @@ from xlogic.importers.onnx.trees import EQ, LEAF, MEMBER, Ensemble, Terms, label
 from xlogic.importers.spec import Weights
 
 TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")  # In the order of TreeEnsemble's numbers.
+PRODUCTS = ("MatMul", "Gemm")
 AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 
 
@@ -182,6 +183,12 @@ def _product(node: Node, graph: Graph, dtype: np.dtype, width: int) -> Sums:
     readers = [other for other in graph.nodes if output in other.inputs]
     if not added and len(readers) == 1 and readers[0].operator == "Add":
         output, added = readers[0].outputs[0], [name for name in readers[0].inputs if name != output] or [output]
+    body, start, links = _linear(*factors_of(node, graph, dtype, weights, added), width)
+    return Sums(body, start, {output: tensor_of(links)}, not links[-1].place)
+
+
+def factors_of(node: Node, graph: Graph, dtype: np.dtype, weights: str, added: list[str]) -> tuple[Array, Array]:
+    """A product's matrix, with a row for each output, and its intercepts, given the names of their constants."""
     if not graph.constants.keys() >= {weights, *added}:
         raise Untraceable("has weights or intercepts that are computed, not stored")
     if node.get("transA") or node.get("alpha", default=1) != 1 or node.get("beta", default=1) != 1:
@@ -189,9 +196,7 @@ def _product(node: Node, graph: Graph, dtype: np.dtype, width: int) -> Sums:
     matrix = graph.constants[weights] if node.get("transB") else graph.constants[weights].T
     if matrix.ndim != 2 or matrix.dtype != dtype:
         raise Untraceable("has weights that are not a matrix of the columns' type")
-    intercepts = np.broadcast_to(graph.constants[added[0]] if added else 0.0, (1, len(matrix)))[0]
-    body, start, links = _linear(matrix, intercepts, width)
-    return Sums(body, start, {output: tensor_of(links)}, not links[-1].place)
+    return matrix, np.broadcast_to(graph.constants[added[0]] if added else 0.0, (1, len(matrix)))[0]
 
 
 # Each takes the node, its graph, the type that it computes in, and the number of its columns.
@@ -201,6 +206,5 @@ ESTIMATORS: dict[str, Callable[[Node, Graph, np.dtype, int], Sums]] = {
     "TreeEnsemble": _tree_regressor,
     "LinearClassifier": _linear_classifier,
     "LinearRegressor": _linear_regressor,
-    "MatMul": _product,
-    "Gemm": _product,
+    **dict.fromkeys(PRODUCTS, _product),
 }

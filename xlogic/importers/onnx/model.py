@@ -70,6 +70,8 @@ class OnnxModel:
 
     def predict(self, rows: Any) -> Array:
         answers = self._run(self._graph.answer, rows)
+        if isinstance(self.reading, Reading) and self.reading.lacks_arg_max:
+            return answers.argmax(axis=1)
         return answers.ravel() if answers.shape[1] == 1 else answers
 
     def _has_scores(self, are_probabilities: bool) -> bool:

@@ -12,11 +12,13 @@ from xlogic.arrays import Array
 from xlogic.errors import Unsupported
 from xlogic.importers.columns import Column, Columns, flat
 from xlogic.importers.defined import raw_parts
+from xlogic.importers.layers import Layers
 from xlogic.importers.mixes import refuse_mixes, unmixed
 from xlogic.importers.nodes import Nodes, require_sound
 from xlogic.importers.onnx.estimators import ESTIMATORS, Sums
 from xlogic.importers.onnx.graph import ORIGINAL, TEXT, Graph, Node
-from xlogic.importers.onnx.links import LINKS, Choice, Link
+from xlogic.importers.onnx.links import LINKS, Choice, Link, first_maximum
+from xlogic.importers.onnx.networks import hidden_chain, stages_of
 from xlogic.importers.onnx.preprocessing import OPERATORS, SINGLE, Computed, as_category, cast, fed, guards_of
 from xlogic.importers.onnx.tracing import Untraceable, is_traced, refusal, tensor_of, traced
 from xlogic.importers.spec import ModelSpec, Response, Score, Weights, regressor
@@ -30,6 +32,7 @@ class Reading(NamedTuple):
 
     spec: ModelSpec
     gives_probabilities: bool  # Otherwise its scores, if it has any, are a decision function.
+    lacks_arg_max: bool = False  # A network gives a score for each class, and the class is the place of the highest.
 
 
 def read_model(graph: Graph) -> Reading:
@@ -39,13 +42,15 @@ def read_model(graph: Graph) -> Reading:
     floats = [Column(place, np.dtype(float)) for place in range(sum(one.width for one in graph.inputs))]
     if estimator is None:
         _before(needed, floats)  # This names any operator that stands in its place.
-        raise Unsupported("this ONNX graph has no trees and no linear model; export the classifier with its steps")
-    front, width = _without_shapes(graph).leading_to(estimator.inputs[0]), len(floats)
+        raise Unsupported("this ONNX graph has no trees, linear model or network; export the classifier with its steps")
+    chain = hidden_chain(needed, estimator)
+    entry = (*chain, estimator)[0]
+    front, width = _without_shapes(graph).leading_to(entry.inputs[0]), len(floats)
     try:
-        prepare = partial(_prepared, front, estimator._replace(attributes={}))
+        prepare = partial(_prepared, front, entry._replace(attributes={}))
         made = prepare({}, floats)
         columns = [column for column in made if not column.is_guard]
-        sums = ESTIMATORS[estimator.operator](estimator, needed, columns[0].dtype, len(columns))
+        sums = _sums(chain, estimator, needed, columns)
         fields: dict[str, Any] = {
             "width": width,
             "takes_missing": isinstance(sums.body, Nodes),
@@ -55,12 +60,23 @@ def read_model(graph: Graph) -> Reading:
             "prepared_width": len(columns),
             "digest": graph.leading_to(graph.answer, graph.scores or "").digest(),
         }
-        spec, gives_probabilities = _decided(graph, sums, fields)
+        spec = (reading := _decided(graph, sums, fields)).spec
         if isinstance(sums.body, Weights):
             spec = replace(spec, rule=replace(spec.rule, margin=spec.rule.margin + _lost_in_shifts(sums.body, columns)))
-        return Reading(spec, gives_probabilities)
+        return reading._replace(spec=spec)
     except Untraceable as error:
         raise refusal(estimator, *error.args) from None
+
+
+def _sums(chain: list[Node], estimator: Node, graph: Graph, columns: Columns) -> Sums:
+    """A network's last product is read as a linear model, and the chain of its other layers is put before it."""
+    stages = stages_of(chain, graph, columns[0].dtype, len(columns))
+    width = len(stages[-1].biases) if stages else len(columns)
+    sums = ESTIMATORS[estimator.operator](estimator, graph, columns[0].dtype, width)
+    if not (stages and isinstance(sums.body, Weights)):
+        return sums
+    require_sound(stages[0].matrix.shape[1] == len(columns), "its weights and columns differ in number")
+    return sums._replace(body=Layers.of(stages, sums.body.matrix))
 
 
 def _without_shapes(graph: Graph) -> Graph:
@@ -83,7 +99,8 @@ def _lost_in_shifts(body: Weights, columns: Columns) -> float:
                 raise Untraceable(f"is given a column after more than {MOST_ROUNDINGS} steps of arithmetic")
             lost[place] = part.roundings * part.shifts * float(np.finfo(SINGLE if part.coarse else float).eps)
     # A rounding errs by half an epsilon. It does so in the row and in xlogic's own sample, and a lead has two scores.
-    return 2 * float(abs(body.matrix).max(axis=0) @ (sizes @ lost))
+    first = body.first if isinstance(body, Layers) else body
+    return 2 * float(first.gain(first.matrix) @ (sizes @ lost))
 
 
 def _decided(graph: Graph, sums: Sums, fields: dict[str, Any]) -> Reading:
@@ -92,6 +109,10 @@ def _decided(graph: Graph, sums: Sums, fields: dict[str, Any]) -> Reading:
     if answer.size == 1 and isinstance(item, Link) and sums.is_single:
         score = Score(item.of, item.relative, absolute=item.absolute)
         return Reading(regressor(sums.body, sums.start[1], score, **fields), False)
+    if answer.size > 1 and isinstance(sums.body, Layers) and all(isinstance(one, Link) for one in answer.flat):
+        choice = first_maximum(list(answer.flat))  # PyTorch and Keras leave that step to the caller.
+        spec = choice.decided(ModelSpec(sums.body, sums.start, FirstMaximum(answer.size), choice.labels, **fields))
+        return Reading(spec, item.is_probability, lacks_arg_max=True)
     if answer.size != 1 or not isinstance(item, Choice):
         raise Unsupported("this ONNX graph gives several numbers and no class; end it in an ArgMax, or keep one target")
     labels = item.labels.astype(object) if item.labels.dtype == TEXT else item.labels

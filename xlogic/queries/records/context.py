@@ -11,6 +11,7 @@ from xlogic.arrays import Bools, Floats, Ints
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import UNSURE
+from xlogic.model.network import Network
 from xlogic.model.space import Space
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.records import MEAN, NOBODY, Aggregate, RecordProblem
@@ -51,6 +52,8 @@ class RecordContext(QueryContext):
     @classmethod
     def of(cls, context: QueryContext, model: ModelOnDomain, records: RelatedRecords) -> "RecordContext":
         """From the row's context at the feature level, and the model on the domain that deletions reach."""
+        if isinstance(model.classifier, Network):
+            raise QueryError("the record level is solved for trees and linear models, but not for a neural network")
         subject = context.subject._replace(domain=model.domain, level=RECORD_LEVEL, records=records)
         level, kept = RecordLevel(records.names, tuple(zip(range(len(records.names))))), np.zeros(len(records.names))
         about_the_row = kept, 3 * np.arange(len(kept)), context.label, context.sure

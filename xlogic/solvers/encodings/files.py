@@ -59,7 +59,8 @@ def smtlib(
 ) -> str:
     require_no_curves(problem)
     arithmetic = Arithmetic(problem, box)
-    guards = {total: arithmetic.at_least(arithmetic.value_of(total, deadline), -total.margin) for total in problem.sums}
+    sums = dict.fromkeys(total for disjunct in problem.disjuncts for total in disjunct)
+    guards = {total: arithmetic.at_least(arithmetic.value_of(total, deadline), -total.margin) for total in sums}
     _require_a_disjunct(arithmetic.encoding, guards, ties)
     if cost is not None and budget < np.inf:
         arithmetic.encoding.add([arithmetic.at_least(arithmetic.saving_of(cost), -budget)])

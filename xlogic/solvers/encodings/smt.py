@@ -15,7 +15,7 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.model.grid import LARGEST
 from xlogic.problem.cost import Cost
-from xlogic.problem.problem import Comparison, Problem, Sum
+from xlogic.problem.problem import Comparison, HiddenLayers, Problem, Sum
 from xlogic.solvers.encodings.tree_encoding import FALSE, TRUE, Term, TreeEncoding
 
 Formula = Any  # A pysmt node.
@@ -39,6 +39,7 @@ class Arithmetic:
         self.clear = self.encoding.new() if any(c.strict for c in problem.comparisons) else TRUE
         # While it is true, no comparison is met only within rounding, unless by the row's own values.
         self.exact = self.encoding.new() if any(c.form for c in problem.comparisons) else TRUE
+        self._outputs: dict[HiddenLayers, list[Formula]] = {}
         self._errors: dict[Hashable, Formula] = {}
         for comparison in problem.comparisons:
             self._compare(comparison)
@@ -159,7 +160,44 @@ class Arithmetic:
             parts.append(self._at_most(term))
         if total.slopes is not None:
             parts += [part for variable in self.numbers for part in self._products(variable, total.slopes)]
+        parts += [self._weighted(weights, self._last_layer(network, deadline)) for network, weights in total.networks]
         return self.make.Plus(parts)
+
+    def _weighted(self, weights: Floats, values: list[Formula], constant: float = 0.0) -> Formula:
+        terms = (self.make.Times(self.real(w), value) for w, value in zip(weights, values, strict=True) if w)
+        return self.make.Plus(self.real(constant), *terms)
+
+    def _last_layer(self, network: HiddenLayers, deadline: Deadline) -> list[Formula]:
+        if network not in self._outputs:
+            outputs = [self._relu(self._exactly(one), deadline) for one in network.inputs]
+            for layer in network.layers:
+                outputs = [
+                    self._relu(self._weighted(w, outputs, bias), deadline) for w, bias in zip(*layer, strict=True)
+                ]
+            self._outputs[network] = outputs
+        return self._outputs[network]
+
+    def _relu(self, value: Formula, deadline: Deadline) -> Formula:
+        deadline.check()
+        make, given, output = self.make, self._new_real(), self._new_real()
+        self.require(make.Equals(given, value))
+        self.require(make.Equals(output, make.Ite(make.GE(given, self.real(0)), given, self.real(0))))
+        return output
+
+    def _exactly(self, total: Sum) -> Formula:
+        """The very value of a sum of linear terms. An output may fall as it rises, so a bound would not do."""
+        assert total.offsets is not None and total.slopes is not None
+        make, parts, constant = self.make, [], Fraction(total.constant)
+        for variable in range(len(self.space)):
+            cells = self.encoding.open_cells(variable).tolist()
+            constant += (usual := Fraction(total.offsets[cells[0]] if cells else 0))
+            changes = ((cell, Fraction(total.offsets[cell]) - usual) for cell in cells)
+            parts += [make.Ite(self._in_cell(cell), self.real(by), self.real(0)) for cell, by in changes if by]
+        parts += [part for variable in self.numbers for part in self._products(variable, total.slopes)]
+        return make.Plus(self.real(constant), *parts)
+
+    def _in_cell(self, cell: int) -> Formula:
+        return self.make.Symbol(f"b{self.encoding.is_in(cell)}", BOOL)
 
     def _products(self, variable: int, slopes: Floats) -> Iterator[Formula]:
         """`slope * value`: one product, and a correction for each cell whose slope differs."""
@@ -169,7 +207,7 @@ class Arithmetic:
         for cell in cells:
             if slopes[cell] != usual:
                 product = self.make.Times(self.real(Fraction(slopes[cell]) - Fraction(usual)), self.numbers[variable])
-                yield self.make.Ite(self.make.Symbol(f"b{self.encoding.is_in(cell)}", BOOL), product, self.real(0))
+                yield self.make.Ite(self._in_cell(cell), product, self.real(0))
 
     def saving_of(self, cost: Cost) -> Formula:
         """Minus the cost."""
