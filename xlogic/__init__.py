@@ -24,6 +24,7 @@ __all__ = [
     "Attribution",
     "Audit",
     "Change",
+    "Comparison",
     "Condition",
     "Contrastive",
     "CountedReason",

@@ -31,6 +31,7 @@ from xlogic.clock import Deadline, seconds_of
 from xlogic.core import NO_ROW, Core
 from xlogic.dmn.table import TableRule
 from xlogic.errors import DataError, QueryError, SchemaError
+from xlogic.files.models import load_model
 from xlogic.files.regions import load_region
 from xlogic.files.related import open_tables
 from xlogic.importers.source import Source
@@ -55,6 +56,7 @@ from xlogic.queries.value_levels import coarse_reason
 from xlogic.render.diagram import Diagram, Layer
 from xlogic.rules.building import Budget, rule_set
 from xlogic.rules.claims import table_rule
+from xlogic.rules.comparing import Rival, comparison
 from xlogic.rules.ruleset import RuleSet
 from xlogic.schema import Schema
 from xlogic.solvers import ENGINES
@@ -563,6 +565,44 @@ class Explainer:
             where: A condition that the row must meet before and after the move.
         """
         return self.core.ask(NO_ROW, "feature", time_limit, monotonicity, feature, direction, target, where)
+
+    def compare(
+        self,
+        other: Any,
+        where: str | None = None,
+        *,
+        threshold: float | None = None,
+        classes: Mapping[Any, Any] | None = None,
+        ignore_ties: bool = False,
+        max_rules: int = 5,
+        level: str = "feature",
+        time_limit: Seconds = None,
+    ) -> results.Comparison:
+        """Whether another model gives every row the same class, and where it does not. The data must suit both.
+
+        Args:
+            other: A fitted model, or the path of its file, which is cut by this one's threshold or bands. Or an
+                `Explainer`, which brings its own, or a `Surrogate`.
+            where: A condition that the rows meet.
+            threshold: Another threshold for the other model.
+            classes: If the other model names its classes otherwise, this one's name for each of them.
+            ignore_ties: Leave out the rows on which both are within rounding of a tie, as suits an exported copy.
+            max_rules: Give at most so many regions of disagreement. They take most of the time.
+        """
+        arguments = self.core.binding, self._rival(other, threshold, classes), where, max_rules, bool(ignore_ties)
+        return self.core.ask(NO_ROW, level, time_limit, comparison, *arguments)
+
+    def _rival(self, other: Any, threshold: float | None, classes: Mapping[Any, Any] | None) -> Rival:
+        own = other.core.binding if isinstance(other, Explainer) else None
+        other = own.source if own else load_model(other) if isinstance(other, str | PathLike) else other
+        if threshold is not None:
+            other = Source(other.model if isinstance(other, Source) else other, threshold)
+        source = other if isinstance(other, Source) else Source(other, *self._cuts)
+        return Rival(source, own and own.reference.table, bool(own and own.stand_in), classes)
+
+    @property
+    def _cuts(self) -> tuple[float | None, Mapping[Any, float | None] | None]:
+        return self.threshold, self.bands
 
     def score_range(
         self, where: str | None = None, target: Any = None, *, time_limit: Seconds = None

@@ -52,12 +52,14 @@ class Evidence:
         return np.array(list(read), np.int64), np.array(list(read.values())).reshape(len(read), len(layout.features))
 
     def _counterexample(self, whole: QueryContext, verdict: Property) -> dict[str, Any]:
-        layout, (positions, rows) = whole.layout, self._rows
-        points = [whole.model.point.read(point) for point in verdict.points]
+        layout, (positions, rows) = verdict.subject.layout, self._rows
+        points = [point[: len(layout.features)] for point in verdict.points]
         raw = [layout.row_at(point).raw for point in points]
         values = {name: [own[v] for own in raw] for v, name in enumerate(layout.names) if name not in layout.unread}
         deciding = list(verdict.subject._replace(row=layout.row_at(points[0])).changes(points[-1]))
-        if (label := whole.class_of(points[0])) != UNSURE:
+        if layout.features != whole.layout.features:  # It has another model's columns too, and the audited rows do not.
+            return {"values": values, "deciding": deciding, "row": None}
+        if verdict.predictions and (label := whole.class_of(points[0])) != UNSURE:
             deciding += abductive(moved_to(whole, points[0], label), Deadline.after(self.seconds)).features or ()
         audited = positions[same(rows, points[0]).all(axis=1)]
         return {"values": values, "deciding": list(dict.fromkeys(deciding)), "row": next(iter(audited), None)}

@@ -98,7 +98,7 @@ class Binding:
         self.stand_in: StandIn | None = None
         self.unknown_levels = UnknownLevels()
         self.options, self.cache = options, Cache()
-        self.level = lru_cache(None)(partial(_level, self.layout, self.mapping))
+        self.level = lru_cache(None)(partial(level_of, self.layout, self.mapping))
         self._with_levels = lru_cache(maxsize=8)(partial(_with_levels, self.layout, source, self.inputs))
 
     def _numeric_aggregates(self) -> dict[str, Aggregation]:
@@ -215,7 +215,7 @@ def encoded(layout: Layout, raw: list[Any]) -> Row:
     return Row(raw, np.array([feature.encode(value) for feature, value in zip(layout.features, raw, strict=True)]))
 
 
-def _level(layout: Layout, mapping: Mapping, name: str) -> Level:
+def level_of(layout: Layout, mapping: Mapping, name: str) -> Level:
     groups = mapping.groups(name)
     return Level(tuple(groups), tuple(tuple(layout.index[f] for f in some) for some in groups.values()))
 

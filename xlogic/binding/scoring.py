@@ -9,13 +9,14 @@ from scipy.special import expit
 from xlogic.arrays import Array
 from xlogic.binding.agreement import sample_of, within_small_types
 from xlogic.binding.binding import Binding
+from xlogic.binding.formulas import classifier_of
 from xlogic.errors import QueryError
-from xlogic.importers.registry import name_of
 from xlogic.importers.source import Source
 from xlogic.importers.thresholds import FAR, Threshold
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import FirstMaximum
 from xlogic.model.ensembles import Summed, Voted
+from xlogic.model.network import Network
 from xlogic.model.scoring import SOFTMAX_ERROR, Scorer, isolated
 from xlogic.queries.domain_rows import in_domain
 
@@ -25,7 +26,7 @@ SHARE_ERROR = 1e-12  # A mean of many probabilities, or one minus another, is wi
 
 def scorer_of(binding: Binding, label: int | None) -> Scorer:
     """The score that bands or a regressor's threshold cut, or else that of a class."""
-    source, name = binding.source, name_of(binding.source.estimator)
+    source, name = binding.source, type(binding.source.estimator).__name__
     if binding.stand_in:
         raise QueryError("a surrogate imitates only the classes of a model, so its scores say nothing of that model's")
     if source.spec.score:
@@ -67,7 +68,7 @@ def _of_class(binding: Binding, label: int, method: str) -> Scorer | None:
     if len(spec.labels) == 2 and method in spec.responses and not is_plain:
         respond, relative, absolute = spec.responses[method]
         if spec.on_one_score or source.spec is not spec:  # A threshold puts all terms on the second class's score.
-            classifier = Source(source.model, 0.5).classifier(binding.layout, binding.inputs)
+            classifier = classifier_of(Source(source.model, 0.5), binding.layout, binding.inputs)
         if label or not spec.on_one_score:
             errors = (relative, absolute) if label else (0.0, absolute + relative)  # One minus a probability.
             return _of_last(classifier, lambda sums: respond(sums, label), *errors, *about)
@@ -77,6 +78,11 @@ def _of_class(binding: Binding, label: int, method: str) -> Scorer | None:
     plain = Scorer(isolated(classifier, label), 1, lambda sums: sums / rule.divisor, 0.0, 0.0, *about)
     if is_plain or isinstance(classifier, Summed) or _agrees(binding, plain, method, label):
         return plain
+    if isinstance(classifier, Network) and rule.count > 2:
+        raise QueryError(
+            "the probability of one of a neural network's many classes cannot be bounded; ask verify_rule or fairness "
+            "about its classes"
+        )
     return Scorer(classifier, label, expit, 0.0, SOFTMAX_ERROR, *about)
 
 
@@ -89,7 +95,9 @@ def _agrees(binding: Binding, scorer: Scorer, method: str, label: int) -> bool:
         return True
     given = binding.source.scores(binding.layout.frame(rows), method)
     theirs = (given if given.shape[1] > 1 else given * [-1, 1])[:, label]  # One column is about the second class.
-    margins = np.maximum(classifier.scores(rows, classifier.grid.locate(rows))[1], classifier.margin)
+    margins = np.maximum(
+        classifier.scores(full := classifier.completed(rows), classifier.grid.locate(full))[1], classifier.margin
+    )
     low, high = scorer.bounds(scorer.raw(rows), margins)
     slack = SOFTMAX_ERROR * np.maximum(abs(theirs), 1.0)
     return bool(((low - slack <= theirs) & (theirs <= high + slack)).all())

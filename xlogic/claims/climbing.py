@@ -23,23 +23,22 @@ def climbed(
     for v, some in moves * MOST_PASSES:
         if (idle := idle + 1) > len(moves) or not deadline.remaining:
             break
-        options = _options(context, v, rows[some[0], v])
+        options = options_of(context, v, rows[some[0], v])
         variants = np.repeat(rows[None], len(options), axis=0)
         variants[:, some, v] = options[:, None]
         if len(better := np.flatnonzero((found := values(variants)) > best)) and model.domain.ties_features:
             better = better[in_domain(model, np.vstack(variants[better])).reshape(len(better), -1).all(axis=1)]
-        if len(better):
-            top = better[found[better].argmax()]
+        if len(better) and all(map(context.obeys, variants[top := better[found[better].argmax()]])):
             rows, best, idle = variants[top], found[top], int(not model.continuous[v])
     return rows
 
 
-def _options(context: QueryContext, v: int, value: float) -> Floats:
+def options_of(context: QueryContext, v: int, value: float) -> Floats:
     """A value in each of a feature's cells, and more where the value matters within a cell."""
     space = context.space
     cells = space.grid.starts[v] + np.flatnonzero(space.open[space.grid.cells(v)])
     options = space.nearest(cells, np.full(len(cells), value))
-    if not context.model.classifier.sloped[v]:
+    if not (context.model.continuous[v] and space.ordered[v]):
         return options
     near = space.rounded(np.full(len(STRIDES), v), value + STRIDES * context.reference.spreads[v], 1)
     is_inside = ((space.low[cells] <= near[:, None]) & (near[:, None] <= space.high[cells])).any(axis=1)

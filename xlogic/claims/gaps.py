@@ -12,12 +12,12 @@ each candidate that falls short refines that outline:
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
 from xlogic.arrays import Floats, Ints
-from xlogic.claims.climbing import climbed
+from xlogic.claims.climbing import climbed, options_of
 from xlogic.claims.extremes import Asking, Extreme, Lead
 from xlogic.clock import Deadline
 from xlogic.model.scoring import FORMS, Scorer, Shape
@@ -26,6 +26,7 @@ from xlogic.problem.cost import PRECISION
 from xlogic.problem.problem import Sum
 from xlogic.problem.sums import added, shifted
 from xlogic.queries.context import QueryContext
+from xlogic.queries.domain_rows import in_domain
 from xlogic.queries.readable import nearest
 from xlogic.solvers.oracle import TooClose
 
@@ -79,6 +80,17 @@ class Gap:
         least, most = self._bounds(witness, self._up.doubt)
         return True if least > limit else False if most <= limit or self._is_tied(witness) else None
 
+    def widest_from(self, rows: Floats, deadline: Deadline) -> tuple[Floats, bool]:
+        """For each row, how far the features can move its score, and whether every value of them was tried."""
+        model, scores, widest = self.context.model, self.scorer.scores(rows), np.zeros(len(rows))
+        for values in product(*(options_of(self.context, v, self.context.row[v]) for v in self.features)):
+            if not deadline.remaining:
+                return widest, False
+            variants = rows.copy()
+            variants[:, self.features] = values
+            widest = np.fmax(widest, abs(self.scorer.scores(variants) - scores) * in_domain(model, variants))
+        return widest, not model.continuous[self.features].any()
+
     def _is_tied(self, witness: Floats) -> bool:
         return not self._up.doubt and not np.ptp(self.scorer.raw(witness))
 
@@ -107,8 +119,9 @@ class Gap:
         twins, met = self.twins, set[Scores]()
 
         def is_news(point: Floats) -> bool | None:
-            """A pair that the outline should not hold must come back, so that the outline can be refined."""
-            return self._bounds(pair := twins.pair(point), self._margin)[1] < level - 2 * self._error or judge(pair)
+            """To reject a pair is to reject its cells, which may hold other values. So the outline is refined first."""
+            pair = twins.pair(point)
+            return (self.is_continuous and self._bounds(pair, self._margin)[1] < level - 2 * self._error) or judge(pair)
 
         while (found := twins.witness(self.outline(level, known), is_news, deadline)) is not None:
             if judge(pair := twins.pair(found)):
@@ -131,7 +144,9 @@ class Twins(Asking):
         super().__init__(context, replace(problem, quanta=np.zeros(len(problem.quanta))))
         self.low = Lead(scorer, -1, [sums[0] for sums in problem.disjuncts])
         self.high = Lead(scorer, 1, problem.disjuncts[0][1 : scorer.classifier.rule.count])
-        self.cuts = [[sums[-1]] for sums in problem.disjuncts]  # One holds wherever the twin's score is the higher.
+        # One of these holds wherever the twin's score is the higher. Two copies of a network have no difference cut.
+        plain = [[added(problem.leaves, [(1, self.low.sums[0]), (1, self.high.sums[0])])]]
+        self.cuts = [[sums[-1]] for sums in problem.disjuncts if sums[-1].implied] or plain
 
     def pair(self, point: Floats) -> Floats:
         return np.array([nearest(self.context, row) for row in (point, self.twin.read(point))])

@@ -17,7 +17,7 @@ from xlogic.claims.gaps import Gap
 from xlogic.claims.names import names_of, protected_features
 from xlogic.claims.origins import Points, most_telling
 from xlogic.claims.rows import lifelike, lifelike_pair
-from xlogic.claims.undecided import why_undecided
+from xlogic.claims.undecided import first_found, why_undecided
 from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import witness
 from xlogic.clock import Deadline, Unsettled
@@ -27,7 +27,7 @@ from xlogic.queries.context import QueryContext, place_of
 from xlogic.queries.domain_rows import in_domain
 from xlogic.queries.readable import nearest, readable
 from xlogic.results import ScoreClaim, ScoreRange, Sensitivity, SensitivityClaim
-from xlogic.results.obligations import GapAtMost, ScoreAtMost
+from xlogic.results.obligations import GapAtMost, ScoreWithin
 
 FEW_ROWS, MANY_ROWS = 256, 50_000  # Of the data, so many are tried to start a search from, and to refute a claim.
 NO_ROW = "no row of the domain meets the condition, so there is no score to bound; check where"
@@ -37,23 +37,25 @@ def score_range(
     whole: QueryContext, deadline: Deadline, binding: Binding, where: str | None, target: Any
 ) -> ScoreRange:
     context, scorer = scoring(whole, binding, target, where)
-    rows, ends, points, obligations, proved = _required(context, deadline), [], [], [], len(_SIGNS)
-    for done, sign in enumerate(_SIGNS):
-        objective, point, is_proved = Extreme(context, scorer, sign), None, False
-        upper = objective.ceiling
-        if len(rows):
-            point, upper, is_proved = maximum(objective, _best(objective, rows[:, None]), deadline.turn(2 - done, 1.3))
-            least = objective.value(point)
-            point = readable(context, point[0], lambda row: objective.value(row[None]) >= least)  # noqa: B023
-        bound = float(scorer.bounds(np.array(sign * upper), 0.0)[sign > 0])
-        ends.append(float(scorer.scores(point[None])[0]) if is_proved else bound)
-        points, proved = [*points, point], proved and is_proved
-        obligations.append(ScoreAtMost(context.model, scorer, sign, sign * bound, point if is_proved else None))
-    found = tuple(point for point in points if point is not None)
-    return ScoreRange(*context.answered(proved), *_about(scorer, where, found), tuple(obligations), found, *ends)
+    rows = _required(context, deadline)
+    (low, lowest, is_least), (high, highest, is_greatest) = (
+        _end(Extreme(context, scorer, sign), rows, deadline.turn(waiting, 1.3)) for sign, waiting in ((-1, 2), (1, 1))
+    )
+    points, proved = (*lowest, *highest), is_least and is_greatest
+    basis = (ScoreWithin(context.model, scorer, (low, high), points),)
+    return ScoreRange(*context.answered(proved), *_about(scorer, where, points), basis, points, low, high)
 
 
-_SIGNS = -1, 1
+def _end(objective: Extreme, rows: Floats, deadline: Deadline) -> tuple[float, Points, bool]:
+    """One end of a range, the nearest row to it if there are `rows` to start from, and whether that reaches it."""
+    scorer, sign, upper, points = objective.scorer, objective.sign, objective.ceiling, tuple[Floats, ...]()
+    if len(rows):
+        best, upper, proved = maximum(objective, _best(objective, rows[:, None]), deadline)
+        least = objective.value(best)
+        points = (readable(objective.context, best[0], lambda row: objective.value(row[None]) >= least),)
+        if proved:
+            return float(scorer.scores(points[0][None])[0]), points, True
+    return float(scorer.bounds(np.array(sign * upper), 0.0)[sign > 0]), points, False
 
 
 def score_claim(
@@ -65,34 +67,26 @@ def score_claim(
         raise QueryError("the claim has no limit; give at_least, at_most or both")
     if least is not None and most is not None and least > most:
         raise QueryError(f"at_least is {least:g}, which is above at_most, {most:g}; swap them")
-    limits = {sign: sign * limit for sign, limit in zip(_SIGNS, (least, most), strict=True) if limit is not None}
+    limits = {sign: sign * limit for sign, limit in zip((-1, 1), (least, most), strict=True) if limit is not None}
 
     def refuting(within: QueryContext, turn: Deadline) -> Points:
-        """One limit that cannot be settled must not hide that the other is broken."""
-        rows, stops = _starts(within, MANY_ROWS, turn)[:, None], []
+        rows = _starts(within, MANY_ROWS, turn)[:, None]
         objectives = [(Extreme(within, scorer, sign), limit) for sign, limit in limits.items()] if len(rows) else []
-        for objective, limit in objectives:
-            if objective.breaks(row := _best(objective, rows), limit):
-                return (row[0],)
-        for done, (objective, limit) in enumerate(objectives):
-            try:
-                if (row := objective.breaking(limit, turn.turn(len(limits) - done, 1.3))) is not None:
-                    return (lifelike(within, row[0], lambda one: objective.breaks(one[None], limit)),)  # noqa: B023
-            except Unsettled as stop:
-                stops.append(stop)
-        for stop in stops:
-            raise stop
-        return ()
+        real = (row for objective, limit in objectives if objective.breaks(row := _best(objective, rows), limit))
+        return tuple(next(real, ())) or first_found([partial(_beyond, *one) for one in objectives], turn)
 
-    def basis(points: Points) -> tuple[ScoreAtMost, ...]:
-        own = [(sign, limit, None) for sign, limit in limits.items()]
-        broken = [
-            (sign, limit, row) for sign, limit, _ in own for row in points if sign * scorer.scores(row[None]) > limit
-        ]
-        return tuple(ScoreAtMost(context.model, scorer, *one, refuted=bool(points)) for one in broken or own)
+    def basis(points: Points) -> tuple[ScoreWithin]:
+        ends = -limits.get(-1, np.inf), limits.get(1, np.inf)
+        return (ScoreWithin(context.model, scorer, ends, points, refuted=bool(points)),)
 
     fields, why = _judged(context, scorer, where, deadline, refuting, basis)
     return ScoreClaim(*fields, least, most, why=why)
+
+
+def _beyond(objective: Extreme, limit: float, deadline: Deadline) -> Points:
+    if (row := objective.breaking(limit, deadline)) is None:
+        return ()
+    return (lifelike(objective.context, row[0], lambda one: objective.breaks(one[None], limit)),)
 
 
 def sensitivity(

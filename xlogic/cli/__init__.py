@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from traceback import format_tb
 
 from xlogic import __version__
-from xlogic.cli import audit, check, demo, fairness, notices, queries, rules, schema, summary, verify
+from xlogic.cli import audit, check, demo, fairness, notices, queries, rules, schema, summary, verify, whole
 from xlogic.cli.options import Parser
 from xlogic.cli.outcomes import UNDECIDED
 from xlogic.cli.plugins import import_plugin
@@ -22,7 +22,7 @@ def command_line() -> ArgumentParser:
     parser = Parser(prog="xlogic", description="Proved explanations of a classifier's decisions.")
     parser.add_argument("--version", action="version", version=f"xlogic {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
-    for module in demo, queries, notices, summary, audit, verify, fairness, rules, check, schema:
+    for module in demo, queries, notices, summary, audit, verify, fairness, whole, rules, check, schema:
         module.register(commands)
     return parser
 

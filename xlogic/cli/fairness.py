@@ -43,14 +43,14 @@ def _add_on_data(commands: Any, name: str, summary: str, run: Callable[[Namespac
     return parser
 
 
-def _all_of(conditions: list[str]) -> str | None:
+def all_of(conditions: list[str]) -> str | None:
     return " and ".join(f"({one})" for one in conditions) if len(conditions) > 1 else next(iter(conditions), None)
 
 
 def _fairness(args: Namespace) -> int:
     verdict: Any
     if args.row is None:
-        verdict = load(args)[0].fairness(args.protected, _all_of(args.where or []), level=args.level)
+        verdict = load(args)[0].fairness(args.protected, all_of(args.where or []), level=args.level)
     else:
         explainer, row = load_row(args)
         verdict = explainer.decision_fairness(row, args.protected, level=args.level)
@@ -61,7 +61,7 @@ def _fairness(args: Namespace) -> int:
 
 def _group_fairness(args: Namespace) -> int:
     options = {name: getattr(args, name) for name in ("target", "min_ratio", "max_gap", "level")}
-    found = load(args)[0].group_fairness(args.protected, args.labels, where=_all_of(args.where or []), **options)
+    found = load(args)[0].group_fairness(args.protected, args.labels, where=all_of(args.where or []), **options)
     show(args, found)
     return 0 if args.min_ratio is None and args.max_gap is None else exit_status([found.holds])
 

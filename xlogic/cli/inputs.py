@@ -3,7 +3,7 @@
 import gc
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from xlogic.explainer import Explainer
+    from xlogic.files.columns import Expected
     from xlogic.importers.source import Source
     from xlogic.surrogate.opaque import Opaque
 
@@ -70,7 +71,7 @@ def load_with_reader(
         raise XlogicError("--save-surrogate needs --surrogate")
     if args.save_plausible and args.plausible is None:
         raise XlogicError("--save-plausible needs --plausible")
-    bands = args.bands and _bands(args.bands)
+    bands = args.bands and bands_named(args.bands)
     with _lasting():
         from xlogic.cli.overwriting import require_safe_outputs
         from xlogic.files.expecting import expected_by
@@ -83,6 +84,7 @@ def load_with_reader(
         schema = args.schema and Schema.load(args.schema)
         source, build = _opened(load_model(args.model, args.trust_pickle), args.threshold, bands, args.surrogate)
     expected, unnamed = expected_by(source, schema), source.names is None
+    expected += _expected_by_others(args, schema, {column.name for column in expected})
     besides = [] if args.decisions is None else [args.decisions]
     read = partial(read_table, expected=expected, by_position=unnamed, besides=besides)
     if keep_bad_rows:
@@ -108,6 +110,31 @@ def load_with_reader(
     return explainer, data, read
 
 
+def _expected_by_others(args: Namespace, schema: Any, known: set[str]) -> list["Expected"]:
+    """The further columns of the models that this one is to be compared with. The one that OTHER names is kept."""
+    from xlogic.files.claims import read_claims
+    from xlogic.files.expecting import expected_by
+    from xlogic.files.models import load_model
+
+    claims = read_claims(args.claims) if getattr(args, "claims", None) else ()
+    models = [claim.arguments["other"].model for claim in claims if "other" in claim.arguments]
+    if getattr(args, "other", None):
+        args.other_model = load_model(args.other, args.trust_pickle)
+        models.append(args.other_model)
+    every = (column for source in filter(None, map(_named_source, models)) for column in expected_by(source, schema))
+    return list({column.name: column for column in every if column.name not in known}.values())
+
+
+def _named_source(model: Any) -> "Source | None":
+    """Only its columns are wanted, so any threshold will do for a regressor. The comparison reports what is wrong."""
+    from xlogic.importers.source import Source
+
+    for threshold in None, 1.0, 0.5:
+        with suppress(XlogicError):
+            return source if (source := Source(model, threshold)).names else None
+    return None
+
+
 @contextmanager
 def _lasting() -> Iterator[None]:
     """Keep the garbage collector away from what is loaded here, since all of it stays until the command ends."""
@@ -129,7 +156,7 @@ def _plausible(word: str | None) -> float | Path | None:
         return Path(word)
 
 
-def _bands(words: list[str]) -> dict[str, float | None]:
+def bands_named(words: list[str]) -> dict[str, float | None]:
     bands: dict[str, float | None] = {}
     for word in words:
         name, least = word.rsplit("=", 1) if "=" in word else (word, None)

@@ -9,7 +9,7 @@ from xlogic.files.decisions import located
 from xlogic.render.diagram import Diagram
 from xlogic.schema import Schema
 
-INPUTS = "model", "plausible", "data", "schema", "reference", "claims", "held_out", "template"
+INPUTS = "model", "other", "plausible", "data", "schema", "reference", "claims", "held_out", "template"
 OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate", "save_plausible", "letter", "junit"
 
 

@@ -4,13 +4,16 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import cached_property
+from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from xlogic.errors import QueryError, XlogicError, suggestion
+from xlogic.errors import ModelError, QueryError, XlogicError, suggestion
 from xlogic.files.content import parsing, reading
 from xlogic.files.decisions import located, read_dmn
+from xlogic.files.models import load_model
 from xlogic.files.numerals import readings
 from xlogic.files.tables import Expected, read_table
 from xlogic.model.features import is_missing
@@ -38,6 +41,10 @@ KINDS = {
     "fair decision": Kind("decision_fairness", ("row",), ("protected", "level")),
     "rule": Kind("verify_rule", ("rule", "class"), ("level",)),
     "fair": Kind("fairness", (), ("protected", "where", "level")),
+    "same": Kind("compare", ("other",), ("where", "threshold", "classes", "level")),
+    "same but for ties": Kind("compare", ("other",), ("where", "threshold", "classes", "level"), {"ignore_ties": True}),
+    "score": Kind("verify_score", (), ("at_least", "at_most", "class", "where")),
+    "sensitivity": Kind("verify_sensitivity", ("features", "at_most"), ("class", "where", "level")),
     "impact ratio": Kind("group_fairness", ("min_ratio",), ("protected", "class", "where", "level")),
     "error gap": Kind("group_fairness", ("labels", "max_gap"), ("protected", "class", "where", "level")),
     "no proxy": Kind("proxies", ("max_auc",), ("protected", "level")),
@@ -56,6 +63,30 @@ class Claim(NamedTuple):
     arguments: dict[str, Any]
 
 
+class ModelFile:
+    """The model that a claim compares with. Nothing that a claims file names is run, so it cannot be a pickle."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def model(self) -> Any:
+        try:
+            return load_model(self.path)
+        except ModelError as error:
+            advice = " A claim never loads a pickle, even if it is trusted." * ("pickle" in str(error))
+            raise ModelError(f"{error}.{advice}".rstrip(".")) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelFile, (self.path,)
+
+    def to_dict(self) -> dict[str, str]:
+        """A digest of its content, so that an audit which is resumed after the model has changed knows that."""
+        file = located(self.path)[0]
+        files = sorted(one for one in file.rglob("*") if one.is_file()) if file.is_dir() else [file]
+        return {"name": self.path.name, "sha256": sha256(b"".join(one.read_bytes() for one in files)).hexdigest()}
+
+
 def read_claims(path: str | PathLike[str]) -> list[Claim]:
     path = Path(path)
     if located(path)[0].suffix.lower() in (".dmn", ".xml"):
@@ -66,7 +97,7 @@ def read_claims(path: str | PathLike[str]) -> list[Claim]:
     claims = []
     for number, record in enumerate(records, start=1):
         try:
-            claims.append(_claim(record, number))
+            claims.append(_claim(record, number, path.parent))
         except XlogicError as error:
             raise QueryError(f"{path}, claim {number}: {error}") from None
     return claims
@@ -91,7 +122,7 @@ def _table(path: Path) -> list[Any]:
     return [{name: cell for name, cell in one.items() if not is_missing(cell) and cell != ""} for one in records]
 
 
-def _claim(record: Any, number: int) -> Claim:
+def _claim(record: Any, number: int, folder: Path) -> Claim:
     if not isinstance(record, dict):
         raise QueryError(f"it is {record!r}, not a set of fields such as {{row: 0, features: [tenure]}}")
     for field in record.keys() - _FIELDS.keys():
@@ -107,6 +138,8 @@ def _claim(record: Any, number: int) -> Claim:
         raise QueryError(f"the claim {stated!r} takes no {field!r}, only {', '.join((*kind.needs, *kind.allows))}")
     if (rows := tuple(fields.pop("row", ()))) == () and "row" in kind.needs:
         raise QueryError("it names no row")
+    if "other" in fields:
+        fields["other"] = ModelFile(folder / fields["other"])
     arguments = {_ARGUMENTS.get(field, field): value for field, value in fields.items()}
     return Claim(name, kind.method, rows, arguments | dict(kind.implies))
 
@@ -169,12 +202,25 @@ def _share(value: Any, field: str) -> float:
     return _number(text.removesuffix("%"), field) / (100 if text.endswith("%") else 1)
 
 
+def _amount(value: Any, field: str) -> float:
+    """A score may be of any size, so its separators must leave no doubt. A share may be written as a percentage."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    text = _text(value, field).strip()
+    if len(numbers := set(readings(text.removesuffix("%").strip()))) != 1:
+        raise QueryError(f"{field!r} is {value!r}; write one plain number, such as 0.4, 3% or 1250")
+    return float(numbers.pop() / (100 if text.endswith("%") else 1))
+
+
 _FIELDS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("claim", "id", "note", "feature", "rule", "where", "kind", "cost", "direction", "level"), _text),
     **dict.fromkeys(("features", "protected", "immutable", "allow_protected"), _names),
     **dict.fromkeys(("score", "tolerance"), _number),
     **dict.fromkeys(("min_ratio", "max_gap", "max_auc"), _share),
+    **dict.fromkeys(("at_least", "at_most", "threshold"), _amount),
     "labels": _text,
+    "other": _text,
+    "classes": _changes,
     "row": _rows,
     "class": _scalar,
     "changes": _changes,

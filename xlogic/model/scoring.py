@@ -12,6 +12,7 @@ from xlogic.arrays import Array, Floats
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import FirstMaximum
 from xlogic.model.ensembles import Summed
+from xlogic.model.network import Network
 
 SOFTMAX_ERROR = 1e-6  # A softmax in float32 is within this of the true one.
 
@@ -71,6 +72,7 @@ class Scorer:
         return np.dtype(np.float64) if self.is_softmax else self.classifier.start.dtype
 
     def raw(self, rows: Floats) -> Floats:
+        rows = self.classifier.completed(rows)
         scores = self.classifier.scores(rows, self.classifier.grid.locate(rows))[0]
         rivals = np.delete(scores, self.label, axis=1)
         return scores[:, self.label] - (logsumexp(rivals, axis=1) if self.is_softmax else rivals[:, 0])
@@ -117,7 +119,10 @@ def isolated(classifier: Classifier, score: int) -> Classifier:
         FirstMaximum(2, None, classifier.rule.margin),
     )
     if isinstance(classifier, Summed):
-        return Summed.of(classifier.members, start, rule, (classifier.terms_of(score),), None)
+        alone = Summed.of(classifier.members, start, rule, (classifier.terms_of(score),), None)
+        return replace(alone, definitions=classifier.definitions)
+    if isinstance(classifier, Network):
+        return replace(classifier, start=start, rule=rule, output=np.pad(classifier.output[[score]], ((1, 0), (0, 0))))
     trees, linear = classifier.trees, classifier.linear
     values = trees.addends(np.arange(len(trees.variable)), score)[:, None]
     trees = replace(trees, values=values, first_score=np.ones(len(trees), np.int64))

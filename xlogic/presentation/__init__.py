@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from xlogic.presentation import (  # Importing them registers their kinds of result.
     bounds,
+    comparison,
     counted,
     explanations,
     groups,

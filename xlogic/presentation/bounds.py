@@ -4,12 +4,11 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from xlogic import results
 from xlogic.presentation.text import changed, lines, present
-from xlogic.presentation.verdicts import NO_PAIRS, claim, details, outcomes, values_of
+from xlogic.presentation.verdicts import NO_PAIRS, NO_ROWS, claim, details, outcomes, values_of
 from xlogic.render.values import joined, shown
 from xlogic.results.bounds import Bounds, Limited
 
 DIGITS = 5
-NO_ROWS = "No row of the domain meets the condition, so there is nothing to judge."
 
 
 def _rounded(value: float, rounding: str) -> str:

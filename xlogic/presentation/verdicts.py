@@ -15,6 +15,7 @@ from xlogic.results.subject import Subject
 from xlogic.results.verdicts import Judgement
 
 NO_PAIRS = "No two rows of the domain differ in just that way, so there is nothing to compare."
+NO_ROWS = "No row of the domain meets the condition, so there is nothing to judge."
 MOST_ROWS_SHOWN = 10  # So many positions fit on a line. The rest are in `affected`.
 
 
@@ -55,6 +56,10 @@ def _verdict(verdict: Judgement) -> list[str]:
     why = isinstance(verdict, Property) and verdict.why and f"That is because {verdict.why}."
     rows = _counterexample(verdict) if isinstance(verdict, Property) and verdict.points else []
     return [headline, *(f"  {line}" for line in rows + details(verdict) + present(verdict.origin, why))]
+
+
+def positions(rows: tuple[int, ...]) -> str:
+    return joined([*rows[:MOST_ROWS_SHOWN], "..."] if len(rows) > MOST_ROWS_SHOWN else rows)
 
 
 def values_of(subject: Subject, point: Floats) -> str:
@@ -155,7 +160,7 @@ def _implication(verdict: results.Implication) -> list[str]:
 @details.register
 def _fairness(verdict: results.Fairness) -> list[str]:
     affected = verdict.affected
-    rows = joined([*affected[:MOST_ROWS_SHOWN], "..."] if len(affected) > MOST_ROWS_SHOWN else affected)
+    rows = positions(affected)
     count = f"{'' if verdict.all_affected else 'at least '}{len(affected):,}"
     return present(
         verdict.absent and f"The model is not given {joined(verdict.absent)}.",

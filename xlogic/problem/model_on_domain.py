@@ -1,5 +1,6 @@
 """A classifier and its domain on one grid, from which problems about its classes are made."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial, reduce
@@ -18,6 +19,7 @@ from xlogic.model.features import Layout
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import NO_LEAVES, Leaves
 from xlogic.model.network import Network
+from xlogic.model.paired import Paired
 from xlogic.model.plausible import UNIT
 from xlogic.model.space import Space
 from xlogic.problem.constraints import Lowering, around, borders, compared, staircase
@@ -224,11 +226,33 @@ class ModelOnDomain:
 
         The judge reads a witness at the condition's point.
         """
+        if isinstance(self.classifier, Paired):
+            return self._of_both(condition, self.classifier.own_classes(condition.label))
         (leaves, nodes), disjuncts = self.leaves, condition.disjuncts
         sums = {comparison: self.sum_of(comparison, leaves, nodes) for disjunct in disjuncts for comparison in disjunct}
         as_sums = tuple(tuple(sums[comparison] for comparison in disjunct) for disjunct in disjuncts)
         quanta = self.classifier.quanta[nodes]
         return replace(self.constrained(), leaves=leaves, quanta=quanta, disjuncts=as_sums, judge=condition.judge)
+
+    def _of_both(self, condition: "ClassCondition", labels: tuple[int, int]) -> Problem:
+        """A point has a pair of classes if each member gives its own, and lacks it if either does not."""
+        one, other = (
+            side.problem_of(replace(condition, model=side, label=label))
+            for side, label in zip(self.sides, labels, strict=True)
+        )
+        both = replace(one.conjoined(other), judge=condition.judge)
+        later = other.with_sums(lambda total: replace(total, trees=total.trees + one.leaves.tree_count))
+        return both if condition.has_class else replace(both, disjuncts=one.disjuncts + later.disjuncts)
+
+    @cached_property
+    def sides(self) -> tuple["ModelOnDomain", ...]:
+        """Each member of a paired classifier, on this very space."""
+        assert isinstance(self.coarse, Paired) and isinstance(self.classifier, Paired)
+        sides = copy(self), copy(self)
+        for side, coarse, member in zip(sides, self.coarse.members, self.classifier.members, strict=True):
+            side.coarse, side.classifier = coarse, member
+            vars(side).pop("leaves", None)  # Nothing else that is cached depends on a paired classifier's members.
+        return sides
 
     @cached_property
     def leaves(self) -> tuple[Leaves, Ints]:

@@ -71,7 +71,7 @@ def self_composed(loses: ClassCondition, keeps: ClassCondition, base: Problem) -
             helpful_cells |= _helpful_cells(model, *pair, twin, space)
         if flip(lost).curves:
             return _counting_cut(trees, helpful_leaves, helpful_cells)
-        return _difference_cut(flip(lost), stay(kept), helpful_leaves, helpful_cells)
+        return difference_cut(flip(lost), stay(kept), helpful_leaves, helpful_cells)
 
     disjuncts = []
     for against, towards in pairs:
@@ -116,7 +116,7 @@ def _above_earlier(ends: Floats, slopes: Floats, is_open: Bools, ranks: Floats, 
     return (slopes * direction > 0) | (ends.max(axis=0) > earlier)
 
 
-def _difference_cut(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: Bools) -> Sum:
+def difference_cut(flip: Sum, stay: Sum, helpful_leaves: Bools, helpful_cells: Bools) -> Sum:
     """F + K + epsilon * (H - 1). Any epsilon is valid, but it must outweigh the margin in order to refute anything."""
     margin, weights = flip.margin + stay.margin, flip.weights + stay.weights
     sizes = [abs(part).max(initial=0.0) for part in (flip.weights, flip.offsets, flip.slopes) if part is not None]

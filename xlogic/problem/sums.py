@@ -28,12 +28,15 @@ def added(leaves: Leaves, terms: Sequence[tuple[float, Sum]]) -> Sum:
     weights = np.sum([factor * by_leaf(total, leaves) for factor, total in terms], axis=0)[leaves.of_trees(trees)]
     constant, margin = np.sum([(factor * one.constant, factor * one.margin) for factor, one in terms], axis=0).tolist()
     curves = tuple((own, _scaled(curve, factor)) for factor, total in terms for own, curve in total.curves)
+    networks = tuple((own, factor * weights) for factor, total in terms for own, weights in total.networks)
 
     def table(name: str) -> Floats | None:
         parts = [factor * part for factor, total in terms if (part := getattr(total, name)) is not None]
         return np.sum(parts, axis=0) if parts else None
 
-    return Sum(constant, trees, weights, margin, False, table("offsets"), table("slopes"), curves=curves)
+    return Sum(
+        constant, trees, weights, margin, False, table("offsets"), table("slopes"), curves=curves, networks=networks
+    )
 
 
 def _scaled(curve: RisingCurve, factor: float) -> RisingCurve:
@@ -42,6 +45,8 @@ def _scaled(curve: RisingCurve, factor: float) -> RisingCurve:
 
 def plain_bound(problem: Problem, total: Sum, box: Bools) -> float:
     """The most that the library can make of a sum in a box, if each tree and each variable does its best."""
+    if total.networks:
+        return np.inf
     space, leaves = problem.space, problem.leaves
     weights = np.where(leaves.meeting(box, space.grid), by_leaf(total, leaves), -np.inf)
     best = np.full(leaves.tree_count, -np.inf)

@@ -26,13 +26,14 @@ from xlogic.proofs.refusal import NotWritten, Refusal, refuse
 from xlogic.queries.context import Cache
 from xlogic.queries.radius import within_radius
 from xlogic.results.obligations import (
+    Agree,
     BoxImpliesClass,
     GapAtMost,
     Independent,
     IsMonotone,
     Replayed,
     RulesHold,
-    ScoreAtMost,
+    ScoreWithin,
     Supporting,
     Uncertifiable,
 )
@@ -86,8 +87,10 @@ class Certifier:
                     refuse(reason)
                 case IsMonotone():
                     refuse("a certificate cannot state monotonicity")
-                case ScoreAtMost() | GapAtMost():
+                case ScoreWithin() | GapAtMost():
                     refuse("a certificate cannot state a bound on a score")
+                case Agree():
+                    refuse("a certificate cannot state a comparison of two models")
                 case RulesHold(rules=()):
                     raise QueryError("there are no rules to certify")
                 case RulesHold(_, rules):

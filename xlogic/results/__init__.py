@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from xlogic.results.base import Answer, Result
 from xlogic.results.bounds import ScoreClaim, ScoreRange, Sensitivity, SensitivityClaim
+from xlogic.results.comparison import Comparison
 from xlogic.results.condition import Condition
 from xlogic.results.counted import CountedReason, PrincipalReasons
 from xlogic.results.counterfactual import Counterfactual

@@ -90,14 +90,13 @@ class IsMonotone(NamedTuple):
     pair: tuple[Floats, ...]
 
 
-class ScoreAtMost(NamedTuple):
-    """No point's score, times `sign`, exceeds the bound, and any `point` is near it. If `refuted`, that is beyond."""
+class ScoreWithin(NamedTuple):
+    """Every point's score lies within the limits, which any `points` reach. If `refuted`, its one point lies beyond."""
 
     model: ModelOnDomain  # Its classifier is the scorer's.
     scorer: Scorer
-    sign: int
-    bound: float
-    point: Floats | None
+    limits: tuple[float, float]  # Either may be infinite.
+    points: tuple[Floats, ...]
     refuted: bool = False
 
 
@@ -110,6 +109,16 @@ class GapAtMost(NamedTuple):
     bound: float
     pair: tuple[Floats, ...]
     refuted: bool = False
+
+
+class Agree(NamedTuple):
+    """The two members of a paired classifier give every point the same class, unless there is a `counterexample`."""
+
+    model: ModelOnDomain
+    joint: Any  # This is a `binding.joining.Joint`, unless the answer was pickled.
+    counterexample: Floats | None
+    but_for_ties: bool  # Whether it leaves out the points at which both are within rounding of a tie.
+    is_copy: bool  # Whether it rests on their being one computation.
 
 
 class RulesHold(NamedTuple):

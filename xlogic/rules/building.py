@@ -62,8 +62,7 @@ def rule_set(
     falls_short = not complete if to_complete else reach.covered / reach.rows < coverage
     out_of_time = falls_short and not end.remaining and len(rules) != most
     if not complete:  # Short bounds leave slivers between rules.
-        columns = np.sort(np.vstack([binding.reference.rows, rows]), axis=0)
-        rules = [replace(r, conditions=tuple(_shortened(whole, c, columns) for c in r.conditions)) for r in rules]
+        rules = _with_short_bounds(whole, rules, rows)
 
     shares, reach = _measured(whole, rules, rows)
     held_shares, held_reach = ([(None, None)] * len(rules), None) if unseen is None else _measured(whole, rules, unseen)
@@ -73,6 +72,18 @@ def rule_set(
     )
     proved = not (falls_short if to_complete else out_of_time)
     return RuleSet(*whole.answered(proved), measured, complete, out_of_time, reach, held_reach, binding.model, table_of)
+
+
+def finished(whole: QueryContext, rules: list[Rule], rows: Floats) -> tuple[Rule, ...]:
+    """The rules with bounds that a person would write, and with their coverage of some rows."""
+    rules = _with_short_bounds(whole, rules, rows)
+    shares = zip(rules, _measured(whole, rules, rows)[0], strict=True)
+    return tuple(replace(rule, coverage=own, cumulative=so_far) for rule, (own, so_far) in shares)
+
+
+def _with_short_bounds(whole: QueryContext, rules: list[Rule], rows: Floats) -> list[Rule]:
+    columns = np.sort(np.vstack([whole.reference.rows, rows]), axis=0)
+    return [replace(rule, conditions=tuple(_shortened(whole, c, columns) for c in rule.conditions)) for rule in rules]
 
 
 def _split(rows: Floats, share: float) -> tuple[Floats, Floats]:

@@ -26,6 +26,7 @@ from xlogic.queries.context import QueryContext
 from xlogic.related.tables import checked_tables
 from xlogic.render.values import shown
 from xlogic.results import Summary, SurrogateCheck
+from xlogic.rules.comparing import Rival
 from xlogic.schema import Schema
 from xlogic.surrogate.checking import OpaqueTester
 from xlogic.surrogate.fitting import Fit, fitted
@@ -105,6 +106,16 @@ class Surrogate(Explainer):
             (type(self),),
             (*own, self.core.binding.tables, self.data, self.schema, self.engine, self.time_limit),
         )
+
+    def _rival(self, other: Any, threshold: float | None, classes: Mapping[Any, Any] | None) -> Rival:
+        rival = super()._rival(other, threshold, classes)
+        return rival._replace(is_imitated=rival.source.model is self.opaque)
+
+    @property
+    def _cuts(self) -> tuple[float | None, Mapping[Any, float | None] | None]:
+        """The surrogate itself is not cut. It was fitted to the classes that these made of the opaque model's score."""
+        threshold, bands = self._opaque.threshold, self._opaque.bands
+        return threshold, bands.as_dict() if bands and threshold is None else None
 
     def agrees(self, rows: Any) -> Bools:
         """For each row, whether the surrogate gives the opaque model's class."""
