@@ -3,23 +3,16 @@ import shutil
 
 import pytest
 
-# Playwright drives Firefox through WebDriver BiDi, which needs a recent release. Set this to the path of one.
-FIREFOX = os.environ.get("XLOGIC_FIREFOX")
 
-
-@pytest.fixture(scope="module", params=["chromium", *["firefox"] * bool(FIREFOX)])
-def browser(request):
+@pytest.fixture(scope="module")
+def browser():
     """One for all of a file's tests, since each new one starts a process."""
     if not (chromium := shutil.which("chromium")):
         (pytest.fail if os.environ.get("XLOGIC_REQUIRE_BROWSER") else pytest.skip)("chromium is not on PATH")
     from playwright.sync_api import sync_playwright
 
-    options = {
-        "chromium": {"executable_path": chromium},
-        "firefox": {"executable_path": FIREFOX, "channel": "moz-firefox"},
-    }
     with sync_playwright() as playwright:
-        yield getattr(playwright, request.param).launch(**options[request.param])
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import io
 import re
+import shutil
+from base64 import b64decode
 
 import numpy as np
 import pandas as pd
@@ -215,9 +217,7 @@ def test_accessibility(show, audit, width):
     assert not found.violations_count, found.generate_report()
 
 
-def test_print_cuts_nothing_and_names_the_filter(show, audit, browser, rows):
-    if browser.browser_type.name != "chromium":
-        pytest.skip("Playwright prints only from Chromium")
+def test_print_cuts_nothing_and_names_the_filter(show, audit, rows):
     page = show(audit)
 
     def printed():
@@ -292,3 +292,35 @@ def test_users_own_words_are_not_taken_for_notation():
         "{x} is <= 0 DM, a -> b → the data desk; n ≤ 3 in the reference data"
     )
     assert prose('`a b` not in ("x == y", "z") or c is None') == "a b is none of (“x == y”, “z”) or c is missing"
+
+
+@pytest.mark.skipif(not shutil.which("geckodriver"), reason="Firefox is tried only where geckodriver is on PATH")
+def test_in_firefox(audit, rows, tmp_path):
+    from selenium import webdriver
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    audit.to_html(path := tmp_path / "report.html")
+    options = webdriver.FirefoxOptions()
+    options.add_argument("--headless")
+    with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as firefox:
+
+        def until(selector, words):
+            WebDriverWait(firefox, 60).until(lambda _: words in firefox.find_element("css selector", selector).text)
+
+        firefox.get(path.as_uri())
+        until("#shown", "1 to 20 of 80 rows")
+        firefox.find_element("id", "search").send_keys("north east")
+        until("#shown", "1 to 10 of 10 rows")
+        for key in [webdriver.Keys.TAB] * 6 + [webdriver.Keys.ENTER]:
+            firefox.switch_to.active_element.send_keys(key)
+        assert firefox.switch_to.active_element.text.startswith("Row 8 (71)")
+        firefox.refresh()
+        until("#caption", "Row 8 (71)")
+        assert firefox.find_elements("css selector", "#picture .marked") and not firefox.execute_script(
+            f"return {CUT_OFF}"
+        )
+        firefox.back()
+        until("#caption", "All decisions")
+        sheets = pypdf.PdfReader(io.BytesIO(b64decode(firefox.print_page()))).pages
+        printed = set(map(int, re.findall(r"Row\s+(\d+)", " ".join(sheet.extract_text() for sheet in sheets))))
+        assert printed == set(np.flatnonzero(rows["region"] == "North East"))

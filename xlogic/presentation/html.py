@@ -21,7 +21,7 @@ def as_html(words: str) -> str:
 def _paragraph(lines: list[str]) -> str:
     if lines[0] == ASSUMED:
         items = "".join(f"<li>{_safe(line)}</li>" for line in lines[1:])
-        return f"<details><summary>{ASSUMED} {len(lines) - 1:,} things</summary><ul>{items}</ul></details>"
+        return f"<details><summary>What this assumes</summary><ul>{items}</ul></details>"
     return f'<div style="margin:0 0 12px">{"".join(_blocks(lines))}</div>'
 
 

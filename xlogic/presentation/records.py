@@ -7,6 +7,7 @@ from typing import Any
 from xlogic import results
 from xlogic.arrays import Floats
 from xlogic.presentation.explanations import restrictions, score_of, standing
+from xlogic.presentation.tables import aligned, indented
 from xlogic.presentation.text import present, record_lines
 from xlogic.render.values import counted, joined, printable, shown
 from xlogic.results.related import RelatedRecords
@@ -137,9 +138,7 @@ def _tables(
     for frame in (frame for frame in records.described(names[:count]).values() if len(frame)):
         columns = [["", *frame.index], *([str(label), *map(_cell, frame[label].tolist())] for label in frame)]
         columns += [[title, *(cells[name] for name in frame.index)] for title, cells in (more or {}).items()]
-        widths = [max(map(len, column)) for column in columns]
-        rows = (joined(map(str.ljust, row, widths), "  ").rstrip() for row in zip(*columns, strict=True))
-        tables += [f"  {row}" for row in rows if row]
+        tables += [indented(line) for line in aligned(list(zip(*columns, strict=True))) if line]
     return [*tables, *present(names[count:] and f"  And {len(names) - count:,} more, in .records or --json.")]
 
 

@@ -51,7 +51,7 @@ def intervals(ax: Any, table: pd.DataFrame, title: str, measure: str) -> Any:
     """A dot for each line's first figure, on a stroke from its second to its third."""
     ax, (middle, low, high) = lines_on(ax, list(map(str, table.index)), title, 0.3), table.to_numpy(float).T
     ax.hlines(range(len(table)), low, high, color=BLUE)
-    ax.plot(middle, range(len(table)), "o", color=BLUE)
+    ax.plot(middle, range(len(table)), "o", color=BLUE, clip_on=False)
     ax.set_xlim(0, 1)
     ax.set_xlabel(measure, **PLAIN)
     return ax
@@ -117,6 +117,7 @@ def _shares(ax: Any, y: int, strip: Strip) -> Callable[[float], float]:
         is_allowed = bool(strip.allowed and strip.allowed(level))
         ax.barh(y - 0.05, width, 0.5, left=middle - width / 2, color=BLUE if is_allowed else GREY, edgecolor="white")
         if width >= NAMED_SHARE:
-            name, ink = printable(shown(level))[: int(70 * width)], "white" if is_allowed else "black"
+            name, room, ink = printable(shown(level)), int(70 * width), "white" if is_allowed else "black"
+            name = name if len(name) <= room else f"{name[: room - 1]}…"
             ax.text(middle, y - 0.08, name, ha="center", va="center", fontsize="x-small", color=ink, **PLAIN)
     return lambda code: middles.get(code, np.nan)
