@@ -14,6 +14,7 @@ import xlogic
 from xlogic.audit import solver
 from xlogic.claims.groups import grouped
 from xlogic.proofs import checker
+from xlogic.proofs.refusal import refuse
 
 CASES = [("forest", 1, True), ("xgboost", 2, False), ("linear", 2, True)]
 
@@ -212,12 +213,13 @@ def test_groups_are_named_in_words(values, names):
     assert grouped(pd.Series(values), most=8).tolist() == names
 
 
-def test_an_answer_without_a_certificate_leaves_the_others_theirs(tmp_path, capsys):
+def test_an_answer_without_a_certificate_leaves_the_others_theirs(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("xlogic.proofs.claims.nearest_claim", lambda *_: refuse("it is too hard"))
     given = world("forest", 1)
     explainer = xlogic.Explainer(given.model, given.data)
-    audit = explainer.audit(given.data[:1], out=tmp_path, certificates=True, counterfactual={"max_changes": 2})
+    audit = explainer.audit(given.data[:1], out=tmp_path, certificates=True)
     (record,) = audit.records()
-    assert "max_changes" in record["uncertified"] and "no certificate covers" in str(audit)
+    assert "too hard" in record["uncertified"] and "no certificate covers" in str(audit)
     assert checker.main([str(tmp_path / record["certificate"])]) == 0
     out = capsys.readouterr().out
     assert "Sufficient:" in out and "Responsibility" in out and "or less" not in out

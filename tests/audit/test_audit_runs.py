@@ -26,6 +26,7 @@ from xlogic.audit import Audit, solver, workers
 from xlogic.audit.sheet import as_text
 from xlogic.cli import main
 from xlogic.proofs import checker
+from xlogic.proofs.refusal import refuse
 
 ROWS = 120
 
@@ -286,8 +287,23 @@ def test_a_lost_certificate_is_made_again_and_a_refused_one_is_explained(tmp_pat
     (lost := tmp_path / "a" / "certificates" / "row-1.json").unlink()
     solved = solving(monkeypatch)
     assert "2 decisions with a certificate" in str(run(out=tmp_path / "a")) and solved == [1] and lost.exists()
-    text = str(run(out=tmp_path / "b", counterfactual={"limits": {"age": {"step": 2}}}))
-    assert "no certificate covers: 2 rows. The cause" in text and "step" in text
+    monkeypatch.setattr("xlogic.proofs.claims.nearest_claim", lambda *_: refuse("it is too hard"))
+    text = str(run(out=tmp_path / "b"))
+    assert "no certificate covers: 2 rows. The cause" in text and "too hard" in text
+
+
+def test_certificates_share_one_file_of_the_model(tmp_path, capsys):
+    run = partial(lender().audit, loans()[1][:2], 1, out=tmp_path, queries="abductive", certificates=True)
+    run()
+    (model,) = (tmp_path / "certificates" / "models").iterdir()
+    assert json.loads((tmp_path / "certificates" / "row-0.json").read_text())["model"] == model.stem
+    assert main(["check", str(tmp_path)]) == 0 and capsys.readouterr().out.count(": valid") == 2
+    model.write_text(model.read_text().replace('"divisor":', '"divisor": '))
+    assert main(["check", str(tmp_path / "certificates")]) == 1 and "has been changed" in capsys.readouterr().out
+    model.unlink()
+    assert main(["check", str(tmp_path)]) == 2 and "stored once" in capsys.readouterr().err
+    run()
+    assert main(["check", str(tmp_path)]) == 0
 
 
 def test_text_stays_text_in_the_spreadsheet(tmp_path):

@@ -133,10 +133,8 @@ def test_an_unproved_reason_is_certified_as_sufficient_only(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "query", "options", "reason"),
     [
-        ("tree", "abductive", {"smallest": True}, "smallest"),
-        ("tree", "attribution", {}, "Attribution"),
-        ("tree", "responsibility", {"kind": "expected"}, "Responsibility"),
-        ("tree", "counterfactual", {"limits": {"count": {"step": 2}}}, "step"),
+        ("tree", "attribution", {"time_limit": 0}, "only some of the reasons"),
+        ("tree", "principal_reasons", {}, "counted on the data"),
     ],
 )
 def test_what_cannot_be_certified_says_so(kind, query, options, reason, tmp_path):

@@ -157,19 +157,30 @@ def test_a_tie_is_excluded_beside_a_comparison_between_columns(agreed):
     assert z3_says(explainer.encode(tied, "smtlib", list(tied))).split() == ["unsat"]
 
 
-def test_what_only_the_checker_lacks_is_exported(agreed, tmp_path):
+def test_a_multi_class_svc_is_exported(agreed):
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
     model = SVC(kernel="linear").fit(data, np.digitize(data["a"] + data["b"], [-1, 1]))
-    found = xlogic.Explainer(model, data).counterfactual(data.iloc[0])
-    with pytest.raises(xlogic.QueryError, match="no certificate"):
-        found.certificate(tmp_path / "proof.json")
-    assert agreed(found) == ["sat", "sat", "unsat"]
+    assert agreed(xlogic.Explainer(model, data).counterfactual(data.iloc[0])) == ["sat", "sat", "unsat"]
+
+
+@pytest.mark.parametrize(("kind", "seed"), [("tree", 0), ("linear", 2)])
+def test_wider_answers_get_their_stated_status(kind, seed, agreed):
+    explainer = explainer_of(kind, seed)
+    row = explainer.data.iloc[seed]
+    assert agreed(explainer.abductive(row, weights={"age": 0.5})).count("unsat") == 2
+    assert "unsat" in agreed(explainer.attribution(row))
+    assert "unsat" in agreed(explainer.responsibility(row, kind="minimal"))
+    for options in {"max_changes": 2, "limits": {"count": {"step": 2}}}, {"cost": "linf"}, {"cost": "quantile"}:
+        assert agreed(explainer.counterfactual(row, **options))[-1] == "unsat"
+    for direction in "up", "down":
+        verdict = explainer.monotonicity("count", direction)
+        assert agreed(verdict) == (["unsat"] if verdict.holds else ["sat", "sat"])
 
 
 def test_what_cannot_be_exported_writes_nothing(tmp_path):
     explainer = xlogic.Explainer(*tennis())
-    with pytest.raises(xlogic.QueryError, match=r"no formula.*Attribution"):
-        explainer.attribution(SUNNY).smtlib(tmp_path / "claim.smt2")
+    with pytest.raises(xlogic.QueryError, match=r"no formula.*drawn"):
+        explainer.responsibility(SUNNY, kind="expected").smtlib(tmp_path / "claim.smt2")
     with pytest.raises(xlogic.QueryError, match=r"no formula.*time_limit"):
         explainer.explain(SUNNY).smtlib(tmp_path / "claim.smt2", time_limit=0)
     assert not list(tmp_path.iterdir())

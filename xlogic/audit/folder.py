@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from xlogic.audit.limits import MOST_BYTES, require_inside, within_limit
 from xlogic.audit.manifest import Manifest, differences, read_manifest
 from xlogic.audit.solver import Outcome, Record, line_of
 from xlogic.errors import XlogicError
+from xlogic.proofs.checker import MODELS
 
 MANIFEST, RESULTS, VERDICTS = "manifest.json", "results.jsonl", "verdicts.jsonl"
 SHEET, REPORT, CERTIFICATES, NOTICES = "results.csv", "report.html", "certificates", "notices"
@@ -49,7 +51,7 @@ def claimed(folder: Path, wanted: Manifest) -> Iterator[Manifest]:
     """Hold a folder for one run, and give its manifest: the stored one, if it has results of this same audit."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for name in LOCK, RESULTS, VERDICTS, CERTIFICATES:  # The others are replaced, and never written through.
+        for name in LOCK, RESULTS, VERDICTS, CERTIFICATES, f"{CERTIFICATES}/{MODELS}":  # No other is written through.
             require_inside(folder / name)
         lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
@@ -85,6 +87,7 @@ class Journal:
     def __init__(self, path: Path, field: str, count: int) -> None:
         self.path, self.field = path, field
         self.offsets = np.full(count, -1, np.int64)
+        self.stored: set[str] = set()  # The models that this run has written. Each comes with every certificate.
         self.end = 0  # The last whole line ends here. Anything beyond was cut short by a kill or a full disk.
         with self._opened("ab+") as file:
             file.seek(0)
@@ -98,7 +101,7 @@ class Journal:
             record = json.loads(line)
             position = record[self.field]
             names = filter(None, (part.get("certificate") for part in (record, *record.get("claims", ()))))
-            is_whole = all((self.path.parent / CERTIFICATES / Path(name).name).exists() for name in names)
+            is_whole = all(_is_there(self.path.parent / CERTIFICATES / Path(name).name) for name in names)
             if type(position) is int and position >= 0:
                 self.offsets[position] = self.end if is_whole and not record.get("retry") else -1
         self.end += len(line)
@@ -121,9 +124,11 @@ class Journal:
             file.truncate(self.end)
             for position, line, certificates in outcomes:
                 for name, content in certificates.items():
-                    (path := self.path.parent / name).parent.mkdir(exist_ok=True)
-                    with replacing(path) as certificate:
-                        certificate.write(content)
+                    if name not in self.stored:
+                        (path := self.path.parent / name).parent.mkdir(parents=True, exist_ok=True)
+                        with replacing(path) as certificate:
+                            certificate.write(content)
+                        self.stored |= {name} if path.parent.name == MODELS else set()
                 file.write(line)
                 self.offsets[position] = self.end
                 self.end += len(line)
@@ -133,6 +138,17 @@ class Journal:
             for offset in self.offsets:
                 file.seek(int(offset))
                 ordered.write(line_of(amend(json.loads(file.readline()))))
+
+
+def _is_there(certificate: Path) -> bool:
+    """Whether a certificate exists, and so does the model that it names at its very end, if it holds none itself."""
+    if not certificate.is_file():
+        return False
+    with suppress(OSError), certificate.open("rb") as file:
+        file.seek(-80, os.SEEK_END)
+        if named := re.search(rb'"model":"([0-9a-f]{64})"}\s*$', file.read()):
+            return (certificate.parent / MODELS / f"{named[1].decode()}.json").is_file()
+    return True
 
 
 def records_in(path: Path, field: str, count: int | None) -> Iterator[Record]:

@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
     position: int
     line: bytes  # The record, as JSON.
-    certificates: dict[str, bytes]  # Each by its path within the folder.
+    certificates: dict[str, bytes]  # Each by its path within the folder, and the model that they share.
 
 
 def line_of(record: Record) -> bytes:
@@ -178,15 +178,17 @@ class Solver:
 
         def certifies(some: list[Any]) -> bool:
             obligations = [obligation for answer in some for obligation in answer.obligations]
+            models: dict[str, bytes] = {}
             try:  # Writing a proof takes longer than solving did, so it gets more time.
-                certificates[path] = self.core.certifier.certificate(obligations, max(60.0, 3 * self.plan.time_limit))
+                content = self.core.certifier.certificate(obligations, max(60.0, 3 * self.plan.time_limit), models)
             except QueryError as error:
                 record.setdefault("uncertified", error.reason if isinstance(error, NotWritten) else str(error))
                 return False
+            certificates.update({f"certificates/{own}": model for own, model in models.items()} | {path: content})
             record["certificate"] = path
             return True
 
-        # If no certificate can state one answer, such as a linear model's counterfactual, the others still get one.
+        # If no certificate can state one answer, the others still get one.
         if not certifies(answers) and len(answers) > 1:
             able = [one for one in answers if certifies([one])]
             if len(able) > 1:

@@ -24,8 +24,7 @@ def irrelevance(context: QueryContext, deadline: Deadline, name: str) -> Irrelev
         rest = set(context.level.groups(reason.features or (), "features")) - {group}
         finding = suffices(context, rest, deadline)[0]._replace(holds=False, basis=found.obligations)
     elif found.holds is False and (context.may_matter(group) or context.subject.records):
-        why = "that a feature is in no sufficient reason rests on a search through them all"
-        finding = Finding(True, (Uncertifiable(why),))
+        finding = Finding(True, found.obligations)
     elif found.holds is False:
         finding = Finding(True, (Supporting((Independent(context.model, context.level.members[group]),)),))
     return Irrelevance(*finding.about(context), name, reason if isinstance(reason, Abductive) else None)

@@ -1,7 +1,6 @@
 """The claim that moving one feature in one direction never loses a class."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,8 +16,7 @@ from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import QueryError
 from xlogic.model.decision import UNSURE
-from xlogic.problem.builder import Inequality, ProblemBuilder
-from xlogic.problem.ordering import in_order
+from xlogic.problem.ordering import moved_beyond
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point
 from xlogic.queries.context import QueryContext, place_of
@@ -55,7 +53,9 @@ def monotonicity(
             pair = move.any_pair(label, deadline) if model.not_class(label).reads[move.v] else ()
             pair = pair and (move.pair_in_data(label, deadline.share(DATA_SHARE)) or pair)
             pair, origin = most_telling(context, pair, deadline, refuting)
-            finding = Finding(not pair, (IsMonotone(model, move.v, move.sign, label, pair),), pair, origin)
+            finding = Finding(
+                not pair, (IsMonotone(model, move.v, move.sign, label, pair, move.ranks, move.step),), pair, origin
+            )
     except Unsettled as stop:
         why = why_undecided(stop, context, deadline)
     step = 0.0 if model.space.unit[move.v] else move.step
@@ -119,19 +119,4 @@ class Move:
         return self.sign * values if self.step else self.ranks[np.searchsorted(tops, values)]
 
     def problem(self, label: int | None) -> tuple[Problem, Point]:
-        """The points that lie beyond a twin, and lose this class of the twin's.
-
-        With no class, one cell may hold both.
-        """
-        p, model, cells = ProblemBuilder(self.model), self.model, self.space.grid.cells(self.v)
-        after, before = p.first, p.point(same_as=p.first, except_for=[self.v])
-        before = replace(before, order=(self.ranks, self.sign))
-        if label is not None:
-            p.require(model.differs(after, label), model.predicts(before, label))
-        is_wide = (self.space.low[cells] < self.space.high[cells]) & bool(label is None or self.step)
-        each = zip(np.eye(len(self.ranks), dtype=bool), self.ranks, strict=True)
-        later = [(cell, (self.ranks > rank) | cell & is_wide) for cell, rank in each]
-        p.require([{before[self.v]: cell, after[self.v]: beyond} for cell, beyond in later if beyond.any()])
-        if self.step:
-            p.require(Inequality({after[self.v]: self.sign, before[self.v]: -self.sign}, self.step))
-        return in_order(p.problem, before[self.v], after[self.v], self.ranks, bool(is_wide.any())), before
+        return moved_beyond(self.model, self.v, self.ranks, self.sign, self.step, label)

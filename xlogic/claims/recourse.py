@@ -25,7 +25,7 @@ from xlogic.queries.counterfactual import Request, cost_of, counterfactuals, que
 from xlogic.queries.moves import IMMUTABLE, Moves
 from xlogic.render.values import shown
 from xlogic.results import Counterfactual, Recourse
-from xlogic.results.obligations import BoxImpliesClass, Replayed, Supporting, Uncertifiable
+from xlogic.results.obligations import BoxImpliesClass, IsNearest, Replayed, Supporting, Uncertifiable
 from xlogic.spelling import spelt
 
 TOLERANCE = 0.01  # People round the values that they propose, so a hundredth of a range more still counts as nearest.
@@ -66,12 +66,14 @@ def recourse(
     basis: list[Any] = [Replayed("the proposed row", [point])]
     if violations:
         basis = [Uncertifiable(f"the proposed row is not feasible: {violations[0]}")]
-    elif request.margin:
-        basis.append(Uncertifiable("no claim states a margin"))
+    elif request.margin and is_wanted and not flips:
+        basis.append(Uncertifiable("no claim states that a row fails a margin"))
     elif holds is not None:
         there = moved_to(context, point, label)
         box = there.space.fixing(there.cells[: len(point)])
         basis.append(Supporting((BoxImpliesClass(there.model, box, label),)))
+        if is_valid and request.margin and cost is not None:
+            basis.append(Supporting((IsNearest(context.subject, request, point, 0.0, cost),)))
         if is_valid and best:
             bounded = Uncertifiable("the least cost was only bounded")
             basis.append(Supporting(best.obligations) if best.proved else bounded)

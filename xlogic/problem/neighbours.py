@@ -7,6 +7,7 @@ one such condition for each neighbour that turns out to fail.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,9 +30,20 @@ def neighbour_cuts(model: ModelOnDomain, row: Floats, widths: Floats) -> Cuts:
     return cuts
 
 
+class Neighbour(NamedTuple):
+    """For each cell, where its points' neighbours towards an aim lie."""
+
+    moves: Bools  # Whether its values may be off at all.
+    reaches: Bools  # Whether the neighbour is `goal`. Otherwise it is the point plus `shift`.
+    goal: Floats
+    shift: Floats
+    images: Floats  # The neighbour of its middle.
+    targets: Ints  # The cell of that.
+
+
 @np.errstate(over="ignore")  # An unbounded cell ends at the largest float, and an infinity compares as it should.
-def towards(problem: Problem, row: Floats, widths: Floats, aim: Floats) -> Problem:
-    """The points whose neighbour towards the aim solves a problem. A number that keeps the row's value is exact."""
+def neighbour_of(problem: Problem, row: Floats, widths: Floats, aim: Floats) -> Neighbour:
+    """A number that keeps the row's value is exact."""
     space, grid = problem.space, problem.space.grid
     width, goal, own = (np.pad(table, (0, len(space) - len(row)))[grid.owners] for table in (widths, aim, row))
     moves = space.open & (width > 0) & ~grid.missing & ~((space.low == own) & (space.high == own))
@@ -46,6 +58,13 @@ def towards(problem: Problem, row: Floats, widths: Floats, aim: Floats) -> Probl
     for v in np.unique(grid.owners[moves]).tolist():
         cells = np.flatnonzero(moves & (grid.owners == v))
         targets[cells] = grid.starts[v] + np.searchsorted(grid.tops[grid.cells(v)], images[cells])
+    return Neighbour(moves, reaches, goal, shift, images, targets)
+
+
+@np.errstate(over="ignore")
+def towards(problem: Problem, row: Floats, widths: Floats, aim: Floats) -> Problem:
+    """The points whose neighbour towards the aim solves a problem."""
+    space, (moves, reaches, goal, shift, images, targets) = problem.space, neighbour_of(problem, row, widths, aim)
     leaves, alive = _pulled_back(problem.leaves, targets, space)
 
     def pulled(total: Sum) -> Sum:

@@ -9,7 +9,30 @@ from dataclasses import replace
 import numpy as np
 
 from xlogic.arrays import Floats
+from xlogic.problem.builder import Inequality, ProblemBuilder
+from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import Problem
+from xlogic.problem.variables import Point
+
+
+def moved_beyond(
+    model: ModelOnDomain, v: int, ranks: Floats, sign: int, step: float, label: int | None, keeps_apart: bool = True
+) -> tuple[Problem, Point]:
+    """The points that lie beyond a twin in one feature, and lose this class of the twin's. Also that twin.
+
+    With a step, or with no class, one cell may hold both. Unless `keeps_apart`, their values are then in any order.
+    """
+    p, space, cells = ProblemBuilder(model), model.space, model.space.grid.cells(v)
+    after, before = p.first, replace(p.point(same_as=p.first, except_for=[v]), order=(ranks, sign))
+    if label is not None:
+        p.require(model.differs(after, label), model.predicts(before, label))
+    is_wide = (space.low[cells] < space.high[cells]) & bool(label is None or step)
+    each = zip(np.eye(len(ranks), dtype=bool), ranks, strict=True)
+    later = [(cell, (ranks > rank) | cell & is_wide) for cell, rank in each]
+    p.require([{before[v]: cell, after[v]: beyond} for cell, beyond in later if beyond.any()])
+    if step and keeps_apart:
+        p.require(Inequality({after[v]: sign, before[v]: -sign}, step))
+    return in_order(p.problem, before[v], after[v], ranks, bool(is_wide.any())), before
 
 
 def in_order(problem: Problem, before: int, after: int, ranks: Floats, may_tie: bool) -> Problem:

@@ -23,7 +23,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from hashlib import sha256
 from itertools import accumulate, chain, combinations, groupby, pairwise, product
 from operator import or_
@@ -848,6 +848,16 @@ class Order(NamedTuple):
     sign: int  # Whether, within one cell, the row's value is greater (1) or less (-1). For a category it is 0.
 
 
+class Image(NamedTuple):
+    """For each value of one cell, a *neighbour* in some cells and a range: the value plus any shift, to an error."""
+
+    cells: int
+    low: float
+    high: float
+    shift: Fraction | None
+    error: Fraction
+
+
 class Question:
     """Is there a row of the domain in this box, within this budget, that satisfies all the sums of some disjunct?"""
 
@@ -863,6 +873,7 @@ class Question:
         self.inequalities: list[Inequality | Callable[[Branch], Inequality]] = list(world.inequalities.values())
         self.further_sums: list[Sum] = []  # They join every disjunct.
         self.order: Order | None = None
+        self.neighbours: list[dict[int, dict[int, Image]]] = []  # By feature and cell. Other values are their own.
         self.costs: dict[int, list[int]] = {}  # The least that each cell costs.
         self.prices: dict[int, list[Price]] = {}  # For a variable whose values differ in cost within a cell.
         self.budget = 0
@@ -898,15 +909,23 @@ class Question:
         """The linear terms of a weighted sum of scores."""
         world = self.world
 
-        def weighted(f: int, cell: int, part: str) -> Fraction:
-            return sum((exact(factor) * exact(world.term(f, cell, part)[k]) for k, factor in factors), Fraction(0))
+        def line(f: int, cell: int) -> tuple[Fraction, Fraction]:
+            offset, slope = (
+                sum((exact(factor) * exact(world.term(f, cell, part)[k]) for k, factor in factors), Fraction(0))
+                for part in ("offsets", "slopes")
+            )
+            return offset, slope
 
-        return {
-            self.twin[f] if row else f: [
-                (weighted(f, c, "offsets"), weighted(f, c, "slopes")) for c in range(self.sizes[f])
-            ]
-            for f in world.timed(range(len(world.linear) if factors else 0))
-        }
+        def at_most(f: int, cell: int) -> tuple[Fraction, Fraction]:
+            if not self.neighbours or not (image := self.neighbours[row].get(f, {}).get(cell)):
+                return line(f, cell)
+            (offset, slope), *others = lines = {line(f, one) for one in World.cells(image.cells)}
+            if image.shift is not None and not others:
+                return offset + slope * image.shift + abs(slope) * image.error, slope
+            return max(a + b * exact(end) for a, b in lines for end in (image.low, image.high)), Fraction(0)
+
+        features = world.timed(range(len(world.linear) if factors else 0))
+        return {self.twin[f] if row else f: [at_most(f, cell) for cell in range(self.sizes[f])] for f in features}
 
     def with_lines(self, total: Sum, lines: Lines) -> Sum:
         """A sum of leaves, with linear terms added."""
@@ -973,6 +992,42 @@ class Question:
                 self.trees[-1].append(leaf)
                 leaves, conditions = leaves + 1, conditions + len(leaf.box)
                 limit_pairs(leaves, conditions, widest)
+
+    def add_neighbours(self, given: Json, row: Point, widths: list[Fraction]) -> None:
+        """Ask about some neighbours of the row in its place. Each has a copy of the trees, and its own sums."""
+        require(given, "a margin has no neighbour")
+        singles, self.trees, leaves = self.trees, [], sum(map(len, self.trees)) * len(given)
+        limit_pairs(leaves * len(given), sum(len(leaf.box) for leaf in chain(*singles)) * len(given), max(self.sizes))
+        for place, entries in enumerate(given):
+            self.neighbours.append(images := {})
+            for f, cell, *image in self.world.timed(entries):
+                low, high = self.ends[index(f, len(row))][index(cell, self.sizes[f] - 1)]
+                require(row[f] is None or not low <= row[f] <= high, "a number that does not change is off")
+                images.setdefault(f, {})[cell] = self._image(f, (low, high), widths[f], *image)
+            pulled = lru_cache(2**16)(partial(_pulled_back, images))
+            before, after = ({},) * place, ({},) * (len(given) - place - 1)
+            for tree in self.world.timed(singles):
+                boxes = ({f: pulled(f, cells) for f, cells in leaf.box.items()} for leaf in tree)
+                self.trees.append(
+                    [Leaf(box, before + leaf.values + after) for box, leaf in zip(boxes, tree, strict=True)]
+                )
+
+    def _image(self, f: int, own: Range, width: Fraction, low: float, high: float, shift: float | None = None) -> Image:
+        """Each of some values has a neighbour in the domain between these: the nearest to it, or to it shifted."""
+        world, lattice, error = self.world, self.world.lattices[f], Fraction(0)
+        first, last = world.cell_of(f, low), world.cell_of(f, high)
+        require(low <= high and first and last and lattice.within(low, high) == (low, high), "a neighbour is odd")
+        cells = 2 * last - first
+        are_empty = (world.ends[f][c][0] > world.ends[f][c][1] for c in World.cells(cells & ~world.open[f]))
+        require(all(are_empty), "a neighbour is outside the domain")
+        moved, reach = exact(shift or 0), width
+        if shift is not None:  # Rounding the shifted value errs by less than the gap between two values there.
+            gap = exact(math.ulp(max(-low, high, 2.0**-126))) * (2**29 if lattice.bits == 32 else 1)
+            error = reach = max(gap, Fraction(1)) * (gap > 1 or moved % 1 != 0) if lattice.unit else 2 * gap
+            require(abs(moved) + error <= width, "a neighbour is too far off")
+        is_near = exact(low) - reach <= exact(own[0]) + moved and exact(own[1]) + moved <= exact(high) + reach
+        require(is_near, "a neighbour is too far off")
+        return Image(cells & world.open[f], low, high, None if shift is None else moved, error)
 
     def _of_twin(self, box: Box) -> Box:
         return {self.twin[f]: cells for f, cells in box.items()}
@@ -1308,6 +1363,14 @@ class Question:
         return flat + ONE * (offset + max(slope * value - weight * price.at(value) for value in values))
 
 
+def _pulled_back(images: dict[int, dict[int, Image]], f: int, cells: int) -> int:
+    """The cells whose neighbours can lie in these."""
+    reaching = cells
+    for cell, image in images.get(f, {}).items():
+        reaching = reaching & ~(1 << cell) | bool(image.cells & cells) << cell
+    return reaching
+
+
 def _reads(total: Sum, tree: list[Leaf]) -> bool:
     """An argument reads only the trees of its own member."""
     return total.score is None or any(total.score in values for values in tree[0].values)
@@ -1446,17 +1509,45 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
         flips = world.leaves_class(point, label) if target is None else world.has_class(point, target)
         require(flips and meets(moves, world.locate(point)), "the counterfactual is none")
         yield f"  Changing to {world.values(point, _changed(row, point))} gives a row {wanted}."
-    cost = claim.get("cost", "l0" if groups else "l1")
+    cost, budget = claim.get("cost", "l0" if groups else "l1"), claim["budget"]
     paid, prices = _count(question, claim, groups, unchanged) if cost == "l0" else _distance(question, claim, cost)
-    if (budget := claim["budget"]) is None:
+    if budget is None:
         question.costs.clear()
         question.prices.clear()
     disjuncts = world.disjuncts_against(label) if target is None else world.disjuncts_for(target)
-    question.refute(question.sums_of(disjuncts), claim["proofs"])
+    if "margin" in claim:
+        yield from _safe(world, claim) if point is not None else ()
+        widths, words = _widths(world, claim["margin"]["wider"], range(world.count))
+        question.add_neighbours(claim["margin"]["neighbours"], row, widths)
+        rules.append(f"each new number may be off by as much as {words}")
+    each = [question.sums_of(disjuncts, place) for place in range(len(question.neighbours) or 1)]
+    require(math.prod(map(len, each)) == len(claim["proofs"]), "a class has no proof")
+    question.refute([list(chain(*some)) for some in product(*each)], claim["proofs"])
     paid = f"That costs {paid}. " * (point is not None)
     verdict = "exists" if budget is None else f"costs {budget} or less, where {prices}"
     rules = rules[rules[0] == "anything holds" and len(rules) > 1 :]
     yield f"  {paid}No row {wanted} where {' and '.join(rules)} {verdict}."
+
+
+def _widths(world: World, given: Json, features: Iterable[int]) -> tuple[list[Fraction], str]:
+    """How far each feature may be off, and that in words for some."""
+    pairs = zip(world.features, given, strict=True)
+    require(all(width == 0 or (width > 0 and one["levels"] is None) for one, width in pairs), "a margin is odd")
+    return list(map(exact, given)), ", ".join(f"{world.name(f)} {given[f]}" for f in features if given[f]) or "nothing"
+
+
+def _safe(world: World, claim: Json) -> Iterator[str]:
+    """Every neighbour of the counterfactual has the wanted class. An error keeps to the ranges, and to nothing else."""
+    question, point, target = Question(world, {}), claim["point"], claim["target"]
+    question.constraints, question.inequalities, question.region_trees, question.region_sums = [], [], [], []
+    widths, words = _widths(world, claim["margin"]["widths"], changed := _changed(claim["row"], point))
+    for f, value in enumerate(point):
+        question.box[f] &= ~world.present(f) if value is None else world.present(f)
+        distances = [*[Price(Fraction(0), Fraction(1), exact(value or 0))] * (question.sizes[f] - 1), FREE]
+        _keep_within(question, f, distances, widths[f] * (f in changed))
+    unwanted = world.disjuncts_for(claim["class"]) if target is None else world.disjuncts_against(target)
+    question.refute(question.sums_of(unwanted), claim["margin"]["proofs"])
+    yield f"  That holds too, constraints aside, if the new numbers are off by as much as {words}."
 
 
 def _steps(question: Question, claim: Json) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable, Sequence
+from hashlib import sha256
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,7 @@ import numpy as np
 from xlogic.arrays import Bools, owners_of
 from xlogic.model.classifier import Classifier
 from xlogic.model.curves import Curve
-from xlogic.model.decision import Intervals, PairwiseVotes
+from xlogic.model.decision import FirstMaximum, Intervals, PairwiseVotes
 from xlogic.model.ensembles import Ensemble, Summed, Voted, WeightedVotes
 from xlogic.model.features import Layout
 from xlogic.model.grid import LARGEST, Grid
@@ -30,9 +31,10 @@ def compact(value: Json) -> str:
 
 
 class Form(NamedTuple):
-    """A model as a certificate holds it: as text, as JSON values, and in outline."""
+    """A model as a certificate holds it: as text, as the digest of that, as JSON values, and in outline."""
 
-    text: str
+    text: bytes
+    digest: str
     model: Json
     outline: Outline
 
@@ -60,15 +62,15 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             "linear": linear,
             "trees": trees,
             **({"intervals": True} if isinstance(rule, Intervals) else {}),
+            **({"pairwise": True} if isinstance(rule, PairwiseVotes) else {}),
             **(_ensemble(model) if isinstance(model, Ensemble) else {}),
         }
-        _FORMS[model] = Form(compact(form), form, Outline.of(form))
+        _FORMS[model] = Form(text := compact(form).encode("ascii"), sha256(text).hexdigest(), form, Outline.of(form))
     return _FORMS[model]
 
 
 def _arithmetic(model: Classifier) -> Json:
-    if isinstance(rule := model.rule, PairwiseVotes):
-        refuse("the checker does not know a multi-class SVC's pairwise votes")
+    rule = FirstMaximum(1, margin=model.rule.margin) if isinstance(model.rule, PairwiseVotes) else model.rule
     return {
         "bits": 8 * model.start.itemsize,
         "repeatable": bool(model.repeatable),
@@ -79,6 +81,8 @@ def _arithmetic(model: Classifier) -> Json:
 
 
 def _ensemble(model: Ensemble) -> Json:
+    if any(isinstance(member.rule, PairwiseVotes) for member in model.members):
+        refuse("the checker does not know an ensemble that has a multi-class SVC as a member")
     pairs = zip(model.members, model.firsts.tolist(), strict=False)
     form = {"members": [{"first": first, **_arithmetic(one), "linear": bool(one.linear)} for one, first in pairs]}
     if isinstance(model, Voted):

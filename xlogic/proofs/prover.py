@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from xlogic.algorithms.deletion import AXp, CXp
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.problem.cost import Budget
@@ -15,6 +16,7 @@ from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import Problem, Sum
 from xlogic.problem.variables import Point
 from xlogic.proofs.checker import Json, limit_pairs
+from xlogic.proofs.covering import Goal
 from xlogic.proofs.refusal import UNPROVABLE, refuse
 from xlogic.render.values import as_json
 from xlogic.solvers.options import Options
@@ -35,11 +37,20 @@ class Sought(NamedTuple):
 class Prover(ABC):
     """Shows that a row exists, or that none does, in the form of one kind of file."""
 
+    has_checker = True  # Whether the checker will read the claims. An outside solver sees only the queries.
+
     def __init__(self, labels: Sequence[Any], deadline: Deadline) -> None:
         self.labels, self.deadline = labels, deadline
 
     def named(self, label: int) -> str:
         return json.dumps(as_json(self.labels[label]))
+
+    def require_checker(self, reason: str) -> None:
+        if not self.has_checker:
+            refuse(reason)
+
+    def covered(self, words: str, names: Sequence[str], goal: Goal, sets: Sequence[AXp | CXp]) -> None:  # noqa: B027
+        """These reasons and flips decide every set of the goal. A certificate has the steps of that in its claim."""
 
     @abstractmethod
     def none(self, sought: Sought, oracle: Oracle) -> Json:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from xlogic.algorithms.deletion import AXp, CXp
 from xlogic.arrays import Floats
 from xlogic.clock import Deadline, OutOfTime, Unsettled
 from xlogic.problem.cost import Budget
 from xlogic.problem.problem import Problem
+from xlogic.proofs.covering import Goal
 from xlogic.proofs.prover import Prover, Sought
 from xlogic.proofs.refusal import refuse
 from xlogic.solvers.encodings.files import legend_of, smtlib
@@ -21,6 +23,8 @@ from xlogic.solvers.ties import ties_in
 
 class Exporter(Prover):
     """A query's status is what the claim says, not what xlogic finds, so a solver contradicts a false claim."""
+
+    has_checker = False
 
     def __init__(self, labels: Sequence[Any], deadline: Deadline) -> None:
         super().__init__(labels, deadline)
@@ -55,6 +59,21 @@ class Exporter(Prover):
         box = problem.space.fixing(problem.space.locate(values)[:count]) & problem.space.open
         box[: len(sought.box)] &= sought.box
         self._ask("sat", heading, sought._replace(box=box), problem, [])
+
+    def covered(self, words: str, names: Sequence[str], goal: Goal, sets: Sequence[AXp | CXp]) -> None:
+        def literal(group: int, is_fixed: bool) -> str:
+            return f"g{group}" if is_fixed else f"(not g{group})"
+
+        said = [f"There is no set of fixed groups that {words}, given the reasons and flips of the other queries."]
+        said += [f"g{group} says that {json.dumps(name)} is fixed" for group, name in enumerate(names)]
+        clauses = [[literal(group, isinstance(one, CXp)) for group in sorted(one.groups)] for one in sets]
+        required = [*(f"(or false false {' '.join(one)})" for one in clauses), *(literal(g, False) for g in goal.free)]
+        if goal.weights:
+            paid = (f"(ite {literal(g, goal.pays_for_fixed)} {weight} 0)" for g, weight in enumerate(goal.weights))
+            required.append(f"(< (+ 0 {' '.join(paid)}) {goal.budget + 1})")
+        lines = [*(f"; {line}" for line in said), "(set-logic QF_LIA)", "(set-info :status unsat)"]
+        lines += [f"(declare-const g{group} Bool)" for group in range(len(names))]
+        self._queries.append("\n".join([*lines, *(f"(assert {one})" for one in required), "(check-sat)", ""]))
 
     def _ask(self, status: str, heading: list[str], sought: Sought, problem: Problem, ties: list[Floats]) -> None:
         model, limit = sought.model, sought.limit or Budget()

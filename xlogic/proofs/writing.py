@@ -16,13 +16,15 @@ from xlogic.model.classifier import Classifier
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs import checker
 from xlogic.proofs.checker import VERSION, Json, limit_claims, limit_text
-from xlogic.proofs.claims import Claim, claims_about_row, forces, ignores
+from xlogic.proofs.claims import claims_about_row
 from xlogic.proofs.confirming import ModelJudge
 from xlogic.proofs.filling import FillingWorld
 from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
 from xlogic.proofs.refusal import NotWritten, Refusal, refuse
+from xlogic.proofs.rows import Claim
+from xlogic.proofs.whole import forces, ignores, monotone
 from xlogic.queries.context import Cache
 from xlogic.queries.radius import within_radius
 from xlogic.results.obligations import (
@@ -59,13 +61,18 @@ class Certifier:
     def save_certificate(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
         save(path, self.certificate(obligations, seconds))
 
-    def certificate(self, obligations: Iterable[Any], seconds: float) -> bytes:
+    def certificate(self, obligations: Iterable[Any], seconds: float, beside: dict[str, bytes] | None = None) -> bytes:
+        """Given `beside`, the model is not written out. Its file is put there, by its path from the certificate's."""
         with self.lock, _refusing("certificate", seconds):
             prover = Recorder(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
             claims = self._all_claims(obligations, prover)
             # Checking a long proof takes many times as long as finding it, so it has the checker's own time limit.
             checked_by = monotonic() + max(seconds_of(seconds), checker.SECONDS)
-            limit_text(content := self._text(claims, prover.deadline, checked_by).encode("ascii"))
+            start, form = self._text(claims, prover.deadline, checked_by), self._form(claims[0][0])
+            limit_text(content := start + form.text + b"}\n")
+        if beside is not None:
+            beside[f"{checker.MODELS}/{form.digest}.json"] = form.text
+            return start + f'"{form.digest}"}}\n'.encode("ascii")
         return content
 
     def save_smtlib(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
@@ -85,8 +92,9 @@ class Certifier:
             match obligation:
                 case Uncertifiable(reason):
                     refuse(reason)
-                case IsMonotone():
-                    refuse("a certificate cannot state monotonicity")
+                case IsMonotone(model):
+                    admit(model)
+                    yield monotone(obligation, prover)
                 case ScoreWithin() | GapAtMost():
                     refuse("a certificate cannot state a bound on a score")
                 case Agree():
@@ -120,8 +128,8 @@ class Certifier:
     def _form(self, model: ModelOnDomain) -> Form:
         return form_of(model.coarse, model.layout, self.binding.reference.labels, self.binding.inputs)
 
-    def _text(self, claims: list[Claim], found_by: Deadline, checked_by: float) -> str:
-        """The model is most of the file and the same in each, so its text is made once and pasted in."""
+    def _text(self, claims: list[Claim], found_by: Deadline, checked_by: float) -> bytes:
+        """All up to the model. That is most of the file and the same in each, so its text is made only once."""
         for model, _ in claims:
             self._require_checkable(model)
         form, domains = self._form(claims[0][0]), dict(self._domains[model] for model, _ in claims)
@@ -142,7 +150,7 @@ class Certifier:
             **({"surrogate": asdict(self.binding.stand_in)} if self.binding.stand_in else {}),
             "claims": placed,
         }
-        return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":{form.text}}}\n'
+        return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":'.encode("ascii")
 
     def _check(
         self, model: ModelOnDomain, domain: str, claims: list[Json], found_by: Deadline, checked_by: float

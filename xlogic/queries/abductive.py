@@ -1,6 +1,7 @@
 """One sufficient reason, or AXp: minimal, or of least weight."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from xlogic.algorithms.deletion import AXp, extract_axp
 from xlogic.algorithms.marco import Extractor
@@ -27,13 +28,14 @@ def abductive(
     allowed = sorted(context.others(excluded), key=lambda g: (g in preferred, -costs[g]))
     try:
         if excluded and isinstance(context.grouped.oracle.solve(context.grouped.box(allowed), deadline), Sat):
-            return Abductive(*context.answered(True), None, smallest)
+            return Abductive(*context.answered(True), None, smallest, excluded=context.level.named(excluded))
     except Unsettled:
         return Abductive(*context.answered(False), None, smallest)
     axp = extract_axp(context.grouped, allowed, deadline, keeps_order=bool(preferred))
     if smallest:
         axp = smallest_axp(Extractor(context.grouped, context.ranking, rough=True), axp, allowed, costs, deadline)
-    return as_abductive(context, axp, smallest)
+    reason = as_abductive(context, axp, smallest)
+    return replace(reason, excluded=context.level.named(excluded), weights=None if weights is None else dict(weights))
 
 
 def as_abductive(context: QueryContext, axp: AXp, smallest: bool = False) -> Abductive:

@@ -1,6 +1,7 @@
 """One contrastive explanation, or CXp: minimal, or smallest."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from xlogic.algorithms.deletion import CXp, extract_cxp
 from xlogic.clock import Deadline, Unsettled
@@ -19,6 +20,13 @@ def contrastive(
     exclude: Iterable[str] = (),
 ) -> Contrastive:
     preferred, excluded = context.level.groups(prefer, "prefer"), context.level.groups(exclude, "exclude")
+    found = _contrastive(context, deadline, smallest, preferred, excluded)
+    return replace(found, excluded=context.level.named(excluded))
+
+
+def _contrastive(
+    context: QueryContext, deadline: Deadline, smallest: bool, preferred: list[int], excluded: list[int]
+) -> Contrastive:
     if smallest:
         grouped = context.counting
         best = grouped.oracle.minimize(grouped.box(excluded), grouped.cost(), deadline)

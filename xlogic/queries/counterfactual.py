@@ -91,7 +91,8 @@ class Question(NamedTuple):
     margin: Margin | None
 
 
-def question_of(context: QueryContext, request: Request) -> Question:
+def question_of(context: QueryContext, request: Request, counts_changes: bool = False) -> Question:
+    """Each group has a variable if the request counts changes, or with `counts_changes`."""
     labels, target, weights = context.labels, request.target, request.weights
     if target is not None and target not in labels:
         raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")
@@ -106,7 +107,7 @@ def question_of(context: QueryContext, request: Request) -> Question:
     oracle = context.open(margin.required(context.model.any_class())) if margin else context.class_oracle(*wanted)
     if moves.space is not context.space:
         oracle = context.open(replace(oracle.problem, space=moves.space))
-    counts_changes = request.cost == "l0" or request.max_changes is not None
+    counts_changes |= request.cost == "l0" or request.max_changes is not None
     grouped = context.counted(oracle.problem, context.level.members if counts_changes else [], context.values, oracle)
     box = np.append(moves.box, grouped.problem.space.open[len(moves.box) :])
     terms = distance = distance_of(context, grouped, None if request.cost in ("l0", "quantile") else weights)
@@ -128,37 +129,46 @@ def cost_of(question: Question, request: Request, row: Floats) -> float:
     return question.norm.of(np.append(row, grouped.values[len(row) :]), grouped.problem.space)
 
 
+def capped(question: Question, problem: Problem, most: int | None) -> Problem:
+    """The problem in which at most so many groups change."""
+    if most is None:
+        return problem
+    count, space, judge = question.grouped.cost(), problem.space, problem.judge
+    cap = Sum(most + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-count.fees)
+    problem = ProblemBuilder(question.moves.context.model, problem).require(cap).problem
+    # A shortcut may propose a point without a look at this sum, and then asks only the judge.
+    return replace(problem, judge=lambda values: count.of(values, space) <= most and judge(values))
+
+
 def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadline]) -> Iterator[Counterfactual]:
     question = question_of(context, request)
     moves, grouped, margin = question.moves, question.grouped, question.margin
-    context, problem = moves.context, grouped.problem
+    context, problem = moves.context, capped(question, grouped.problem, request.max_changes)
     said = [*([] if request.target is None else [f"the class is {request.target}"]), *moves.restrictions]
     if request.max_changes is not None:
-        cap = Sum(request.max_changes + 0.5, np.zeros(0, np.int64), np.zeros(0), 0.0, offsets=-grouped.cost().fees)
-        problem = ProblemBuilder(context.model, problem).require(cap).problem
         said.append(f"at most {counted(request.max_changes, 'change')}")
     if margin:
         said.append(f"each new number may be off by {100 * request.margin:.4g}% of its range")
-    at_least, proved = 0.0, True
+    at_least, proved, avoided = 0.0, True, list[tuple[str, ...]]()
     for deadline in deadlines:
         # Some time is kept back to make the row readable, and more if it is also to be widened into a region.
         solve = partial(_solved, question, deadline.share(0.7 if request.region or margin else 0.97), at_least)
         problem, best = margin.refined(problem, solve, deadline) if margin else (problem, solve(problem, 0.0))
         at_least, proved = best.lower_bound, proved and best.proved
-        asked = request if problem.constraints is grouped.problem.constraints else None
-        outcome = partial(Counterfactual, *context.answered(proved), restrictions=tuple(said), request=asked)
-        outcome = partial(outcome, lower_bound=at_least, tolerance=best.precision)
+        outcome = partial(Counterfactual, *context.answered(proved), restrictions=tuple(said), request=request)
+        outcome = partial(outcome, lower_bound=at_least, tolerance=best.precision, avoided=tuple(avoided))
         if best.values is None:
             yield outcome(None)
             return
-        accepts = partial(margin.holds, deadline=deadline) if margin else problem.judge
+        accepts = partial(margin.holds, deadline=deadline) if margin else grouped.problem.judge
         point = readable(context, without_hairs(context, best.values, accepts, moves.space), accepts, moves.space)
         label = context.class_of(point)
         row_cost = best.cost if request.cost == "l0" else cost_of(question, request, point)
         new_prediction = context.labels[label] if label >= 0 else None
         region = region_around(moves, point, label, deadline) if request.region and label >= 0 else None
         yield outcome(point, new_prediction=new_prediction, cost=best.cost, row_cost=row_cost, region=region)
-        problem = problem.obeying(_without_one(context, problem, point))
+        avoided.append(context.level.named(changed := _changed_groups(context, point)))
+        problem = problem.obeying(_without_one(context, problem, changed))
         said.append(f"not all of these change: {', '.join(context.subject.changes(point)) or 'nothing'}")
 
 
@@ -176,8 +186,12 @@ def _solved(question: Question, deadline: Deadline, earlier: float, problem: Pro
     return best._replace(values=oracle.minimize(box & no_dearer, question.distance, within, known=best.values).values)
 
 
-def _without_one(context: QueryContext, problem: Problem, point: Floats) -> list[CellSets]:
-    """The boxes in which at least one of the groups that a point changes stays as it is."""
-    grid, changed = (problem.space.grid, {context.layout.index[name] for name in context.subject.changes(point)})
-    stays = [[cell_box(context.cells[list(group)], grid)] for group in context.level.members if changed & set(group)]
+def _changed_groups(context: QueryContext, point: Floats) -> list[int]:
+    changed = {context.layout.index[name] for name in context.subject.changes(point)}
+    return [group for group, members in enumerate(context.level.members) if changed & set(members)]
+
+
+def _without_one(context: QueryContext, problem: Problem, groups: list[int]) -> list[CellSets]:
+    """The boxes in which at least one of some groups stays as it is."""
+    stays = [[cell_box(context.cells[list(context.level.members[group])], problem.space.grid)] for group in groups]
     return reduce(either, stays, [])

@@ -50,14 +50,12 @@ class Margin:
         space, starts = ranges.space, ranges.space.grid.starts[:-1]
         self.lowest = np.fmin.reduceat(np.where(space.open, space.low, np.nan), starts)
         self.highest = np.fmax.reduceat(np.where(space.open, space.high, np.nan), starts)
+        # The neighbour that is likeliest to fail lies back towards the row.
+        self.back = np.where(np.isnan(context.row), self.lowest, context.row)
 
     def required(self, problem: Problem, aim: Floats | None = None) -> Problem:
-        """The problem with one more neighbour that must have the class.
-
-        The likeliest to fail lies back towards the row.
-        """
-        row = self.context.row
-        aim = np.where(np.isnan(row), self.lowest, row) if aim is None else aim
+        """The problem with one more neighbour that must have the class."""
+        row, aim = self.context.row, self.back if aim is None else aim
         return ProblemBuilder(self.context.model, problem).require(towards(self.wanted, row, self.widths, aim)).problem
 
     def failing(self, point: Floats, deadline: Deadline) -> Floats | None:
@@ -83,7 +81,7 @@ class Margin:
         at_low = np.where(is_free, cells <= space.locate(low), found <= low + near)
         at_high = np.where(is_free, cells >= space.locate(high), found >= high - near)
         aim = np.where(at_low, self.lowest, np.where(at_high, self.highest, found))
-        return np.where(is_off & ~(at_low & at_high), aim, np.where(np.isnan(row), self.lowest, row))
+        return np.where(is_off & ~(at_low & at_high), aim, self.back)
 
     def holds(self, point: Floats, deadline: Deadline) -> bool | None:
         with suppress(Unsettled):

@@ -18,6 +18,7 @@ from xlogic.results.surrogate_check import SurrogateCheck
 
 # Other layers of xlogic read these attributes, but users are promised none of them, so `dir` leaves them out.
 INTERNAL = {"subject", "leading", "reported", "settled", "point", "points", "basis", "wider", "request", "causes"}
+INTERNAL |= {"excluded", "weights", "avoided"}
 INTERNAL |= {"witnessed", "shares", "means", "model", "table_of"}
 INTERNAL |= {"searches", "max_changes", "flags", "comparisons", "is_binary", "is_unrestricted"}
 

@@ -30,7 +30,8 @@ class Counterfactual(Changed):
     row_cost: float = float("inf")
     restrictions: tuple[str, ...] = ()
     region: tuple[Condition, ...] | None = None
-    request: Any = None  # This is None after the first of several, since no request says what the later ones avoid.
+    request: Any = None
+    avoided: tuple[tuple[str, ...], ...] = ()  # The groups that each earlier one of several changes.
 
     reported: ClassVar[tuple[str, ...]] = ("new_prediction", "changes", "row", "cost", "lower_bound", "row_cost")
     reported += ("tolerance", "entities", "restrictions", "region")
@@ -51,5 +52,5 @@ class Counterfactual(Changed):
 
     @property
     def obligations(self) -> Obligations:
-        nearest = IsNearest(self.subject, self.request, self.point, self.lower_bound, self.row_cost)
+        nearest = IsNearest(self.subject, self.request, self.point, self.lower_bound, self.row_cost, self.avoided)
         return *((nearest,) if self.request else super().obligations), *self._witness

@@ -8,7 +8,7 @@ from typing import Any
 from xlogic.results.base import Result
 from xlogic.results.counted import PrincipalReasons
 from xlogic.results.counterfactual import Counterfactual
-from xlogic.results.obligations import Obligations
+from xlogic.results.obligations import Obligations, Supporting
 
 Path = str | PathLike[str]
 
@@ -82,7 +82,8 @@ class Notice(Result):
 
     @property
     def obligations(self) -> Obligations:
-        return self.reasons.obligations
+        searches = tuple(Supporting(one.obligations) for one in self.searches if one.point is not None or one.settled)
+        return searches or self.reasons.obligations  # Only the advice is proved. The reasons are counted.
 
     def _filled(self, form: str | None, template: Path | None = None, *extras: Any) -> str:
         from xlogic.presentation.letters import Template

@@ -24,6 +24,8 @@ class IsAxp(NamedTuple):
     minimal: bool
     smallest: bool
     conditions: tuple[Condition, ...]  # These state the values, or wider ranges that also suffice.
+    excluded: tuple[str, ...] = ()  # If it is `smallest`, that is among the reasons without these, by these weights.
+    weights: Mapping[str, float] | None = None
 
 
 class IsCxp(NamedTuple):
@@ -34,6 +36,21 @@ class IsCxp(NamedTuple):
     minimal: bool
     smallest: bool
     point: Floats | None
+    excluded: tuple[str, ...] = ()  # If it is `smallest`, that is among the sets without these.
+
+
+class IsIrrelevant(NamedTuple):
+    """This group is in no minimal sufficient reason."""
+
+    subject: Subject
+    group: str
+
+
+class HasAttribution(NamedTuple):
+    """Each group is in this share of all the minimal sufficient reasons."""
+
+    subject: Subject
+    shares: Mapping[str, float]
 
 
 class IsNearest(NamedTuple):
@@ -44,6 +61,7 @@ class IsNearest(NamedTuple):
     point: Floats | None
     lower_bound: float
     row_cost: float
+    avoided: tuple[tuple[str, ...], ...] = ()  # Only rows count that leave a group of each of these sets as it is.
 
 
 class IsRobust(NamedTuple):
@@ -60,6 +78,7 @@ class HasResponsibility(NamedTuple):
     subject: Subject
     kind: str
     causes: Mapping[str, Any]
+    ties: Sequence[Any] = ()  # Each `Tie` has its joint score.
 
 
 class BoxImpliesClass(NamedTuple):
@@ -88,6 +107,8 @@ class IsMonotone(NamedTuple):
     sign: int
     label: int
     pair: tuple[Floats, ...]
+    ranks: Floats  # For each of the feature's cells, rising along the move. One without a rank (NaN) takes no part.
+    step: float  # The least move, where values matter within cells. Elsewhere it is 0.
 
 
 class ScoreWithin(NamedTuple):

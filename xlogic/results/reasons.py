@@ -1,13 +1,14 @@
 """Results that are sets of features: sufficient reasons and contrastive explanations, and facts about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import field
 from typing import Generic, Self, TypeVar
 
 import pandas as pd
 
 from xlogic.results.base import Changed, Plotted, Result
 from xlogic.results.condition import Condition
-from xlogic.results.obligations import BoxImpliesClass, IsAxp, IsCxp, Obligations, Supporting
+from xlogic.results.obligations import BoxImpliesClass, IsAxp, IsCxp, IsIrrelevant, Obligations, Supporting
 from xlogic.results.subject import Subject
 
 
@@ -28,6 +29,7 @@ class FeatureSet(Result):
 
     features: tuple[str, ...] | None
     smallest: bool
+    excluded: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def entities(self) -> tuple[str, ...]:
@@ -48,6 +50,7 @@ class Abductive(FeatureSet, Plotted):
 
     coverage: float | None = None
     wider: BoxImpliesClass | None = None  # It has one if its conditions allow more than the row's own values.
+    weights: Mapping[str, float] | None = field(default=None, kw_only=True)
 
     reported = ("features", "conditions", "entities", "coverage")
 
@@ -60,11 +63,14 @@ class Abductive(FeatureSet, Plotted):
 
     @property
     def obligations(self) -> Obligations:
-        if self.features is None:
-            return super().obligations
+        if self.features is None:  # There is none if a change of just the excluded groups flips the class.
+            flips = IsCxp(self.subject, self.excluded, False, False, None)
+            return (Supporting((flips,)),) if self.settled and self.excluded else super().obligations
         if self.wider and self.level in self.subject.mapping.value_levels and not self.smallest:
             return (self.wider,)  # A reason that fixes only groups of values need not be minimal among exact ones.
-        axp = IsAxp(self.subject, self.features, self.settled, self.smallest, self.conditions)
+        axp = IsAxp(
+            self.subject, self.features, self.settled, self.smallest, self.conditions, self.excluded, self.weights
+        )
         return (axp, self.wider) if self.wider else (axp,)
 
 
@@ -80,9 +86,12 @@ class Contrastive(Changed, FeatureSet):
 
     @property
     def obligations(self) -> Obligations:
-        if self.features is None:
-            return super().obligations
-        return IsCxp(self.subject, self.features, self.settled, self.smallest, self.point), *self._witness
+        if self.features is None:  # There is none if the excluded groups suffice.
+            suffices = IsAxp(self.subject, self.excluded, False, False, ())
+            return (Supporting((suffices,)),) if self.settled else super().obligations
+        return IsCxp(
+            self.subject, self.features, self.settled, self.smallest, self.point, self.excluded
+        ), *self._witness
 
 
 class Membership(Result):
@@ -108,7 +117,9 @@ class Membership(Result):
 
     @property
     def obligations(self) -> Obligations:
-        return (Supporting(self.explanation.obligations),) if self.explanation else super().obligations
+        if self.explanation:
+            return (Supporting(self.explanation.obligations),)
+        return (IsIrrelevant(self.subject, self.feature),) if self.holds is False else super().obligations
 
 
 class Listing(Result):

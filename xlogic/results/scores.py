@@ -7,7 +7,7 @@ import pandas as pd
 
 from xlogic.arrays import Floats
 from xlogic.results.base import Plotted, Result
-from xlogic.results.obligations import HasResponsibility, Obligations, Replayed
+from xlogic.results.obligations import HasAttribution, HasResponsibility, Obligations, Replayed, Uncertifiable
 from xlogic.results.subject import Change
 
 
@@ -84,7 +84,8 @@ class Responsibility(Result, Plotted):
     @property
     def obligations(self) -> Obligations:
         pairs = (Replayed(name, cause.pair) for name, cause in self.causes.items() if cause.pair)
-        return HasResponsibility(self.subject, self.kind, self.causes), *pairs
+        ties = list(self.tied.values()) if self.settled else []
+        return HasResponsibility(self.subject, self.kind, self.causes, ties), *pairs
 
 
 class Attribution(Result, Plotted):
@@ -103,6 +104,11 @@ class Attribution(Result, Plotted):
     def scores(self) -> pd.Series:
         """The shares by name."""
         return pd.Series(self.shares, dtype=float, name="score")
+
+    @property
+    def obligations(self) -> Obligations:
+        partial = Uncertifiable("the attribution rests on only some of the reasons; raise its time_limit")
+        return (HasAttribution(self.subject, self.shares) if self.settled else partial,)
 
     @property
     def _named(self) -> Sequence[str]:

@@ -47,7 +47,7 @@ class OpaqueTester:
         check = SurrogateCheck(stand_in.opaque, stand_in.fidelity, answer.proved, holds, replayed, perturbation)
         if check.confirmed is False and holds is not None:
             fields["holds"] = None
-        if check.confirmed is False and isinstance(obligations[0], IsNearest):
+        if check.confirmed is False and isinstance(obligations[0], IsNearest) and not obligations[0].avoided:
             check = replace(check, alternative=self._alternative(obligations[0]))
         return replace(answer, proved=False, surrogate=check, **fields)
 
@@ -119,7 +119,7 @@ class OpaqueTester:
         return first[usable], second[usable]
 
     def _monotone(self, claim: IsMonotone) -> Perturbation:
-        model, v, sign, label, _ = claim
+        model, v, sign, label, *_ = claim
         pairs, target = np.array(self._pairs(model, [v])), self.context.labels[label]
         pairs = pairs[:, ~np.isnan(pairs[:, :, v]).any(axis=0)]
         ranks = pairs[:, :, v] if model.space.ordered[v] else ranks_of(self.context, v)[pairs[:, :, v].astype(int)]

@@ -1,0 +1,49 @@
+"""What the claims about one row have in common."""
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+
+from xlogic.algorithms.group_oracle import GroupOracle
+from xlogic.arrays import Bools, Floats
+from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.problem import Problem
+from xlogic.proofs.checker import Json
+from xlogic.proofs.prover import Prover, Sought
+from xlogic.proofs.refusal import NEAR_TIE, refuse
+from xlogic.queries.context import QueryContext
+
+Claim = tuple[ModelOnDomain, Json]
+
+
+def about(kind: str, context: QueryContext, prover: Prover) -> Json:
+    if not context.sure:
+        refuse(NEAR_TIE)
+    words = f"that is predicted {prover.named(context.label)}: the one explained"
+    sought = Sought(words, context.model, context.space.open)
+    return {"kind": kind, "row": prover.one(sought, keeping(context), context.values), "class": context.label}
+
+
+def keeping(context: QueryContext) -> Problem:
+    return context.class_oracle(context.label, True).problem
+
+
+def flip_of(context: QueryContext, fixed: Iterable[int]) -> Sought:
+    """The rows of another class that keep the values of some groups."""
+    words = f"of another class that keeps the values of {json.dumps(context.level.named(fixed := set(fixed)))}"
+    return Sought(words, context.model, context.space.fixing(context.cells[context.held(fixed)]))
+
+
+def near(model: ModelOnDomain, point: Floats, free: Iterable[int]) -> Bools:
+    """The box of the points that differ from one only in some features."""
+    cells = model.point.read(model.space.locate(model.completed(point)))
+    return model.space.fixing(np.delete(cells, list(free)))
+
+
+def counted(grouped: GroupOracle, names: Iterable[str]) -> dict[int, str]:
+    return dict(zip(grouped.groups.variables.tolist(), names, strict=False))
+
+
+def groups_of(context: QueryContext) -> Json:
+    return dict(zip(context.level.names, context.level.members, strict=True))
