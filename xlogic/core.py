@@ -12,7 +12,7 @@ from xlogic.binding.records import record_context
 from xlogic.claims.population import Population
 from xlogic.claims.whole import whole_context
 from xlogic.clock import Deadline, seconds_of
-from xlogic.errors import QueryError, XlogicError
+from xlogic.errors import QueryError, UnknownName, XlogicError
 from xlogic.importers.source import Source
 from xlogic.proofs.writing import Certifier
 from xlogic.queries.context import QueryContext, over_records, require_over_records
@@ -109,6 +109,14 @@ class Core:
         """Call a function that uses the context's oracles."""
         try:
             return work(*arguments)
+        except UnknownName as error:
+            if error.name not in self.binding.mapping.formulas:
+                raise
+            layout = self.binding.layout
+            sources = " and ".join(repr(layout.names[v]) for v in layout.sources_of([error.name]))
+            raise QueryError(
+                f"{error.name!r} has a formula, so it is no feature; name its sources, {sources}"
+            ) from None
         except BaseException as error:
             if not isinstance(error, XlogicError):  # Ctrl-C can leave a solver half way through a change.
                 context.cache.clear()

@@ -71,6 +71,14 @@ class QueryError(XlogicError):
     """An argument of a query makes no sense for this model."""
 
 
+class UnknownName(QueryError):
+    """An argument names something that is not among the features or the groups."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
 def suggestion(wrong: object, known: Iterable[object]) -> str:
     """The end of a message about an unknown name: the likely meaning, or else the choices."""
     names = {str(name).casefold(): name for name in known}

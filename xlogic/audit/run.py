@@ -110,7 +110,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
 
 
 def _inputs(table: pd.DataFrame, binding: Binding) -> pd.DataFrame:
-    """The columns that the model reads."""
+    """The columns that the model reads, or that its formulas do."""
     if not len(table):
         raise DataError("there are no rows to audit")
     labels, layout = list(map(str, table.columns)), binding.layout
@@ -118,7 +118,8 @@ def _inputs(table: pd.DataFrame, binding: Binding) -> pd.DataFrame:
     needed = [feature.name for feature in read]
     if not set(needed) <= set(labels):
         wanted = {column for feature in read for column in feature.dummies or [feature.name]}
-        needed = [name for name in map(str, layout.columns) if name in wanted]
+        needed = [name for name in (*map(str, layout.columns), *layout.beside) if name in wanted]
+    needed += [column.name for column in layout.derived if column.name in labels]  # Each row must obey its formulas.
     require_columns(needed, labels)
     return table.iloc[:, [labels.index(name) for name in needed]]
 

@@ -10,7 +10,7 @@ from xlogic import schema
 from xlogic.audit.folder import replacing
 from xlogic.audit.manifest import Manifest
 from xlogic.audit.solver import Record
-from xlogic.render.values import shown
+from xlogic.render.values import shortened, shown
 
 # A spreadsheet runs these as formulas, also after a separator of another locale, or any long run of blanks ...
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]{0,99}+[\s\"=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -29,7 +29,14 @@ def change_text(change: Record) -> str:
 
 
 def changes_text(counterfactual: Record) -> str:
-    return "; ".join(f"{name}: {change_text(change)}" for name, change in counterfactual["changes"].items())
+    own = (f"{name}: {change_text(change)}" for name, change in counterfactual["changes"].items())
+    return "; ".join([*own, *(f"so {name}: {text}" for name, text in derived_texts(counterfactual).items())])
+
+
+def derived_texts(counterfactual: Record) -> dict[str, str]:
+    """How it moves each derived column."""
+    ends = {name: shortened(one["old"], one["new"]) for name, one in counterfactual.get("derived", {}).items()}
+    return {name: change_text({"old": old, "new": new}) for name, (old, new) in ends.items()}
 
 
 def notice_cells(notice: Record) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from xlogic.queries.notice import NoticeRequest, notice
 from xlogic.queries.radius import robustness
 from xlogic.queries.responsibility import responsibility
 from xlogic.render.values import as_json, shown
-from xlogic.results import Notice, Result
+from xlogic.results import Counterfactual, Notice, Result
 
 Record = dict[str, Any]
 
@@ -212,7 +212,7 @@ def _notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) -
 def _notice_fields(found: Notice) -> Record:
     """The letter's contents are kept, and not its text, so that any template can be filled in later."""
     reasons = {name: getattr(found.reasons, name) for name in ("features", "precision", "hits", "mixes")}
-    advice = [{"changes": one.changes, "cost": one.cost, "proved": one.proved} for one in found.advice]
+    advice = [{"changes": one.changes, **_derived(one), "cost": one.cost, "proved": one.proved} for one in found.advice]
     own = {name: getattr(found, name) for name in ("target", "protected", "review", "proved")}
     return dict(as_json({"reasons": reasons, "advice": advice, **own, "letter": contents(found)}))
 
@@ -221,6 +221,7 @@ def _fields(query: str, answer: Any, context: QueryContext) -> Record:
     # The record holds the row already, and responsibility's witnesses are left to the certificate.
     names = ["tied"] if query == "responsibility" else [n for n in answer.reported if n not in ("row", "witness")]
     fields = {name: as_json(getattr(answer, name)) for name in (*names, "proved", "engine")}
+    fields |= as_json(_derived(answer)) if query == "counterfactual" else {}
     if check := answer.surrogate:
         fields["surrogate"] = as_json(check) | {"text": [line.strip() for line in findings(check)]}
     if query == "responsibility":
@@ -242,3 +243,7 @@ def checks_in(record: Record) -> list[tuple[str, Record]]:
 
 def _unjudged(number: int, claim: Claim, cause: str) -> Record:
     return {"number": number, "id": claim.name, "holds": None, "text": [f"Undecided: {cause}"]}
+
+
+def _derived(found: Counterfactual) -> dict[str, Any]:
+    return {"derived": found.derived} if found.derived else {}

@@ -114,7 +114,7 @@ class Affected:
         points = np.zeros((len(self._settings), rows.shape[1]))
         points[:, self.features] = self._settings[..., 0]
         cells = classifier.grid.locate(points)[:, self.features]
-        return clear_classes(classifier, rows, self.features, cells, deadline)
+        return clear_classes(classifier, classifier.completed(rows), self.features, cells, deadline)
 
     def _ranges(self, v: int) -> list[tuple[float, float]]:
         """Each open cell or, where the value in it matters, each of its ends."""
@@ -129,6 +129,7 @@ class Affected:
         """A class with only one disjunct is convex, so it holds between corners that have it."""
         model, classifier = self.context.model, self.context.model.classifier
         compared = [v for comparison in model.comparisons for v, _ in comparison.terms]
+        compared += model.layout.definitions.tied  # A formula may turn anywhere between two ends.
         ways = (len(classifier.rule.disjuncts_for(label)) for label in range(len(self.context.labels)))
         is_convex = set(ways) == {1} and not isinstance(classifier, Ensemble | Network)
         sloped = self.features[classifier.sloped[self.features]]

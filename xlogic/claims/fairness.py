@@ -19,6 +19,7 @@ from xlogic.claims.whole import among, conjuncts, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import Constraint, names_in
 from xlogic.model.decision import UNSURE
+from xlogic.model.features import Layout
 from xlogic.model.leaves import NO_LEAVES
 from xlogic.problem.boxes import outside
 from xlogic.problem.builder import ProblemBuilder, class_lost
@@ -82,14 +83,19 @@ def _dependence(
         affected=affected.found,
         all_affected=affected.is_complete,
         blocked_by=tuple(constraint.label for constraint in blocking),
-        stand_ins=_stand_ins(names, blocking),
+        stand_ins=_stand_ins(names, blocking, model.layout),
         vacuous=vacuous,
     )
 
 
-def _stand_ins(protected: tuple[str, ...], blocking: list[Constraint]) -> dict[str, tuple[str, ...]]:
+def _features_in(constraint: Constraint, layout: Layout) -> set[str]:
+    """A constraint on a derived column is one on its sources."""
+    return {layout.names[v] for v in layout.sources_of(names_in(constraint.condition))}
+
+
+def _stand_ins(protected: tuple[str, ...], blocking: list[Constraint], layout: Layout) -> dict[str, tuple[str, ...]]:
     """For each protected feature in a blocking constraint, the unprotected features in those constraints."""
-    tied = [names_in(constraint.condition) for constraint in blocking]
+    tied = [_features_in(constraint, layout) for constraint in blocking]
     ties = {name: set().union(*(some for some in tied if name in some)) for name in protected}
     return {name: tuple(sorted(names - set(protected))) for name, names in ties.items() if names}
 
@@ -137,12 +143,12 @@ def blocking_constraints(
     model = context.model
     own = {model.layout.names[v] for v in features}
     constraints = list(zip(model.domain.constraints, model.constraint_boxes, strict=True))
-    inner = [boxes for constraint, boxes in constraints if names_in(constraint.condition) <= own]
+    inner = [boxes for constraint, boxes in constraints if _features_in(constraint, model.layout) <= own]
     # Only the twin must obey them all, and be plausible.
     p = ProblemBuilder(model, replace(model.constrained(), constraints=NO_LEAVES))
     p.point(same_as=p.first, except_for=features)
     for constraint, boxes in constraints[:declared]:
-        names = names_in(constraint.condition)
+        names = _features_in(constraint, model.layout)
         breaking = p.problem.obeying(*inner, *map(outside, boxes)) if names & own and names - own else None
         if breaking and witness(context, breaking, deadline) is not None:
             yield constraint

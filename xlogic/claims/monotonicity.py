@@ -69,7 +69,9 @@ class Move:
     def __init__(self, context: QueryContext, v: int, sign: int) -> None:
         self.context, self.model, self.space, self.v, self.sign = context, context.model, context.space, v, sign
         self.ranks = sign * ranks_of(context, v)
-        is_sloped = context.model.classifier.sloped[v] and self.space.ordered[v]
+        is_sloped = (context.model.classifier.sloped[v] or v in context.layout.definitions.tied) and self.space.ordered[
+            v
+        ]
         self.step = float(self.space.unit[v] or LEAST_MOVE * context.reference.spreads[v]) if is_sloped else 0.0
 
     def loses(self, label: int, first: Floats, second: Floats) -> bool:

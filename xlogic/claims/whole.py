@@ -49,7 +49,7 @@ def among(context: QueryContext, conditions: Sequence[Condition]) -> QueryContex
         return context
     model, start = context.model, context.row
     for name in sorted(set().union(*map(names_in, conditions))):
-        place_of(name, model.layout.names, "the condition")
+        place_of(name, [one.name for one in model.layout.flat.features if not one.hidden], "the condition")
     added = (Constraint(text(condition), _surely(condition), noun="condition") for condition in conditions)
     with _blaming_the_query():
         domain = replace(model.domain, constraints=(*model.domain.constraints, *added))

@@ -6,9 +6,10 @@ from fractions import Fraction
 
 from xlogic import results
 from xlogic.presentation.tables import Share, aligned, indented
-from xlogic.presentation.text import by_entity, changed, lines, told, whose
+from xlogic.presentation.text import by_entity, changed, consequences, lines, present, told, whose
 from xlogic.problem.cost import PRECISION
 from xlogic.render.values import counted, joined, shown
+from xlogic.results.base import Changed
 from xlogic.results.reasons import FeatureSet
 
 MEANINGS = {
@@ -59,7 +60,7 @@ def _contrastive(result: results.Contrastive) -> list[str]:
     if result.features is None:
         return [f"Contrastive explanation: {_none(result)}."]
     changes = by_entity(result.subject, {name: f"{name}: {change}" for name, change in result.changes.items()})
-    return [_heading(result, "Contrastive explanation"), *changes, "  That flips the prediction."]
+    return [_heading(result, "Contrastive explanation"), *changes, *_so(result), "  That flips the prediction."]
 
 
 @lines.register
@@ -89,7 +90,7 @@ def _counterfactual(found: results.Counterfactual) -> list[str]:
     bound += f", to within {found.tolerance:.1g}" if found.settled and found.tolerance > PRECISION else ""
     heading = f"Counterfactual ({standing(found, 'nearest')}, cost {found.cost:.4g}{bound}):"
     outcome = f"  The prediction {'becomes' if changes else 'already is'} {shown(found.new_prediction)}."
-    return [heading, *by_entity(found.subject, changes), outcome, *restrictions(found)]
+    return [heading, *by_entity(found.subject, changes), *_so(found), outcome, *restrictions(found)]
 
 
 @lines.register
@@ -102,7 +103,11 @@ def _robustness(found: results.Robustness) -> list[str]:
         return ["Robustness: no flip was found, but one may exist.", *([f"  {safe}"] if found.lower_bound else [])]
     changes = {name: f"{name}: {change}" for name, change in found.changes.items()}
     heading = f"Robustness ({standing(found, 'exact')}, radius {found.radius:.4g}):"
-    return [heading, *by_entity(found.subject, changes), f"  That flips the prediction. {safe}"]
+    return [heading, *by_entity(found.subject, changes), *_so(found), f"  That flips the prediction. {safe}"]
+
+
+def _so(result: Changed) -> list[str]:
+    return [f"  {line}" for line in present(consequences(result.changes))]
 
 
 def restrictions(found: results.Counterfactual) -> list[str]:

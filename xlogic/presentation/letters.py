@@ -25,7 +25,8 @@ _SPECIMEN = {
     "decision": "declined",
     "target": "approved",
     "reasons": [{"name": "income", "label": "Income", "sentence": "Low.", "protected": False, "facts": [_FACT]}] * 4,
-    "advice": [{"changes": [{"name": "income", "label": "Income", "old": "1", "new": "2"}]}] * 3,
+    "advice": [dict.fromkeys(("changes", "derived"), [{"name": "income", "label": "Income", "old": "1", "new": "2"}])]
+    * 3,
     "advice_sought": True,
     "no_advice_exists": False,
     "max_changes": 3,

@@ -5,7 +5,7 @@ from typing import Any
 from xlogic.presentation.counted import count_of
 from xlogic.presentation.text import folded_assumptions, present, text, whose
 from xlogic.presentation.words import label_of, one_line, value_of
-from xlogic.render.values import assumed, counted, joined, printable, shown
+from xlogic.render.values import assumed, counted, joined, printable, shortened, shown
 from xlogic.results import Answer, Counterfactual, Notice
 from xlogic.results.counted import FEWEST_ROWS
 
@@ -22,7 +22,7 @@ def contents(notice: Notice) -> dict[str, Any]:
         "decision": _class_in_words(notice, notice.prediction),
         "target": _class_in_words(notice, notice.target),
         "reasons": [_reason(notice, group) for group in notice.reasons.features],
-        "advice": [{"changes": _changes(notice, one)} for one in notice.advice],
+        "advice": [{"changes": _changes(notice, one), "derived": _derived(notice, one)} for one in notice.advice],
         "advice_sought": bool(notice.searches),
         "no_advice_exists": _has_none(notice),
         "max_changes": notice.max_changes,
@@ -83,6 +83,17 @@ def _changes(notice: Notice, advice: Counterfactual) -> list[dict[str, str]]:
         }
         for name, (old, new) in advice.changes.items()
     ]
+
+
+def _derived(notice: Notice, advice: Counterfactual) -> list[dict[str, str]]:
+    """What the changes do to the derived columns, which is often the reason why they help."""
+    attribute, flat = notice.subject.mapping.attribute, notice.subject.layout.flat
+    found = []
+    for name, change in notice.subject.changes(advice.point).derived.items() if advice.point is not None else ():
+        is_number = flat.features[flat.index[name]].levels is None
+        old, new = (value_of(value, attribute(name), is_number, exactly=True) for value in shortened(*change))
+        found += [{"name": one_line(name), "label": label_of(name, attribute(name)), "old": old, "new": new}]
+    return found
 
 
 def review(notice: Notice) -> tuple[str, ...]:

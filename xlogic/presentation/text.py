@@ -6,10 +6,10 @@ from functools import singledispatch
 from typing import Any
 
 from xlogic.presentation.tables import Text, frame_lines, indented
-from xlogic.render.values import assumed, counted, joined, shown
+from xlogic.render.values import assumed, counted, joined, shortened, shown
 from xlogic.results import Answer, Change, Result, Summary, SurrogateCheck
 from xlogic.results.base import Solved
-from xlogic.results.subject import Subject
+from xlogic.results.subject import Changes, Subject
 from xlogic.results.summary import MEASURES
 from xlogic.schema.aggregates import Tie
 
@@ -121,7 +121,14 @@ def whose(result: Solved) -> str:
 
 
 def changed(changes: Mapping[str, Change]) -> str:
-    return joined(f"{name} {change}" for name, change in changes.items())
+    own = joined(f"{name} {change}" for name, change in changes.items())
+    return joined(present(own, consequences(changes)))
+
+
+def consequences(changes: Mapping[str, Change]) -> str:
+    """What some changes do to the derived columns, if anything."""
+    derived = changes.derived.items() if isinstance(changes, Changes) else ()
+    return "so " * bool(derived) + joined(f"{name} {Change(*shortened(*change))}" for name, change in derived)
 
 
 def by_entity(subject: Subject, texts: Mapping[str, object]) -> list[str]:

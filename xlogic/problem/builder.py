@@ -26,10 +26,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xlogic.arrays import Floats, ranges
+from xlogic.arrays import Array, Floats, Ints, ranges
+from xlogic.formulas import Formula
 from xlogic.model.definitions import Definition, Definitions
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.model.network import Network
+from xlogic.model.space import Space
 from xlogic.problem.boxes import cell_box, either, outside
 from xlogic.problem.model_on_domain import ClassCondition, ModelOnDomain
 from xlogic.problem.problem import Comparison, Problem, Sum
@@ -79,6 +81,24 @@ class ProblemBuilder:
             plausible = model.any_class()
             self._conjoin(self._placed(plausible, twin), lambda witness: plausible.judge(twin.read(witness)))
         return twin
+
+    def computed(self, formulas: Mapping[int, Formula]) -> Point:
+        """A twin of the first point, in which each of some features has a formula of its value there, named "x".
+
+        Those may take any value of the model's domain, even if the first point's own were limited further.
+        """
+        twin, earlier = self.point(self.first, list(formulas), constrained=False), self.problem.definitions or ()
+        own = [Definition(twin[v], formula, {"x": v}, False) for v, formula in formulas.items()]
+        space = _as_in(self.problem.space, self.model.space, twin)
+        self.problem = replace(self.problem, space=space, definitions=Definitions((*own, *earlier)))
+        return twin
+
+    def require_at(self, point: Point, alone: Problem) -> "ProblemBuilder":
+        """Require that a point satisfies the sums of a problem about one row."""
+        self._conjoin(
+            self._placed(alone.in_larger(self.model.space), point), lambda found: alone.judge(found[point.variables])
+        )
+        return self
 
     def define(self, *definitions: Definition) -> None:
         """Bind some variables to formulas, which may read those that are defined already."""
@@ -158,6 +178,18 @@ class ProblemBuilder:
         problem = self.problem.obeying([indicator.on])
         disjuncts = tuple((*sums, *linear_cuts(sums)) for sums in problem.disjuncts)
         self.problem = replace(problem, comparisons=(*problem.comparisons, comparison), disjuncts=disjuncts)
+
+
+def _as_in(space: Space, model: Space, twin: Point) -> Space:
+    """A problem's space, in which a twin's own variables have the cells and the lattices that the model gives them."""
+
+    def copied(part: str, places: Ints) -> Array:
+        table, is_own = getattr(space, part).copy(), places != np.arange(len(places))
+        table[places[is_own]] = getattr(model, part)[is_own]
+        return table
+
+    parts = dict.fromkeys(("open", "low", "high"), twin.cells) | dict.fromkeys(("unit", "anchor"), twin.variables)
+    return replace(space, **{part: copied(part, places) for part, places in parts.items()})
 
 
 def class_lost(model: ModelOnDomain, label: int, differing: ArrayLike, fixed: ArrayLike = ()) -> tuple[Problem, Point]:

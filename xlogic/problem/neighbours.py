@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, above, below, starts_of
+from xlogic.formulas import Formula, Name, apply
 from xlogic.model.grid import LARGEST
 from xlogic.model.leaves import Leaves
 from xlogic.model.space import Space
@@ -105,3 +106,10 @@ def _pulled_back(leaves: Leaves, targets: Ints, space: Space) -> tuple[Leaves, B
 
     alive = tested(leaf, runs[:, 0]) == tested(leaves.run_owners, leaves.runs[:, 0])
     return Leaves(leaves.starts, starts_of(np.bincount(leaf, minlength=len(leaves))), runs).only(alive), alive
+
+
+def neighbour_formula(own: float, width: float, aim: float, is_single: bool) -> Formula:
+    """A source's neighbour towards the aim. No cells say what that does to a formula, so it is defined by one itself."""
+    x = Name("x")
+    moved = apply("min", apply("max", aim, apply("-", x, width)), apply("+", x, width))
+    return apply("if", apply("==", x, own), x, apply("float32", moved) if is_single else moved)

@@ -165,3 +165,15 @@ def _by_sign(whole: Floats, is_source: Bools, space: Space) -> Floats:
     parts = np.repeat(whole[None], len(cases), axis=0)
     parts[:, signed, :MISSING] = cases
     return parts
+
+
+def limited_variables(definitions: Definitions, space: Space) -> list[int]:
+    """The defined variables that may not take every value which their formulas might give."""
+    whole, allowed = hulls(space, space.open), space.open | (space.low > space.high)
+    given = whole.copy()
+    given[definitions.variables] = ANYTHING
+    tape = Tape(definitions, len(space))
+    reached, taken = tape.enclosed(given[None])[0], tape.intervals(whole)[: len(space)]
+    is_limited = (reached[:, LOW] < taken[:, LOW]) | (reached[:, HIGH] > taken[:, HIGH])
+    is_limited |= space.grid.holding(cells_meeting(space, reached) & ~allowed)
+    return [v for v in definitions.variables if is_limited[v]]

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from xlogic.algorithms.group_oracle import GroupOracle
 from xlogic.arrays import Floats, Ints
 from xlogic.clock import Deadline
-from xlogic.errors import QueryError, suggestion
+from xlogic.errors import QueryError, UnknownName, suggestion
 from xlogic.model.ensembles import Summed
 from xlogic.model.features import Layout
 from xlogic.model.network import Network
@@ -81,7 +81,7 @@ def listed(names: str | Iterable[str] | None) -> list[str]:
 
 def place_of(name: str, known: Sequence[str], argument: str) -> int:
     if name not in known:
-        raise QueryError(f"{argument} names {name!r}, which the model does not have; {suggestion(name, known)}")
+        raise UnknownName(f"{argument} names {name!r}, which the model does not have; {suggestion(name, known)}", name)
     return known.index(name)
 
 
@@ -191,8 +191,12 @@ class QueryContext:
         """The fields that every result starts with."""
         engine = "smt" if any(oracle.engine == "smt" for oracle in self.continuous_oracles) else self.options.engine
         classifier = self.model.classifier
-        if isinstance(classifier, Network) or (isinstance(classifier, Summed) and classifier.curved):
-            engine = "search"  # No other engine knows networks or curves.
+        if (
+            self.layout.derived
+            or isinstance(classifier, Network)
+            or (isinstance(classifier, Summed) and classifier.curved)
+        ):
+            engine = "search"  # No other engine knows formulas, networks or curves.
         return self.subject, engine, bool(proved and self.sure)
 
     def finer(self, cuts: Cuts) -> "QueryContext":

@@ -6,6 +6,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.model.features import NEW_LEVEL
+from xlogic.model.grid import LARGEST
 from xlogic.model.leaves import CellSets
 from xlogic.model.space import Space
 from xlogic.problem.model_on_domain import ModelOnDomain
@@ -21,8 +22,14 @@ def fitting(space: Space, rows: Floats) -> Bools:
     return space.open[cells] & (is_within | np.isnan(rows)) & (space.ordered[:count] | (rows != NEW_LEVEL))
 
 
+def takes(model: ModelOnDomain, rows: Floats) -> Bools:
+    """For each row, whether its features, and the columns that formulas derive from them, may take their values."""
+    fits = np.asarray(fitting(model.space, rows).all(axis=1))
+    return fits & model.layout.definitions.allow(rows, model.space) if model.layout.derived else fits
+
+
 def in_domain(model: ModelOnDomain, rows: Floats) -> Bools:
-    inside = np.asarray(fitting(model.space, rows).all(axis=1))
+    inside = takes(model, rows)
     if model.domain.region:
         inside &= model.domain.region.holds(rows)
     return inside & obeying(model, rows, model.constraint_boxes) if model.domain.constraints else inside
@@ -31,6 +38,7 @@ def in_domain(model: ModelOnDomain, rows: Floats) -> Bools:
 def obeying(model: ModelOnDomain, rows: Floats, constraints: Sequence[list[CellSets]]) -> Bools:
     """For each row, whether it obeys some of the model's `constraint_boxes`. Only their own columns are read."""
     grid, comparisons = model.space.grid, {comparison.indicator: comparison for comparison in model.comparisons}
+    rows = np.clip(model.layout.completed(rows), -LARGEST, LARGEST) if model.layout.derived else rows
 
     def places(v: int) -> Ints:
         if v in comparisons:

@@ -13,12 +13,14 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, Unsettled
+from xlogic.conditions import names_in
 from xlogic.model.leaves import Leaves
 from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.constraints import around, compared
 from xlogic.problem.cost import Budget
 from xlogic.problem.problem import Problem
+from xlogic.problem.tape import limited_variables
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Contingency, Pair, contingencies, in_turns, with_ties
@@ -65,7 +67,7 @@ class _Redrawing:
         usable = context.space.open[cells].all(axis=1)
         self.cells, first, counts = np.unique(cells[usable], axis=0, return_index=True, return_counts=True)
         self.values, self.masses = context.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
-        pairs = compared(context.model.domain.constraints, context.layout)
+        pairs = compared(context.model.domain.constraints, context.layout.flat)
         self.comparisons = [pair for pair in pairs if pair[0].keys() & self.members]
         self.grouped, self.twin = Pair.of(context, [group])
 
@@ -76,10 +78,18 @@ class _Redrawing:
                 self._explore(self.grouped.problem, box, np.zeros(len(self.cells), bool), None)
             if own.chance:
                 # A comparison of three columns allows different values within one box.
-                own.exhausted = max(counts, default=0) < 3 or own.chance == 1
+                own.exhausted = (max(counts, default=0) < 3 and not self._is_limited_by_formula) or own.chance == 1
                 return
             own.fewest += 1
         own.fewest = np.inf
+
+    @property
+    def _is_limited_by_formula(self) -> bool:
+        """Whether a formula can rule out a drawn value. Which ones it does then differs within a box too."""
+        model, layout = self.context.model, self.context.layout
+        named = {layout.flat.index[name] for one in model.domain.constraints for name in names_in(one.condition)}
+        limited = named | set(limited_variables(layout.definitions, model.space)) if layout.derived else named
+        return not limited.isdisjoint(layout.definitions.downstream(self.members).variables)
 
     def _boxes(self) -> Iterator[Bools]:
         """Boxes in each of which the domain allows the same values to be drawn.

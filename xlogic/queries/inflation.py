@@ -162,7 +162,7 @@ class Region:
             try:
                 if (witness := self._try(cells, deadline)) is None:
                     return
-                edge = own + sign * self._distance_to_flip(v, cells, witness)
+                edge = own + sign * self._distance_to_flip(v, cells, witness, deadline)
             except TooClose:  # The bound is inside the rounding margin, which float32 makes wide.
                 short, edge = 10 * short, self.context.space.low[cells[0]] if np.isinf(edge) else edge
             edge = own + sign * max(0.0, abs(edge - own) - short * spread)
@@ -175,9 +175,11 @@ class Region:
             cells = cells[space.grid.tops[cells] <= edge if sign > 0 else space.grid.bottoms[cells] >= edge]
         raise Unsettled
 
-    def _distance_to_flip(self, v: int, cells: np.ndarray, witness: Floats) -> float:
+    def _distance_to_flip(self, v: int, cells: np.ndarray, witness: Floats, deadline: Deadline) -> float:
         problem, box = self.context.oracle.problem, self.box.copy()
         box[cells] |= self.widest[cells]
         cost = Cost(np.zeros(len(box)), np.eye(1, len(problem.space), v)[0], self.context.values)
+        if problem.definitions:  # No linear programme follows a formula.
+            return self.context.oracle.minimize(box, cost, deadline, known=witness).cost
         nearer = filter(problem.verdict, polished(problem, witness, box, cost))
         return min(float(abs(point[v] - self.context.values[v])) for point in (witness, *nearer))

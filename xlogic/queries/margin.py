@@ -11,7 +11,7 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.model.domain import Domain
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.model_on_domain import ClassCondition, ModelOnDomain
-from xlogic.problem.neighbours import towards
+from xlogic.problem.neighbours import neighbour_formula, towards
 from xlogic.problem.problem import Problem
 from xlogic.queries.context import QueryContext
 from xlogic.solvers.oracle import Optimum, Unsat
@@ -41,43 +41,48 @@ class Margin:
 
     def __init__(self, context: QueryContext, margin: float, label: int, has_class: bool) -> None:
         model, self.context, self.widths = context.model, context, widths_of(context, margin)
-        cuts = {v: model.space.grid.cuts(v) for v in range(len(context.row))}
+        cuts = {v: model.space.grid.cuts(v) for v in range(len(model.coarse.grid))}
         ranges = ModelOnDomain(
             model.coarse, model.layout, Domain(model.domain.features, model.domain.extents), context.row, cuts
         )
         self.wanted = ranges.problem_of(ClassCondition(ranges, ranges.point, label, has_class))
         self.unwanted = context.open(ranges.problem_of(ClassCondition(ranges, ranges.point, label, not has_class)))
-        space, starts = ranges.space, ranges.space.grid.starts[:-1]
-        self.lowest = np.fmin.reduceat(np.where(space.open, space.low, np.nan), starts)
-        self.highest = np.fmax.reduceat(np.where(space.open, space.high, np.nan), starts)
+        space, starts, read = ranges.space, ranges.space.grid.starts[:-1], ranges.point.read
+        self.lowest = read(np.fmin.reduceat(np.where(space.open, space.low, np.nan), starts))
+        self.highest = read(np.fmax.reduceat(np.where(space.open, space.high, np.nan), starts))
         # The neighbour that is likeliest to fail lies back towards the row.
         self.back = np.where(np.isnan(context.row), self.lowest, context.row)
 
     def required(self, problem: Problem, aim: Floats | None = None) -> Problem:
-        """The problem with one more neighbour that must have the class."""
-        row, aim = self.context.row, self.back if aim is None else aim
-        return ProblemBuilder(self.context.model, problem).require(towards(self.wanted, row, self.widths, aim)).problem
+        """The problem with one more neighbour that must have the class. Those of formulas' sources are new variables."""
+        row, aim, model = self.context.row, self.back if aim is None else aim, self.context.model
+        p, is_source = ProblemBuilder(model, problem), model.point.read(self.wanted.tied) & (self.widths > 0)
+        wanted = towards(self.wanted, row, self.widths * ~is_source, aim)
+        if not is_source.any():
+            return p.require(wanted).problem
+        formulas = {
+            v: neighbour_formula(row[v], self.widths[v], aim[v], model.space.single[v])
+            for v in np.flatnonzero(is_source).tolist()
+        }
+        return p.require_at(p.computed(formulas), wanted).problem
 
     def failing(self, point: Floats, deadline: Deadline) -> Floats | None:
         """An aim whose neighbour of this point lacks the class, or None if it is proved that there is none."""
-        space, row = self.wanted.space, self.context.row
+        space, row, read = self.wanted.space, self.context.row, self.context.model.point.read
         is_off = (self.widths > 0) & ~same(point, row)
         # The problems use the full widths, so a point that they admit passes here whatever the rounding.
-        reach = np.where(is_off, self.widths * np.where(space.unit > 0, 1.0, 1 - SAFETY / 2), 0.0)
+        reach = np.where(is_off, self.widths * np.where(read(space.unit) > 0, 1.0, 1 - SAFETY / 2), 0.0)
         low, high, box = point - reach, point + reach, space.fixing(space.locate(point)[~is_off])
+        box[space.grid.starts[np.flatnonzero(is_off) + 1] - 1] = False  # No error makes a value missing.
+        derived = np.full(len(space) - len(point), np.inf)
         answer = solve_between(
-            self.unwanted,
-            self.context.open,
-            box & ~(space.grid.missing & is_off[space.grid.owners]),
-            low,
-            high,
-            deadline,
+            self.unwanted, self.context.open, box, np.append(low, -derived), np.append(high, derived), deadline
         )
         if isinstance(answer, Unsat):
             return None
         # A neighbour at an end of its reach stands for all that lie that way, which rules out more points.
-        found, near = answer.values, 1e-6 * reach
-        cells, is_free = space.locate(found), ~self.wanted.continuous
+        found, near = read(answer.values), 1e-6 * reach
+        cells, is_free = space.locate(found), ~read(self.wanted.continuous)
         at_low = np.where(is_free, cells <= space.locate(low), found <= low + near)
         at_high = np.where(is_free, cells >= space.locate(high), found >= high - near)
         aim = np.where(at_low, self.lowest, np.where(at_high, self.highest, found))

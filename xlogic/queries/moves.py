@@ -60,7 +60,7 @@ def moves_allowed(context: QueryContext, immutable: Iterable[str], allow_protect
         for reason in (IMMUTABLE, PROTECTED, DERIVED, SOURCE)
         if (names := [layout.names[v] for v in sorted(held) if held[v] == reason])
     ]
-    box, missing = space.fixing(context.cells[list(held)]), space.grid.missing.copy()
+    box, missing = space.fixing(context.cells[list(held)]), space.grid.missing & (space.grid.owners < len(attributes))
     low, high = np.full((2, len(attributes)), [[-np.inf], [np.inf]])
     low[list(held)] = high[list(held)] = context.values[list(held)]
     for v, feature in enumerate(layout.features):

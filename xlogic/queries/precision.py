@@ -21,7 +21,7 @@ from xlogic.errors import TooLittleData
 from xlogic.model.decision import UNSURE
 from xlogic.model.mixing import BLOCK_ROWS, KEPT, SHARED, Mixing, blocks, mixed_classes, warm_up
 from xlogic.queries.context import QueryContext
-from xlogic.queries.domain_rows import fitting, obeying
+from xlogic.queries.domain_rows import obeying, takes
 from xlogic.render.values import shown
 from xlogic.results.counted import FEWEST_ROWS
 from xlogic.schema.aggregates import Tie
@@ -71,7 +71,7 @@ def sample_of(rows: Floats) -> Floats:
 
 def of_other_classes(context: QueryContext, rows: Floats) -> Bools:
     """Which of some rows surely have another class, and only values that the domain allows."""
-    wanted = np.asarray(fitting(context.space, rows).all(axis=1))
+    wanted = takes(context.model, rows)
     wanted[wanted] = ~np.isin(context.model.coarse.classify(rows[wanted]), [context.label, UNSURE])
     return wanted
 
@@ -145,9 +145,10 @@ class Mixes:
 
 
 def _checks(context: QueryContext) -> list[Check]:
-    model, index = context.model, context.layout.index
-    return [
-        Check([index[name] for name in names_in(constraint.condition)], partial(obeying, model, constraints=[boxes]))
+    model, layout = context.model, context.layout
+    sources = layout.sources_of(column.name for column in layout.derived)
+    return [Check(sources, partial(layout.definitions.allow, space=model.space))] * bool(layout.derived) + [
+        Check(layout.sources_of(names_in(constraint.condition)), partial(obeying, model, constraints=[boxes]))
         for constraint, boxes in zip(model.domain.constraints, model.constraint_boxes, strict=True)
         if not isinstance(constraint, Tie)
     ]

@@ -189,7 +189,7 @@ def _known(context: QueryContext, own: Contingency, grouped: GroupOracle, twin: 
     if not own.pair or has_indicators:
         return None
     values = np.empty(len(grouped.values))
-    values[twin.variables], values[context.model.point.variables] = own.pair
+    values[twin.variables], values[context.model.point.variables] = map(context.model.completed, own.pair)
     return values
 
 
@@ -237,7 +237,7 @@ def with_ties(context: QueryContext, kind: str, causes: dict[str, Cause], deadli
 def _constrained_together(context: QueryContext) -> dict[int, frozenset[int]]:
     linked: dict[int, frozenset[int]] = {}
     for constraint in context.model.domain.constraints:
-        features = {context.layout.index[name] for name in names_in(constraint.condition)}
+        features = set(context.layout.sources_of(names_in(constraint.condition)))
         groups = frozenset(group for group, members in enumerate(context.level.members) if features & set(members))
         groups = groups.union(*(linked.get(group, ()) for group in groups))
         linked |= dict.fromkeys(groups, groups)

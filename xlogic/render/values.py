@@ -29,6 +29,17 @@ def joined(parts: Iterable[object], separator: str = ", ") -> str:
     return separator.join(map(str, parts))
 
 
+def shortened(old: Any, new: Any) -> tuple[Any, Any]:
+    """Two computed values, to the cent or to four digits, unless that would hide their difference."""
+
+    def short(value: Any) -> Any:
+        if not isinstance(value, float):
+            return value
+        return round(value, 2) if abs(value) >= 100 else float(f"{value:.4g}")
+
+    return (short(old), short(new)) if short(old) != short(new) else (old, new)
+
+
 def shown(value: Any) -> str:
     """A whole number is shown without a decimal point, as long as a float holds all its digits."""
     if is_missing(value):

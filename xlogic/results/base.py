@@ -169,6 +169,15 @@ class Changed(Result, Plotted):
         return {} if self.point is None else self.subject.changes(self.point)
 
     @property
+    def derived(self) -> dict[str, Change]:
+        """The same for each column that a formula computes from those features."""
+        return {} if self.point is None else self.subject.changes(self.point).derived
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result in plain JSON types. Missing and infinite values are None."""
+        return super().to_dict() | ({"derived": as_json(self.derived)} if self.subject.mapping.formulas else {})
+
+    @property
     def deleted(self) -> tuple[str, ...]:
         """At the record level, the names of the records that are deleted."""
         return self.subject.records.deleted(self.point) if self.subject.records and self.point is not None else ()

@@ -35,6 +35,12 @@ class Change(NamedTuple):
         return f"{shown(self.old)} -> {shown(self.new)}"
 
 
+class Changes(dict[str, Change]):
+    """The features that change, by name. `derived` has the same for the columns that formulas compute from them."""
+
+    derived: dict[str, Change]
+
+
 class Subject(NamedTuple):
     """The row that a result is about, and all that is needed to speak of it.
 
@@ -63,14 +69,23 @@ class Subject(NamedTuple):
         given, own = self.row.raw[feature], self.layout.features[feature]
         return given if isinstance(given, int) and own.levels is None else plain(own.decode(self.row.values[feature]))
 
-    def changes(self, point: Floats) -> dict[str, Change]:
+    def changes(self, point: Floats) -> Changes:
         """The features in which another row differs."""
         point = self.features_at(point)
         features, changed = self.layout.features, np.flatnonzero(~same(self.row.values, point)).tolist()
-        return {features[v].name: Change(self.value(v), plain(features[v].decode(point[v]))) for v in changed}
+        changes = Changes(
+            {features[v].name: Change(self.value(v), plain(features[v].decode(point[v]))) for v in changed}
+        )
+        ends = self.layout.completed(np.array([self.row.values, point]))[:, len(features) :].T
+        changes.derived = {
+            column.name: Change(*(plain(column.decode(value)) for value in values))
+            for column, values in zip(self.layout.derived, ends, strict=True)
+            if not (column.hidden or same(*values))
+        }
+        return changes
 
     def frame(self, *rows: Floats) -> pd.DataFrame:
-        return self.layout.frame(np.array(list(map(self.features_at, rows))), self.row)
+        return self.layout.frame(np.array(list(map(self.features_at, rows))), self.row, with_sources=True)
 
     def members(self, groups: Iterable[str]) -> list[str]:
         """The features of some groups at this level."""

@@ -33,16 +33,16 @@ def table_rule(whole: QueryContext, deadline: Deadline, rule: TableRule) -> Impl
 
 def _telling(context: QueryContext, tests: Tests) -> Tests:
     """A `-` asks only that a value is present, which says nothing unless the model's domain lets it be missing."""
-    extents = zip(context.layout.names, context.model.domain.extents, strict=True)
+    extents = zip(context.layout.flat.names, context.model.domain.extents, strict=True)
     optional = {name for name, one in extents if one.missing or any(map(is_missing, one.levels or ()))}
     return tuple((name, test) for name, test in tests if test != NOT_NULL or name in optional)
 
 
 def _in_whole_numbers(context: QueryContext, table: DecisionTable) -> QueryContext:
-    model, wholes = context.model, {one.name for one in table.inputs if one.whole}
+    model, wholes = context.model, {one.name for one in table.inputs if one.whole} & set(context.layout.names)
     extents = tuple(
         replace(extent, whole=True) if name in wholes and extent.levels is None else extent
-        for name, extent in zip(model.layout.names, model.domain.extents, strict=True)
+        for name, extent in zip(model.layout.flat.names, model.domain.extents, strict=True)
     )
     if extents == model.domain.extents:
         return context
@@ -52,7 +52,7 @@ def _in_whole_numbers(context: QueryContext, table: DecisionTable) -> QueryConte
 
 def _limits(whole: QueryContext, table: DecisionTable) -> Iterator[Condition]:
     """What the table asks of a row, as far as the model's columns and levels go."""
-    features = {feature.name: feature for feature in whole.layout.features}
+    features = {feature.name: feature for feature in whole.layout.flat.features}
 
     def known(name: str, test: Test) -> tuple[str, Test]:
         levels = features[name].levels if name in features else None

@@ -20,6 +20,8 @@ SECONDS = 0.1  # A programme with whole numbers can be hard, and a proposal is n
 
 def polished(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> Iterator[Floats]:
     """For each disjunct, the cheapest such point or, if moving is free, the one that satisfies it most amply."""
+    if problem.definitions:  # The programme would part a defined variable from its sources.
+        return
     space, free = problem.space, np.flatnonzero(problem.continuous & ~np.isnan(values))
     low, high = (ends[free] for ends in _room(problem, values, box, cost))
     rates = np.zeros(len(free)) if cost is None else cost.rates[free]

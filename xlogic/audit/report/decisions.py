@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from xlogic.audit.report.digest import Digest
-from xlogic.audit.sheet import change_text, group_of, notice_cells, radius_of, refuted_by
+from xlogic.audit.sheet import change_text, derived_texts, group_of, notice_cells, radius_of, refuted_by
 from xlogic.audit.solver import Record, checks_in
 from xlogic.render.values import printable, shown
 
@@ -97,6 +97,7 @@ def _details(digest: Digest, record: Record, places: dict[str, int]) -> Record:
     }
     if nearest:
         changes = [[places.get(name), name, change_text(change)] for name, change in nearest["changes"].items()]
+        changes += [[None, f"so {name}", text] for name, text in derived_texts(nearest).items()]
         details |= {"changes": changes, "exists": nearest["exists"], "becomes": shown(nearest["new_prediction"])}
     if notice := record.get("notice"):
         cells = notice_cells(notice) | {"precision": f"{notice['reasons']['precision']:.1%}, counted on the data"}
