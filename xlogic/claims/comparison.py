@@ -1,7 +1,7 @@
 """The claim that two models give every row the same class."""
 
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -58,7 +58,8 @@ class Difference:
         problem = self._problem(label, beyond_rounding)
         # A leaf that the constraints rule out could hide that all the others cancel.
         box = problem.constraints.supporting(problem.space.open, problem.space.grid)
-        if not isinstance(answer := self.context.open(problem).solve(box, deadline), Sat):
+        oracle = replace(self.context, options=replace(self.context.options, whole_domain=True)).open(problem)
+        if not isinstance(answer := oracle.solve(box, deadline), Sat):
             return ()
         if not self.differs((row := nearest(self.context, answer.values))[None])[0]:
             raise TooClose

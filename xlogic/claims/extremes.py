@@ -1,6 +1,6 @@
 """A score's raw number as an objective: how high, or how low, it can be."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 from xlogic.arrays import Bools, Floats
 from xlogic.binding.binding import Binding
 from xlogic.binding.scoring import scorer_of
+from xlogic.claims.asking import Asking, Judge
 from xlogic.claims.climbing import climbed
 from xlogic.claims.names import class_named
 from xlogic.claims.whole import among, conjuncts, over
@@ -24,8 +25,7 @@ from xlogic.problem.sums import plain_bound, shifted
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import nearest
 from xlogic.render.values import joined, shown
-from xlogic.solvers import open_oracle
-from xlogic.solvers.oracle import Oracle, Sat, TooClose
+from xlogic.solvers.oracle import TooClose
 
 # exp, up to just beyond 1. Chords between heights that are squares all stray from it by about the same, below 1e-5.
 _HEIGHTS = (np.arange(1, 517) / 512) ** 2
@@ -92,34 +92,6 @@ class Lead:
         return float(np.clip(last_zero(may_exceed, self.scorer.dtype), -FAR, FAR))
 
 
-class Asking:
-    """Asks about one problem under changing sums. Its sums that keep a point in the plausible region stay."""
-
-    def __init__(self, context: QueryContext, problem: Problem) -> None:
-        self.context, self.problem = context, problem
-        self.box = problem.constraints.supporting(problem.space.open, problem.space.grid)
-        self.is_continuous = bool(problem.continuous.any())
-        self._of_domain = tuple(total for total in problem.disjuncts[0] if total.of_domain)
-        self._last: list[Oracle] = []
-
-    def witness(
-        self, disjuncts: Sequence[Sequence[Sum]], judge: Callable[[Floats], bool | None], deadline: Deadline
-    ) -> Floats | None:
-        deadline.check()
-        every = tuple((*sums, *self._of_domain) for sums in disjuncts)
-        problem = replace(self.problem, disjuncts=every, judge=lambda point: self._is_inside(point) and judge(point))
-        oracle = open_oracle(problem, self.context.options, self._last)
-        self._last = [oracle]
-        answer = oracle.solve(self.box, deadline)
-        if oracle.engine == "smt":
-            self.context.continuous_oracles[:] = [oracle]
-        return answer.values if isinstance(answer, Sat) else None
-
-    def _is_inside(self, point: Floats) -> bool:
-        """The sums of a plausible region are never rounded, so they judge themselves."""
-        return all(self.problem.value_of(total, point) >= 0 for total in self._of_domain)
-
-
 class Extreme(Asking):
     """The objective `sign * raw`. A witness is an array of one row."""
 
@@ -163,7 +135,7 @@ class Extreme(Asking):
         )
         return True if low > limit else False if high <= limit else None
 
-    def _row(self, level: float, judge: Callable[[Floats], bool | None], deadline: Deadline) -> Floats | None:
+    def _row(self, level: float, judge: Judge, deadline: Deadline) -> Floats | None:
         read = self.context.model.point.read
         found = self.witness([[self.lead.above(level)]], lambda point: judge(read(point)[None]), deadline)
         if found is not None and not judge(found := nearest(self.context, found)[None]):

@@ -1,38 +1,23 @@
-"""The gap between the scores of two rows that differ only in some features, as an objective.
+"""The gap between the scores of two rows that differ only in some features, as an objective."""
 
-Let a and b be the rows' raw numbers. The problem is self-composed, so in a - b every tree that sends both rows to one
-leaf adds 0. The pairs with link(a) - link(b) >= gap are not a half-plane, so they are approached from outside, and
-each candidate that falls short refines that outline:
-
-- If the link is a line, logistic or exponential, they are a convex set, and each such candidate adds a tangent to it.
-  That is the method of cutting planes.
-- Under any other link it cuts off a quadrant, and what is left is a staircase with a disjunct for each step.
-"""
-
-from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 
 from xlogic.arrays import Floats, Ints
+from xlogic.claims.asking import Disjuncts, Judge
 from xlogic.claims.climbing import climbed, options_of
-from xlogic.claims.extremes import Asking, Extreme, Lead
+from xlogic.claims.extremes import Extreme
+from xlogic.claims.outlines import Scores, Staircase, Tangents, Twins
 from xlogic.clock import Deadline
-from xlogic.model.scoring import FORMS, Scorer, Shape
-from xlogic.problem.builder import class_lost
+from xlogic.model.scoring import Scorer
 from xlogic.problem.cost import PRECISION
-from xlogic.problem.problem import Sum
-from xlogic.problem.sums import added, shifted
 from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import in_domain
-from xlogic.queries.readable import nearest
 from xlogic.solvers.oracle import TooClose
 
 COARSEST = 1e-3  # However a model rounds, a gap is not called proved from further off than a few such shares of it.
-Judge = Callable[[Floats], bool | None]
-Scores = tuple[float, float]  # Of the lower row and of the higher one.
 
 
 class Gap:
@@ -48,7 +33,7 @@ class Gap:
         size = max(1.0, *map(abs, self._ends))
         self._error = 2 * float(scorer.error(size) + (scorer.shape.error * size if scorer.shape else 0.0))
         self._margin = self._up.lead.margin + self._up.doubt + self._up.blur
-        self._short: list[Scores] = []  # The candidates that fell short.
+        self._outline: Tangents | Staircase | None = None
 
     def values(self, witnesses: Floats) -> Floats:
         return self.scorer.scores(witnesses[:, 1]) - self.scorer.scores(witnesses[:, 0])
@@ -99,84 +84,39 @@ class Gap:
         return float(low[1] - high[0]), float(high[1] - low[0])
 
     @cached_property
-    def twins(self) -> "Twins":
+    def twins(self) -> Twins:
         return Twins(self.context, self.scorer, self.features)
 
-    def outline(self, level: float, known: Floats) -> list[list[Sum]]:
+    def outline(self, level: float, known: Floats) -> Disjuncts:
         """Disjuncts that hold every pair whose gap exceeds a level."""
-        guides = [*map(tuple, self.scorer.scores(known)[None].tolist()), *reversed(self._short)]
         if level <= self._error:
             return self.twins.cuts
-        if (shape := self.scorer.shape) and not self.scorer.is_softmax:
-            return self.twins.tangents(shape, level - self._error, guides)
-        return self.twins.staircase(level, [*((low + high - level) / 2 for low, high in guides), *self._corners(level)])
-
-    def _corners(self, level: float) -> Scores:
-        return self._ends[0], self._ends[1] - level
+        if self._outline is None:
+            kind = Staircase if self.scorer.is_softmax or not self.scorer.shape else Tangents
+            self._outline = kind(self.twins, self.scorer, self._ends)
+            self._outline.start(level - self._error, tuple(self.scorer.scores(known).tolist()))
+        return self._outline.disjuncts(level - self._error)
 
     def _pair(self, level: float, known: Floats, judge: Judge, deadline: Deadline) -> Floats | None:
         deadline.check()
-        twins, met = self.twins, set[Scores]()
+        twins, met, outline, misses = self.twins, set[Scores](), self.outline(level, known), 0
 
         def is_news(point: Floats) -> bool | None:
             """To reject a pair is to reject its cells, which may hold other values. So the outline is refined first."""
             pair = twins.pair(point)
             return (self.is_continuous and self._bounds(pair, self._margin)[1] < level - 2 * self._error) or judge(pair)
 
-        while (found := twins.witness(self.outline(level, known), is_news, deadline)) is not None:
-            if judge(pair := twins.pair(found)):
+        while (found := twins.witness(outline, is_news, deadline)) is not None:
+            if verdict := judge(pair := twins.pair(found)):
                 return pair
-            low, high = self.scorer.scores(pair).tolist()
-            if (low, high) in met:
+            scores = tuple(self.scorer.scores(pair).tolist())
+            if verdict is None or (scores in met and not twins.resumes):
                 raise TooClose
-            met.add((low, high))
-            self._short.append((low, high))
-            if judge(pair := self.improved(pair, deadline)) and self.value(pair) > level:
-                return pair
+            # A better outline means a new search, so a search that can go on puts up with some misses first.
+            if self._outline and (not twins.resumes or (misses := misses + 1) > self._outline.patience):
+                self._outline.exclude(level - self._error, scores)
+                if judge(pair := self.improved(pair, deadline)) and self.value(pair) > level:
+                    return pair
+                outline, misses = self.outline(level, known), 0
+            met.add(scores)
         return None
-
-
-class Twins(Asking):
-    """The two rows as one problem. Its first point is the lower row, and that point's twin the higher one."""
-
-    def __init__(self, context: QueryContext, scorer: Scorer, features: Ints) -> None:
-        problem, self.twin = class_lost(context.model, scorer.label, features)
-        super().__init__(context, replace(problem, quanta=np.zeros(len(problem.quanta))))
-        self.low = Lead(scorer, -1, [sums[0] for sums in problem.disjuncts])
-        self.high = Lead(scorer, 1, problem.disjuncts[0][1 : scorer.classifier.rule.count])
-        # One of these holds wherever the twin's score is the higher. Two copies of a network have no difference cut.
-        plain = [[added(problem.leaves, [(1, self.low.sums[0]), (1, self.high.sums[0])])]]
-        self.cuts = [[sums[-1]] for sums in problem.disjuncts if sums[-1].implied] or plain
-
-    def pair(self, point: Floats) -> Floats:
-        return np.array([nearest(self.context, row) for row in (point, self.twin.read(point))])
-
-    def tangents(self, shape: Shape, gap: float, guides: list[Scores]) -> list[list[Sum]]:
-        """Each touches the convex set where it separates a guide from it."""
-        form, (low,), (high,) = FORMS[shape.kind], self.low.sums, self.high.sums
-        if gap >= form.high - form.low:
-            return []
-
-        def tangent(lower: float, higher: float) -> Sum:
-            room = 1e-9 * min(form.high - gap - form.low, gap)
-            ends = np.clip([lower, higher - gap], form.low + room, form.high - gap - room)
-            b = float(ends.mean()) * (shape.kind != "line")
-            weights = np.array([form.steepness(b), form.steepness(b + gap)])
-            weights /= weights.max()
-            raws = (form.inverse(np.array([b, b + gap])) - shape.intercept) / shape.slope
-            return shifted(
-                added(self.problem.leaves, [(weights[0], low), (weights[1], high)]), weights @ (raws * [1, -1])
-            )
-
-        return [[tangent(*guide) for guide in (guides[:1] if shape.kind == "line" else guides)]]
-
-    def staircase(self, gap: float, corners: list[float]) -> list[list[Sum]]:
-        """At each corner, the lower score is below it or the higher one is more than the gap above it."""
-        steps = []
-        for before, after in pairwise(sorted(set(corners))):
-            sums = [self.high.above(self.high.level_of(before + gap)), self.low.above(self.low.level_of(-after))]
-            cancelling = (
-                [] if any(one.curves for one in sums) else [added(self.problem.leaves, [(1, one) for one in sums])]
-            )
-            steps.append(cancelling + sums)
-        return steps

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,13 +35,21 @@ class Form(NamedTuple):
     steepness: Callable[[float], float]
     low: float
     high: float
+    touching: Callable[[float, float], float]  # The height at which it is `ratio` times less steep than `gap` higher.
+
+
+def _logistic_touching(ratio: float, gap: float) -> float:
+    """The root of (p + gap) * (1 - p - gap) = ratio * p * (1 - p) that lies between 0 and 1 - gap."""
+    linear, constant = 1 - 2 * gap - ratio, gap * (1 - gap)
+    root = sqrt(linear**2 - 4 * (ratio - 1) * constant)
+    return 2 * constant / (root - linear) if linear <= 0 else (linear + root) / (2 * (1 - ratio))
 
 
 # For each of these, the pairs (a, b) with curve(a) - curve(b) >= gap are a convex set.
 FORMS = {
-    "line": Form(np.asarray, np.asarray, lambda _: 1.0, -np.inf, np.inf),
-    "logistic": Form(expit, logit, lambda height: height * (1 - height), 0.0, 1.0),
-    "exp": Form(np.exp, np.log, lambda height: height, 0.0, np.inf),
+    "line": Form(np.asarray, np.asarray, lambda _: 1.0, -np.inf, np.inf, lambda ratio, gap: 0.0),
+    "logistic": Form(expit, logit, lambda height: height * (1 - height), 0.0, 1.0, _logistic_touching),
+    "exp": Form(np.exp, np.log, lambda height: height, 0.0, np.inf, lambda ratio, gap: gap / (ratio - 1)),
 }
 
 

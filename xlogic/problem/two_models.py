@@ -4,7 +4,7 @@ Two separate sets of trees would be bounded separately, and the bound would not 
 tree that has a match in the other model is walked together with it, and a leaf of the result is a pair of leaves.
 
 Let K >= 0 be a sum by which the first model gives a class, and F >= 0 one by which the second gives another. Then
-F + scale * K >= 0 for any positive scale. With the scale that best turns one model's weights into the other's, the
+F + scale * K >= 0 for any positive scale. With the scale that turns one model's weights into the other's, the
 shared trees add nearly nothing to that *difference cut*. If the two models also round alike, they can differ only
 where some leaf helps, and the cut counts those leaves as in `self_composition`.
 """
@@ -130,8 +130,7 @@ class TwoModels:
         is_plain = not (flip.arguments or stay.arguments)
         if not (is_plain or beyond):  # Nothing cancels under a curve or in a network.
             return None
-        ours, theirs = self._terms(stay), self._terms(flip)
-        scale = -float(ours @ theirs) / float(ours @ ours) if is_plain and _likeness(ours, theirs) < 0 else 1.0
+        scale = _scale(self._terms(stay), self._terms(flip)) if is_plain else 1.0
         cut = added(self.leaves, [(1.0, flip), (scale, stay)])
         if beyond:
             cut = shifted(cut, -2 * cut.margin - 10 * OWN_ROUNDING * flip.scale(self.leaves))
@@ -189,6 +188,13 @@ class TwoModels:
 def _likeness(one: Floats, other: Floats) -> float:
     """The cosine of the angle between two lists of terms. It is -1 for sums that cancel."""
     return float(one @ other) / (float(np.linalg.norm(one) * np.linalg.norm(other)) or 1.0)
+
+
+def _scale(ours: Floats, theirs: Floats) -> float:
+    """The usual ratio of the terms. A few trees that differ would move a mean, and then none would cancel exactly."""
+    telling = abs(ours) > abs(ours).max(initial=0.0) / 100
+    ratio = float(np.median(-theirs[telling] / ours[telling])) if telling.any() else 1.0
+    return 1.0 if ratio <= 0 or abs(ratio - 1) < 1e-9 else ratio
 
 
 def _picked(leaves: Leaves, trees: Ints) -> tuple[Leaves, Ints]:

@@ -25,6 +25,7 @@ from xlogic.solvers.fast_deletion import UNDECIDED, Deletion, FastDeletion, Gues
 from xlogic.solvers.optimize import CostBounds
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import GAP, NoProof, Optimum, Oracle, Proof, Sat, Unsat
+from xlogic.solvers.tightening import Tightening
 
 # Work is counted in leaves and runs visited.
 QUOTA = 2_000_000  # This much work is done between two looks at the clock, and takes some tens of milliseconds.
@@ -35,7 +36,7 @@ MOST_GUESSED_RUNS = 2_000_000  # Its index takes 40 bytes for each run, so a lar
 SHORTCUT_SHARE = 0.8  # Of a minimisation's time. A shortcut nearly always stops sooner, on its limit of work.
 
 
-class BranchAndBound(Backend, FastDeletion):
+class BranchAndBound(Backend, FastDeletion, Tightening):
     """The engine "search"."""
 
     engine, resumes = "search", True
@@ -43,13 +44,14 @@ class BranchAndBound(Backend, FastDeletion):
     def __init__(self, problem: Problem, options: Options, beside: Iterable[Oracle] = ()) -> None:
         super().__init__(problem, options)
         self.lowered = problem.with_offsets_as_trees()
-        known = (other.workspace for other in beside if isinstance(other, BranchAndBound))
+        known = (other.workspace for other in beside if isinstance(other, BranchAndBound) and other.options == options)
         shared = next((one for one in known if one.fits(self.lowered)), None)
         self.workspace: Workspace = shared or Workspace(self.lowered)
         self._counting: tuple[Cost, Backend | None] | None = None
 
     @cached_property
     def seat(self) -> Seat:
+        self.workspace.state.progress["is_wide"] = self.options.whole_domain
         return self.workspace.seat(disjuncts_of(self.lowered))
 
     def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
@@ -74,6 +76,9 @@ class BranchAndBound(Backend, FastDeletion):
             yield Candidate(self._point, outcome == FOUND)
         yield Unsat()
 
+    def tighten(self, disjunct: int, amounts: Floats) -> None:
+        self.seat.disjuncts.sums["constant"][disjunct, : len(amounts)] -= amounts
+
     @property
     def _point(self) -> Floats:
         return self.problem.space.low[self.seat.state.point]
@@ -92,8 +97,10 @@ class BranchAndBound(Backend, FastDeletion):
         deadline.check()
         seat = self.seat
         self.workspace.charge(budget.cost)
-        settled = self._from_the_cut(box) if budget.amount == np.inf else None
-        from_cut, outcome = settled is not None, None if record else settled  # A proof is recorded from its start.
+        leads = self.options.whole_domain and self._has_cut
+        settled = self._from_the_cut(box) if budget.amount == np.inf and not leads else None
+        from_cut = leads or settled is not None
+        outcome = None if record else settled  # A proof is recorded from its start.
         while outcome != REFUTED:
             if outcome == FULL and not self.workspace.enlarge():
                 raise OutOfTime
@@ -102,11 +109,15 @@ class BranchAndBound(Backend, FastDeletion):
             deadline.check()
             outcome = search(seat.held, box, outcome is not None, float(budget.amount), QUOTA, from_cut, record)
 
+    @property
+    def _has_cut(self) -> bool:
+        return any(sums[-1].implied for sums in self.problem.disjuncts if sums)
+
     def _from_the_cut(self, box: Bools) -> int | None:
         """A search whose multipliers start on the difference cut settles some boxes at once, and others far more
         slowly.
         """
-        if not (self.options.cut_first and any(sums[-1].implied for sums in self.problem.disjuncts if sums)):
+        if not (self.options.cut_first and self._has_cut):
             return None
         outcome = self._attempt(box, min(CUT_EFFORT * len(self.lowered.leaves.runs), QUOTA), from_cut=True)
         return outcome if outcome in (REFUTED, FOUND) else None

@@ -4,6 +4,9 @@ The variable with the highest merit is split, where merit = runs / cells ** CELL
 with many runs decides many leaves, and one with few cells is soon settled. The *disagreement* is the duality gap that
 the variable causes: the total by which trees fall short of their best leaf because its decoded cell lies outside that
 leaf. With several sums that says little, and is left out.
+
+A *wide* search, for an extreme of the whole domain, does best to split the numbers that have many cells early. So
+there both powers are smaller, and the disagreement always counts.
 """
 
 import numpy as np
@@ -13,6 +16,7 @@ from xlogic.solvers.bnb.decoding import find_top_leaves
 from xlogic.solvers.bnb.state import NONE, Record, State
 
 CELL_POWER = 0.6  # It is below 1 because one split settles many runs of a number, however many cells it has.
+WIDE_POWER = 0.2  # Of both. Gaps between scores on default boosters take about a fifth of the time with it.
 LOST_GAP = 1e-3  # As a share of the scale: the gap of a tree whose decoded leaf has been pruned, and so has no weight.
 NEITHER = 2  # The side of a cell that is already closed.
 
@@ -22,12 +26,14 @@ def choose_split(s: State, node: Record) -> None:
     """Set `node.branch`, and give each of its cells a side. Side 0 holds the decoded cell, and is searched first."""
     find_top_leaves(s, node)
     most, has_several_sums = -1.0, s.disjuncts[s.progress[0].disjunct].sums > 1
+    is_wide = s.progress[0].is_wide
     for v in range(node.first_variable, node.end_variable):
         variable, choices = s.variables[v], 0
         for c in range(variable.first_cell, variable.end_cell):
             choices += s.cells[c].open
-        merit = (variable.end_run - variable.first_run) / (variable.end_cell - variable.first_cell) ** CELL_POWER
-        merit *= 1.0 if has_several_sums else np.sqrt(_disagreement(s, variable) + 1e-12)
+        runs, cells = variable.end_run - variable.first_run, variable.end_cell - variable.first_cell
+        gap = 1.0 if has_several_sums and not is_wide else _disagreement(s, variable) + 1e-12
+        merit = runs * (gap / cells) ** WIDE_POWER if is_wide else runs / cells**CELL_POWER * np.sqrt(gap)
         # Splitting a variable that has one open cell only tidies the view, so it comes last.
         if merit * (choices > 1) > most:
             most, node.branch = merit * (choices > 1), v

@@ -190,10 +190,17 @@ def _examine(s: State, node: Record) -> int:
         follow_point(s, node)
         if outcome != NO_WITNESS or not _update_multipliers(s, node):
             break
-    if outcome == NO_WITNESS and s.disjuncts[progress.disjunct].sums > 1:
+    if outcome == NO_WITNESS and s.disjuncts[progress.disjunct].sums > 1 and _ascends(s):
         outcome = _try_decoded(s, node, remaining_budget, True)
     node.stage = UNSPLIT if node.first_variable < node.end_variable else DONE
     return outcome
+
+
+@inlined
+def _ascends(s: State) -> bool:
+    """In a wide search of several sums, ascent costs as much as the bound and seldom finds what decoding has not."""
+    progress = s.progress[0]
+    return not (progress.is_wide and s.disjuncts[progress.disjunct].sums > 1 and not progress.starts_from_cut)
 
 
 @inlined
@@ -201,7 +208,7 @@ def _try_decoded(s: State, node: Record, remaining_budget: float, balancing: boo
     """Measure the decoded point and, if it is no witness, the one that coordinate ascent makes of it."""
     disjunct = s.progress[0].disjunct
     cost = measure(s, node, disjunct)
-    if not (cost <= remaining_budget and is_sure(s, node, disjunct)):
+    if not (cost <= remaining_budget and is_sure(s, node, disjunct)) and _ascends(s):
         ascend(s, node, disjunct, remaining_budget - cost, balancing)
         cost = measure(s, node, disjunct)
     is_close = node.first_variable == node.end_variable
