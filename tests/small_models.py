@@ -9,6 +9,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -21,6 +22,10 @@ MODELS = {
     "extra trees": lambda seed: ExtraTreesClassifier(4, max_depth=4, random_state=seed),
     "xgboost": lambda seed: XGBClassifier(n_estimators=4, max_depth=3, min_child_weight=0.2, n_jobs=1),
     "linear": lambda seed: LogisticRegression(C=10),
+}
+NETWORKS = {
+    "network": lambda seed: MLPClassifier((10,), solver="lbfgs", alpha=0.1, tol=0.02, max_iter=2000, random_state=seed),
+    "deep network": lambda seed: NETWORKS["network"](seed).set_params(hidden_layer_sizes=(6, 5)),
 }
 CONSTRAINTS = [
     {"if": 'colour == "red"', "then": "flag == True"},
@@ -52,7 +57,7 @@ def schema(kind, constrained):
 
 def is_whole(kind):
     """These models cut `size` anywhere, so brute force can list its cells only if it is a whole number."""
-    return kind in ("linear", "extra trees")
+    return kind in ("linear", "extra trees", *NETWORKS)
 
 
 @cache
@@ -64,12 +69,14 @@ def world(kind, seed, constrained=False):
     data = data[obeys(data)].reset_index(drop=True)
     signal = sum(random.normal(size=5)[pd.factorize(data[name])[0]] for name in data) + random.normal(size=len(data))
     target = pd.qcut(signal, classes, labels=False)
-    if kind == "linear" or seed % 3 == 0:
+    if kind in ("linear", *NETWORKS) or seed % 3 == 0:
         numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
         steps = [("numbers", numbers, ["count", "age", "size"]), ("levels", OneHotEncoder(), ["colour", "flag"])]
     else:
         steps = [("levels", OrdinalEncoder(), ["colour"])]
-    model = make_pipeline(ColumnTransformer(steps, remainder="passthrough"), MODELS[kind](seed)).fit(data, target)
+    model = make_pipeline(ColumnTransformer(steps, remainder="passthrough"), (MODELS | NETWORKS)[kind](seed)).fit(
+        data, target
+    )
     if not is_whole(kind):  # Trees cut at the values seen or half way between them.
         values["size"] = [*(cut + nudge for cut in np.arange(0, 2.5, 0.5) for nudge in (-1e-6, 0, 1e-6)), np.nan]
     return World(model, data, values, obeys if constrained else None)

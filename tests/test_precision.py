@@ -51,7 +51,9 @@ def check(explainer, row, counts, groups, level="feature"):
 
 
 @pytest.mark.parametrize("constrained", [False, True])
-@pytest.mark.parametrize(("kind", "seed"), [("tree", 0), ("tied forest", 1), ("xgboost", 3), ("linear", 1)])
+@pytest.mark.parametrize(
+    ("kind", "seed"), [("tree", 0), ("tied forest", 1), ("xgboost", 3), ("linear", 1), ("deep network", 1)]
+)
 def test_small_models(kind, seed, constrained):
     small = world(kind, seed, constrained)
     explainer = xlogic.Explainer(small.model, small.data, schema(kind, constrained))

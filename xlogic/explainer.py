@@ -756,17 +756,19 @@ class Explainer:
         format: str = "dimacs",
         features: Names | None = None,
         *,
+        network: str | PathLike[str] | None = None,
         level: str = "feature",
         time_limit: Seconds = None,
     ) -> str:
         """A formula that is unsatisfiable exactly when some features suffice.
 
         Args:
-            format: `"dimacs"` or `"smtlib"`.
+            format: `"dimacs"`, `"smtlib"` or, for a neural network, `"vnnlib"`.
             features: Those to fix at the row's values. By default, a sufficient reason.
+            network: With `"vnnlib"`, the path at which to write the ONNX graph that the property is about.
         """
-        require_choice("format", format, ["dimacs", "smtlib"])
-        return self.core.ask(row, level, time_limit, formula, format, features)
+        require_choice("format", format, ["dimacs", "smtlib", "vnnlib"])
+        return self.core.ask(row, level, time_limit, formula, format, features, network)
 
 
 def _as_plausible(given: Any) -> float | PlausibleRegion | None:

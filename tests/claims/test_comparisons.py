@@ -32,6 +32,8 @@ MODELS = {
     "xgboost": lambda: XGBClassifier(n_estimators=6, max_depth=3, n_jobs=1),
     "lightgbm": lambda: LGBMClassifier(n_estimators=8, min_child_samples=5, n_jobs=1, verbose=-1),
     "linear": lambda: LogisticRegression(),
+    "network": lambda: small_models.NETWORKS["network"](0),
+    "deep network": lambda: small_models.NETWORKS["deep network"](0),
     "soft vote": lambda: VotingClassifier([(name, MODELS[name]()) for name in ("tree", "xgboost")], voting="soft"),
     "hard vote": lambda: VotingClassifier([(name, MODELS[name]()) for name in ("tree", "xgboost", "forest")]),
 }
@@ -81,6 +83,8 @@ PAIRS = [
     (("tree",), ("linear",)),
     (("linear", "kind", "abcd", 3), ("forest", "kind", "abc", 3)),
     (("soft vote",), ("hard vote",)),
+    (("network",), ("deep network", "kind", "acd")),
+    (("forest",), ("network",)),
 ]
 
 

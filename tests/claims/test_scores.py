@@ -44,6 +44,7 @@ FORMS = {
     "isotonic": (lambda: CalibratedClassifierCV(booster(), method="isotonic", ensemble=False, cv=2), 2, {}),
     "regressor": (lambda: GradientBoostingRegressor(n_estimators=8), 0, {"threshold": 3.0}),
     "poisson": (lambda: XGBRegressor(n_estimators=8, objective="count:poisson", n_jobs=1), 0, {"threshold": 3.0}),
+    "network": (lambda: small_models.NETWORKS["network"](0), 2, {}),
     "linear": (LinearRegression, 0, {"threshold": 3.0}),
 }
 

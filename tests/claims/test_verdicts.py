@@ -21,6 +21,7 @@ CASES = [
     }.items()
     for seed in seeds
 ]
+CASES += [("network", 0, "feature", True, "search"), ("deep network", 1, "entity", False, "search")]
 RULES = {
     'colour == "red" and count >= 2': lambda t: (t["colour"] == "red") & (t["count"] >= 2),
     "not (size < 1) and flag and age == 0": lambda t: (t["size"] >= 1) & t["flag"] & (t["age"] == 0),

@@ -9,7 +9,7 @@ from brute_force import World
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from small_models import MODELS, schema
+from small_models import MODELS, NETWORKS, schema
 
 import xlogic
 
@@ -40,7 +40,9 @@ def fitted(kind, seed):
     data, random = table(seed % 2), np.random.default_rng(seed)
     signal = sum(random.normal(size=5)[pd.factorize(data[name])[0]] for name in data) + random.normal(size=len(data))
     steps = make_column_transformer((OneHotEncoder(), ["colour", "flag"]), remainder=StandardScaler())
-    return make_pipeline(steps, MODELS[kind](seed)).fit(data, pd.qcut(signal, 2 + seed % 2, labels=False)), data
+    return make_pipeline(steps, (MODELS | NETWORKS)[kind](seed)).fit(
+        data, pd.qcut(signal, 2 + seed % 2, labels=False)
+    ), data
 
 
 @cache

@@ -109,3 +109,13 @@ def test_an_ensemble_of_models_is_explained_and_certified_under_it(voting, tmp_p
     assert nearest.cost == pytest.approx(truth.distances()[truth.flips].min())
     assert scores.scores.to_dict() == pytest.approx({name: truth.responsibility(name) for name in VALUES})
     assert all(checker.check(certified(one, tmp_path / "proof.json")) for one in (reason, nearest, scores))
+
+
+def test_a_network_leaves_the_region_to_a_proof_inside_its_own(tmp_path):
+    explainer, nested = explainer_of("network", 4), 0
+    for row in explainer.data.iloc[0], row_of(4, False), row_of(6, False):
+        for query in explainer.abductive, explainer.counterfactual:
+            given = certified(query(row), tmp_path / "proof.json")
+            nested += '"discrete"' in json.dumps(given)
+            assert checker.check(given)
+    assert nested

@@ -14,6 +14,7 @@ CASES = [
     ("xgboost", 4, "feature", False, "search"),
     ("linear", 5, "feature", False, "search"),
     ("linear", 6, "entity", True, "search"),
+    ("network", 4, "feature", False, "search"),
     ("forest", 8, "feature", False, "sat"),
 ]
 

@@ -141,7 +141,7 @@ def _number(extent: Extent, feature: Feature, attribute: Attribute, values: Floa
         if len(values) < FEWEST_ROWS or len(np.unique(seen)) < 2:
             found = f"only {len(values)} rows" if len(values) < FEWEST_ROWS else "only one value for it"
             raise DataError(
-                f"a linear model needs bounds on {feature.name!r}, and the data has {found}; "
+                f"a linear model or a network needs bounds on {feature.name!r}, and the data has {found}; "
                 "declare min and max in the schema, or give more reference data"
             )
         low, high = float(seen.min()), float(seen.max())

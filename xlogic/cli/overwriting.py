@@ -11,6 +11,7 @@ from xlogic.schema import Schema
 
 INPUTS = "model", "other", "plausible", "data", "schema", "reference", "claims", "held_out", "template"
 OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate", "save_plausible", "letter", "junit"
+OUTPUTS += ("network",)
 
 
 def require_safe_outputs(args: Namespace) -> None:

@@ -45,13 +45,12 @@ def _scaled(curve: RisingCurve, factor: float) -> RisingCurve:
 
 def plain_bound(problem: Problem, total: Sum, box: Bools) -> float:
     """The most that the library can make of a sum in a box, if each tree and each variable does its best."""
-    if total.networks:
-        return np.inf
     space, leaves = problem.space, problem.leaves
     weights = np.where(leaves.meeting(box, space.grid), by_leaf(total, leaves), -np.inf)
     best = np.full(leaves.tree_count, -np.inf)
     np.maximum.at(best, leaves.owners, weights)
     bound = total.constant + total.margin + best[total.trees].sum()
+    bound += sum(network.highest(weights, space, box) for network, weights in total.networks)
     if total.offsets is not None:
         bound += np.maximum.reduceat(
             np.where(box, total.cell_upper_bounds(space), -np.inf), space.grid.starts[:-1]

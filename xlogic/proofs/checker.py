@@ -4,7 +4,8 @@ A certificate holds a model and claims about it. For each claim the checker work
 shown. That a row exists is shown by the row. That none exists is shown by a tree of splits that ends, in every
 branch, in a bound: with the certificate's *messages* added to the leaves and taken off the features, which
 changes no row's total, even the best leaves fall short. Where values matter within cells, a bound also adds linear
-inequalities with Farkas multipliers. There is no search, and bounds are exact.
+inequalities with Farkas multipliers. For a ReLU network, it gives each hidden unit a multiplier. There is no search,
+and bounds are exact.
 Anything is true of no rows, so each claim also shows a row that it is about.
 
 Cuts divide each feature into cells, the last of which is missing. A set of cells is a bit mask, and a *box* has
@@ -22,11 +23,12 @@ from argparse import ArgumentParser
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from fractions import Fraction
 from functools import cached_property, lru_cache, partial, reduce
 from hashlib import sha256
 from itertools import accumulate, chain, combinations, groupby, pairwise, product
-from operator import or_
+from operator import add, mul, or_, sub
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
@@ -325,6 +327,49 @@ class Curve:
         return [-up(-knot) for knot in knots], [self.most(sign, knot) for knot in (*knots, FAR)]
 
 
+class Unit(NamedTuple):
+    """A hidden unit, or a difference of two scores. Each number is less than 2 / ONE too high."""
+
+    bias: int
+    first: int  # The first of the earlier units that it reads.
+    weights: list[int]  # There are none in the first layer, which reads the linear terms.
+
+
+class Network:
+    """A ReLU network's hidden units, layer by layer, and the `output` weights from its last layer to the scores."""
+
+    def __init__(self, model: Json) -> None:
+        given = model["network"]
+        self.units = [Unit(up(bias), 0, []) for bias in given["biases"]]
+        self.width, self.output, self.last = len(self.units), given["output"], 0
+        lines = [line for terms in model["linear"] for line in (*terms["offsets"], *terms["slopes"])]
+        is_sound = {len(line) for line in lines} == {self.width} and len(self.output) == len(model["start"])
+        for weights, biases in given["layers"]:
+            is_sound &= {len(row) for row in weights} == {len(self.units) - self.last}
+            layer = [Unit(up(bias), self.last, list(map(up, row))) for row, bias in zip(weights, biases, strict=True)]
+            self.last, self.units = len(self.units), self.units + layer
+        is_sound &= {len(row) for row in self.output} == {len(self.units) - self.last} and self.width > 0
+        is_alone = not (model["trees"] or model["grain"] or model.keys() & {"members", "pairwise"})
+        require(is_sound and is_alone, "its network is odd")
+
+    def lead(self, comparison: ScoreComparison, row: int = 0) -> Unit:
+        """What the last layer adds to a comparison. A twin's units are numbered after the row's."""
+        pairs = zip(*(self.output[index(k, len(self.output))] for k in comparison), strict=True)
+        return Unit(0, row * len(self.units) + self.last, [up(ahead) + up(-behind) for ahead, behind in pairs])
+
+    def least_lead(self, comparison: ScoreComparison, terms: list[list[int]]) -> int:
+        """That at one row, times ONE squared, given what each feature adds. Each output is known to an interval."""
+        firsts = [sum(some) for some in zip(*terms, strict=True)]
+        outputs: list[tuple[int, int]] = []
+        for k, (bias, first, weights) in enumerate([*self.units, self.lead(comparison)]):
+            read = outputs[first:]
+            middle = ONE * (bias + (0 if weights else firsts[k])) + sum(map(mul, weights, (low for low, _ in read)))
+            error = 2 * ONE * (1 + len(terms))
+            error += sum(abs(weight) * (high - low) + 2 * high for weight, (low, high) in zip(weights, read))  # noqa: B905
+            outputs.append((max((middle - error) // ONE, 0), max((middle + error) // ONE + 1, 0)))
+        return middle - error
+
+
 class World:
     """A model over a domain."""
 
@@ -332,6 +377,8 @@ class World:
         self.model, self.features, self.classes = model, model["features"], model["classes"]
         self.start, self.linear, self.count = model["start"], model["linear"], len(model["features"])
         self.deadline = deadline
+        self.network = Network(model) if "network" in model else None
+        self.unit_terms = lru_cache(2**20 // (1 + len(self.network.units) if self.network else 1))(self._unit_terms)
         self.shown: list[Shown] = []  # What the claims rest on, for a judge that has the real model.
         # An ensemble's scores are a total for each class, one that is always zero, and then each member's own.
         self.zero, self.is_ensemble = len(self.classes), "members" in model
@@ -375,6 +422,7 @@ class World:
         elif model.get("intervals"):
             fed = {k for tree in self.trees for leaf in tree for k in leaf.values[0]}
             lines = (line for terms in self.linear for line in (*terms["offsets"], *terms["slopes"]))
+            lines = (line for line in zip(*self.network.output, strict=True)) if self.network else lines
             are_constant = fed <= {len(self.start) - 1} and not any(any(line[:-1]) for line in lines)
             require(are_constant and self.start[:-1] == sorted(self.start[:-1]), "the cuts of its bands are odd")
 
@@ -526,9 +574,16 @@ class World:
 
     def line(self, f: int, cell: int, comparison: ScoreComparison, value: float) -> Fraction:
         """What a feature's linear term adds to a score comparison."""
+        require(not self.network, "a network's scores are not sums of terms")
         offsets, slopes = self.term(f, cell, "offsets"), self.term(f, cell, "slopes")
         ahead, behind = (exact(offsets[k]) + exact(slopes[k]) * Fraction(value) for k in comparison)
         return ahead - behind
+
+    def _unit_terms(self, f: int, cell: int, value: float) -> list[int]:
+        """What a value adds to each unit of a network's first layer. Each is less than 2 / ONE too high."""
+        (top, bottom), lines = value.as_integer_ratio(), (self.term(f, cell, part) for part in ("offsets", "slopes"))
+        ratios = ((offset, *slope.as_integer_ratio()) for offset, slope in zip(*lines, strict=True))
+        return [up(offset) - (-above * top * ONE // (below * bottom)) for offset, above, below in ratios]
 
     def is_sloped(self, f: int) -> bool:
         """Whether a feature's value can move a score within one cell."""
@@ -544,10 +599,12 @@ class World:
         boxes = chain((leaf.box for tree in (*self.trees, *self.region_trees) for leaf in tree), *self.constraints)
         used = {f for box in boxes for f, cells in box.items() if self.open.get(f, 0) & ~cells}
         used |= {f for inequality in self.inequalities.values() for f in inequality.factors}
-        for f in range(len(self.linear)):
-            offsets = {tuple(self.term(f, cell, "offsets")) for cell in self.cells(self.open[f])}
-            used |= {f} if len(offsets) > 1 or self.is_sloped(f) else set()
-        return set(range(self.count)) - used
+        return set(range(self.count)) - used - set(filter(self.has_terms, range(len(self.linear))))
+
+    def has_terms(self, f: int) -> bool:
+        """Whether a feature's linear terms differ anywhere in the domain."""
+        offsets = {tuple(self.term(f, cell, "offsets")) for cell in self.cells(self.open[f])}
+        return len(offsets) > 1 or self.is_sloped(f)
 
     def cell_upper_bound(self, f: int, cell: int, comparison: ScoreComparison) -> Fraction:
         return max(self.line(f, cell, comparison, end) for end in self.ends[f][cell])
@@ -620,6 +677,9 @@ class World:
             return answer
         ahead, behind = comparison
         total: Fraction | int = sum(Fraction(leaf.get(ahead, 0)) - Fraction(leaf.get(behind, 0)) for leaf in leaves)
+        if self.network:
+            terms = (self.unit_terms(f, cells[f].bit_length() - 1, point[f] or 0.0) for f in range(self.count))
+            return -self.network.least_lead(comparison, list(terms)) < ONE**2 * self.floor((behind, ahead), [])
         for f in range(len(self.linear)):
             total += self.line(f, cells[f].bit_length() - 1, comparison, point[f] or 0.0)
         return -total < self.floor((behind, ahead), leaves)
@@ -829,6 +889,10 @@ class Sum(NamedTuple):
     curves: "tuple[tuple[Sum, Curve, int], ...]" = ()  # It also adds these: an argument, its curve, and a sign.
     score: int | None = None  # The one score that it reads, if it is an argument. Its floor is then where that is 0.
     lines: Lines = {}  # What each value of a sloped variable adds. A Farkas step reads this in place of its table.
+    lead: tuple[Unit, Fraction] | None = None  # A network's sum, with its floor. Only `Units` can show that it fails.
+
+
+TRUE = Sum(lambda leaf: 0, {}, lambda _: Fraction(0))
 
 
 class Branch(NamedTuple):
@@ -837,7 +901,8 @@ class Branch(NamedTuple):
     box: Box
     trees: list[list[Leaf]]
     steps: Steps = {}
-    ranges: dict[int, Range] = {}  # For each variable that was split at a value: what is left of its one cell.
+    ranges: dict[int, Range] = {}  # For each variable that was split at a value: what is left of its values.
+    phases: dict[int, int] = {}  # For each hidden unit that was split: 1 if it is active, and -1 if it is not.
 
 
 class Order(NamedTuple):
@@ -891,6 +956,9 @@ class Question:
         world = self.world
         if world.is_of_totals(comparison):
             return self._difference_of_totals(comparison, row)
+        if world.network:
+            require(not self.neighbours, "a network's counterfactual has a margin")
+            return TRUE._replace(lead=(world.network.lead(comparison, row), world.floor(comparison, [])))
 
         def replay(trees: list[list[Leaf]]) -> bool | None:
             choices = ({tuple(leaf.values[row].get(k, 0.0) for k in comparison) for leaf in tree} for tree in trees)
@@ -908,6 +976,7 @@ class Question:
     def _lines(self, factors: list[tuple[int, float]], row: int) -> Lines:
         """The linear terms of a weighted sum of scores."""
         world = self.world
+        require(not world.network, "a network's scores are not sums of terms")
 
         def line(f: int, cell: int) -> tuple[Fraction, Fraction]:
             offset, slope = (
@@ -1054,6 +1123,9 @@ class Question:
         If no term moved the rival up or the label down, the class could not change. So the floor is one epsilon.
         """
         world, extra = self.world, up(max(0.0, epsilon))
+        if world.network:  # Nothing cancels, so the cut says only that a feature which differs must be read.
+            is_read = any(world.has_terms(f) for f in range(world.count) if self.twin[f] != f)
+            return TRUE._replace(floor=lambda _: Fraction(not is_read))
         flip, stay = self.sum_of((rival, label)), self.sum_of((label, rival), 1)
 
         drivers, margin = [(rival, label)], 2 * world.margin(rival)
@@ -1190,11 +1262,18 @@ class Question:
         return Branch(self.box, [*self.region_trees, *self.trees, *self.constraint_trees()])
 
     def settled(self, branch: Branch) -> Branch:
-        return Branch(*self.propagated(branch.box, branch.trees), branch.steps, branch.ranges)
+        return Branch(*self.propagated(branch.box, branch.trees), *branch[2:])
 
     def range_in(self, branch: Branch, v: int, cell: int) -> Range:
         """The values that a branch leaves a variable in one of its cells."""
-        return branch.ranges.get(v) or self.ends[v][cell]
+        (low, high), (least, most) = self.ends[v][cell], branch.ranges.get(v, (-math.inf, math.inf))
+        return max(low, least), min(high, most)
+
+    def _confined(self, branch: Branch, v: int, side: Range) -> Branch:
+        """The part of a branch in which a variable lies in a range. A missing value counts as 0."""
+        part = branch._replace(ranges=branch.ranges | {v: side})
+        ranges = ((cell, *self.range_in(part, v, cell)) for cell in World.cells(branch.box[v]))
+        return part._replace(box=branch.box | {v: sum(1 << cell for cell, low, high in ranges if low <= high)})
 
     def sides(self, sums: list[Sum], branch: Branch, step: Json) -> list[Branch]:
         """Two branches that cover one. The proof goes on with the second."""
@@ -1204,22 +1283,26 @@ class Question:
             first, end = branch.steps.get(k, (0, len(curves[k].knots) + 1))
             middle = first + index(step["step"] - first, end - first)
             return [branch._replace(steps=branch.steps | {k: side}) for side in ((first, middle), (middle, end))]
+        require((order := step.get("order", 1)) in (1, -1), "a split has lost a side")
+        if "phase" in step:  # A hidden unit is active, or else it is not.
+            return [branch._replace(phases=branch.phases | {step["split"]: phase}) for phase in (-order, order)]
         v = index(step["split"], len(branch.box))
         if "at" in step:  # Its value is at most this, or else above it.
-            require(branch.box[v].bit_count() == 1, "a variable of several cells is split at a value")
-            low, high = self.range_in(branch, v, branch.box[v].bit_length() - 1)
-            require(low <= step["at"] < high, "a variable is split outside its range")
-            below, above = self.lattices[v].halves(low, step["at"], high)
-            return [branch._replace(ranges=branch.ranges | {v: side}) for side in (above, below)]
-        require(step["order"] in (1, -1), "a split has lost a side")
+            ends = [end for cell in World.cells(branch.box[v]) for end in self.range_in(branch, v, cell)] or [0.0]
+            below, above = self.lattices[v].halves(min(ends), step["at"], max(ends))
+            return [self._confined(branch, v, side) for side in (above, below)[::order]]
         first, end = step["cells"]
         inside = span(first, end, self.sizes[v])
-        boxes = [branch.box | {v: branch.box[v] & side} for side in (~inside, inside)[:: step["order"]]]
+        boxes = [branch.box | {v: branch.box[v] & side} for side in (~inside, inside)[::order]]
         return [branch._replace(box=box) for box in boxes]
 
     def rules_out(self, sums: list[Sum], branch: Branch, step: Json) -> bool:
         if not all(branch.box.values()) or not all(corners := self.corners(sums, branch)):
             return True
+        if leads := [total.lead for total in sums if total.lead]:
+            return Units(self, branch, leads).rule_out(step) or (
+                not step and self._plainly_fails(sums, branch, corners)
+            )
         return self._falls_short(sums, branch, corners, step) if step else self._plainly_fails(sums, branch, corners)
 
     def propagated(self, box: Box, trees: list[list[Leaf]]) -> tuple[Box, list[list[Leaf]]]:
@@ -1260,7 +1343,7 @@ class Question:
 
     def corners(self, sums: list[Sum], branch: Branch) -> Corners:
         """An argument is confined by its leaves and cells. It is counted here without its constant and its margin."""
-        (box, trees, steps, _), found = branch, []
+        (box, trees, steps, *_), found = branch, []
         for k, (argument, curve, sign) in self.world.timed(enumerate(one for total in sums for one in total.curves)):
             parts = [list(map(argument.weigh, tree)) for tree in trees if _reads(argument, tree)]
             parts += [[table[cell] for cell in World.cells(box[v])] for v, table in argument.tables.items()]
@@ -1361,6 +1444,167 @@ class Question:
             flat -= weight * self.costs[v][cell]
         values = price.peaks(slope, weight, *self.range_in(branch, v, cell))
         return flat + ONE * (offset + max(slope * value - weight * price.at(value) for value in values))
+
+
+class Units:
+    """A network's hidden units in one branch: the row's, and then any twin's.
+
+    Each variable has a few *corners*, between which its terms and its cost are linear, and the cheapest is its *base*.
+    A corner's *share* is what it costs beyond that, as a share of the budget that the bases leave.
+    """
+
+    def __init__(self, question: Question, branch: Branch, leads: list[tuple[Unit, Fraction]]) -> None:
+        network = question.world.network
+        assert network
+        self.question, self.branch, self.leads, size = question, branch, leads, len(network.units)
+        rows = range(1 + max(lead.first for lead, _ in leads) // size)
+        self.units = [unit._replace(first=row * size + unit.first) for row in rows for unit in network.units]
+        self.fuzz = 8 * (len(branch.box) + 2)  # More than all the rounding in one unit's terms, times ONE.
+        bases = {v: min(self._corners(v), key=lambda corner: corner[2]) for v in branch.box}
+        spare = question.budget - sum(cost for _, _, cost in bases.values()) if question.costs else 0
+        self.corners: list[tuple[int, int, float]] = []  # Each one's variable, cell and value.
+        self.shares: list[int] = []
+        self.spans: dict[int, slice] = {}
+        for v, (_, _, least) in question.world.timed(bases.items()):
+            own = [corner for corner in self._corners(v, least + spare) if corner[2] <= least + spare]
+            self.spans[v] = slice(len(self.corners), len(self.corners) + len(own))
+            self.corners += [(v, cell, value) for cell, value, _ in own]
+            self.shares += [(cost - least) * ONE // max(spare, 1) for _, _, cost in own]
+        self.moving = [span for v, span in self.spans.items() if self.corners[span] != [(v, *bases[v][:2])]]
+        limit(8 * len(self.corners) * len(self.units), "conditions")
+        self.at_base, self.moves = [unit.bias for unit in self.units], dict[int, Sequence[int]]()
+        for row in rows:
+            self._add_terms(row * size, question.twin if row else range(question.world.count), bases, network.width)
+        self.bounds: list[tuple[int, int]] = []
+        self.is_empty = spare < 0 or any(span.start == span.stop for span in self.spans.values())
+
+    def _corners(self, v: int, most: int | None = None) -> Iterator[tuple[int, float, int]]:
+        """Each one's cell, value and cost. Given a cost, each cell is first cut down to the values within that."""
+        question = self.question
+        for cell in World.cells(self.branch.box[v]):
+            low, high = question.range_in(self.branch, v, cell)
+            price = question.prices[v][cell] if v in question.prices else FREE
+            if not price.rate or price.power != 1:
+                yield from (
+                    (cell, end, question.costs[v][cell] if v in question.costs else 0) for end in sorted({low, high})
+                )
+                continue
+            if most is not None:
+                reach = (Fraction(most + 1, ONE) - price.fee) / price.rate
+                ends = (math.nextafter(_float(price.origin + sign * reach), sign * math.inf) for sign in (-1, 1))
+                low, high = max(low, next(ends)), min(high, next(ends))
+                low, high = question.lattices[v].within(low, high) if low <= high else (low, high)
+            for value in sorted({low, min(max(float(price.origin), low), high), high}) if low <= high else ():
+                cost = -up(-price.at(value))
+                yield cell, value, cost if most is None else min(cost, most)
+
+    def _add_terms(self, first: int, variables: Sequence[int], bases: dict[int, Any], width: int) -> None:
+        """For each first-layer unit of one row: its value at the bases, and what a move to each corner adds."""
+        world, moves = self.question.world, [[0] * width] * len(self.corners)
+        for f, v in zip(range(world.count), variables, strict=False):
+            base, span = world.unit_terms(f, *bases[v][:2]), self.spans[v]
+            self.at_base[first : first + width] = map(add, self.at_base[first : first + width], base)
+            moves[span] = [list(map(sub, world.unit_terms(f, *corner[1:]), base)) for corner in self.corners[span]]
+        self.moves.update(enumerate(zip(*moves, strict=True), first))
+
+    def rule_out(self, step: Json) -> bool:
+        """By a bound, or by a proof about the trees and constraints of the rows that a bound or the budget leaves."""
+        if self.is_empty:
+            return True
+        if "units" not in step:
+            return "discrete" in step and self._refute_cells(self.question.costs, self.question.budget, step)
+        for k in self.question.world.timed(range(len(self.units))):
+            low, high, phase = -self._highest(k, -ONE), self._highest(k, ONE), self.branch.phases.get(k, 0)
+            self.bounds.append((max(low, 0) if phase > 0 else low, min(high, 0) if phase < 0 else high))
+        if any(low > high for low, high in self.bounds):
+            return True
+        slack, gains = self._mixture(step)
+        best = {v: max(gains[span]) for v, span in self.spans.items()}
+        if (slack := slack + sum(best.values())) < 0 or "discrete" not in step:
+            return slack < 0
+        losses = {v: [slack + ONE] * size for v, size in enumerate(self.question.sizes)}
+        for (v, cell, _), gain in zip(self.corners, gains, strict=True):
+            losses[v][cell] = min(losses[v][cell], best[v] - gain)
+        return self._refute_cells({v: [loss // ONE for loss in own] for v, own in losses.items()}, slack // ONE, step)
+
+    def _refute_cells(self, costs: dict[int, list[int]], budget: int, step: Json) -> bool:
+        question, depths = copy(self.question), accumulate(1 if "split" in one else -1 for one in step["discrete"])
+        limit(sum(map(len, question.root().trees)) * max(depths), "leaves times nested splits")
+        question.box = dict.fromkeys(self.spans, 0)
+        for v, cell, _ in self.corners:
+            question.box[v] |= 1 << cell
+        question.costs, question.prices, question.budget = costs, {}, budget
+        question.cheapest = lru_cache(2**12)(lambda v, mask: min(costs[v][cell] for cell in World.cells(mask)))
+        question.refute([[]], [{"steps": step["discrete"]}])
+        return True
+
+    def _highest(self, k: int, sign: int) -> int:
+        """A bound on a unit's input times a sign. Each earlier unit takes the slope of a line above or below it."""
+
+        def slope(j: int, pull: int) -> int:
+            low, high = self.bounds[j]
+            return pull * high // (high - low) if pull > 0 and low < 0 < high else pull * (high > max(-low, 0))
+
+        total, gains = self._substituted([(sign, self.units[k], k)], slope, {})
+        pairs = zip(gains, self.shares, strict=True)
+        ratio = max((gain // share for gain, share in pairs if gain > 0 and share > ONE // 10**9), default=0)
+        worths = (
+            (p, [g - p * t for g, t in zip(gains, self.shares, strict=True)] if p else gains)
+            for p in {0, ratio // 2, ratio}
+        )
+        return (total + min(p * ONE + sum(max(own[span]) for span in self.moving) for p, own in worths)) // ONE + 1
+
+    def _mixture(self, step: Json) -> tuple[int, list[int]]:
+        """The sums, the budget and the budget cuts, times their multipliers: a constant and a gain at each corner."""
+        further, given = self.question.further_sums, list(map(up, step["units"]))
+        mix, price = [multiplier(up(one)) for one in step["mix"]], multiplier(up(step["price"]))
+        cuts = {int(k): multiplier(up(cut)) for k, cut in step["cuts"].items()}
+        require(len(mix) == len(self.leads) + len(further) and len(given) == len(self.units), "a bound is odd")
+        seeds = [(share, lead, None) for share, (lead, _) in zip(mix, self.leads, strict=False)]
+        total, gains = self._substituted(seeds, lambda j, _: given[j], cuts)
+        total += price * ONE + sum(share * up(-floor) for share, (_, floor) in zip(mix, self.leads, strict=False))
+        gains = [gain - price * share for gain, share in zip(gains, self.shares, strict=True)]
+        for k, cut in cuts.items():  # relu(z) <= relu(z0) + sum of (relu(share * z0 + move) - share * relu(z0)).
+            base, moves = self.at_base[k], zip(gains, self.moves[k], self.shares, strict=True)
+            total += cut * (max(base, 0) + self.fuzz)
+            gains = [g + cut * (max(t * base // ONE + move, 0) - t * max(base, 0) // ONE) for g, move, t in moves]
+        for share, one in zip(mix[len(self.leads) :], further, strict=True):
+            require(not (one.lines or one.curves), "a bound is odd")
+            total += share * up(-one.floor([]))
+            gains = [
+                g + share * (one.tables[v][c] if v in one.tables else 0)
+                for g, (v, c, _) in zip(gains, self.corners, strict=True)
+            ]
+        return total, gains
+
+    def _substituted(
+        self, seeds: list[tuple[int, Unit, Any]], chosen: Callable[[int, int], int], cuts: dict[int, int]
+    ) -> tuple[int, list[int]]:
+        """A bound on some multiples of units' inputs, times ONE squared, as a constant and a gain at each corner.
+
+        Going back, each output that is read with some `pull` gets a multiplier m. Its input z is added m times, and
+        pull * relu(z) - m * z is greatest at a bound of z or at 0.
+        """
+        end = len(self.bounds) if any(unit.weights for _, unit, _ in seeds) else 0
+        pulls, total, gains = [0] * end, 0, [0] * len(self.corners)
+
+        def add_input(factor: int, unit: Unit, k: int | None) -> None:
+            nonlocal total, gains
+            total += 0 if k is None else factor * self.at_base[k] + abs(factor) * self.fuzz
+            for j, weight in enumerate(unit.weights, unit.first):
+                pulls[j] += factor * weight + 2 * abs(factor)
+            if k in self.moves:
+                gains = [gain + factor * move for gain, move in zip(gains, self.moves[k], strict=True)]
+
+        for seed in seeds:
+            add_input(*seed)
+        for j in reversed(range(end)):
+            (low, high), pull = self.bounds[j], -(-pulls[j] // ONE)
+            factor, pull = chosen(j, pull), pull - cuts.get(j, 0)
+            total += max(pull * max(z, 0) - factor * z for z in (low, min(max(low, 0), high), high))
+            if factor:
+                add_input(factor, self.units[j], j)
+        return total, gains
 
 
 def _pulled_back(images: dict[int, dict[int, Image]], f: int, cells: int) -> int:

@@ -43,8 +43,6 @@ _FORMS: WeakKeyDictionary[Classifier, Form] = WeakKeyDictionary()
 
 
 def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Sequence[Hashable]) -> Form:
-    if isinstance(model, Network):
-        refuse("the checker does not know networks")
     if model not in _FORMS:
         trees, linear, rule = _all_trees(model), _linear(model), model.rule
         features = [
@@ -63,6 +61,7 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             "trees": trees,
             **({"intervals": True} if isinstance(rule, Intervals) else {}),
             **({"pairwise": True} if isinstance(rule, PairwiseVotes) else {}),
+            **({"network": _network(model)} if isinstance(model, Network) else {}),
             **(_ensemble(model) if isinstance(model, Ensemble) else {}),
         }
         _FORMS[model] = Form(text := compact(form).encode("ascii"), sha256(text).hexdigest(), form, Outline.of(form))
@@ -78,6 +77,11 @@ def _arithmetic(model: Classifier) -> Json:
         "margin": float(rule.margin),
         "blur": float(rule.margin if rule.link or rule.softmax_tolerance else 0),
     }
+
+
+def _network(model: Network) -> Json:
+    layers = [[weights.tolist(), biases.tolist()] for weights, biases in model.layers]
+    return {"biases": model.biases.tolist(), "layers": layers, "output": model.output.tolist()}
 
 
 def _ensemble(model: Ensemble) -> Json:

@@ -82,7 +82,9 @@ class Recorder(Prover):
             if isinstance(answer := oracle.solve(sought.box, self.deadline, sought.limit, prove=True), Unsat):
                 return answer.proof or refuse(UNPROVABLE)
         problem = oracle.problem
-        if not problem.continuous.any():
+        if problem.networks and problem.comparisons:
+            refuse("no proof about a network can use a comparison between two numbers")
+        if problem.networks or not problem.continuous.any():
             refuse(UNPROVABLE)
         if not len(problem.leaves.runs):  # Only trees need the search's messages.
             return [[GAP] for _ in problem.disjuncts]

@@ -92,5 +92,5 @@ def _motionless(twins: Problem) -> Problem:
     A search is slow to see that.
     """
     nothing = np.zeros(0, np.int64), np.zeros(0)
-    epsilons = (disjunct[-1].strictness_epsilon for disjunct in twins.disjuncts)
+    epsilons = (disjunct[-1].strictness_epsilon or 1.0 for disjunct in twins.disjuncts)  # A network has no cut.
     return replace(twins, disjuncts=tuple((Sum(-e, *nothing, 0.0, strictness_epsilon=e),) for e in epsilons))

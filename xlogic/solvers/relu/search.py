@@ -138,7 +138,7 @@ class Search:
 
     def _sifted(self, split: Split, found: Relaxed) -> Split:
         """What the sieve leaves of each half, if it applies. Its work cannot be put in a proof."""
-        if not self.has_sieve or self.variables is self.priced or "split" not in split.step or found.node.phases.any():
+        if not self.has_sieve or self.variables is self.priced or "phase" in split.step or found.node.phases.any():
             return split
         given = found.multipliers.forms, float(self.clear[-1]), self.deadline
         parts = (part for half in split.halves for part in sieve.sifted(self.forms, self.free, half, *given))

@@ -25,7 +25,7 @@ def by_phase(node: Node, unit: int, active_first: bool) -> Split:
     active, inactive = node.copied(), node.copied()
     active.lower[unit], active.phases[unit] = 0.0, 1
     inactive.upper[unit], inactive.phases[unit] = 0.0, -1
-    return _ordered(active, inactive, active_first, unit=unit)
+    return _ordered(active, inactive, active_first, split=unit, phase=True)
 
 
 def by_cells(node: Node, space: Space, first: int, end: int, likeliest: int) -> Split:
