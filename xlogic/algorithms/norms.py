@@ -12,6 +12,7 @@ from xlogic.clock import Deadline, OutOfTime
 from xlogic.model.space import Space
 from xlogic.problem.cost import PRECISION, Cost
 from xlogic.problem.problem import Problem
+from xlogic.problem.squares import with_squares
 from xlogic.solvers.knapsack import linear_optimum
 from xlogic.solvers.optimize import taken_back
 from xlogic.solvers.oracle import Optimum, Oracle, Sat, TooClose, Unsat
@@ -55,13 +56,17 @@ def solve_between(
 
 
 def _least_squares(
-    oracle: Oracle, _: Opener, box: Bools, norm: Norm, deadline: Deadline
+    oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline
 ) -> tuple[Floats | None, float]:
     """The sum of squares is a sum of fees where only cells matter, and a quadratic knapsack for a linear model.
 
-    Otherwise those two still bound it from below, and give witnesses.
+    Beside formulas it is one more formula. Otherwise those two still bound it from below, and give witnesses.
     """
     problem, terms, space = oracle.problem, norm.terms, oracle.problem.space
+    if problem.definitions and terms.rates[problem.continuous].any():
+        larger, squares = with_squares(problem, terms)
+        best = reopen(larger).minimize(np.append(box, larger.space.open[len(box) :]), squares, deadline)
+        return None if best.values is None else best.values[: len(space)], best.lower_bound**0.5
     found = [linear_optimum(problem, box, terms, deadline.turn(2), squared=True)] if problem.sloped.any() else []
     if not any(one and one.proved for one in found):
         fees = Cost(terms.least(space) ** 2, 0 * terms.rates, terms.origin, terms.scale**2)

@@ -130,7 +130,9 @@ def _on_cuts(
         if values := [around(value, dtype) for column, value in pairs if column == name and is_number]:
             rows = with_values(data, name, np.concatenate(values))
             if binding is not None:
-                cells = binding.classifier.grid.locate(binding.layout.encode(binding.layout.collapsed(rows)))
+                cells = binding.classifier.grid.locate(
+                    binding.layout.completed(binding.layout.encode(binding.layout.collapsed(rows)))
+                )
                 rows = rows[binding.classifier.accepted[cells].all(axis=1)]
             yield rows
 

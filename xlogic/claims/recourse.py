@@ -11,13 +11,16 @@ import pandas as pd
 from xlogic.arguments import require_amount
 from xlogic.arrays import Floats, same
 from xlogic.binding.binding import encoded
+from xlogic.binding.formulas import as_stated
 from xlogic.claims.names import class_named
 from xlogic.claims.origins import most_telling
 from xlogic.claims.rows import allowed, fitting, moved_to
 from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline
+from xlogic.errors import DataError
 from xlogic.model.decision import UNSURE
 from xlogic.model.features import NEW_LEVEL, Row, plain
+from xlogic.model.frames import by_name
 from xlogic.problem.cost import PRECISION
 from xlogic.problem.problem import all_of
 from xlogic.queries.context import QueryContext, over_records, place_of
@@ -49,6 +52,7 @@ def recourse(
     point, changed = other.values, np.flatnonzero(~same(other.values, context.row)).tolist()
     question = question_of(context, request)
     label, violations = _class_of(context, point), _violations(context, question.moves, other, changed, request)
+    violations += _against_formulas(context, proposed, point)
     is_wanted = label != context.label if target is None else label == target
     flips = is_wanted if context.sure and label != UNSURE else None
     if flips and not violations and question.margin:
@@ -89,14 +93,35 @@ def _read(context: QueryContext, proposed: Any) -> Row:
     """A whole row, or a dict of just the new values."""
     layout = context.layout
     given = dict(proposed) if isinstance(proposed, Mapping | pd.Series) else None
-    if given is None or set(map(str, layout.columns)) <= set(map(str, given)):
+    if given is None or {*map(str, layout.columns), *layout.beside} <= set(map(str, given)):
         raw = layout.row(proposed).raw
     else:
         raw = list(context.subject.row.raw)
         for name, value in given.items():
-            raw[place_of(name, layout.names, "the counterfactual")] = value
+            if name not in context.subject.mapping.formulas:
+                raw[place_of(name, layout.names, "the counterfactual")] = value
     raw = [spelt(x, f.levels or ()) if isinstance(x, str) else x for f, x in zip(layout.features, raw, strict=True)]
     return encoded(layout, raw)
+
+
+def _against_formulas(context: QueryContext, proposed: Any, point: Floats) -> tuple[str, ...]:
+    """A tool that knows nothing of the formulas moves a derived column apart from its sources."""
+    layout, given = context.layout, by_name(proposed)
+    if not layout.derived or _has_new_level(context, point):
+        return ()
+    table = pd.DataFrame([dict(given)]) if isinstance(given, Mapping | pd.Series) else given
+    try:
+        as_stated(
+            layout,
+            table
+            if isinstance(table, pd.DataFrame)
+            else pd.DataFrame(np.reshape(table, (1, -1)), columns=layout.columns),
+            point[None],
+        )
+    except DataError as error:
+        return (str(error).partition(";")[0].replace("the row", "it", 1),)
+    is_allowed = layout.definitions.allow(point[None], context.space)[0]
+    return () if is_allowed else ("a formula gives it a value that is outside the domain",)
 
 
 def _value(context: QueryContext, row: Row, v: int) -> Any:
@@ -110,7 +135,9 @@ def _has_new_level(context: QueryContext, point: Floats) -> bool:
 
 def _class_of(context: QueryContext, point: Floats) -> int:
     """UNSURE too where the model's form does not reach."""
-    is_accepted = context.model.classifier.accepted[context.space.grid.locate(point[None])].all()
+    is_accepted = context.model.classifier.accepted[
+        context.space.grid.locate(context.layout.completed(point[None]))
+    ].all()
     is_beyond = np.isinf(point).any() or _has_new_level(context, point)
     return context.class_of(point) if is_accepted and not is_beyond else UNSURE
 

@@ -18,6 +18,7 @@ FORMS = {".txt": "text", ".html": "html", ".htm": "html"}
 SUFFIXES = {"text": ".txt", "html": ".html"}
 JINJA_SUFFIXES = ".j2", ".jinja", ".jinja2"
 BUILT_IN = Path(__file__).with_name("templates")
+_CHANGE = {"name": "income", "label": "Income", "old": "1", "new": "2"}
 _FACT = {"name": "income", "label": "Income", "value": "1", "comparison": "lower than for most"}
 _SPECIMEN = {
     "topic": "Loan",
@@ -25,8 +26,7 @@ _SPECIMEN = {
     "decision": "declined",
     "target": "approved",
     "reasons": [{"name": "income", "label": "Income", "sentence": "Low.", "protected": False, "facts": [_FACT]}] * 4,
-    "advice": [dict.fromkeys(("changes", "derived"), [{"name": "income", "label": "Income", "old": "1", "new": "2"}])]
-    * 3,
+    "advice": [{"changes": [_CHANGE], "derived": [_CHANGE]}] * 3,
     "advice_sought": True,
     "no_advice_exists": False,
     "max_changes": 3,

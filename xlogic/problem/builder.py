@@ -87,6 +87,8 @@ class ProblemBuilder:
 
         Those may take any value of the model's domain, even if the first point's own were limited further.
         """
+        judge, known = self.problem.judge, len(self.problem.space)
+        self.problem = replace(self.problem, judge=lambda witness: judge(witness[:known]))
         twin, earlier = self.point(self.first, list(formulas), constrained=False), self.problem.definitions or ()
         own = [Definition(twin[v], formula, {"x": v}, False) for v, formula in formulas.items()]
         space = _as_in(self.problem.space, self.model.space, twin)

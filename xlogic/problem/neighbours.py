@@ -109,7 +109,7 @@ def _pulled_back(leaves: Leaves, targets: Ints, space: Space) -> tuple[Leaves, B
 
 
 def neighbour_formula(own: float, width: float, aim: float, is_single: bool) -> Formula:
-    """A source's neighbour towards the aim. No cells say what that does to a formula, so it is defined by one itself."""
+    """A source's neighbour towards the aim. No cells say what that does to a formula, so it is a formula too."""
     x = Name("x")
     moved = apply("min", apply("max", aim, apply("-", x, width)), apply("+", x, width))
     return apply("if", apply("==", x, own), x, apply("float32", moved) if is_single else moved)

@@ -10,6 +10,7 @@ import numpy as np
 
 from xlogic.arrays import Floats
 from xlogic.problem.builder import Inequality, ProblemBuilder
+from xlogic.problem.drift import drifts
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import Point
@@ -32,7 +33,20 @@ def moved_beyond(
     p.require([{before[v]: cell, after[v]: beyond} for cell, beyond in later if beyond.any()])
     if step and keeps_apart:
         p.require(Inequality({after[v]: sign, before[v]: -sign}, step))
+    ways = drifts(model.layout.definitions, space, v) if step and keeps_apart and model.layout.derived else {}
+    for defined, way in ways.items():
+        _follow(p, before, defined, sign * way)
     return in_order(p.problem, before[v], after[v], ranks, bool(is_wide.any())), before
+
+
+def _follow(p: ProblemBuilder, before: Point, v: int, sign: int) -> None:
+    """Say that a defined variable moves this way or stays. Intervals could only show it one threshold at a time."""
+    space, after = p.model.space, p.first
+    ranks = sign * space.grid.tops[space.grid.cells(v)]
+    each = zip(np.eye(len(ranks), dtype=bool), ranks, strict=True)
+    p.require([{before[v]: cell, after[v]: ~(ranks < rank)} for cell, rank in each])
+    if p.model.classifier.sloped[v]:
+        p.require(Inequality({after[v]: sign, before[v]: -sign}, 0.0))
 
 
 def in_order(problem: Problem, before: int, after: int, ranks: Floats, may_tie: bool) -> Problem:

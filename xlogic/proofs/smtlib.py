@@ -38,6 +38,7 @@ class Exporter(Prover):
         return "".join(f"; {line}\n" for line in heading) + "\n" + "(reset)\n\n".join(self._queries)
 
     def none(self, sought: Sought, oracle: Oracle) -> None:
+        _require_linear(oracle.problem)
         problem = _without_idle_lemmas(oracle.problem).without_quanta()
         try:
             ties = ties_in(problem, sought.box, sought.limit or Budget(), Options(), self.deadline)
@@ -48,6 +49,7 @@ class Exporter(Prover):
         self._ask("unsat", [f"There is no row {sought.words}."], sought, problem, ties)
 
     def one(self, sought: Sought, problem: Problem, point: Floats) -> None:
+        _require_linear(problem)
         count = len(sought.model.layout.features)
         values = np.pad(sought.model.completed(point), (0, len(problem.space) - len(sought.model.space)))
         problem, heading = _pinned(problem, values, count), [f"The row below is one {sought.words}."]
@@ -84,6 +86,11 @@ class Exporter(Prover):
         about = problem, sought.box, ties, [*heading, *rules], legend
         query = smtlib(*about, status=status, cost=limit.cost, budget=limit.amount, deadline=self.deadline)
         self._queries.append(query)
+
+
+def _require_linear(problem: Problem) -> None:
+    if problem.definitions:
+        refuse("linear arithmetic cannot hold a formula's floating-point steps; save a certificate instead")
 
 
 def _without_idle_lemmas(problem: Problem) -> Problem:

@@ -29,6 +29,8 @@ def formula(
             "a VNN-LIB property is about an ONNX graph, which is written with it: give both the format vnnlib and "
             "network= (--network), the path for that graph, or neither"
         )
+    if context.layout.derived:
+        raise QueryError("these formats cannot hold a formula's floating-point arithmetic; save a certificate instead")
     if format == "dimacs" and context.grouped.problem.networks:
         raise QueryError("CNF cannot hold a network; use the format smtlib or vnnlib")
     stated = Property(context.grouped.problem) if format == "vnnlib" else None

@@ -54,7 +54,7 @@ class Margin:
         self.back = np.where(np.isnan(context.row), self.lowest, context.row)
 
     def required(self, problem: Problem, aim: Floats | None = None) -> Problem:
-        """The problem with one more neighbour that must have the class. Those of formulas' sources are new variables."""
+        """The problem with one more neighbour that must have the class. Its sources of formulas are new variables."""
         row, aim, model = self.context.row, self.back if aim is None else aim, self.context.model
         p, is_source = ProblemBuilder(model, problem), model.point.read(self.wanted.tied) & (self.widths > 0)
         wanted = towards(self.wanted, row, self.widths * ~is_source, aim)

@@ -19,7 +19,7 @@ from xlogic.rules.rule import Rule, meeting
 
 MOST_SEEDS = 8  # Each candidate costs many oracle calls, so at most this many are grown before a choice.
 MOST_WANTED = 4000  # A candidate grows towards a sample of this many rows, so large data does not slow it.
-STEPS = 48  # A sloped number is cut at so many quantiles, so that a cell holds about 2% of the rows.
+STEPS = 48  # A sloped number, or a formula's source, is cut at so many quantiles, so that a cell holds about 2% of the rows.
 
 
 @dataclass(eq=False)
@@ -37,7 +37,8 @@ class Cover:
         model, self.random = whole.model.classifier, np.random.default_rng(0)
         self.whole, self.rows, self.seconds, self.deadline = _with_steps(whole, rows), rows, seconds, deadline
         self.classes = model.classify(rows)
-        self.leads = pd.Series(model.rule.closest_call(model.scores(rows, model.grid.locate(rows))[0])).rank(pct=True)
+        scores = model.scores(completed := model.completed(rows), model.grid.locate(completed))[0]
+        self.leads = pd.Series(model.rule.closest_call(scores)).rank(pct=True)
         self.ranks = pd.DataFrame(rows).rank(pct=True).fillna(-1).to_numpy()
         self.ordered = whole.model.point.read(whole.space.ordered)
         influence = whole.model.point.read(whole.oracle.problem.influence(whole.values))
@@ -78,7 +79,8 @@ def _merit(new: Ints, candidate: Candidate) -> tuple[int, ...]:
 def _with_steps(whole: QueryContext, rows: Floats) -> QueryContext:
     """Rules often end at these cuts, so they are short numbers."""
     steps = {}
-    for v in np.flatnonzero(whole.model.classifier.sloped).tolist():
+    by_value = np.union1d(np.flatnonzero(whole.model.classifier.sloped), whole.layout.definitions.tied).astype(int)
+    for v in by_value[by_value < rows.shape[1]].tolist():
         if len(values := rows[~np.isnan(rows[:, v]), v]):
             cuts = np.unique(np.quantile(values, np.linspace(0, 1, STEPS), method="lower"))
             steps[v] = np.array([short(cut, gap / 2, True) for cut, gap in zip(cuts, np.diff(cuts), strict=False)])

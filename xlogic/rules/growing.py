@@ -51,12 +51,13 @@ class Growth(Region):
     def __init__(self, context: QueryContext) -> None:
         super().__init__(context, range(len(context.layout.features)))
         if not context.model.classifier.linear:
-            self.box |= self._same_leaves()
+            # The leaves say nothing of where a formula's sources may go.
+            self.box |= self._same_leaves() & ~np.isin(context.space.grid.owners, context.layout.definitions.tied)
 
     def _same_leaves(self) -> Bools:
         """The points that every tree sends where it sends the row. So a tree needs no more rules than leaves."""
         space, (leaves, _) = self.context.space, self.context.model.leaves
-        runs = leaves.runs[leaves.meeting(self.box, space.grid)[leaves.run_owners]]
+        runs = leaves.runs[leaves.meeting(space.fixing(self.context.cells), space.grid)[leaves.run_owners]]
         firsts, ends = (np.bincount(edges, minlength=len(self.box) + 1) for edges in runs.T)
         allowing, own = np.cumsum(firsts - ends)[:-1], self.context.cells[space.grid.owners]
         same = space.open & (allowing == allowing[own])

@@ -92,7 +92,7 @@ def _with_mixtures(table: pd.DataFrame, mapping: Mapping, random: np.random.Gene
     """
     own, rates = random.integers(len(table), size=MIXED_ROWS), random.uniform(0, 0.5, MIXED_ROWS)
     sources: dict[str | None, Ints] = {}
-    for feature in mapping.features:
+    for feature in (*mapping.features, *mapping.formulas):
         mixed = np.where(random.random(MIXED_ROWS) < rates, random.integers(len(table), size=MIXED_ROWS), own)
         columns = (mapping.attribute(feature).dummies or {feature: feature}).values()
         sources |= dict.fromkeys(columns, np.append(np.arange(len(table)), mixed))
