@@ -29,6 +29,7 @@ TRIALS = {
     "bitset_search": (["responsibility"], [SMALL]),
     "change_search": (["responsibility"], [DEFAULT]),
     "cut_first": (["responsibility"], [SMALL]),
+    "within_reach": (["responsibility"], ["Forest default"]),
     "near_ties": (["responsibility"], [SMALL]),
     "smallest_cxps": (["responsibility"], [SMALL]),
     "knapsack": (["counterfactual"], ["Logistic", "Logistic, curved"]),

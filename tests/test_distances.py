@@ -235,3 +235,24 @@ def test_a_number_is_not_moved_for_nothing(shared_data):
     found = explainer.counterfactual(data.iloc[10], margin=0.03, time_limit=60)
     assert found.changes == {"Marital": ("Divorced", "Married"), "Hours": (35, 77)}
     assert found.row_cost == pytest.approx(found.cost)
+
+
+@pytest.mark.parametrize("cost", ["l1", "l2"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_linear_model_meets_constraints_and_a_cap_without_smt(seed, cost):
+    random = np.random.default_rng(seed)
+    values = {"a": range(12), "b": range(7), "c": range(4), "d": list("pqr"), "e": list("xy")}
+    data = pd.DataFrame({name: random.choice(list(some), 300) for name, some in values.items()})
+    data = data[(data.d != "p") | ((data.a < 6) & (data.e == "x"))]
+    steps = make_column_transformer((OneHotEncoder(), ["d", "e"]), remainder=StandardScaler())
+    totals = data.a / 3 + data.b / 2 + data.c + 3 * (data.d == "p") + (data.e == "y") + random.normal(size=len(data))
+    model = make_pipeline(steps, LogisticRegression()).fit(data, totals > 7)
+    explainer = xlogic.Explainer(model, data, {"constraints": [{"if": 'd == "p"', "then": 'a < 6 and e == "x"'}]})
+    every = pd.DataFrame(product(*values.values()), columns=list(values))
+    every = every[(every.d != "p") | ((every.a < 6) & (every.e == "x"))]
+    for (_, row), most in product(data[:4].iterrows(), [1, 2, 5]):
+        terms = np.column_stack([abs(every[["a", "b", "c"]] - row[:3]) / [11, 6, 3], every[["d", "e"]] != row[3:]])
+        found = explainer.counterfactual(row, cost=cost, max_changes=most)
+        is_allowed = (model.predict(every) != found.prediction) & ((terms > 0).sum(axis=1) <= most)
+        least = np.linalg.norm(terms[is_allowed].astype(float), int(cost[1]), axis=1).min(initial=np.inf)
+        assert found.proved and found.engine == "search" and found.cost == pytest.approx(least)

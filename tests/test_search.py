@@ -48,7 +48,10 @@ def check(seed):
 @pytest.mark.parametrize("shortcuts", ["all", "cut short", "none"])
 def test_deep_searches_equal_brute_force(seed, shortcuts, monkeypatch):
     monkeypatch.setattr("xlogic.solvers.counting.FEW_CELLS", 99 * (seed < 3))  # Each way of counting gets half.
-    if shortcuts != "all":
+    if shortcuts == "all":  # Small trees are taken for deep ones, and each reach is tried.
+        monkeypatch.setattr("xlogic.queries.responsibility.DEEP_RUNS", 0)
+        monkeypatch.setattr("xlogic.queries.responsibility.NEAR_SHARE", 1)
+    else:
         some = int(shortcuts == "cut short")
         monkeypatch.setattr("xlogic.solvers.bnb.backend.MOST_GUESSES", some)
         for shortcut in "bitset_search", "change_search":

@@ -8,7 +8,7 @@ do not cover the whole space is a constraint.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -180,17 +180,48 @@ def edges_of(allowed: Bools) -> Ints:
     return np.flatnonzero(np.diff(allowed, prepend=False, append=False))
 
 
+class Reach(NamedTuple):
+    """The points that leave their `cells` in at most `changes` variables. A variable whose cell is -1 is not counted."""
+
+    cells: Ints
+    changes: int
+
+    def spare(self, leaves: Leaves, grid: Grid) -> Ints:
+        """For each leaf, how many more changes a point in it can make. A leaf out of reach has fewer than none."""
+        cells = np.pad(self.cells, (0, len(grid) - len(self.cells)), constant_values=-1)
+        return self.changes - _misses(leaves.run_starts, leaves.runs, grid.owners, cells)
+
+
+@compiled
+def _misses(run_starts: Ints, runs: Array, owners: Ints, cells: Ints) -> Ints:
+    misses = np.zeros(len(run_starts) - 1, np.int64)
+    for leaf in range(len(misses)):
+        previous = -1
+        for run in range(run_starts[leaf], run_starts[leaf + 1]):
+            v = owners[runs[run, 0]]
+            misses[leaf] += ((v != previous) & (cells[v] >= 0)) - (runs[run, 0] <= cells[v] < runs[run, 1])
+            previous = v
+    return misses
+
+
 def leaves_of(
-    trees: Trees, grid: Grid, seeds: Leaves | None = None, most_runs: int = 2**31 - 2**20
+    trees: Trees,
+    grid: Grid,
+    seeds: Leaves | None = None,
+    most_runs: int = 2**31 - 2**20,
+    roots: Ints | None = None,
+    reach: Reach | None = None,
 ) -> tuple[Leaves, Ints, Ints]:
     """The leaves that a point can reach, with the node and the seed of each.
 
-    Given `seeds`, each tree is walked once under each box that `seeds` lists for it. Past `most_runs` it gives up.
+    Given `seeds`, each tree is walked once under each box that `seeds` lists for it, from the top or from that seed's
+    node among `roots`. Leaves beyond a `reach` are left out. Past `most_runs` it gives up.
     """
     if seeds is None:
         seeds = Leaves(np.arange(len(trees) + 1), np.zeros(len(trees) + 1, np.int64), np.zeros((0, 2), np.int64))
-    roots = trees.starts[seeds.owners]
-    found, runs = _walk(trees.tests, grid.starts, roots, seeds.run_starts, seeds.runs, most_runs)
+    roots = trees.starts[seeds.owners] if roots is None else roots
+    limit = (reach.cells, reach.spare(seeds, grid)) if reach else (np.full(len(grid), -1), 0 * roots)
+    found, runs = _walk(trees.tests, grid.starts, roots, seeds.run_starts, seeds.runs, most_runs, *limit)
     if len(runs) > most_runs:
         raise OutOfTime
     nodes, seed, run_counts = np.ascontiguousarray(found.T, np.int64)
@@ -200,12 +231,19 @@ def leaves_of(
 
 @compiled
 def _walk(
-    tests: tuple[Ints, Ints, Ints, Ints], starts: Ints, roots: Ints, seed_starts: Ints, seed_runs: Array, most_runs: int
+    tests: tuple[Ints, Ints, Ints, Ints],
+    starts: Ints,
+    roots: Ints,
+    seed_starts: Ints,
+    seed_runs: Array,
+    most_runs: int,
+    origin: Ints,
+    spares: Ints,
 ) -> tuple[Array, Array]:
     """Walk the trees depth first. Returns a line for each leaf (node, seed, number of runs), and all their runs."""
     children, variable, toggle_starts, toggles = tests
     found, runs = np.empty((64, 3), np.int32), np.empty((64, 2), np.int32)
-    pending, boxes = np.empty((64, 3), np.int32), np.empty((64, 2), np.int32)
+    pending, boxes = np.empty((64, 4), np.int32), np.empty((64, 2), np.int32)
     leaf_count = run_count = 0
     for seed in range(len(roots)):
         if run_count > most_runs:
@@ -213,8 +251,8 @@ def _walk(
         size = seed_starts[seed + 1] - seed_starts[seed]
         boxes = _with_room(boxes, size)
         _copy_rows(seed_runs[seed_starts[seed] : seed_starts[seed + 1]], boxes)
-        pending[0, 0], pending[0, 1], pending[0, 2] = roots[seed], 0, size
-        waiting = 1
+        pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = roots[seed], 0, size, spares[seed]
+        waiting = signed(spares[seed] >= 0)
         while waiting:
             waiting -= 1
             node, first, end = (
@@ -232,11 +270,13 @@ def _walk(
             span = starts[variable[node]], starts[variable[node] + 1]
             boxes = _with_room(boxes, end + 2 * (end - first + len(test) + 1))
             pending = _with_room(pending, waiting + 2)
-            free = end
+            free, spare, cell = end, pending[waiting, 3], origin[variable[node]]
+            is_unmoved = cell >= 0 and _allows(boxes[first:end], span, cell)
             for side in (1, 0):
                 size = _narrow(boxes[first:end], span, test, side, boxes[free:])
-                if size >= 0:
-                    pending[waiting, 0] = children[node, side]
+                left = spare - (is_unmoved and size >= 0 and not _allows(boxes[free : free + size], span, cell))
+                if size >= 0 and left >= 0:
+                    pending[waiting, 0], pending[waiting, 3] = children[node, side], left
                     pending[waiting, 1], pending[waiting, 2] = free, free + size
                     waiting, free = waiting + 1, free + size
     return found[:leaf_count], runs[:run_count]
@@ -257,6 +297,16 @@ def _copy_rows(source: Array, target: Array) -> int:
         for column in range(source.shape[1]):
             target[row, column] = source[row, column]
     return len(source)
+
+
+@inlined
+def _allows(box: Array, span: tuple[int, int], cell: int) -> bool:
+    """Whether a box allows a cell of the variable that spans these cells."""
+    is_tested = is_inside = False
+    for run in range(len(box)):
+        is_tested |= span[0] <= box[run, 0] < span[1]
+        is_inside |= box[run, 0] <= cell < box[run, 1]
+    return is_inside or not is_tested
 
 
 @inlined

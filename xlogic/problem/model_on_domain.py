@@ -17,7 +17,7 @@ from xlogic.model.domain import Domain
 from xlogic.model.ensembles import Ensemble, Summed, Voted
 from xlogic.model.features import Layout
 from xlogic.model.grid import Grid
-from xlogic.model.leaves import NO_LEAVES, Leaves
+from xlogic.model.leaves import NO_LEAVES, Leaves, Reach
 from xlogic.model.network import Network
 from xlogic.model.paired import Paired
 from xlogic.model.plausible import UNIT
@@ -25,6 +25,7 @@ from xlogic.model.space import Space
 from xlogic.problem.constraints import Lowering, around, borders, compared, staircase
 from xlogic.problem.lining_up import lined_up
 from xlogic.problem.problem import ALWAYS, HiddenLayers, Problem, Sum, floor_of
+from xlogic.problem.rounding import RoundedSum
 from xlogic.problem.tape import finite_ranges
 from xlogic.problem.variables import Point
 
@@ -41,6 +42,8 @@ class ModelOnDomain:
     columns. Given a `row`, each continuous feature gets a cell that holds only the row's value, so that fixing the cell
     fixes the value.
     """
+
+    reach: Reach | None = None  # If it is set, the trees have no leaves beyond it.
 
     def __init__(
         self,
@@ -85,6 +88,13 @@ class ModelOnDomain:
         """The same model with further cuts, around another row."""
         joined = {v: np.append(self.cuts.get(v, []), cuts.get(v, [])) for v in self.cuts | cuts}
         return ModelOnDomain(self.coarse, self.layout, self.domain, row, joined)
+
+    def within(self, reach: Reach) -> "ModelOnDomain":
+        """The same model for questions about points within a reach, where deep trees have few of their leaves."""
+        near, (leaves, nodes) = copy(self), self.leaves
+        is_near = reach.spare(leaves, self.space.grid) >= 0
+        near.reach, near.leaves = reach, (leaves.only(is_near), nodes[is_near])
+        return near
 
     def _all_cuts(self) -> Cuts:
         cuts = {v: around(values) for v, values in borders(self.domain.constraints, self.layout.flat).items()}
@@ -279,6 +289,8 @@ class ModelOnDomain:
         quantum = own.quantum if own is classifier or not own.linear else 0.0
         if total.margin < quantum and self.space.unit[np.flatnonzero(own.sloped)].all():
             total = replace(total, constant=-floor_of(total, quantum), margin=0.0)
+        elif own is classifier and classifier.linear:
+            return RoundedSum(**vars(total), terms=classifier.linear, original=total)
         return total
 
     @cached_property

@@ -44,7 +44,13 @@ def self_composed(loses: ClassCondition, keeps: ClassCondition, base: Problem) -
     if len(model.leaves[0].runs) > MOST_RUNS:
         raise OutOfTime
     seeds, alive = twin.of_leaves(model.leaves[0], space)
-    leaves, nodes, seed = leaves_of(classifier.trees, space.grid, seeds, MOST_RUNS)
+    # Where the twin's path tests none of its own variables, which come last in a box, both points take it.
+    last_cells = np.append(0, seeds.runs[:, 0])[seeds.run_starts[1:]]
+    roots = np.where(last_cells < len(model.space.open), model.leaves[1][alive], classifier.trees.starts[seeds.owners])
+    reach = model.reach and model.reach._replace(
+        cells=np.where(twin.variables < len(model.space), model.reach.cells, -1)
+    )
+    leaves, nodes, seed = leaves_of(classifier.trees, space.grid, seeds, MOST_RUNS, roots, reach)
     twin_nodes = model.leaves[1][alive][seed]
 
     pairs = list(product(loses.disjuncts, keeps.disjuncts))

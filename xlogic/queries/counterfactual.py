@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce, singledispatch
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +77,8 @@ def counterfactuals(
     """Each is the cheapest that does not make all the changes of any before it."""
     require_count("count", count, 1)
     # The first may take half as long again as an equal part, since the later ones start from its lower bound.
-    return tuple(_cheapest(context, request, (deadline.turn(left, 1.5) for left in range(count, 0, -1))))
+    deadlines = (deadline.turn(left, 1.5) for left in range(count, 0, -1))
+    return tuple(islice(_cheapest(context, request, deadlines), count))  # Nothing is prepared for one more.
 
 
 class Question(NamedTuple):

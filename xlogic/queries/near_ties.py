@@ -14,6 +14,7 @@ from xlogic.problem.single_moves import Moves, sums_after, weights_after
 from xlogic.queries.context import QueryContext
 
 FOLLOWED = 6  # This many points of each size are followed, so that a round costs about as much as one oracle call.
+SIZES = 3  # From the smallest contingency up, this many sizes are followed. Larger ones are left to the solver.
 CLEARANCE = 3  # A number is moved to this many margins short of a tie, where the class is still sure.
 
 
@@ -33,6 +34,7 @@ class NearTies:
         self.context, self.problem, self.moves = context, context.oracle.problem, _moves(context)
         self.group_of = context.grouped.groups.of_cell[context.space.grid.starts[: len(context.row)]]
         self.points, self.seen = np.array([context.row, *start]), set[bytes]()
+        self.least = len(np.unique(self.group_of[~same(start[0], context.row)])) - 1  # Of the flip's contingencies.
 
     def round(self, fewest: float, sizes: Floats) -> Iterator[Proposal]:
         """Pairs that are smaller than the groups' known sizes. No contingency is smaller than `fewest`."""
@@ -50,7 +52,8 @@ class NearTies:
         in_group = by_group[:, groups] - changes[:, moves.variables] + ~same(moves.values, context.row[moves.variables])
         counts = counts[:, None] - (by_group[:, groups] > 0) + (in_group > 0)
         values, leads = self._nearer(leads)
-        wanted = range(int(fewest), int(min(sizes.max(), counts.max() + 1)))
+        least = self.least = sizes[sizes > 0].min(initial=self.least)
+        wanted = range(int(max(fewest, least - 1)), int(min(sizes.max(), least + SIZES)))
         leads = np.where(is_allowed & (leads > 0), leads, np.inf)
         self.points = np.array([one for size in wanted for one in self._closest(values, leads, counts == size)])
 

@@ -14,14 +14,17 @@ from typing import NamedTuple
 import numpy as np
 
 from xlogic.algorithms.group_oracle import GroupOracle
-from xlogic.arrays import Floats, same
+from xlogic.arrays import Bools, Floats, same
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import names_in
+from xlogic.model.leaves import Reach
 from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder, class_lost
 from xlogic.problem.cost import Budget
+from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.variables import Point
 from xlogic.queries.context import QueryContext, over_records
+from xlogic.queries.costs import cuts_for
 from xlogic.queries.near_ties import NearTies
 from xlogic.queries.readable import nearest, readable
 from xlogic.results import Responsibility
@@ -31,7 +34,9 @@ from xlogic.solvers.oracle import Sat
 # The one-point steps come first, each with a share of the time that is left. They give bounds for every group at once,
 # but only the two-point problems can settle all the groups, so most of the time is kept for those.
 SMALLEST_SHARE, OTHER_SMALLEST_SHARE = 0.4, 0.5
-IDLE_ROUNDS = 2
+IDLE_ROUNDS = 2  # The search for near ties stops after so many rounds in a row that bring nothing.
+DEEP_RUNS = 150_000  # From this size on, a two-point problem takes longer to build than to solve.
+NEAR_SHARE = 0.8  # A reach that has a larger share of the runs saves too little, and rows could not share its problem.
 
 
 @dataclass
@@ -58,13 +63,16 @@ class Pair(NamedTuple):
     twin: Point
 
     @classmethod
-    def of(cls, context: QueryContext, groups: Collection[int]) -> "Pair":
-        """The twin has the row's values in these groups. What is counted is the other groups that it changes."""
+    def of(cls, context: QueryContext, groups: Collection[int], near: ModelOnDomain | None = None) -> "Pair":
+        """The twin has the row's values in these groups. What is counted is the other groups that it changes.
+
+        Given the model within a reach of the row, the problem has only the contingencies in that reach.
+        """
         own = sorted({v for group in groups for v in context.level.members[group]})
         others = [members for group, members in enumerate(context.level.members) if group not in groups]
         cells = context.cells[[v for v in own if not any(v in members for members in others)]]
-        # Rows that agree in these cells share the problem.
-        if not (pair := context.cache.pairs.get(key := (context.label, tuple(own), *cells.tolist()))):
+        key = context.label, tuple(own), *cells.tolist()  # Rows that agree in these cells share the problem.
+        if not (pair := class_lost(near, context.label, own, cells) if near else context.cache.pairs.get(key)):
             pair = context.cache.pairs[key] = class_lost(context.model, context.label, own, cells)
         problem, twin = pair
         values = np.empty(len(problem.space))
@@ -91,6 +99,10 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
             _try_near_ties(context, nearest(context, smallest.values), found, deadline)
         if smallest.proved and context.options.smallest_cxps:
             _try_smallest_cxps(context, smallest.cost, found, deadline.share(OTHER_SMALLEST_SHARE))
+    if context.options.within_reach and _is_deep(context):
+        _try_within_reach(context, found, deadline)
+    if any(own.pair and not own.is_settled for own in found) and (cuts := cuts_for(context, "l2")):
+        context = context.finer(cuts)  # A step can pass over the narrow band of scores in which a group flips.
     for group, turn in in_turns(context, found, deadline):
         _settle(context, [group], found[group], turn)
     return found
@@ -160,6 +172,42 @@ def _try_near_ties(context: QueryContext, flip: Floats, found: Sequence[Continge
             idle = 0
 
 
+def _is_deep(context: QueryContext) -> bool:
+    """Whether the trees are large, and a contingency's size is the number of their variables that it moves."""
+    is_plain = all(map(context.level.is_alone, range(len(context.level)))) and len(context.space) == len(context.row)
+    return is_plain and len(context.model.leaves[0].runs) > DEEP_RUNS
+
+
+def _try_within_reach(context: QueryContext, found: Sequence[Contingency], deadline: Deadline) -> None:
+    """Try each size in turn, on only the leaves that so many changes can reach."""
+    size = min(own.fewest for own in found)
+    while size < len(found) and deadline.remaining:
+        near = context.model.within(Reach(context.cells, int(size)))
+        if len(near.leaves[0].runs) > NEAR_SHARE * len(context.model.leaves[0].runs):
+            return
+        waiting = [group for group, own in enumerate(found) if own.fewest == size < own.size]
+        for done, group in enumerate(waiting):
+            with suppress(Unsettled):
+                deadline.check()
+                grouped, twin = Pair.of(context, [group], near)
+                box, turn = _changing(context, grouped, [group]), deadline.turn(len(waiting) - done, 3.0)
+                if isinstance(answer := grouped.oracle.solve(box, turn, Budget(grouped.cost(), size)), Sat):
+                    found[group].offer(
+                        size, nearest(context, twin.read(answer.values)), nearest(context, answer.values)
+                    )
+                else:
+                    found[group].fewest += 1
+        size = min((own.fewest for own in found if size < own.fewest < own.size), default=np.inf)
+
+
+def _changing(context: QueryContext, grouped: GroupOracle, groups: Collection[int]) -> Bools:
+    """The box of a two-point problem. A lone feature must leave its cell."""
+    box, (group, *others) = grouped.box([]), groups
+    if not others and context.level.is_alone(group):
+        box[context.cells[list(context.level.members[group])]] = False
+    return box
+
+
 def _settle(context: QueryContext, groups: Collection[int], own: Contingency, deadline: Deadline) -> None:
     """Close the bounds of some groups, taken as one, by minimising over their two-point problem."""
     with suppress(Unsettled):
@@ -172,9 +220,7 @@ def _settle(context: QueryContext, groups: Collection[int], own: Contingency, de
             own.fewest = np.inf
             return
         grouped, twin = Pair.of(context, groups)
-        box = grouped.box([])
-        if len(groups) == 1 and context.level.is_alone(*groups):
-            box[context.cells[members]] = False
+        box = _changing(context, grouped, groups)
         best = grouped.oracle.minimize(box, grouped.cost(), deadline, own.fewest, _known(context, own, grouped, twin))
         own.fewest = best.lower_bound
         if best.values is not None:

@@ -9,7 +9,6 @@ import numpy as np
 from xlogic.clock import NEVER
 from xlogic.model.leaves import NO_LEAVES, Leaves
 from xlogic.model.network import Network
-from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import ALWAYS, Problem
 from xlogic.problem.variables import VariableGroups
@@ -59,7 +58,7 @@ def warm_up(options: Options, model: ModelOnDomain) -> None:
     space, zeros, groups = model.space, np.zeros(len(model.space)), VariableGroups([[0]], model.space.grid)
     stumps, impossible = Leaves.from_boxes([[{}]] * 2, space.grid), ((replace(ALWAYS, constant=-1.0),),)
     oracle = open_oracle(Problem(space, stumps, np.zeros(2), impossible, NO_LEAVES, (), lambda _: False), options)
-    oracle.solve(space.open, NEVER, Budget(Cost(np.zeros(len(space.open)), zeros, zeros), 0.0))
+    oracle.solve(space.open, NEVER)
     if isinstance(oracle, FastDeletion):
         order, cells = np.zeros(1, np.int64), space.grid.starts[:-1].copy()
         oracle.delete_optimistically(groups, order, order, cells, NO_DUALS, NEVER)

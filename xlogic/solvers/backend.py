@@ -12,7 +12,7 @@ from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
-from xlogic.solvers.knapsack import linear_optimum
+from xlogic.solvers.knapsack import FinalOptimum, linear_optimum
 from xlogic.solvers.optimize import CostBounds
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import NoProof, Optimum, Oracle, Sat, TooClose, Unsat
@@ -66,7 +66,7 @@ class Backend(ABC):
         is_linear = self.options.knapsack and self.options.engine != "smt" and cost.rates[self.problem.sloped].any()
         # Unless it settles the question, the knapsack gives only a start, so it may take half of the time.
         if is_linear and (found := linear_optimum(self.problem, box, cost, deadline.turn(2))):
-            if found.proved:
+            if found.proved or isinstance(found, FinalOptimum):
                 return found
             at_least, known = max(at_least, found.lower_bound), known if found.values is None else found.values
         return CostBounds(self.problem, box, cost, at_least, known).closed(self, deadline)
