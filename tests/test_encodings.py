@@ -1,6 +1,7 @@
 """Exported formulas, read by solvers that xlogic does not use, and the worked files of the specification."""
 
 import os
+import re
 from fractions import Fraction
 from itertools import count, islice
 from pathlib import Path
@@ -8,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import z3
 from brute_force import subsets
-from examples import SUNNY, tennis
 from outside_solvers import cvc5_says
-from pysat.formula import CNF
+from pysat.examples.rc2 import RC2
+from pysat.formula import CNF, WCNF
 from pysat.solvers import Glucose4
 from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
@@ -19,7 +21,9 @@ from sklearn.linear_model import LogisticRegression
 from small_models import MODELS, schema, world
 
 import xlogic
+from examples import SUNNY, tennis
 from xlogic.solvers.encodings.tree_encoding import OrderEncodedTerm
+from xlogic.solvers.engines import NAMES
 from xlogic.solvers.pseudo_boolean import PseudoBooleanSum
 
 
@@ -44,6 +48,47 @@ def test_a_formula_is_unsatisfiable_exactly_when_the_features_suffice(kind, seed
     assert not is_satisfiable(explainer.encode(row, format), format)
     for fixed in subsets(list(given.data))[seed::3]:
         assert is_satisfiable(explainer.encode(row, format, fixed), format) != truth.suffices(fixed)
+
+
+def optimum(text, format):
+    """Of a WCNF file by RC2, or of an OPB file by z3 over integers. None if it has no solution."""
+    if format == "wcnf":
+        with RC2(WCNF(from_string=text)) as solver:
+            return None if solver.compute() is None else solver.cost
+    solver, lines = z3.Optimize(), [line for line in text.splitlines() if not line.startswith("*")]
+    assert text.startswith("* #variable= ") and int(text.split()[4]) == len(lines) - 1
+    for line in lines:
+        assert re.fullmatch(r"min:( \+1 x\d+)+ ;|([+-]\d+ x\d+ )+>= -?\d+ ;", line)
+        total = z3.Sum([z3.If(z3.Bool(x), int(k), 0) for k, x in re.findall(r"([+-]\d+) (x\d+)", line)])
+        if line.startswith("min:"):
+            least = solver.minimize(total)
+        else:
+            solver.add(total >= int(line.split()[-2]))
+    return least.value().as_long() if solver.check() == z3.sat else None
+
+
+@pytest.mark.parametrize("format", ["wcnf", "opb"])
+@pytest.mark.parametrize("kind", MODELS)
+def test_the_optimum_is_the_fewest_changes(kind, format):
+    given = world(kind, 1, False)
+    explainer = xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema(kind, False)))
+    row, names = given.data.iloc[1], list(given.data)
+    truth = given.about(row)
+    for fixed in [], names[:2]:
+        flipping = [free for free in subsets(names[len(fixed) :]) if not truth.suffices(set(names) - set(free))]
+        assert optimum(explainer.encode(row, format, fixed), format) == min(map(len, flipping), default=None)
+    smallest = explainer.contrastive(row, smallest=True, level="entity").features
+    assert optimum(explainer.encode(row, format, level="entity"), format) == (smallest and len(smallest))
+
+
+@pytest.mark.parametrize("engine", [name for name in NAMES if ":" in name])
+def test_a_solver_chosen_by_name(engine):
+    given = world("forest", 1, False)
+    explainer = xlogic.Explainer(given.model, given.data, xlogic.Schema.from_dict(schema("forest", False)), engine)
+    truth, found = given.about(row := given.data.iloc[1]), explainer.abductive(row)
+    assert found.proved and truth.suffices(found.features)
+    assert not any(truth.suffices(set(found.features) - {name}) for name in found.features)
+    assert not explainer.abductive(row, time_limit=0).proved
 
 
 def linear(coefficients, intercept, data):

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 import skops.io
 from brute_force import subsets
-from examples import SUNNY, tennis
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.svm import SVC
@@ -15,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from small_models import GROUPS, schema, world
 
 import xlogic
+from examples import SUNNY, tennis
 from xlogic.cli import main
 from xlogic.errors import TooLittleData
 

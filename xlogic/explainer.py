@@ -45,7 +45,7 @@ from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.enumeration import attribution
 from xlogic.queries.expected_responsibility import expected_responsibility
 from xlogic.queries.explain import explain
-from xlogic.queries.export import formula
+from xlogic.queries.export import FORMATS, formula
 from xlogic.queries.inflation import inflated
 from xlogic.queries.minimal_responsibility import minimal_responsibility
 from xlogic.queries.notice import NoticeRequest, notice
@@ -59,8 +59,7 @@ from xlogic.rules.claims import table_rule
 from xlogic.rules.comparing import Rival, comparison
 from xlogic.rules.ruleset import RuleSet
 from xlogic.schema import Schema
-from xlogic.solvers import ENGINES
-from xlogic.solvers.options import Options
+from xlogic.solvers.engines import options_for
 
 if TYPE_CHECKING:
     from xlogic.audit import Audit
@@ -80,7 +79,8 @@ class Explainer:
         model: A fitted model or Pipeline.
         data: Reference rows, which give the columns' types, levels and ranges.
         schema: A `Schema`, its path, or a dict.
-        engine: `"auto"`, which is `"search"`, or `"sat"` or `"smt"`. They all prove the same things.
+        engine: `"auto"`, which is `"search"`, or `"sat"` or `"smt"`. They all prove the same things. A
+            solver can be named, as in `"sat:glucose4"` or `"smt:cvc5"`.
         time_limit: Seconds for each call.
         threshold: A binary model decides as inside scikit-learn's FixedThresholdClassifier, and a regressor gives
             class 1 where it predicts at least this.
@@ -116,12 +116,12 @@ class Explainer:
         plausible: float | PlausibleRegion | str | PathLike[str] | None = None,
         tables: Mapping[str, Any] | str | None = None,
     ) -> None:
-        require_choice("engine", engine, ["auto", *ENGINES])
+        options = options_for(engine)
         # A command has read the model already.
         source = model if isinstance(model, Source) else Source(model, threshold, bands)
         self.bands = source.bands and source.bands.as_dict()
         self.model, self.threshold, self.data, self.engine = source.model, source.threshold, data, engine
-        self.schema, options = as_schema(schema), Options("search" if engine == "auto" else engine)
+        self.schema = as_schema(schema)
         region, opened = _as_plausible(plausible), open_tables(tables, self.schema)
         self.core = self._new_core(source, data, self.schema, time_limit, options, decisions, region, opened)
 
@@ -763,11 +763,12 @@ class Explainer:
         """A formula that is unsatisfiable exactly when some features suffice.
 
         Args:
-            format: `"dimacs"`, `"smtlib"` or, for a neural network, `"vnnlib"`.
-            features: Those to fix at the row's values. By default, a sufficient reason.
+            format: `"dimacs"`, `"smtlib"` or, for a neural network, `"vnnlib"`. `"wcnf"` and `"opb"` also have an
+                objective, whose optimum is the fewest changes that give another class.
+            features: Those to fix at the row's values. By default a sufficient reason, or none under an objective.
             network: With `"vnnlib"`, the path at which to write the ONNX graph that the property is about.
         """
-        require_choice("format", format, ["dimacs", "smtlib", "vnnlib"])
+        require_choice("format", format, FORMATS)
         return self.core.ask(row, level, time_limit, formula, format, features, network)
 
 

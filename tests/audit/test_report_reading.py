@@ -11,10 +11,10 @@ import pypdf
 import pytest
 from audited import SCHEMA, loans, texts
 from axe_playwright_python.sync_playwright import Axe
-from examples import tabulated
 from sklearn.base import clone
 
 import xlogic
+from examples import tabulated
 from xlogic.audit.report.prose import Prose
 
 CLAIMS = """

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from examples import SUNNY, tennis
 from lightgbm import LGBMClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -19,6 +18,7 @@ from small_models import CONSTRAINTS, MODELS, schema, world
 from xgboost import XGBClassifier
 
 import xlogic
+from examples import SUNNY, tennis
 from xlogic.cli import main
 from xlogic.proofs import checker
 from xlogic.proofs.prover import Recorder

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 import skops.io
 import z3
-from examples import SUNNY, tennis
 from outside_solvers import cvc5_says
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -20,6 +19,7 @@ from small_models import MODELS, schema, world
 from xgboost import XGBClassifier
 
 import xlogic
+from examples import SUNNY, tennis
 from xlogic.cli import main
 from xlogic.proofs import checker
 from xlogic.results.scores import Cause

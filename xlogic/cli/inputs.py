@@ -49,7 +49,8 @@ def add_model_arguments(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("solving").add_argument
     add("--level", default="feature", help="feature (default), attribute, entity, or a level of the schema")
-    add("--engine", choices=["auto", "search", "sat", "smt"], default="auto", help="the default, auto, is search")
+    engines = "auto (default), search, sat, smt, or a solver by name, as in sat:glucose4 or smt:cvc5"
+    add("--engine", default="auto", help=engines)
     add("--time-limit", type=float, default=10.0, metavar="SECONDS", help="for each answer (default: 10)")
 
 

@@ -81,9 +81,9 @@ def register(commands: Any) -> None:
     add = command("encode", summary, _encode, "--format FORMAT").add_argument
     add(
         "--format",
-        choices=["dimacs", "smtlib", "vnnlib"],
+        choices=["dimacs", "wcnf", "opb", "smtlib", "vnnlib"],
         required=True,
-        help="for a SAT solver, an SMT solver, or a verifier of networks",
+        help="for a SAT, MaxSAT, pseudo-Boolean or SMT solver, or a verifier of networks",
     )
     add("--network", type=Path, metavar="FILE", help="with vnnlib: write here the ONNX graph that it is about")
     add("--features", nargs="*", action="extend", metavar="FEATURE", help="those to fix (default: a sufficient reason)")

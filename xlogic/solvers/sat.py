@@ -2,8 +2,12 @@
 
 The trees are clauses (`encodings.tree_encoding`). The sums are not encoded: a propagator (`pseudo_boolean`) watches
 them, and adds a clause for each conflict. Each bound on a sum has a guard literal, which is assumed to put it in force.
+
+A solver that is chosen by name need not take a propagator, so it gets the sums as clauses (`encodings.cnf`).
 """
 
+from abc import abstractmethod
+from collections.abc import Mapping
 from fractions import Fraction
 from math import inf
 from threading import Event
@@ -17,7 +21,8 @@ from xlogic.arrays import Floats
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem, Sum
-from xlogic.solvers.encodings.tree_encoding import TreeEncoding
+from xlogic.solvers.encodings.cnf import PbEncoding
+from xlogic.solvers.encodings.tree_encoding import Term, TreeEncoding
 from xlogic.solvers.incremental import DisjunctSolver, IncrementalBackend, Sums, in_background
 from xlogic.solvers.pseudo_boolean import PbPropagator, PseudoBooleanSum
 
@@ -32,29 +37,79 @@ class SatBackend(IncrementalBackend):
     engine = "sat"
 
     def open(self, disjunct: Sums) -> DisjunctSolver:
-        return SatSolver(self.problem, disjunct)
+        name = self.options.solver
+        return (
+            LazySolver(self.problem, disjunct, "cadical195")
+            if name is None
+            else EagerSolver(self.problem, disjunct, name)
+        )
 
 
 class SatSolver(DisjunctSolver):
-    """CaDiCaL, with the propagator of one disjunct's sums and of any cost."""
+    """One of python-sat's solvers, with the trees of one disjunct."""
 
-    def __init__(self, problem: Problem, disjunct: Sums) -> None:
+    def __init__(self, problem: Problem, disjunct: Sums, name: str) -> None:
         self.space, self.encoding = problem.space, TreeEncoding(problem, problem.space.open)
         self.bounds = {total: -Fraction(total.constant) - Fraction(total.margin) for total in disjunct}
-        self.solver, self.propagator = Solver(name="cadical195"), PbPropagator()
-        self.solver.connect_propagator(self.propagator)
+        self.solver = Solver(name=name)
         finalize(self, self.solver.delete)  # Left until Python exits, it would outlive the module that deletes it.
-        self.sums: dict[Sum | Cost, tuple[PseudoBooleanSum, dict[int, int]]] = {}  # With the guard of each allowance.
+
+    @abstractmethod
+    def guards(self, bounds: Mapping[Sum | Cost, Fraction], deadline: Deadline) -> list[int]:
+        """Literals that hold each sum, and minus a cost, to at least its bound."""
 
     def solve(self, budget: Budget, assumed: list[int], deadline: Deadline) -> Floats | set[int]:
-        limits = [self._limit(total, bound, deadline) for total, bound in self.bounds.items()]
+        bounds: dict[Sum | Cost, Fraction] = {**self.bounds}
         if budget.cost is not None and budget.amount < inf:
-            limits.append(self._limit(budget.cost, -Fraction(budget.amount), deadline))
-        self.propagator.limits = limits
-        if not self._is_satisfiable([*(guard for _, _, guard in limits), *assumed], deadline):
+            bounds[budget.cost] = -Fraction(budget.amount)
+        if not self._is_satisfiable([*self.guards(bounds, deadline), *assumed], deadline):
             return set(self.solver.get_core() or ())
-        model = self.solver.get_model()
-        return self.space.low[self.encoding.cells(lambda literal: model[abs(literal) - 1] == literal)]
+        model = set(self.solver.get_model())
+        return self.space.low[self.encoding.cells(lambda literal: literal in model)]
+
+    def terms(self, key: Sum | Cost, deadline: Deadline) -> list[Term]:
+        encoding = self.encoding
+        return encoding.terms(key, deadline) if isinstance(key, Sum) else encoding.table_terms(-key.least(self.space))
+
+    def _is_satisfiable(self, assumed: list[int], deadline: Deadline) -> bool:
+        """In the main thread, python-sat would answer Ctrl-C by jumping out of the propagator's Python frames."""
+        clauses, stopped = self.encoding.clauses, Event()
+        while clauses:
+            deadline.check()
+            self.solver.append_formula(clauses[-BATCH:])
+            del clauses[-BATCH:]
+        return in_background(lambda: solve_in_time(self.solver, assumed, deadline, stopped), stopped.set, deadline)
+
+
+class EagerSolver(SatSolver):
+    """Any solver, with the sums as clauses."""
+
+    def __init__(self, problem: Problem, disjunct: Sums, name: str) -> None:
+        super().__init__(problem, disjunct, name)
+        self.sums: dict[Sum | Cost, PbEncoding] = {}
+        self.literals: dict[tuple[Sum | Cost, Fraction], int] = {}
+
+    def guards(self, bounds: Mapping[Sum | Cost, Fraction], deadline: Deadline) -> list[int]:
+        for key, bound in bounds.items():
+            if key not in self.sums:
+                self.sums[key] = PbEncoding(self.encoding, self.terms(key, deadline), deadline)
+            if (key, bound) not in self.literals:
+                self.literals[key, bound] = self.sums[key].at_least(bound)
+        return [self.literals[limit] for limit in bounds.items()]
+
+
+class LazySolver(SatSolver):
+    """CaDiCaL, with the propagator of the sums."""
+
+    def __init__(self, problem: Problem, disjunct: Sums, name: str) -> None:
+        super().__init__(problem, disjunct, name)
+        self.propagator = PbPropagator()
+        self.solver.connect_propagator(self.propagator)
+        self.sums: dict[Sum | Cost, tuple[PseudoBooleanSum, dict[int, int]]] = {}  # With the guard of each allowance.
+
+    def guards(self, bounds: Mapping[Sum | Cost, Fraction], deadline: Deadline) -> list[int]:
+        self.propagator.limits = [self._limit(key, bound, deadline) for key, bound in bounds.items()]
+        return [guard for _, _, guard in self.propagator.limits]
 
     def _limit(self, key: Sum | Cost, bound: Fraction, deadline: Deadline) -> tuple[PseudoBooleanSum, int, int]:
         if key not in self.sums:
@@ -70,8 +125,7 @@ class SatSolver(DisjunctSolver):
 
     def _watched(self, key: Sum | Cost, deadline: Deadline) -> PseudoBooleanSum:
         encoding, encoded = self.encoding, []
-        terms = encoding.terms(key, deadline) if isinstance(key, Sum) else encoding.table_terms(-key.least(self.space))
-        for term in terms:
+        for term in self.terms(key, deadline):
             deadline.check()
             encoded.append(encoding.order_encoded(term))
         self.propagator.watch(watched := PseudoBooleanSum(encoded))
@@ -79,15 +133,6 @@ class SatSolver(DisjunctSolver):
             self.solver.observe(literal)
         self.solver.set_phases([-literal for literal in watched.rungs])  # Each term tries its best first.
         return watched
-
-    def _is_satisfiable(self, assumed: list[int], deadline: Deadline) -> bool:
-        """In the main thread, python-sat would answer Ctrl-C by jumping out of the propagator's Python frames."""
-        clauses, stopped = self.encoding.clauses, Event()
-        while clauses:
-            deadline.check()
-            self.solver.append_formula(clauses[-BATCH:])
-            del clauses[-BATCH:]
-        return in_background(lambda: solve_in_time(self.solver, assumed, deadline, stopped), stopped.set, deadline)
 
 
 def solve_in_time(solver: Solver, assumed: list[int], deadline: Deadline, stopped: Event | None = None) -> bool:
