@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from small_models import world
 from xgboost import XGBClassifier
 
 import xlogic
@@ -256,3 +257,11 @@ def test_a_linear_model_meets_constraints_and_a_cap_without_smt(seed, cost):
         is_allowed = (model.predict(every) != found.prediction) & ((terms > 0).sum(axis=1) <= most)
         least = np.linalg.norm(terms[is_allowed].astype(float), int(cost[1]), axis=1).min(initial=np.inf)
         assert found.proved and found.engine == "search" and found.cost == pytest.approx(least)
+
+
+def test_a_margin_fills_a_gap_with_a_value_that_the_model_takes():
+    given = world("tree", 0)
+    row = given.data.iloc[33]
+    found = xlogic.Explainer(given.model, given.data).counterfactual(row, cost="l0", margin=0.4)
+    assert pd.isna(row["size"]) and -2 < found.row["size"].item() < 4
+    assert given.model.predict(found.row)[0] == found.new_prediction

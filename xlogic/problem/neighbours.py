@@ -26,7 +26,8 @@ def neighbour_cuts(model: ModelOnDomain, row: Floats, widths: Floats) -> Cuts:
     cuts = {}
     for v in np.flatnonzero(widths > 0).tolist():
         extent, own = model.domain.extents[v], around([row[v]])
-        edges = np.concatenate([model.coarse.grid.cuts(v), own, [below(max(extent.low, -LARGEST / 2)), extent.high]])
+        edges = np.concatenate([model.coarse.grid.cuts(v), own, below(np.array([extent.low])), [extent.high]])
+        edges = edges[abs(edges) < LARGEST]  # A cut out there would make a cell of values that the model rejects.
         cuts[v] = np.concatenate([own, edges - widths[v], edges + widths[v]])
     return cuts
 
