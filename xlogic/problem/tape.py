@@ -56,7 +56,7 @@ class Tape:
     def _slot(self, formula: Formula, operands: Mapping[str, int], result: int | None = None) -> int:
         """The slot of a formula's value. That is `result`, if one is given."""
         if isinstance(formula, Apply):
-            key = self._step(formula, [self._slot(operand, operands) for operand in formula.operands])
+            key = self._step(formula, operands)
             if key not in self._slots:
                 self._slots[key] = slot = self._new(ANYTHING) if result is None else result
                 self._steps.append((key[0], slot, *key[1:]))
@@ -71,16 +71,10 @@ class Tape:
         self._steps.append((COPY, result, slot, self._constant(0.0), self._constant(0.0), 0))
         return result
 
-    def _step(self, formula: Apply, slots: list[int]) -> tuple[int, ...]:
-        """Intervals forget that two operands are the same, so such steps get operations of their own."""
-        name, is_twice = formula.operation, len(slots) == 2 and slots[0] == slots[1]
-        if (name == "*" and is_twice) or (name == "**" and formula.operands[1] == Number(2.0)):
-            name, slots = "square", slots[:1]
-        elif name == "==" and is_twice:
-            name, slots = "present", slots[:1]
-        is_single = name not in NAMES
-        unused = [self._constant(0.0)] * (3 - len(slots))
-        return NAMES.index(name.removesuffix("_32")), *slots, *unused, int(is_single)
+    def _step(self, formula: Apply, operands: Mapping[str, int]) -> tuple[int, ...]:
+        name, parts = simplest(formula)
+        slots = [self._slot(part, operands) for part in (*parts, *[Number(0.0)] * (3 - len(parts)))]
+        return NAMES.index(name.removesuffix("_32")), *slots, int(name not in NAMES)
 
     def _constant(self, value: float) -> int:
         if (key := float(value).hex()) not in self._slots:
@@ -124,6 +118,14 @@ class Tape:
         intervals[given, LOW], intervals[given, HIGH], intervals[given, MISSING] = point[given], point[given], 0.0
         enclose_each(self.steps, intervals[None])
         return np.where(abs(intervals[:, LOW]) < LARGEST, intervals[:, LOW], 0.0)
+
+
+def simplest(formula: Apply) -> tuple[str, tuple[Formula, ...]]:
+    """Its operation and operands. Intervals forget that two operands are the same, so such steps get their own."""
+    operation, operands = formula.operation, formula.operands
+    if (operation == "*" and operands[0] == operands[1]) or (operation == "**" and operands[1] == Number(2.0)):
+        return "square", operands[:1]
+    return ("present", operands[:1]) if operation == "==" and operands[0] == operands[1] else (operation, operands)
 
 
 def hulls(space: Space, box: Bools) -> Floats:

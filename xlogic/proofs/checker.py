@@ -182,7 +182,7 @@ class Lattice(NamedTuple):
         return float32(value) if self.bits == 32 else value
 
     def within(self, low: float, high: float) -> Range:
-        return self.at_least(low), 0.0 - self._replace(anchor=-self.anchor).at_least(-high)
+        return 0.0 + self.at_least(low), 0.0 - self._replace(anchor=-self.anchor).at_least(-high)
 
     def halves(self, low: float, middle: float, high: float) -> tuple[Range, Range]:
         """The values up to the middle, and those above it."""
@@ -370,13 +370,148 @@ class Network:
         return middle - error
 
 
+class Interval(NamedTuple):
+    """Some floats, among which -0 comes before 0, and perhaps missing. Without a number, `low` is above `high`."""
+
+    low: float
+    high: float
+    missing: bool = False
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Interval":
+        numbers = sorted((value for value in values if value == value), key=signed)
+        return cls(*(numbers[0], numbers[-1]) if numbers else (math.inf, -math.inf), len(numbers) < len(values))
+
+    def landmarks(self) -> list[float]:
+        """Its ends, and the values between which every operation is monotone. Correct rounding keeps it so."""
+        inside = [mark for mark in LANDMARKS if signed(self.low) < signed(mark) < signed(self.high)]
+        return [self.low, *inside, self.high] * (self.low <= self.high) + [math.nan] * self.missing
+
+
+def signed(value: float) -> tuple[float, float]:
+    return value, math.copysign(1.0, value)
+
+
+def _quotient(x: float, y: float) -> float:
+    return x / y if y else x * math.copysign(math.inf, y)
+
+
+def _logarithm(function: Callable[[float], float], least: float = 0.0) -> Callable[[float], float]:
+    return lambda x: function(x) if x > least else -math.inf if x == least else math.nan
+
+
+def _power(x: float, y: float) -> float:
+    if y == 0.5 or (-math.inf < x < 0 and y % 1):
+        return math.sqrt(x) if x >= 0 else math.nan
+    return math.pow(x, y) if x or y >= 0 else _quotient(1.0, math.pow(x, -y))
+
+
+LANDMARKS = (-sys.float_info.max, -1.0, -5e-324, -0.0, 0.0, 5e-324, sys.float_info.max)
+OPERATIONS: dict[str, Callable[..., float]] = {  # As numpy has them. A test gives 1 or 0.
+    "+": lambda x, y: x + y,
+    "-": lambda x, y: x - y,
+    "*": lambda x, y: x * y,
+    "/": _quotient,
+    "square": lambda x: x * x,
+    "neg": lambda x: -x,
+    "min": lambda x, y: min(x, y, key=signed) if x == x and y == y else math.nan,
+    "max": lambda x, y: max(x, y, key=signed) if x == x and y == y else math.nan,
+    "abs": abs,
+    "sqrt": lambda x: _power(x, 0.5),
+    "float32": lambda x: float32(x) if abs(x) < 2.0**128 - 2.0**103 else x * math.inf,
+    "<": lambda x, y: x < y,
+    "<=": lambda x, y: x <= y,
+    "==": lambda x, y: x == y,
+    "present": lambda x: x == x,
+    "and": lambda x, y: bool(x and y),
+    "or": lambda x, y: bool(x or y),
+    "not": lambda x: not x,
+}
+# Libraries round these in their own ways, by less than a share of the result plus a least amount: in float64 and, with
+# "_32" after the name, in float32.
+INEXACT: dict[str, Callable[..., float]] = {
+    **{function.__name__: _logarithm(function) for function in (math.log, math.log2, math.log10)},
+    **{function.__name__: function for function in (math.exp, math.expm1, math.tanh)},
+    "log1p": _logarithm(math.log1p, -1.0),
+    "**": _power,
+}
+ERRORS = {False: (4e-15, 1e-322), True: (2.2e-6, 3e-44)}
+
+
+def enclosure(formula: Json, values: Mapping[int, Interval]) -> Interval:
+    """All that a formula can give in floats, for values of its variables in some intervals."""
+    kind, *operands = formula
+    if kind in ("variable", "number"):
+        return values[operands[0]] if kind == "variable" else Interval.of([float(operands[0])])
+    parts = [enclosure(operand, values) for operand in operands]
+    if kind == "if":
+        outcomes = {bool(value) for value in parts[0].landmarks()}
+        return Interval.of([value for holds in outcomes for value in parts[2 - holds].landmarks()])
+    points = list(product(*(part.landmarks() for part in parts)))
+    if kind in OPERATIONS:
+        overlaps = kind == "==" and max(part.low for part in parts) <= min(part.high for part in parts)
+        return Interval.of([float(OPERATIONS[kind](*point)) for point in points] + [1.0] * overlaps)
+    require(kind.removesuffix("_32") != "**" or operands[1][0] == "number", "an exponent is not a number")
+    return Interval.of([end for point in points for end in _inexact(kind, point)])
+
+
+def _inexact(kind: str, point: Sequence[float]) -> list[float]:
+    share, least = ERRORS[kind.endswith("_32")]
+    try:
+        value = INEXACT[kind.removesuffix("_32")](*point)
+    except OverflowError:
+        value = math.copysign(math.inf, point[0] if point[-1] % 2 == 1 else 1.0)
+    sizes = abs(value) * (1 + share) + least, max(abs(value) * (1 - share) - least, 0.0)
+    return [math.copysign(size, value) for size in sizes]
+
+
+def variables_in(formula: Json) -> set[int]:
+    kind, *operands = formula
+    return (
+        set(operands)
+        if kind == "variable"
+        else set()
+        if kind == "number"
+        else set().union(*map(variables_in, operands))
+    )
+
+
+class Definition(NamedTuple):
+    """A derived column's formula, the variable of each that it reads, and whether its value may be infinite."""
+
+    formula: Json
+    operands: dict[int, int]
+    may_be_infinite: bool
+
+    def reaching(self, cells: Interval) -> Interval:
+        """The values that some cells stand for. A zero has either sign, and the largest float may be infinite."""
+        low, high = cells.low or -0.0, cells.high or 0.0
+        if self.may_be_infinite:
+            low, high = (-math.inf if low == LANDMARKS[0] else low), (math.inf if high == LANDMARKS[-1] else high)
+        return Interval(low, high, cells.missing)
+
+    def within(self, allowed: Interval, values: Mapping[int, Interval]) -> Interval:
+        """The values that it can have among the allowed ones."""
+        found = enclosure(self.formula, {f: values[v] for f, v in self.operands.items()})
+        low, high = max(allowed.low, found.low, key=signed), min(allowed.high, found.high, key=signed)
+        ends = (low, high) if signed(low) <= signed(high) else (math.inf, -math.inf)
+        return Interval(*ends, found.missing and allowed.missing)
+
+
+def clipped(value: float) -> float:
+    return min(max(value, LANDMARKS[0]), LANDMARKS[-1])
+
+
 class World:
-    """A model over a domain."""
+    """A model over a domain. A row has `count` features, from which formulas give any further columns."""
 
     def __init__(self, model: Json, outline: Outline, domain: Json, deadline: float) -> None:
         self.model, self.features, self.classes = model, model["features"], model["classes"]
         self.start, self.linear, self.count = model["start"], model["linear"], len(model["features"])
-        self.deadline = deadline
+        self.columns, self.deadline = self.count, deadline
+        self.count -= sum("formula" in feature for feature in self.features)
+        self.definitions = {f: self._definition(f) for f in range(self.count, self.columns)}
+        require(not (self.definitions and "network" in model), "a network reads a formula")
         self.network = Network(model) if "network" in model else None
         self.unit_terms = lru_cache(2**20 // (1 + len(self.network.units) if self.network else 1))(self._unit_terms)
         self.shown: list[Shown] = []  # What the claims rest on, for a judge that has the real model.
@@ -393,15 +528,15 @@ class World:
         require(all(a < b for a, b in pairwise(self.firsts)), "the members' scores are out of order")
         require(all(member["margin"] >= 0 < member["divisor"] for member in self.members), "the model is odd")
         self.curves = [Curve(term, len(self.start)) for term in model.get("terms", ())]
-        require(len(set(map(self.name, range(self.count)))) == self.count, "two features have the same name")
+        require(len(set(map(self.name, range(self.columns)))) == self.columns, "two features have the same name")
         self.cuts = [sorted({*own, *more["cuts"]}) for own, more in zip(outline.cuts, domain["features"], strict=True)]
         self.whole = [extent["whole"] for extent in domain["features"]]
-        bits = (32 if feature["float32"] else 64 for feature in self.features)
+        bits = (32 if feature["float32"] and "formula" not in feature else 64 for feature in self.features)
         self.lattices = [Lattice(size, float(bool(whole))) for size, whole in zip(bits, self.whole, strict=True)]
         self.ends = [self._ends(f, extent) for f, extent in enumerate(domain["features"])]
         self.open = {f: self._open(f, extent["open"]) for f, extent in enumerate(domain["features"])}
         # Each comparison between columns has an indicator, which is on if it holds or one of its values is missing.
-        self.compared = {self.count + k: given for k, given in enumerate(domain.get("comparisons", ()))}
+        self.compared = {self.columns + k: given for k, given in enumerate(domain.get("comparisons", ()))}
         self.inequalities = {v: self._inequality(v, given) for v, given in self.compared.items()}
         self.declared = len(domain["constraints"])  # After these come the staircases, then the region's relations.
         constraints = [[self.box(box, self.compared) for box in one["boxes"]] for one in constraints_of(domain)]
@@ -425,6 +560,25 @@ class World:
             lines = (line for line in zip(*self.network.output, strict=True)) if self.network else lines
             are_constant = fed <= {len(self.start) - 1} and not any(any(line[:-1]) for line in lines)
             require(are_constant and self.start[:-1] == sorted(self.start[:-1]), "the cuts of its bands are odd")
+
+    def _definition(self, f: int) -> Definition:
+        formula = self.features[f]["formula"]
+        return Definition(formula, {v: index(v, f) for v in variables_in(formula)}, bool(self.features[f]["infinite"]))
+
+    def sources(self, columns: Iterable[int]) -> set[int]:
+        """These columns, and all that their formulas read, however indirectly."""
+        found = set(columns)
+        for f, definition in reversed(self.definitions.items()):
+            found |= set(definition.operands) if f in found else set()
+        return found
+
+    @cached_property
+    def tied(self) -> set[int]:
+        return self.sources(self.definitions)
+
+    def cases(self, room: "Room", lemma: Json) -> Json:
+        """The cases of a lemma. xlogic's writer overrides this too."""
+        return lemma["cases"]
 
     def _check_ensemble(self) -> None:
         """Only members have trees and linear terms. A vote's coalitions must give the class that its weights do."""
@@ -481,7 +635,7 @@ class World:
         return [*map(self.lattices[f].within, lows, highs), (0.0, 0.0)]
 
     def _inequality(self, indicator: int, given: Json) -> Inequality:
-        factors = {index(int(f), self.count): ratio(factor) for f, factor in given["factors"].items()}
+        factors = {index(int(f), self.columns): ratio(factor) for f, factor in given["factors"].items()}
         named = (self.features[f]["levels"] or [] for f in factors)
         require(all(levels == list(range(len(levels))) for levels in named), "a category is compared as a number")
         require(given["slack"] >= 0, "a comparison's slack is negative")
@@ -513,7 +667,7 @@ class World:
     def box(self, given: Json, indicators: Container[int] = ()) -> Box:
         box = dict.fromkeys(map(int, given), 0)
         for v, ranges in given.items():
-            size = 2 if int(v) in indicators else len(self.ends[index(int(v), self.count)])
+            size = 2 if int(v) in indicators else len(self.ends[index(int(v), self.columns)])
             for first, end in ranges:
                 box[int(v)] |= span(first, end, size)
         return box
@@ -591,7 +745,7 @@ class World:
 
     def is_still(self, f: int, cell: int) -> bool:
         """Whether the model makes the same of all the values in a cell."""
-        return self.ends[f][cell][0] == self.ends[f][cell][1] or not self.is_sloped(f)
+        return self.ends[f][cell][0] == self.ends[f][cell][1] or not (self.is_sloped(f) or f in self.tied)
 
     @cached_property
     def idle(self) -> set[int]:
@@ -599,7 +753,7 @@ class World:
         boxes = chain((leaf.box for tree in (*self.trees, *self.region_trees) for leaf in tree), *self.constraints)
         used = {f for box in boxes for f, cells in box.items() if self.open.get(f, 0) & ~cells}
         used |= {f for inequality in self.inequalities.values() for f in inequality.factors}
-        return set(range(self.count)) - used - set(filter(self.has_terms, range(len(self.linear))))
+        return set(range(self.count)) - self.tied - used - set(filter(self.has_terms, range(len(self.linear))))
 
     def has_terms(self, f: int) -> bool:
         """Whether a feature's linear terms differ anywhere in the domain."""
@@ -652,7 +806,26 @@ class World:
 
     def locate(self, point: Point) -> Box:
         """The cells of a row, which must belong to the domain."""
+        boxes = [self._cells_of(row) for row in self.completed(point)]
+        return {f: boxes[0][f] for f in range(self.count)}
+
+    def completed(self, point: Point) -> Iterator[Point]:
+        """A row with its derived columns, at each corner of what the rounding of inexact functions leaves open."""
         require(len(point) == self.count, "a row has the wrong length")
+        values = {
+            f: Interval.of([math.nan if point[f] is None else point[f] + 0.0]) for f in self.tied if f < self.count
+        }  # type: ignore[operator]
+        corners: list[Sequence[float | None]] = []
+        for f, definition in self.definitions.items():
+            low, high, missing = values[f] = definition.within(Interval(-math.inf, math.inf, True), values)
+            require(definition.may_be_infinite or math.inf not in (-low, high), f"a row's {self.name(f)} is infinite")
+            ends = [*dict.fromkeys(map(clipped, (low, high) if low <= high else ())), *[None] * missing]
+            require(len({self.cell_of(f, end) for end in ends}) == 1, f"a row's {self.name(f)} hangs on rounding")
+            is_read = any(f in inequality.factors for inequality in self.inequalities.values()) or self.is_sloped(f)
+            corners.append(ends if is_read else ends[:1])
+        return ([*point, *corner] for corner in self.timed(product(*corners)))
+
+    def _cells_of(self, point: Point) -> Box:
         box = {f: self.cell_of(f, value) for f, value in enumerate(point)}
         if not all(box.values()):
             raise Invalid(f"a row's {self.name(min(box, key=box.__getitem__))} is outside the domain")
@@ -669,7 +842,10 @@ class World:
 
     def holds(self, comparison: ScoreComparison, point: Point) -> bool:
         """Whether a score comparison surely holds at a row."""
-        cells = self.locate(point)
+        return all(self._holds(comparison, row) for row in self.completed(point))
+
+    def _holds(self, comparison: ScoreComparison, point: Point) -> bool:
+        cells = self._cells_of(point)
         leaves = [next(leaf.values[0] for leaf in tree if meets(leaf.box, cells)) for tree in self.trees]
         if self.is_of_totals(comparison):
             return self.difference(comparison, leaves, (cells, point))[0] > 0
@@ -734,7 +910,7 @@ class World:
         """The row of a box whose values are nearest to 0, and so least likely to overflow."""
         choices = (
             [min(max(0.0, low), high) for cell, (low, high) in enumerate(ends[:-1]) if box[f] >> cell & 1]
-            for f, ends in enumerate(self.ends)
+            for f, ends in enumerate(self.ends[: self.count])
         )
         return [min(values, key=abs, default=None) for values in choices]
 
@@ -835,6 +1011,9 @@ class World:
             remarks = [", whole"] * (is_number and bool(self.whole[f])) + [f", as {dtype}"] * (not is_usual)
             if not is_number and (others := sorted(set(range(len(feature["levels"]))) - set(self.codes(f)))):
                 remarks.append(f", and never {' or '.join(self.value(f, code) for code in others)}")
+            if definition := self.definitions.get(f):
+                remarks += [", or infinite"] * (definition.may_be_infinite and is_number and self._is_unbounded(f))
+                remarks.append(f", and is {self._spelt(definition.formula)}")
             yield self.allowing(f, cells) + "".join(remarks)
             if feature["dummies"] is not None:  # Its name is then only a label.
                 pairs = json.dumps(list(zip(feature["levels"], feature["dummies"], strict=True)), ensure_ascii=False)
@@ -849,6 +1028,20 @@ class World:
                 f"and holds a share of {share} of real ones, is not checked"
             )
         yield "no value is missing, unless that is listed above"
+
+    def _is_unbounded(self, f: int) -> bool:
+        return any(abs(end) == LANDMARKS[-1] for ends in self.ranges(f) for end in ends)
+
+    def _spelt(self, formula: Json) -> str:
+        kind, *operands = formula
+        if kind == "number":
+            return repr(float(operands[0]))
+        if kind == "variable":
+            is_category = self.features[operands[0]]["levels"] is not None
+            return "the place among its levels of " * is_category + self.name(operands[0])
+        require(kind == "if" or kind in OPERATIONS or kind.removesuffix("_32") in INEXACT, "a formula is odd")
+        parts = list(map(self._spelt, operands))
+        return f"{kind}({', '.join(parts)})" if kind[0].isalpha() else f"({f' {kind} '.join(parts)})"
 
     def ranges(self, f: int) -> list[tuple[float, float]]:
         """The least and the greatest value of each cell in the domain, other than missing."""
@@ -936,7 +1129,9 @@ class Question:
         self.twin = list(range(len(self.sizes)))  # Each of those variables' own in the twin row.
         # What every wanted row meets. A function gives one that holds throughout a branch, such as an envelope.
         self.inequalities: list[Inequality | Callable[[Branch], Inequality]] = list(world.inequalities.values())
+        self.definitions = dict(world.definitions)  # By the variable that each defines, and after those that it reads.
         self.further_sums: list[Sum] = []  # They join every disjunct.
+        self.learnt: list[list[Box]] = []  # The constraints that the lemmas of the proof in hand add.
         self.order: Order | None = None
         self.neighbours: list[dict[int, dict[int, Image]]] = []  # By feature and cell. Other values are their own.
         self.costs: dict[int, list[int]] = {}  # The least that each cell costs.
@@ -1041,8 +1236,12 @@ class Question:
 
     def add_twin(self, differing: Sequence[int], known: Box) -> None:
         """Ask about a second row too, which shares all other features. A leaf then holds a leaf of each row."""
-        for v in (*differing, *self.world.compared):
+        redefined = [f for f in self.world.definitions if not self.world.sources([f]).isdisjoint(differing)]
+        for v in (*differing, *redefined, *self.world.compared):
             self.twin[v] = self.new_variable(self.ends[v], self.lattices[v], self.box[v] & known.get(v, -1))
+        for f in redefined:
+            operands = {v: self.twin[v] for v in self.definitions[f].operands}
+            self.definitions[self.twin[f]] = self.definitions[f]._replace(operands=operands)
         self.constraints += [[self._of_twin(box) for box in constraint] for constraint in self.world.constraints]
         for inequality in self.world.inequalities.values():
             factors = {self.twin[f]: factor for f, factor in inequality.factors.items()}
@@ -1141,7 +1340,7 @@ class Question:
             now, before = leaf.values
             return any(now.get(a, 0) > before.get(a, 0) or now.get(b, 0) < before.get(b, 0) for a, b in drivers)
 
-        tables = {v: table for v, table in stay.tables.items() if v >= world.count}
+        tables = {v: table for v, table in stay.tables.items() if v >= world.columns}
         for f in (f for f in range(len(world.linear)) if self.twin[f] != f):
             gains = list(
                 map(any, zip([False] * self.sizes[f], *(self._gains(f, *pair) for pair in drivers), strict=True))
@@ -1153,7 +1352,7 @@ class Question:
 
     def _gains(self, f: int, ahead: int, behind: int) -> Iterator[bool]:
         """For each cell, whether a linear term can add more to a comparison there than it does for the twin."""
-        world, order = self.world, self.order
+        world, order = self.world, None if f in self.world.definitions else self.order
         lowest = {c: -world.cell_upper_bound(f, c, (behind, ahead)) for c in world.cells(self.box[self.twin[f]])}
         lines = {
             str([world.term(f, c, part) for part in ("offsets", "slopes")]) for c in lowest if c <= len(world.cuts[f])
@@ -1242,13 +1441,60 @@ class Question:
 
     def constraint_trees(self) -> list[list[Leaf]]:
         """Each as a tree that has leaves only where it holds."""
-        return [[Leaf(box, ()) for box in constraint] for constraint in self.constraints]
+        return [[Leaf(box, ()) for box in constraint] for constraint in (*self.constraints, *self.learnt)]
+
+    def _lemmas(self, sums: list[Sum], lemmas: Json) -> Iterator[list[Box]]:
+        """Constraints that every wanted row meets: a formula's table, or that the row is outside a box."""
+        self.learnt, root = [], None
+        for lemma in self.world.timed(lemmas):
+            root = root or self.settled(self.root())
+            if "table" in lemma:
+                yield list(self._table(root.box, lemma["table"], lemma["splits"]))
+                continue
+            sides = [
+                (int(v), reduce(or_, (span(*run, self.sizes[int(v)]) for run in some), 0))
+                for v, some in lemma["box"].items()
+            ]
+            Room(self, sums, root, dict(sides)).refute(lemma)
+            yield [dict(sides[:k]) | {v: ~cells} for k, (v, cells) in enumerate(sides)]
+
+    def _table(self, box: Box, defined: int, splits: Json) -> Iterator[Box]:
+        """The operands' cells are split breadth first. Each part leaves the variable the cells that its formula can."""
+        definition, whole = self.definitions[defined], self.hull(defined, box[defined])
+        limit(len(splits) * (8 + max(self.sizes) // 128), "conditions on two rows")
+        parts = [{v: box[v] for v in definition.operands.values()}]
+        for part, split in zip(parts, self.world.timed(splits), strict=True):  # The parts grow as they are read.
+            if split:
+                v, before = split[0], span(0, split[1], self.sizes[split[0]])
+                parts += [part | {v: part[v] & side} for side in (before, ~before)]
+            elif cells := self.meeting(defined, definition.within(whole, {v: self.hull(v, part[v]) for v in part})):
+                yield part | {defined: cells}
+
+    def hull(self, v: int, cells: int) -> Interval:
+        """The values in some cells of a column, or of its twin."""
+        numbers, missing = cells & ~(1 << self.sizes[v] - 1), bool(cells >> self.sizes[v] - 1 & 1)
+        if not numbers:
+            return Interval(math.inf, -math.inf, missing)
+        low, high = self.ends[v][(numbers & -numbers).bit_length() - 1][0], self.ends[v][numbers.bit_length() - 1][1]
+        if v not in self.definitions:
+            return Interval(low + 0.0, high + 0.0, missing)
+        return self.definitions[v].reaching(Interval(low, high, missing))
+
+    def meeting(self, v: int, values: Interval) -> int:
+        """The cells of a defined variable that may hold one of some values."""
+        cuts = self.world.cuts[self.twin.index(v) if v >= self.world.columns else v]
+        first, last = (bisect_left(cuts, clipped(end)) for end in values[:2])
+        return (span(first, last + 1, self.sizes[v]) if values.low <= values.high else 0) | values.missing << len(
+            cuts
+        ) + 1
 
     def refute(self, disjuncts: list[list[Sum]], proofs: Json, cuts: list[list[Sum]] | None = None) -> None:
         """A proof numbers the sums of its disjunct, those of the plausible region, further ones, and then its cut."""
         require(len(disjuncts) == len(proofs), "a class has no proof")
         for own, cut, proof in zip(disjuncts, cuts or [[]] * len(proofs), proofs, strict=True):
-            sums, pending = [*own, *self.region_sums, *self.further_sums, *cut], [self.root()]
+            sums = [*own, *self.region_sums, *self.further_sums, *cut]
+            self.learnt = list(self._lemmas(sums, proof.get("lemmas", ())))
+            pending = [self.root()]
             for step in self.world.timed(self.world.steps(self, sums, proof)):
                 require(pending, "a proof goes on after its end")
                 branch = self.settled(pending.pop())
@@ -1615,6 +1861,91 @@ def _pulled_back(images: dict[int, dict[int, Image]], f: int, cells: int) -> int
     return reaching
 
 
+class Room:
+    """A box that a lemma rules out, by cases of its variables' values. No messages are needed for that."""
+
+    def __init__(self, question: Question, sums: list[Sum], root: Branch, sides: Box) -> None:
+        self.question, self.sums = question, [total for total in sums if not total.curves]
+        self.box = box = root.box | {v: root.box[v] & cells for v, cells in sides.items()}
+        self.trees = [[leaf for leaf in tree if meets(leaf.box, box)] for tree in root.trees]
+        given = (one for one in question.inequalities if isinstance(one, Inequality))
+        self.inequalities = [one for one in given if lies_in(box, one.guard)]
+        moving = {v for f, definition in question.definitions.items() for v in (f, *definition.operands.values())}
+        moving = moving.union(*(one.factors for one in self.inequalities), *(total.lines for total in self.sums))
+        self.start = {v: question.hull(v, box[v]) for v in sorted(moving)}
+        self.is_empty = not (all(box.values()) and all(self.trees))
+
+    def refute(self, lemma: Json) -> None:
+        """A case is 0 if it plainly fails. Else it splits a variable at a value or, given null, takes missing apart."""
+        pending = [self.start]
+        for case in self.question.world.timed(self.question.world.cases(self, lemma)):
+            require(pending, "a lemma goes on after its end")
+            if case:
+                pending += self.sides(pending.pop(), *case)[::-1]
+            else:
+                require(self.fails(pending.pop()), "a case of a lemma does not rule out its rows")
+        require(not pending, "a case of a lemma is missing")
+
+    def sides(self, values: dict[int, Interval], v: int, at: float | None) -> list[dict[int, Interval]]:
+        require(v not in self.question.definitions, "a lemma splits a derived column")
+        low, high, missing = values[v]
+        if at is None:
+            return [values | {v: Interval(low, high)}, values | {v: Interval(math.inf, -math.inf, missing)}]
+        halves = self.question.lattices[v].halves(low, at, high)
+        return [values | {v: Interval(first + 0.0, last + 0.0, missing)} for first, last in halves]
+
+    def fails(self, values: dict[int, Interval]) -> bool:
+        """Whether a formula, the budget, an inequality or a sum leaves no row with values in these intervals."""
+        values = dict(values)
+        for v, definition in () if self.is_empty else self.question.definitions.items():
+            values[v] = definition.within(values[v], values)
+        if self.is_empty or any(low > high and not missing for low, high, missing in values.values()):
+            return True
+        # A missing value counts as 0.
+        ends = {
+            v: [*map(clipped, one[:2] if one.low <= one.high else ()), *[0.0] * one.missing]
+            for v, one in values.items()
+        }
+        if self._cost(ends) > self.question.budget:
+            return True
+        for one in self.inequalities:
+            most = one.constant + sum(max(factor * exact(end) for end in ends[v]) for v, factor in one.factors.items())
+            if most < 0 or (most == 0 and one.strict):
+                return True
+        return any(
+            lead
+            + sum(max(offset + slope * exact(end) for offset, slope in some for end in ends[v]) for v, some in lines)
+            < 0
+            for lead, lines in self._leads
+        )
+
+    def _cost(self, ends: dict[int, list[float]]) -> Fraction:
+        fixed, prices = self._prices
+        return fixed + ONE * sum(min(one.least(min(ends[v]), max(ends[v])) for one in some) for v, some in prices)
+
+    @cached_property
+    def _prices(self) -> tuple[Fraction, list[tuple[int, set[Price]]]]:
+        """What the other variables cost at least, and the prices in the cells of each that moves."""
+        question, box = self.question, self.box
+        priced = [v for v in self.start if v in question.prices]
+        fixed = Fraction(sum(question.cheapest(v, box[v]) for v in question.costs if v not in priced))
+        return fixed, [(v, {question.prices[v][cell] for cell in World.cells(box[v])}) for v in priced]
+
+    @cached_property
+    def _leads(self) -> list[tuple[Fraction, list[tuple[int, set[tuple[Fraction, Fraction]]]]]]:
+        """For each sum: the most by which all but its lines can exceed its floor, and the lines of each variable."""
+        leaves, found = [leaf for tree in self.trees for leaf in tree if leaf.values], []
+        scored = self.trees[len(self.question.region_trees) :][: len(self.question.trees)]
+        for total in self.question.world.timed(self.sums):
+            most = sum(max(_adjusted(tree, [(1, total)], {})) for tree in self.trees)
+            tables = ((table, World.cells(self.box[v])) for v, table in total.tables.items() if v not in total.lines)
+            most += sum(max(table[cell] for cell in cells) for table, cells in tables)
+            lines = [(v, {some[cell] for cell in World.cells(self.box[v])}) for v, some in total.lines.items()]
+            is_lost = total.replay(scored) is False
+            found.append((Fraction(-1), []) if is_lost else (Fraction(most, ONE) - total.floor(leaves), lines))
+        return found
+
+
 def _reads(total: Sum, tree: list[Leaf]) -> bool:
     """An argument reads only the trees of its own member."""
     return total.score is None or any(total.score in values for values in tree[0].values)
@@ -1760,6 +2091,7 @@ def check_nearest(world: World, claim: Json) -> Iterator[str]:
         question.prices.clear()
     disjuncts = world.disjuncts_against(label) if target is None else world.disjuncts_for(target)
     if "margin" in claim:
+        require(not world.definitions, "no claim states a margin beside a formula")
         yield from _safe(world, claim) if point is not None else ()
         widths, words = _widths(world, claim["margin"]["wider"], range(world.count))
         question.add_neighbours(claim["margin"]["neighbours"], row, widths)
@@ -2038,6 +2370,7 @@ class Contingencies:
         """Whether every contingency in a box surely stays in the domain, with a value from these cells."""
         world = self.world
         compared = {f for inequality in world.inequalities.values() for f in inequality.factors} & draw.keys()
+        compared |= world.tied & draw.keys()
         if self._is_the_rows(draw) and all(len(set(world.ends[f][draw[f].bit_length() - 1])) == 1 for f in compared):
             return True
         after = part | draw | dict.fromkeys(world.compared, OFF | ON)
@@ -2248,6 +2581,7 @@ def _hindrances(world: World, box: Box, features: list[int]) -> Iterator[str]:
     inside = world.within(box)
     constrained = {f for boxes in world.constraints[: world.declared] for some in boxes for f in some}
     constrained |= {f for inequality in world.inequalities.values() for f in inequality.factors}
+    constrained = world.sources(constrained)
     if world.region is not None:
         yield "  But this says nothing of changes that lead out of the plausible region."
     for f in features:
@@ -2294,6 +2628,10 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
         members = [f for claim in some for group in claim.get("groups", {}).values() for f in group]
         mentions = Counter([*(int(f) for box in boxes for f in box), *members])
         proofs = [proof["steps"] for claim in some for proof in _proofs(claim)]
+        lemmas = (proof.get("lemmas", ()) for claim in some for proof in _proofs(claim))
+        learnt = max(
+            (sum(len(one.get("splits", ())) + len(one.get("box", ())) ** 2 for one in own) for own in lemmas), default=0
+        )
 
         segments = max((len(step.get("firsts", ())) for steps in proofs for step in steps), default=0)
         sets = sum(count * (1 + cells[f] // 128) for f, count in (outline.splits + region.splits + mentions).items())
@@ -2303,7 +2641,7 @@ def limit_claims(outline: Outline, domains: Json, claims: Json) -> None:
         limit(conditions + sets + tables + segments * (8 + max(cells) // 256), "conditions")
 
         leaves = outline.leaves + len(boxes) + 8 * (outline.trees + len(constraints) + len(cells)) + sum(cells) // 64
-        leaves += 2 * (region.leaves + 8 * region.trees) + sum(stairs)
+        leaves += 2 * (region.leaves + 8 * region.trees) + sum(stairs) + learnt
         depths = (depth for steps in proofs for depth in accumulate(1 if "split" in step else -1 for step in steps))
         limit(leaves * max(depths, default=0), "leaves times nested splits")
         limit(work := work + leaves * (len(some) + sum(map(len, proofs))), "leaves times steps")

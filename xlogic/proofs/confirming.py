@@ -11,7 +11,8 @@ from xlogic.binding.agreement import HUGE, SAMPLE
 from xlogic.errors import DataError, XlogicError
 from xlogic.importers.source import Source
 from xlogic.model.decision import UNSURE
-from xlogic.proofs.checker import Invalid, Json, World, require
+from xlogic.model.grid import LARGEST
+from xlogic.proofs.checker import Invalid, Json, Point, World, require
 from xlogic.proofs.declarations import ANOTHER_MODEL, Declarations, range_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.searching import SearchingJudge
@@ -38,7 +39,7 @@ class ModelJudge(SearchingJudge):
 
     def of_domain(self, world: World) -> list[str]:
         remarks = list(self.declared.about(world))
-        shown = np.array([row for row, _ in world.shown], float)
+        shown = self._completed(world, [row for row, _ in world.shown])
         rows = np.vstack([shown, self._probes(world)])
         theirs, ours = self._predict(rows), self.declared.classifier.classify(rows)
         wrong = (ours != UNSURE) & (ours != theirs)
@@ -48,10 +49,18 @@ class ModelJudge(SearchingJudge):
             raise Invalid(f"the model's own predict contradicts it on the row with {row}")
         return remarks
 
+    def _completed(self, world: World, rows: list[Point]) -> Floats:
+        """The rows with the columns that the schema's formulas give. The model computes its own."""
+        count = len(self.declared.layout.features)
+        completed = np.array([next(world.completed(row))[:count] for row in rows], float).reshape(-1, count)
+        derived = completed[:, world.count :]
+        derived[abs(derived) == LARGEST] *= np.inf
+        return completed
+
     def _probes(self, world: World) -> Floats:
         """Rows at the edges of cells, where a type that the importer follows wrongly would show first."""
         random, columns = np.random.default_rng(0), []
-        for f, feature in enumerate(self.declared.layout.features):
+        for f, feature in enumerate(self.declared.layout.features[: world.count]):
             low, high = (-np.inf, np.inf) if feature.levels else np.clip(range_of(feature.dtype), -HUGE, HUGE)
             edges = [end for ends in world.ranges(f) for end in ends if low <= end <= high]
             if feature.levels is None and feature.dtype.kind in "iu":
@@ -59,9 +68,11 @@ class ModelJudge(SearchingJudge):
             edges += [np.nan] * world.may_be_missing(f)
             columns.append(random.choice(np.array(edges or world.shown[0].row[f : f + 1], float), SAMPLE))
         rows = np.stack(columns, axis=1)
-        if not self.declared.source.spec.limits.constraints:
+        if not (self.declared.source.spec.limits.constraints or world.definitions):
             return rows
-        return rows[[_obeys_constraints(world, row) for row in rows.tolist()]]  # Other rows may have no class.
+        points = ([None if np.isnan(value) else value for value in row] for row in rows.tolist())
+        kept = [point for point in points if world.has(point)]  # Other rows may have no class.
+        return self._completed(world, [point for point in kept if _is_tame(next(world.completed(point)))])
 
     def _predict(self, rows: Floats) -> Ints:
         """Each row's class. A value that its type cannot hold widens its whole column, so such rows go apart."""
@@ -81,12 +92,9 @@ class ModelJudge(SearchingJudge):
         return classes
 
 
-def _obeys_constraints(world: World, row: list[float]) -> bool:
-    try:
-        world.locate([None if np.isnan(value) else value for value in row])
-    except Invalid:
-        return False
-    return True
+def _is_tame(row: Point) -> bool:
+    """Near the largest floats, a model's steps may overflow."""
+    return not any(HUGE < abs(value or 0) < LARGEST for value in row)
 
 
 @contextmanager

@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import pandas_dtype
 
+from xlogic.binding.formulas import classifier_of
 from xlogic.importers.columns import Keys
 from xlogic.importers.source import Need, Source
 from xlogic.model.classifier import Classifier
 from xlogic.model.features import Feature, Layout, is_missing
-from xlogic.proofs.checker import Invalid, Json, World, require
+from xlogic.proofs.checker import Invalid, Json, World, require, variables_in
 from xlogic.proofs.form import form_of
 from xlogic.proofs.limits import obeys
 from xlogic.render.values import as_json
@@ -34,8 +35,12 @@ class Declarations:
         self.source, self.inputs, self.form = source, form["inputs"], form
         require(len(set(self.inputs)) == len(self.inputs) == source.width, ANOTHER_MODEL)
         require(source.names in (None, tuple(map(source.spelled, self.inputs)), tuple(self.inputs)), ANOTHER_MODEL)
-        features = list(map(_feature, form["features"]))
-        columns = [column for feature in features for column in _columns(feature)]
+        # A formula of the schema's is an assumption, and the model takes its column like any other.
+        features = [_feature(given) for given in form["features"] if not given.get("in_model")]
+        formulas = {f: given["formula"] for f, given in enumerate(form["features"]) if "formula" in given}
+        tied = set(formulas).union(*map(variables_in, formulas.values()))
+        taken = [one for f, one in enumerate(features) if f not in tied or set(_columns(one)) & set(self.inputs)]
+        columns = [column for feature in taken for column in _columns(feature)]
         require(Counter(columns) <= Counter(self.inputs), "its features are not the model's columns")
         types = {column: feature.dtype for feature in features for column in _columns(feature)}
         needs = source.needs([types.get(name, np.dtype(float)) for name in self.inputs])
@@ -48,10 +53,16 @@ class Declarations:
         self.needs = {self.inputs[place]: need for place, need in needs.items()}
         given = set(columns)
         self.layout = Layout(tuple(name for name in self.inputs if name in given), tuple(map(self._read, features)))
-        self.classifier = source.classifier(self.layout, self.inputs)
+        self.layout = self._with_own_formulas(self.layout)
+        self.classifier = classifier_of(source, self.layout, self.inputs)
         require(_untyped(self._form_of(self.classifier, self.layout)) == _untyped(form), ANOTHER_MODEL)
         self._require_roomy_types()
-        self.keys = source.keys(self.layout, self.inputs)
+        self.keys = source.keys(self.layout.flat, self.inputs)
+
+    def _with_own_formulas(self, layout: Layout) -> Layout:
+        """The layout with the values that the model itself computes from several columns."""
+        formulas = self.source.definitions(layout, self.inputs).items()
+        return layout.with_derived([Feature(name, np.dtype(float), formula=formula) for name, formula in formulas])
 
     def _form_of(self, classifier: Classifier, layout: Layout) -> Json:
         return form_of(classifier, layout, list(self.source.spec.labels), self.inputs).model
@@ -106,8 +117,8 @@ class Declarations:
         features = list(self.layout.features)
         for f in places:
             features[f] = replace(features[f], dtype=np.dtype(float))
-        layout = replace(self.layout, features=tuple(features))
-        return self._form_of(self.source.classifier(layout, self.inputs), layout)
+        layout = self._with_own_formulas(replace(self.layout, features=tuple(features), derived=()))
+        return self._form_of(classifier_of(self.source, layout, self.inputs), layout)
 
     @property
     def remarks(self) -> list[str]:
@@ -124,7 +135,8 @@ class Declarations:
                 f"it leaves out the model's constraint {_shown(constraint.label)}",
             )
         wholes, takes_missing = self.source.limits(self.inputs).wholes, []
-        for f, feature in enumerate(self.layout.features):
+        rows = [next(world.completed(row)) for row, _ in world.shown]
+        for f, feature in enumerate(self.layout.flat.features):
             name, grid = world.name(f), self.classifier.grid
             accepted, cuts = self.classifier.accepted[grid.cells(f)], grid.cuts(f)
             for low, high in world.ranges(f):
@@ -138,7 +150,7 @@ class Declarations:
             if feature.name in wholes:
                 require(world.whole[f], f"the model takes only whole numbers for {name}")
             if feature.levels is None and _is_small(feature.dtype):
-                self._require_fit(f, [row[f] for row, _ in world.shown])
+                self._require_fit(f, [row[f] for row in rows])
                 yield _about_type(feature)
             if feature.levels is not None:
                 yield from self._about_levels(feature, [feature.levels[code] for code in world.codes(f)])
@@ -205,10 +217,15 @@ def _dtype(name: str, is_number: bool) -> Any:
 def _untyped(form: Json) -> Json:
     """A form without the names of its types, since one type can have several.
 
-    Its curves' knots are left out too. Any are sound, and their last bits depend on the machine.
+    Its curves' knots are left out too. Any are sound, and their last bits depend on the machine. So are the
+    formulas that are not the model's own, which the checker states as assumptions.
     """
     terms = [term | {"knots": None} for term in form.get("terms", ())]
-    return form | {"features": [feature | {"dtype": None} for feature in form["features"]], "terms": terms}
+    features = [
+        one | {"dtype": None, "infinite": None} | ({} if one.get("in_model") else {"formula": None, "in_model": False})
+        for one in form["features"]
+    ]
+    return form | {"features": features, "terms": terms}
 
 
 def _typed(dtype: Any, levels: tuple[Any, ...] | None) -> Any:

@@ -12,8 +12,9 @@ from math import inf, lcm, nextafter
 from typing import NamedTuple
 
 from xlogic.clock import Deadline
-from xlogic.proofs.checker import FREE, ONE, Box, Branch, Json, Question, Sum, World, lies_in, meets, runs
+from xlogic.proofs.checker import FREE, ONE, Box, Branch, Json, Question, Room, Sum, World, lies_in, meets, runs
 from xlogic.proofs.game import Game, dot
+from xlogic.proofs.lemmas import cases_of
 from xlogic.proofs.refusal import UNPROVABLE, refuse
 from xlogic.solvers.oracle import GAP
 
@@ -33,6 +34,12 @@ class FillingWorld(World):
             proof["steps"] = list(filled(question, sums, proof["steps"], deadline))
             self.seconds = deadline.remaining
         return proof["steps"]
+
+    def cases(self, room: Room, lemma: Json) -> Json:
+        if "cases" not in lemma:
+            deadline = Deadline.after(self.seconds)
+            lemma["cases"], self.seconds = list(cases_of(room, deadline)), deadline.remaining
+        return lemma["cases"]
 
 
 def filled(question: Question, sums: list[Sum], given: list[Json], deadline: Deadline) -> Iterator[Json]:

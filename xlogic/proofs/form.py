@@ -1,7 +1,7 @@
 """A model and a domain as a certificate holds them."""
 
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from xlogic.arrays import Bools, owners_of
+from xlogic.formulas import Apply, Formula, Name, Number
 from xlogic.model.classifier import Classifier
 from xlogic.model.curves import Curve
 from xlogic.model.decision import FirstMaximum, Intervals, PairwiseVotes
@@ -21,6 +22,7 @@ from xlogic.model.plausible import Region
 from xlogic.model.trees import LEAF, Trees
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.problem import Comparison
+from xlogic.problem.tape import simplest
 from xlogic.proofs.checker import Json, Outline
 from xlogic.proofs.refusal import refuse
 from xlogic.render.values import as_json
@@ -48,8 +50,14 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
         features = [
             {**as_json({k: getattr(f, k) for k in ("name", "levels", "dummies", "cast_once", "narrowed", "span")})}
             | {"dtype": str(f.dtype), "float32": bool(f.single)}
-            for f in layout.features
+            for f in layout.flat.features
         ]
+        for definition, column in zip(layout.definitions, layout.derived, strict=True):
+            features[definition.variable] |= {
+                "formula": _formula(definition.formula, definition.operands),
+                "infinite": definition.may_be_infinite,
+                "in_model": column.hidden,
+            }
         form = {
             "inputs": list(map(str, inputs)),
             "features": features,
@@ -66,6 +74,17 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
         }
         _FORMS[model] = Form(text := compact(form).encode("ascii"), sha256(text).hexdigest(), form, Outline.of(form))
     return _FORMS[model]
+
+
+def _formula(formula: Formula, variables: Mapping[str, int]) -> Json:
+    match formula:
+        case Name(name):
+            return ["variable", variables[name]]
+        case Number(value):
+            return ["number", repr(float(value))]  # JSON has no infinity.
+    assert isinstance(formula, Apply)
+    operation, operands = simplest(formula)
+    return [operation, *(_formula(operand, variables) for operand in operands)]
 
 
 def _arithmetic(model: Classifier) -> Json:
@@ -146,13 +165,15 @@ def _linear(model: Classifier) -> list[Json]:
 
 def domain_of(model: ModelOnDomain, form: Form) -> Json:
     space, extents = model.space, []
-    for f, (feature, extent) in enumerate(zip(model.layout.features, model.domain.extents, strict=True)):
+    for f, (feature, extent) in enumerate(zip(model.layout.flat.features, model.domain.extents, strict=True)):
         low, high = (extent.low, extent.high) if feature.levels is None else (0, len(feature.levels) - 1)
         cells = space.grid.cells(f)
+        if feature.formula and feature.levels is None:  # Before a linear model, its sources' bounds bound it too.
+            low, high = np.clip([space.low[cells][0], space.high[cells][-2]], -LARGEST, LARGEST)
         extents.append(
             {
                 "cuts": [cut for cut in space.grid.cuts(f).tolist() if cut not in form.outline.cuts[f]],
-                "open": _ranges(space.open[cells] | (space.low[cells] > space.high[cells])),
+                "open": ranges_of(space.open[cells] | (space.low[cells] > space.high[cells])),
                 "min": float(max(low, -LARGEST)),
                 "max": float(min(high, LARGEST)),
                 "whole": bool(space.unit[f]),
@@ -183,6 +204,7 @@ def _comparison(comparison: Comparison) -> Json:
 
 def _region(region: Region, grid: Grid) -> Json:
     """Its trees name thresholds, so they hold on any finer grid. Its relations name cells, so those are moved."""
+    grid = Grid(grid.starts[: len(region.grid) + 1], grid.tops[: grid.starts[len(region.grid)]])  # Only the features.
     parents = region.grid.parents_of(grid)
     places = parents - region.grid.starts[grid.owners]
 
@@ -202,8 +224,8 @@ def box_of(model: ModelOnDomain, box: Bools) -> Json:
 
 
 def _cell_sets(box: CellSets) -> Json:
-    return {str(f): _ranges(cells) for f, cells in box.items()}
+    return {str(f): ranges_of(cells) for f, cells in box.items()}
 
 
-def _ranges(cells: Bools) -> Json:
+def ranges_of(cells: Bools) -> Json:
     return edges_of(cells).reshape(-1, 2).tolist()

@@ -17,6 +17,7 @@ from xlogic.problem.problem import Problem, Sum
 from xlogic.problem.variables import Point
 from xlogic.proofs.checker import Json, limit_pairs
 from xlogic.proofs.covering import Goal
+from xlogic.proofs.lemmas import with_lemmas
 from xlogic.proofs.refusal import UNPROVABLE, refuse
 from xlogic.render.values import as_json
 from xlogic.solvers.options import Options
@@ -70,9 +71,13 @@ class Recorder(Prover):
             limit_pairs(len(leaves), len(leaves.runs), int(np.diff(oracle.problem.space.grid.starts).max()))
         if all(total.implied for total in oracle.problem.sums):  # These plainly fail, so the checker needs no help.
             return [{"steps": [{}], "bonus": total.strictness_epsilon} for (total,) in oracle.problem.disjuncts]
-        steps = self._steps(sought, oracle)
+        steps, lemmas = (
+            with_lemmas(oracle.problem, sought.box, sought.limit or Budget(), self.deadline)
+            if oracle.problem.definitions
+            else (self._steps(sought, oracle), [])
+        )
         return [
-            {"steps": some, "bonus": _bonus(disjunct)}
+            {"steps": some, "bonus": _bonus(disjunct), **({"lemmas": list(map(dict, lemmas))} if lemmas else {})}
             for some, disjunct in zip(steps, oracle.problem.disjuncts, strict=True)
         ]
 

@@ -77,7 +77,7 @@ def monotone(obligation: IsMonotone, prover: Prover) -> Claim:
 
 def _example(model: ModelOnDomain, box: Bools, prover: Prover) -> Json:
     """A row of the box, or None. The checker's own judges find one only where cells decide what is in the domain."""
-    if not (model.domain.region or model.comparisons):
+    if not (model.domain.region or model.comparisons or model.layout.derived):
         return {}
     if not isinstance(answer := open_oracle(model.any_class()).solve(box, prover.deadline), Sat):
         return {"example": None}

@@ -19,7 +19,7 @@ from xlogic.rules.rule import Rule, meeting
 
 MOST_SEEDS = 8  # Each candidate costs many oracle calls, so at most this many are grown before a choice.
 MOST_WANTED = 4000  # A candidate grows towards a sample of this many rows, so large data does not slow it.
-STEPS = 48  # A sloped number, or a formula's source, is cut at so many quantiles, so that a cell holds about 2% of the rows.
+STEPS = 48  # A number whose value matters is cut at so many quantiles, so that a cell holds about 2% of the rows.
 
 
 @dataclass(eq=False)

@@ -14,7 +14,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, above
 from xlogic.clock import Deadline
-from xlogic.model.leaves import Leaves
+from xlogic.model.leaves import CellSets, Leaves
 from xlogic.problem.boxes import outside
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
@@ -24,7 +24,7 @@ from xlogic.solvers.defined.narrowing import Demands, narrow
 from xlogic.solvers.defined.programme import relax
 from xlogic.solvers.defined.rooms import DefinedRoom
 from xlogic.solvers.defined.spatial import Spatial
-from xlogic.solvers.defined.tables import tables_of
+from xlogic.solvers.defined.tables import Table, tables_of
 from xlogic.solvers.optimize import CostBounds
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Optimum, TooClose, Unsat
@@ -67,40 +67,45 @@ class Defined(Backend):
         return CostBounds(self.problem, box, cost, at_least, known).closed(self, deadline)
 
     def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
+        yield from self.refining(Learnt(self.relaxed, box), budget, deadline, narrows=True)
+        yield Unsat()
+
+    def refining(self, learnt: "Learnt", budget: Budget, deadline: Deadline, narrows: bool) -> Iterator[Candidate]:
+        """The witnesses in a box, after which what is `learnt` leaves the relaxation no candidate.
+
+        A checker knows nothing of narrowing, so for a proof only the tables keep a formula near its sources.
+        """
         assert self.problem.instance is not None
         near = self.spatial.demands(self.problem.instance if budget.cost is None else budget.cost.origin)
-        excluded, constraints = np.zeros((0, len(box)), bool), []
-        search, doubted, is_settled = self.plain, False, False
-        while not is_settled and (window := self._narrowed(box, budget, near)) is not None:
-            if len(excluded):
-                constraints += [self._outside(cells, box) for cells in excluded[len(constraints) :]]
-                search = self.opened(self._refined(window, constraints))
-            is_settled, repeats = True, 0
-            for rough in search.candidates(window, budget, deadline):
+        own, doubted, is_settled = self.problem.space.locate(self.problem.instance), False, False
+        while not is_settled and (window := self._window(learnt.box, budget, near, narrows)) is not None:
+            is_plain, is_settled, repeats = narrows and not len(learnt.excluded), True, 0
+            if not is_plain:
+                learnt.tables = tables_of(self.spatial.definitions, self.problem.space, window, own)
+            for rough in (self.plain if is_plain else self.opened(learnt.problem)).candidates(window, budget, deadline):
                 if isinstance(rough, Unsat):
                     break
                 is_settled, cells = False, self.problem.space.locate(rough.values)
-                if excluded[:, cells].all(axis=1).any():
-                    if (repeats := repeats + 1) > PATIENCE + len(excluded):
+                if learnt.excluded[:, cells].all(axis=1).any():
+                    if (repeats := repeats + 1) > PATIENCE + len(learnt.excluded):
                         break
                     continue
-                room = DefinedRoom(self.spatial, cells, box, budget, near, self.pieces)
+                room = DefinedRoom(self.spatial, cells, learnt.box, budget, near, self.pieces)
                 yield from room.witnesses(deadline)
-                excluded, doubted = np.vstack([excluded, room.excluded]), doubted or room.doubted
-                if is_settled := bool(room.excluded[window].all()):
-                    break
-                if search is self.plain:
+                learnt.excluded, doubted = np.vstack([learnt.excluded, room.excluded]), doubted or room.doubted
+                if (is_settled := bool(room.excluded[window].all())) or is_plain:
                     break
         if doubted:
             raise TooClose
-        yield Unsat()
 
-    def _narrowed(self, box: Bools, budget: Budget, near: Demands) -> Bools | None:
+    def _window(self, box: Bools, budget: Budget, near: Demands, narrows: bool) -> Bools | None:
         """The box without the cells that the formulas or the budget put out of reach. None if nothing is left."""
         space, cost = self.problem.space, budget.cost
         if cost is not None and budget.amount < np.inf:
             box = box & (cost.least(space) <= (spare := budget.amount * (1 + 1e-13)))
             near = near._replace(rates=cost.rates * (self.problem.tied & ~np.isnan(cost.origin)), spare=float(spare))
+        if not narrows:
+            return box if space.grid.holding(box).all() else None
         given = hulls(space, box)
         given[~self.problem.tied] = 0.0
         if not space.grid.holding(box).all() or not narrow(
@@ -110,19 +115,28 @@ class Defined(Backend):
         box = box & (cells_meeting(space, intervals) | ~self.problem.tied[space.grid.owners])
         return box if space.grid.holding(box).all() else None
 
-    def _outside(self, cells: Bools, box: Bools) -> Leaves:
-        grid = self.problem.space.grid
-        limited = {v: cells[grid.cells(v)] for v in np.flatnonzero(grid.holding(box & ~cells)).tolist()}
-        return Leaves.from_boxes([outside(limited)], grid)
 
-    def _refined(self, window: Bools, constraints: list[Leaves]) -> Problem:
-        """The relaxation within a box, with a table for each definition and some further constraints."""
-        problem, relaxed = self.problem, self.relaxed
-        assert problem.instance is not None
-        tables = tables_of(self.spatial.definitions, problem.space, window, problem.space.locate(problem.instance))
-        return replace(
-            relaxed, constraints=Leaves.joined([relaxed.constraints, *(t.leaves for t in tables), *constraints])
-        )
+class Learnt:
+    """What has been learnt about a box: a table for each definition, and the boxes that are ruled out."""
+
+    def __init__(self, relaxed: Problem, box: Bools) -> None:
+        self.relaxed, self.box = relaxed, box
+        self.tables: list[Table] = []
+        self.excluded = np.zeros((0, len(box)), bool)
+        self._outsides: list[Leaves] = []
+
+    def sides(self, cells: Bools) -> CellSets:
+        """An excluded box, by the variables that it limits."""
+        grid = self.relaxed.space.grid
+        return {v: cells[grid.cells(v)] for v in np.flatnonzero(grid.holding(self.box & ~cells)).tolist()}
+
+    @property
+    def problem(self) -> Problem:
+        """The relaxation with all that as constraints."""
+        relaxed, new = self.relaxed, self.excluded[len(self._outsides) :]
+        self._outsides += [Leaves.from_boxes([outside(self.sides(cells))], relaxed.space.grid) for cells in new]
+        tables = (table.leaves for table in self.tables)
+        return replace(relaxed, constraints=Leaves.joined([relaxed.constraints, *tables, *self._outsides]))
 
 
 def load_kernels(problem: Problem) -> None:

@@ -18,6 +18,7 @@ from xlogic.solvers.defined.spatial import Spatial
 from xlogic.solvers.within_cells import Condition, Room
 
 # A dive ends on the very edge of what intervals allow. If the judge disagrees, it is repeated this far inside.
+# Functions that another machine may round otherwise get the most clearance that there is room for.
 CLEARANCES = 0.0, 1e-13, 1e-9, 1e-5
 CONFLICT_SPLITS = 24  # Formulas that contradict each other are refuted within this many, once each sign is known.
 DOUBT_EVERY = 8  # At these nodes, the search looks whether it is only chasing points inside the rounding margin.
@@ -130,11 +131,12 @@ class DefinedRoom(Room):
         with np.errstate(over="ignore"):
             sizes = np.nan_to_num(abs(outer.constants) + abs(outer.slopes) @ abs(at))
         sizes[len(needed) :] *= self._comparisons[4] | ~self._is_equation
-        for clearance in CLEARANCES:
+        for clearance in CLEARANCES if self.spatial.tape.is_exact else CLEARANCES[::-1]:
             inner = outer._replace(constants=constants - clearance * sizes, rounding=0.0)
-            if (values := self.spatial.dived(self._inside(node, room, clearance), inner, outcome)) is None:
+            if (values := self.spatial.dived(self._inside(node, room, clearance), inner, outcome)) is not None:
+                yield self._point_with(values)
+            elif self.spatial.tape.is_exact:
                 break
-            yield self._point_with(values)
         if tries_edge and (values := self.spatial.dived(node, outer, outcome)) is not None:
             yield self._point_with(values)
 
