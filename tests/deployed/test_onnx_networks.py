@@ -19,7 +19,7 @@ RANDOM = np.random.default_rng(0)
 DATA = pd.DataFrame({"real": RANDOM.normal(size=200), "price": RANDOM.gamma(2, 50, 200).round(2)})
 DATA = DATA.assign(count=RANDOM.integers(5, size=200) * 1.0, colour=RANDOM.choice(["red", "green", "blue"], 200))
 SIGNAL = DATA["real"] * DATA["count"] + DATA["price"] / 50 + (DATA["colour"] == "red")
-ROWS = pd.DataFrame(RANDOM.normal(size=(200, 3)), columns=["x0", "x1", "x2"]).astype(np.float32)
+ROWS = pd.DataFrame(RANDOM.normal(0, 8, (200, 3)), columns=["x0", "x1", "x2"]).astype(np.float32)
 FLOAT = onnx.TensorProto.FLOAT
 
 
@@ -66,7 +66,7 @@ def test_scikit_learn_pipelines(classes):
 
 
 def test_a_regressor():
-    model = prepared(MLPRegressor((8,), learning_rate_init=0.05, max_iter=50, random_state=0))
+    model = prepared(MLPRegressor(hidden_layer_sizes=(8,), learning_rate_init=0.05, max_iter=50, random_state=0))
     conforms(exported(model, DATA, SIGNAL), DATA, exact=False, bands={"low": None, "mid": 1, "high": 3})
 
 

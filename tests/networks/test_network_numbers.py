@@ -97,7 +97,7 @@ def test_out_of_time_a_reason_still_suffices():
 def test_a_flip_that_only_rounding_could_decide_is_never_called_absent():
     """The score rises to exactly 0 at a = 1, and is below it everywhere else."""
     data = pd.DataFrame({"a": np.linspace(0, 3, 30)})
-    model = MLPClassifier((2,)).partial_fit(data, data["a"] > 1, [False, True])
+    model = MLPClassifier((2,)).partial_fit(data, data["a"] > 1, classes=[False, True])
     model.coefs_, model.intercepts_ = [np.array([[1.0, -1.0]]), -np.ones((2, 1))], [np.array([-1.0, 1.0]), np.zeros(1)]
     assert not xlogic.Explainer(model, data).abductive({"a": 3.0}).proved
     for peak, features in (1e-7, ("a",)), (-1e-7, ()):

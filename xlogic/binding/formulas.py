@@ -9,13 +9,12 @@ import pandas as pd
 from xlogic.arrays import Floats, Ints, same
 from xlogic.binding.agreement import HUGE
 from xlogic.conditions import Constraint, Member
-from xlogic.errors import DataError, ModelError, SchemaError, suggestion
+from xlogic.errors import DataError, SchemaError, suggestion
 from xlogic.formulas import Apply, Formula, apply, names_in, text, typed
 from xlogic.importers.source import Source
 from xlogic.model.classifier import Classifier
 from xlogic.model.definitions import UNKNOWN_LEVEL
 from xlogic.model.features import Feature, Layout
-from xlogic.model.network import Network
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.render.values import joined, shown
 from xlogic.schema import Mapping
@@ -51,11 +50,6 @@ def tested(layout: Layout, label: str, test: Formula, noun: str) -> tuple[Layout
 def classifier_of(source: Source, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
     """The model's form. An importer takes a derived column for any other."""
     classifier = source.classifier(layout.flat, inputs)
-    if isinstance(classifier, Network) and layout.derived:
-        raise ModelError(
-            f"formulas are solved before trees and linear models, but not before a neural network; declare "
-            f"{layout.derived[0].name!r} with `derived_from`, or use a surrogate (xlogic.Surrogate or --surrogate)"
-        )
     return replace(classifier, definitions=layout.definitions) if layout.derived else classifier
 
 

@@ -60,7 +60,7 @@ def mixed_classes(model: Classifier, label: int, rows: Floats, mixing: Mixing) -
 
 def mixed_leads(model: Classifier, label: int, rows: Floats, mixing: Mixing) -> tuple[Floats, Floats]:
     """By mix and row: how far a class's score is ahead (below 0, behind), and how far rounding may move that."""
-    if isinstance(model, Network):
+    if isinstance(model, Network) and not model.definitions:
         scores, margins = _through_network(model, rows, mixing)
     else:
         is_plain = type(model) is Classifier and not model.definitions

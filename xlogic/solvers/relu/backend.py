@@ -46,6 +46,7 @@ class ReluSearch(Backend):
         return [Part(forms_of(self.problem, sums), self._discrete(sums)) for sums in self.problem.disjuncts]
 
     def _discrete(self, disjunct: tuple[Sum, ...]) -> Oracle | None:
+        """A sum that has both trees and networks is in neither part, and is left to the judge."""
         problem = self.problem
         if all(map(is_condition, disjunct)) and not problem.constraints.tree_count:
             return None
@@ -61,8 +62,8 @@ class ReluSearch(Backend):
         for place, (forms, discrete) in enumerate(self._parts):
             if not forms.sizes.max(initial=0) < UNBOUNDED:
                 raise TooClose  # So large a value leaves no digit of the others.
-            search = Search(self.problem, forms, discrete, budget, deadline, proof and proof[place])
-            yield from search.candidates(box)
+            search = Search(self.problem, forms, discrete, box, budget, deadline, proof and proof[place])
+            yield from search.candidates()
             is_doubted |= search.is_doubted
         if is_doubted:
             raise TooClose
@@ -71,7 +72,7 @@ class ReluSearch(Backend):
     def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
         if not prove:
             return super().solve(box, deadline, budget)
-        if self.problem.comparisons:
+        if self.problem.comparisons or self.problem.definitions:
             raise NoProof
         found = next(self.candidates(box, budget or Budget(), deadline, [[] for _ in self.problem.disjuncts]))
         if isinstance(found, Candidate) and not found.is_sure:
@@ -117,4 +118,4 @@ def load_kernels() -> None:
         total = replace(ALWAYS, constant=-0.25, networks=((HiddenLayers((unit, unit), ()), np.array(weights)),))
         problem = Problem(space, NO_LEAVES, np.zeros(0), ((total,),), NO_LEAVES, (), lambda _: True)
         budget = Budget(Cost(np.zeros(2), np.ones(1), np.zeros(1)))
-        next(Search(problem, forms_of(problem, [total]), None, budget, NEVER).candidates(space.open), None)
+        next(Search(problem, forms_of(problem, [total]), None, space.open, budget, NEVER).candidates(), None)

@@ -51,7 +51,6 @@ def bounded_comparisons(problem: Problem) -> list[Comparison]:
 
 
 def forms_of(problem: Problem, disjunct: Sequence[Sum]) -> Forms:
-    assert all(is_condition(total) for total in disjunct if total.networks)
     space, sums, comparisons = problem.space, list(filter(is_condition, disjunct)), bounded_comparisons(problem)
     networks = list(dict.fromkeys(network for total in sums for network, _ in total.networks))
     units = sum(sum(_widths(network)) for network in networks)

@@ -20,18 +20,19 @@ from xlogic.solvers.oracle import Oracle, Unsat
 from xlogic.solvers.relu import sieve, splits
 from xlogic.solvers.relu.branching import gaps_of
 from xlogic.solvers.relu.dual_bound import Bound, bound_of, drop_losers
-from xlogic.solvers.relu.forms import UNBOUNDED, Forms, bounded_comparisons
-from xlogic.solvers.relu.nodes import NEARLY, Atoms, Node, Variables, atoms_of
-from xlogic.solvers.relu.points import AFFORDABLE, Decoded, ascend, decoded, evaluated
+from xlogic.solvers.relu.forms import Forms
+from xlogic.solvers.relu.nodes import Atoms, Node, Variables, atoms_of
+from xlogic.solvers.relu.operands import Operands
+from xlogic.solvers.relu.points import AFFORDABLE, Decoded, ascend, decoded
 from xlogic.solvers.relu.programme import Multipliers, Programme, multipliers_of, relaxed
+from xlogic.solvers.relu.setting import Setting
 from xlogic.solvers.relu.simplex import solved
 from xlogic.solvers.relu.splits import Split
 from xlogic.solvers.relu.unit_bounds import tighten
+from xlogic.solvers.relu.witnesses import real, witness_at
 
 Step = dict[str, Any]
 CUTOFF = -1e-7  # A programme stops here, clearly below 0, so that the dual bound refutes in spite of its own margin.
-CLEARANCE = 1e-11  # As a share of a sum's size. A witness clears the margin by this, for the programme's own rounding.
-LEEWAY = 1e-9  # The same for a comparison: a point that misses it by less can be mended.
 # The share of the gaps that a variable's range causes which a split of it is expected to remove.
 CATEGORY_CREDIT, NUMBER_CREDIT, PRICED_CREDIT = 2.0, 1.0, 0.25
 
@@ -56,32 +57,33 @@ class Search:
         problem: Problem,
         forms: Forms,
         discrete: Oracle | None,
+        box: Bools,
         budget: Budget,
         deadline: Deadline,
         steps: list[Step] | None = None,
     ) -> None:
         self.problem, self.space, self.forms, self.discrete = problem, problem.space, forms, discrete
         self.budget, self.deadline, self.steps = budget, deadline, steps
-        self.comparisons = bounded_comparisons(problem)
-        self.free, self.priced = (_variables(problem, cost) for cost in (None, budget.cost))
-        self.is_read = self.space.grid.holding(~forms.flat[forms.lines])  # The variables that some form has a slope on.
-        self.paid_indicators = np.flatnonzero(self.space.grid.holding(self.priced.fees > 0) & ~problem.reads).tolist()
+        self.setting, self.box = Setting(problem, forms, budget.cost), box
+        self.operands = Operands(problem) if problem.definitions else None
+        is_paid = self.space.grid.holding(self.setting.priced.fees > 0)
+        self.paid_indicators = np.flatnonzero(is_paid & ~problem.reads).tolist()
         self.credits = np.where(self.space.ordered, NUMBER_CREDIT, CATEGORY_CREDIT)
-        self.has_sieve = steps is None and sieve.suits(forms)
+        if self.operands:  # Its range comes from its operands' ranges, so a split of it gains little.
+            self.credits[self.operands.is_defined] = 0.0
+        self.has_sieve = steps is None and not self.operands and sieve.suits(forms)
         self.is_doubted = False  # Whether some node has been neither refuted nor searched to its end.
 
-        is_sum = np.arange(len(forms.sizes)) < forms.units + forms.sums
-        leeway = np.where(forms.ample > 0, LEEWAY, 0.0) * forms.sizes
-        self.enough = np.where(is_sum, forms.margins + CLEARANCE * forms.sizes + forms.errors, leeway)
-        # A witness must do better than the cheapest are made to. Otherwise each would be undercut by a hair.
-        self.clear = np.where(is_sum, 2 * self.enough, -LEEWAY * forms.sizes - forms.margins)
+    @property
+    def has_budget(self) -> bool:
+        return self.budget.amount < np.inf
 
     @property
     def variables(self) -> Variables:
-        return self.priced if self.budget.amount < np.inf else self.free
+        return self.setting.priced if self.has_budget else self.setting.free
 
-    def candidates(self, box: Bools) -> Iterator[Candidate]:
-        pending = [iter([self._root(box)])]
+    def candidates(self) -> Iterator[Candidate]:
+        pending = [iter([self.setting.root(self.box)])]
         while pending:
             self.deadline.check()
             if (node := next(pending[-1], None)) is None:
@@ -92,7 +94,7 @@ class Search:
                 yield outcome
                 if outcome.is_sure and self.budget.amount < amount:
                     pending.append(iter([node]))
-                elif outcome.is_sure or not self._is_one_point(node):
+                elif outcome.is_sure or not self.setting.is_one_point(node):
                     self.is_doubted = True
                 continue
             if isinstance(outcome, Split):
@@ -100,23 +102,11 @@ class Search:
             if self.steps is not None:
                 self.steps.append(outcome.step if isinstance(outcome, Split) else outcome)
 
-    def _root(self, box: Bools) -> Node:
-        """A variable whose value matters only to the cost is put at the cheapest value of each cell."""
-        space, sizes, cost = self.space, self.forms.sizes[: self.forms.units], self.budget.cost
-        origin = (
-            cost.origin if cost else np.zeros(len(space)) if self.problem.instance is None else self.problem.instance
-        )
-        nearest = space.nearest(np.arange(len(box)), origin[space.grid.owners])
-        box, is_read = box & space.open, self.is_read[space.grid.owners]
-        low, high = (
-            np.where(box & ~space.grid.missing, np.where(is_read, end, nearest), 0.0) for end in (space.low, space.high)
-        )
-        return Node(
-            box, low, high, -2 * sizes, 2 * sizes, np.zeros(len(sizes), np.int64), np.zeros(len(sizes), np.int64)
-        )
-
     def _examined(self, node: Node) -> Step | Split | Candidate:
         """The step that refutes a node, or else a split of it, or a candidate."""
+        if self.operands:
+            self._atoms(node)  # It cuts the operands down to the budget.
+            self.operands.narrow(node)
         if self.problem.constraints.tree_count:
             node.box[:] = self.problem.constraints.supporting(node.box, self.space.grid)
         if self.steps is not None:  # The checker works out the units' bounds from the splits alone.
@@ -130,27 +120,31 @@ class Search:
         is_clear = self._ascends(found, cells, values)
         if is_clear and (witness := self._witness(cells, values)) is not None:
             return Candidate(witness, True)
+        if is_clear and (split := self._by_operand(node, cells, values)):
+            return split
         if is_clear and (outcome := self._by_discrete_part(found, cells, values)) is not None:
             return outcome
         if split := self._by_gap(found):
             return self._sifted(split, found)
-        return self._last_resort(found, is_clear)
+        return self._by_operand(node, *found.point[:2]) or self._last_resort(found, is_clear)
 
     def _sifted(self, split: Split, found: Relaxed) -> Split:
         """What the sieve leaves of each half, if it applies. Its work cannot be put in a proof."""
-        if not self.has_sieve or self.variables is self.priced or "phase" in split.step or found.node.phases.any():
+        if not self.has_sieve or self.has_budget or "phase" in split.step or found.node.phases.any():
             return split
-        given = found.multipliers.forms, float(self.clear[-1]), self.deadline
-        parts = (part for half in split.halves for part in sieve.sifted(self.forms, self.free, half, *given))
+        given = found.multipliers.forms, float(self.setting.clear[-1]), self.deadline
+        parts = (part for half in split.halves for part in sieve.sifted(self.forms, self.variables, half, *given))
         return split._replace(halves=parts)
+
+    def _atoms(self, node: Node) -> Atoms:
+        return atoms_of(self.forms, self.variables, node, float(self.budget.amount) if self.has_budget else 1.0)
 
     def _relaxed(self, node: Node) -> Relaxed | Step:
         forms, variables = self.forms, self.variables
-        atoms = atoms_of(forms, variables, node, float(self.budget.amount) if variables is self.priced else 1.0)
-        if not atoms.spare > 0:
+        if not (atoms := self._atoms(node)).spare > 0:
             return {}
         tighten(forms, atoms, node)
-        programme = relaxed(forms, atoms, node, self._floors(node, -forms.margins), False)
+        programme = relaxed(forms, atoms, node, self.setting.binding(node, -forms.margins), False)
         solution = solved(programme.table, CUTOFF)
         multipliers = multipliers_of(forms, node, programme, solution)
         bound = bound_of(forms, variables, node, atoms, multipliers)
@@ -168,59 +162,24 @@ class Search:
         cuts = {str(unit): float(multipliers.cuts[unit]) for unit in np.flatnonzero(multipliers.cuts)}
         return {"units": units.tolist(), "mix": mix.tolist(), "cuts": cuts, "price": multipliers.price}
 
-    def _floors(self, node: Node, floors: Floats) -> Floats:
-        """A comparison binds only where its indicator is on and none of its operands is missing."""
-        starts, floors = self.space.grid.starts, floors.copy()
-        for form, one in enumerate(self.comparisons, self.forms.units + self.forms.sums):
-            if node.box[starts[one.indicator]] or any(node.box[starts[v + 1] - 1] for v, _ in one.terms):
-                floors[form] = -np.inf
-        return floors
-
     def _ascends(self, found: Relaxed, cells: Ints, values: Floats) -> bool:
         """Improve a point in place. Whether it then clearly meets the conditions."""
-        floors = self._floors(found.node, self.clear)
+        floors = self.setting.binding(found.node, self.setting.clear)
         return ascend(self.forms, self.variables, found.atoms, floors, cells, values) >= 0
 
     def _witness(self, cells: Ints, values: Floats) -> Floats | None:
-        """The point, or a cheaper one like it, if that is an affordable witness."""
-        if not self.problem.verdict(point := self._real(cells, values)):
+        return witness_at(self.setting, self.box, cells, values, self.budget.amount)
+
+    def _by_operand(self, node: Node, cells: Ints, values: Floats) -> Split | None:
+        """A split of an operand, if some defined variable does not have its formula's value at a point."""
+        if self.operands is None:
             return None
-        if (cost := self.budget.cost) is None:
-            return point
-        if (self.priced.rates[self.is_read] > 0).any():
-            cheaper = self._real(cells, self._cheapest(cells, values, cost.of(point, self.space)))
-            is_better = cost.of(cheaper, self.space) < cost.of(point, self.space) and self.problem.verdict(cheaper)
-            point = cheaper if is_better else point
-        return point if cost.of(point, self.space) <= self.budget.amount * AFFORDABLE else None
-
-    def _real(self, cells: Ints, values: Floats) -> Floats:
-        """The nearest point that the variables' types allow."""
-        point = self.space.nearest(cells, self.space.snapped(values))
-        return self.problem.mended(point) if self.problem.comparisons else point
-
-    def _cheapest(self, cells: Ints, values: Floats, paid: float) -> Floats:
-        """The cheapest values in a point's cells at which every unit keeps its phase.
-
-        Those on a lattice are then rounded away from the origin, and the others are solved for again.
-        """
-        forms, variables, node = self.forms, self.priced, self._root(self.space.fixing(cells))
-        node.phases[:] = np.where(evaluated(forms, cells, values)[: forms.units] > 0, 1, -1)
-        node.lower[node.phases > 0] = node.upper[node.phases < 0] = 0.0
-        for _ in range(2):
-            if not (atoms := atoms_of(forms, variables, node, 2 * paid)).spare > 0:
-                break
-            programme = relaxed(forms, atoms, node, self._floors(node, self.enough), True)
-            values = decoded(forms, variables, node, atoms, solved(programme.table, -np.inf).columns).means
-            if not len(stepped := np.flatnonzero((self.space.unit > 0) & (node.low[cells] < node.high[cells]))):
-                break
-            away = np.where(values >= variables.origin, 1, -1)[stepped]
-            rounded = self.space.rounded(stepped, values[stepped] - away * NEARLY * self.space.unit[stepped], away)
-            node.low[cells[stepped]] = node.high[cells[stepped]] = rounded
-        return values
+        v = self.operands.widest(node, self.space.nearest(cells, values), real(self.setting, cells, values))
+        return None if v is None else splits.halved(node, self.space, v, cells[v], values[v])
 
     def _by_indicator(self, found: Relaxed) -> Split | None:
         """An indicator that has a fee is decided first, since the programme does not see what it allows."""
-        if self.discrete is None or self.variables is self.free:
+        if self.discrete is None or not self.has_budget:
             return None
         for v in self.paid_indicators:
             if found.node.box[self.space.grid.cells(v)].sum() > 1:
@@ -256,7 +215,7 @@ class Search:
         if isinstance(answer, Unsat):
             return self._step(found.multipliers) | {"discrete": answer.proof and answer.proof[0]}
         cost, amount = self.budget.cost, self.budget.amount
-        if cost and amount < np.inf and cost.least(space)[space.locate(answer.values)].sum() > amount:
+        if cost and self.has_budget and cost.least(space)[space.locate(answer.values)].sum() > amount:
             answer = self.discrete.solve(node.box, self.deadline, Budget(cost, amount), proves)
             if isinstance(answer, Unsat):
                 return {"discrete": answer.proof and answer.proof[0]}
@@ -286,7 +245,7 @@ class Search:
         that only the judge knows. Cells and lattices can still be split, and a single point can be replayed.
         """
         node, space, (cells, values, _) = found.node, self.space, found.point
-        point, starts = self._real(cells, values), space.grid.starts[:-1]
+        point, starts = real(self.setting, cells, values), space.grid.starts[:-1]
         is_wide = space.grid.holding(node.box & (node.low < node.high))
         is_divisible = (np.add.reduceat(node.box, starts) > 1) | is_wide & (space.unit > 0)
         is_finite = not (is_wide & (space.unit == 0)).any()
@@ -295,18 +254,3 @@ class Search:
                 if split := splits.halved(node, space, v, cells[v], values[v]):
                     return split
         return Candidate(point)
-
-    def _is_one_point(self, node: Node) -> bool:
-        is_single = node.box.sum() == len(self.space) and (node.low == node.high)[node.box].all()
-        return bool(is_single and not (self.problem.continuous & ~self.is_read).any())
-
-
-def _variables(problem: Problem, cost: Cost | None) -> Variables:
-    """A variable with no rate gets an origin below all its values, so that its base is the first of its corners."""
-    space, starts = problem.space, problem.space.grid.starts
-    fees, rates = np.zeros(len(space.open)), np.zeros(len(space))
-    origin = np.full(len(space), -UNBOUNDED)
-    if cost is not None:
-        fees, rates = cost.fees.astype(np.float64), np.where(np.isnan(cost.origin), 0.0, cost.rates)
-        origin = np.where(rates > 0, cost.origin, origin)
-    return Variables(starts, space.grid.missing, space.ordered, space.unit, space.anchor, fees, rates, origin)

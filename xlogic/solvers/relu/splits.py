@@ -65,6 +65,8 @@ def halved(node: Node, space: Space, v: int, cell: int, value: float) -> Split |
     if len(cells) > 1 and (not space.ordered[v] or space.grid.missing[cells[-1]]):
         alone = cells[-1] if space.ordered[v] else cell
         return by_cells(node, space, alone, alone + 1, cell)
+    if len(cells) > 1 and (node.low == node.high)[cells].all():  # Each may stand for all the values of its cell.
+        return by_cells(node, space, space.grid.starts[v], cells[len(cells) // 2], cell)
     low, high = float(node.low[cells[0]]), float(node.high[cells[-1]])
     middle = low / 2 + high / 2
     return by_value(node, space, v, middle if middle < high else low, value) if low < high else None
