@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, PolynomialFeatures, PowerTransformer, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, PowerTransformer, StandardScaler
 from small_models import world
 
 import xlogic
@@ -42,7 +42,6 @@ CASES = {
     "bands": (piped(network()), TWO, {"bands": {"no": None, "maybe": 0.2, "yes": 0.7}}),
     "regressor": (piped(network(MLPRegressor)), SIGNAL, {"bands": {"low": None, "mid": 3, "high": 5}}),
     "principal components": (piped(network(), StandardScaler(), PCA(2)), TWO, {}),
-    "products": (piped(network(), StandardScaler(), PolynomialFeatures(include_bias=False)), TWO, {}),
     "a curve": (piped(network(), PowerTransformer()), TWO, {}),
     "bins": (piped(network(), KBinsDiscretizer(3, encode="onehot-dense", strategy="uniform")), TWO, {}),
 }

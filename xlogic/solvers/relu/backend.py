@@ -15,7 +15,7 @@ from xlogic.model.space import Space
 from xlogic.problem.cost import PRECISION, Budget, Cost
 from xlogic.problem.problem import ALWAYS, HiddenLayers, Problem, Sum
 from xlogic.solvers.backend import Backend, Candidate
-from xlogic.solvers.knapsack import WIDEST_TOLERANCE
+from xlogic.solvers.knapsack.search import WIDEST_TOLERANCE
 from xlogic.solvers.optimize import CostBounds
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import NoProof, Optimum, Oracle, Proof, Sat, TooClose, Unsat
