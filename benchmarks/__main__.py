@@ -10,7 +10,7 @@ from pathlib import Path
 # These save their timings, for `report` to sum up.
 SAVING = (
     *("abductive", "duality", "counterfactual", "responsibility", "fairness", "large", "engines", "simple"),
-    *("command", "memory", "defaults"),
+    *("command", "memory", "defaults", "release"),
 )
 WITH_DATA = (*SAVING, "enumeration", "ablation", "deployed", "notices", "plausible", "report")
 SUITES = (*WITH_DATA, "telco", "certificates", "audit", "rules", "surrogate", "claims", "importing", "related")

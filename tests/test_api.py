@@ -8,9 +8,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from examples import SUNNY, tennis
 
 import xlogic
+from examples import SUNNY, tennis
 
 api = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "docs" / "make_api.py")))
 DOCUMENTED = [one for some in api.chapters().values() for one in some]
@@ -30,6 +30,11 @@ QUESTIONS = {
     "Implication": ("verify_rule", 'Outlook == "overcast"', "Yes"),
     "Fairness": ("fairness", ["Wind"]),
     "Monotonicity": ("monotonicity", "Wind"),
+    "ScoreRange": ("score_range",),
+    "ScoreClaim": ("verify_score", 0.5),
+    "Sensitivity": ("sensitivity", ["Wind"]),
+    "SensitivityClaim": ("verify_sensitivity", ["Wind"], 0.5),
+    "Comparison": ("compare", tennis()[0]),
     "Summary": ("summary", [SUNNY]),
     "RuleSet": ("rules",),
 }

@@ -44,7 +44,8 @@ class Joint:
         names = dict.fromkeys((*one.layout.flat.names, *other.layout.flat.names))
         variables = [_shared(*(_feature(part, name) for part in self.parts)) for name in names]
         self.layouts = [_over(part.layout, [_as_read(part, shared) for shared in variables]) for part in self.parts]
-        paired = Paired.of(*map(_classifier, self.parts, self.layouts), places)
+        self.classifiers = tuple(map(_classifier, self.parts, self.layouts))  # Each is on its own grid.
+        paired = Paired.of(self.classifiers[0], self.classifiers[1], places)
 
         self.binding = both = copy(one)
         columns = tuple(dict.fromkeys((*one.layout.columns, *other.layout.columns)))

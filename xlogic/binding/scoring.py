@@ -1,6 +1,7 @@
 """Which score a bound model has, and the check that xlogic's form of it is the model's own."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from xlogic.binding.binding import Binding
 from xlogic.binding.formulas import classifier_of
 from xlogic.errors import QueryError
 from xlogic.importers.source import Source
+from xlogic.importers.spec import ModelSpec
 from xlogic.importers.thresholds import FAR, Threshold
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import FirstMaximum
@@ -43,7 +45,7 @@ def scorer_of(binding: Binding, label: int | None) -> Scorer:
             f"the {method} of this {name} is neither a rising curve of one sum nor a softmax, so it cannot be bounded; "
             "ask verify_rule or fairness about its classes"
         )
-    return scorer
+    return replace(scorer, method=method)
 
 
 def _falls(link: Callable[[Array], Array], dtype: Any = np.float64) -> bool:
@@ -57,8 +59,20 @@ def _rising(link: Callable[[Array], Array]) -> Callable[[Array], Array]:
 
 
 def _of_last(classifier: Classifier, link: Callable[[Array], Array], *about: Any) -> Scorer:
-    alone, falls = isolated(classifier, classifier.rule.count - 1), _falls(link, classifier.start.dtype)
-    return Scorer(alone, 0, lambda raw: link(-raw), *about) if falls else Scorer(alone, 1, link, *about)
+    origin = classifier, classifier.rule.count - 1
+    if _falls(link, classifier.start.dtype):
+        return Scorer(isolated(*origin), 0, lambda raw: link(-raw), *about, origin=origin)
+    return Scorer(isolated(*origin), 1, link, *about, origin=origin)
+
+
+def _responding(classifier: Classifier, spec: ModelSpec, label: int, method: str, *about: Any) -> Scorer:
+    """A binary model whose terms all feed the second class's score."""
+    respond, relative, absolute = spec.responses[method]
+    if label:
+        return _of_last(classifier, lambda sums: respond(sums, 1), relative, absolute, *about)
+    if not spec.on_one_score:  # A relative error is then one of the other probability.
+        return _of_last(classifier, lambda sums: respond(sums, 0), 0.0, absolute + relative, *about)
+    return _of_last(classifier, lambda sums: 1 - respond(sums, 1), 0.0, absolute + relative + SHARE_ERROR, *about)
 
 
 def _of_class(binding: Binding, label: int, method: str) -> Scorer | None:
@@ -66,16 +80,16 @@ def _of_class(binding: Binding, label: int, method: str) -> Scorer | None:
     about = MEASURES[method], binding.reference.labels[label]
     is_plain = source.spec is spec and method == spec.scores_method
     if len(spec.labels) == 2 and method in spec.responses and not is_plain:
-        respond, relative, absolute = spec.responses[method]
-        if spec.on_one_score or source.spec is not spec:  # A threshold puts all terms on the second class's score.
-            classifier = classifier_of(Source(source.model, 0.5), binding.layout, binding.inputs)
-        if label or not spec.on_one_score:
-            errors = (relative, absolute) if label else (0.0, absolute + relative)  # One minus a probability.
-            return _of_last(classifier, lambda sums: respond(sums, label), *errors, *about)
-        return _of_last(classifier, lambda sums: 1 - respond(sums, 1), 0.0, absolute + relative + SHARE_ERROR, *about)
+        own = _responding(classifier, spec, label, method, *about)
+        if (source.spec is spec and not spec.on_one_score) or _agrees(binding, own, method, label):
+            return own
+        # Under a threshold, all the terms are put on the second class's score.
+        halved = classifier_of(Source(source.model, 0.5), binding.layout, binding.inputs)
+        return _responding(halved, spec, label, method, *about)
     if not isinstance(rule := classifier.rule, FirstMaximum):
         return None
     plain = Scorer(isolated(classifier, label), 1, lambda sums: sums / rule.divisor, 0.0, 0.0, *about)
+    plain = replace(plain, origin=(classifier, label))
     if is_plain or isinstance(classifier, Summed) or _agrees(binding, plain, method, label):
         return plain
     if isinstance(classifier, Network) and rule.count > 2:

@@ -1,11 +1,8 @@
 """A score's raw number as an objective: how high, or how low, it can be."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from xlogic.arrays import Bools, Floats
 from xlogic.binding.binding import Binding
@@ -17,19 +14,13 @@ from xlogic.claims.whole import among, conjuncts, over
 from xlogic.clock import Deadline
 from xlogic.errors import QueryError
 from xlogic.importers.thresholds import FAR, last_zero
-from xlogic.model.curves import Curve, Polyline
 from xlogic.model.scoring import Scorer
+from xlogic.problem.leads import Lead
 from xlogic.problem.model_on_domain import ModelOnDomain
-from xlogic.problem.problem import ALWAYS, OWN_ROUNDING, Problem, Sum
-from xlogic.problem.sums import plain_bound, shifted
 from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import nearest
 from xlogic.render.values import joined, shown
 from xlogic.solvers.oracle import TooClose
-
-# exp, up to just beyond 1. Chords between heights that are squares all stray from it by about the same, below 1e-5.
-_HEIGHTS = (np.arange(1, 517) / 512) ** 2
-EXP = Curve((Polyline(np.log(_HEIGHTS), _HEIGHTS, EXP_ERROR := 1e-5),))
 
 
 def scoring(whole: QueryContext, binding: Binding, target: object, where: str | None) -> tuple[QueryContext, Scorer]:
@@ -49,47 +40,13 @@ def scoring(whole: QueryContext, binding: Binding, target: object, where: str | 
     return among(over(whole, model), conjuncts(where)), scorer
 
 
-class Lead:
-    """One point's raw number times a `sign`, given the sums of a problem that are its leads over each rival."""
+def level_of(lead: Lead, score: float) -> float:
+    """The highest level of a lead up to which the library's score, times the lead's sign, is surely at most this."""
 
-    def __init__(self, scorer: Scorer, sign: int, sums: Sequence[Sum]) -> None:
-        self.scorer, self.sign, start = scorer, sign, scorer.classifier.start.astype(np.float64)
-        # A sum that is never rounded has had its constant moved half way between two of its values.
-        constants = sign * (start[scorer.label] - np.delete(start[: len(sums) + 1], scorer.label))
-        self.sums = [one if one.margin else replace(one, constant=k) for one, k in zip(sums, constants, strict=True)]
+    def may_exceed(levels: Floats) -> Bools:
+        return lead.sign * lead.scorer.bounds(lead.sign * levels, 0.0)[lead.sign > 0] > score
 
-    @property
-    def margin(self) -> float:
-        return max(total.margin for total in self.sums)
-
-    def blur(self, problem: Problem) -> float:
-        """How far apart two values must be for a solver to tell them apart, given the bounds on its curves."""
-        curves = [(own, curve) for total in self.sums for own, curve in total.curves]
-        steps = np.linspace(-8, 8, 33)
-        errors = (
-            (curve.bounds(steps + own.margin)[1] - curve.bounds(steps - own.margin)[0]).max() for own, curve in curves
-        )
-        scale = max(total.scale(problem.leaves) for total in self.sums)
-        return float(sum(errors)) + 10 * OWN_ROUNDING * scale + 2 * EXP_ERROR * len(self.sums) * self.scorer.is_softmax
-
-    def above(self, level: float) -> Sum:
-        """The sum that holds where it exceeds a level. Under a softmax that is sign * (1 - sum(exp(-sign * lead)))."""
-        if not self.scorer.is_softmax:
-            return replace(shifted(self.sums[0], -level), strict=True)
-        curves = tuple((shifted(total, -level), EXP.signed[-self.sign]) for total in self.sums)
-        return replace(ALWAYS, constant=float(self.sign), curves=curves)
-
-    def ceiling(self, problem: Problem, box: Bools) -> float:
-        bounds = np.array([plain_bound(problem, total, box) for total in self.sums])
-        return float(-self.sign * logsumexp(-self.sign * bounds))
-
-    def level_of(self, score: float) -> float:
-        """The highest level up to which the library's score, times the sign, is surely at most this."""
-
-        def may_exceed(levels: Floats) -> Bools:
-            return self.sign * self.scorer.bounds(self.sign * levels, 0.0)[self.sign > 0] > score
-
-        return float(np.clip(last_zero(may_exceed, self.scorer.dtype), -FAR, FAR))
+    return float(np.clip(last_zero(may_exceed, lead.scorer.dtype), -FAR, FAR))
 
 
 class Extreme(Asking):
@@ -125,7 +82,7 @@ class Extreme(Asking):
 
     def breaking(self, limit: float, deadline: Deadline) -> Floats | None:
         """A row whose score, times the sign, exceeds a limit, or None if there is none. Raises Unsettled."""
-        if (level := self.lead.level_of(limit)) >= self.ceiling:
+        if (level := level_of(self.lead, limit)) >= self.ceiling:
             return None
         return self._row(level, lambda row: self.breaks(row, limit), deadline)
 

@@ -13,9 +13,10 @@ from scipy.special import expit
 
 from xlogic.arrays import Floats, Ints
 from xlogic.claims.asking import Asking, Disjuncts
-from xlogic.claims.extremes import Lead
+from xlogic.claims.extremes import level_of
 from xlogic.model.scoring import FORMS, Scorer
 from xlogic.problem.builder import class_lost
+from xlogic.problem.leads import Lead
 from xlogic.problem.problem import Sum
 from xlogic.problem.sums import added, shifted
 from xlogic.queries.context import QueryContext
@@ -106,6 +107,6 @@ class Staircase:
 
     def _step(self, least: float, most: float) -> list[Sum]:
         high, low = self.twins.high, self.twins.low
-        sums = [high.above(high.level_of(least)), low.above(low.level_of(-most))]
+        sums = [high.above(level_of(high, least)), low.above(level_of(low, -most))]
         is_plain = not any(one.arguments for one in sums)
         return [added(self.twins.problem.leaves, [(1, one) for one in sums]), *sums] if is_plain else sums

@@ -67,6 +67,8 @@ class Scorer:
     absolute: float
     measure: str  # What the score is, in words.
     target: Any = None  # The class that it is a score of, if any.
+    method: str = ""  # The model's own method that gives it.
+    origin: tuple[Classifier, int] | None = None  # The classifier and the score that it was isolated from.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A link is a library's own function. Only a certificate needs it, and a pickled result cannot give one."""

@@ -14,6 +14,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +30,19 @@ from xlogic.problem.problem import OWN_ROUNDING, Problem, Sum
 from xlogic.problem.self_composition import MOST_RUNS, difference_cut
 from xlogic.problem.sums import added, by_leaf, shifted
 
+Sums = dict[ScoreComparison, Sum]
 NONE = -1  # In place of a tree or a leaf of a model that has no part in it.
 LEAST_EPSILON = 1e-300  # It marks a cut as implied by the other sums, where no leaves are counted.
+
+
+class Cut(NamedTuple):
+    """One of the second model's sums, plus `scale` times one of the first's, each by its place in its disjunct."""
+
+    lost: int
+    kept: int
+    scale: float = 1.0
+    epsilon: float = 0.0  # If it is positive, the cut counts the leaves that help.
+    tolerance: float = 0.0  # If it is positive, the cut must exceed it.
 
 
 def matches(one: Trees, other: Trees) -> Ints:
@@ -78,6 +90,7 @@ class TwoModels:
         )
         homes = np.argsort(np.append(self.matches, left))[(self.matches == NONE).sum() :]
         self.homes = homes, np.arange(len(second))
+        self.cuts: dict[tuple[int, bool], list[list[Cut]]] = {}  # Those of each disjunct of each problem so far.
 
     def differing(self, label: int, beyond_rounding: bool, judge: Callable[[Floats], bool | None]) -> Problem:
         """The points to which the first model gives a class, and the second another.
@@ -92,10 +105,11 @@ class TwoModels:
         )
         if len(keeping) * len(losing) * len(self.leaves) > 10 * MOST_RUNS:
             raise OutOfTime
-        disjuncts = []
+        disjuncts, self.cuts[label, beyond_rounding] = [], []
         for keeps, loses in product(keeping, losing):
-            cuts = (self._cut(lost, loses[lost], keeps, beyond_rounding) for lost in loses) if keeps else ()
-            disjuncts.append((*loses.values(), *keeps.values(), *filter(None, cuts)))
+            cuts = dict(filter(None, (self._cut(lost, loses, keeps, beyond_rounding) for lost in loses if keeps)))
+            disjuncts.append((*loses.values(), *keeps.values(), *cuts.values()))
+            self.cuts[label, beyond_rounding].append(list(cuts))
         both = replace(model.constrained(), leaves=self.leaves, quanta=self._quanta, disjuncts=tuple(disjuncts))
         return model.any_class().conjoined(both, judge)
 
@@ -121,20 +135,21 @@ class TwoModels:
             *(np.append(side.classifier.quanta, 1.0)[self._nodes[k]] for k, side in enumerate(self.sides))
         )
 
-    def _cut(self, lost: ScoreComparison, flip: Sum, keeps: dict[ScoreComparison, Sum], beyond: bool) -> Sum | None:
-        mirror = next((kept for kept in keeps if kept[:2] == (lost.behind, lost.ahead)), None)
-        if mirror and not beyond and self.round_alike:
-            return self._counting_cut(lost, flip, keeps[mirror])
+    def _cut(self, lost: ScoreComparison, loses: Sums, keeps: Sums, beyond_rounding: bool) -> tuple[Cut, Sum] | None:
+        flip, mirror = loses[lost], next((kept for kept in keeps if kept[:2] == (lost.behind, lost.ahead)), None)
+        if mirror and not beyond_rounding and self.round_alike:
+            total = self._counting_cut(lost, flip, keeps[mirror])
+            return Cut(list(loses).index(lost), list(keeps).index(mirror), epsilon=total.strictness_epsilon), total
         kept = min(keeps, key=lambda one: (_likeness(self._terms(flip), self._terms(keeps[one])), one != mirror))
         flip, stay = self._unmoved(1, lost, flip), self._unmoved(0, kept, keeps[kept])
         is_plain = not (flip.arguments or stay.arguments)
-        if not (is_plain or beyond):  # Nothing cancels under a curve or in a network.
+        if not (is_plain or beyond_rounding):  # Nothing cancels under a curve or in a network.
             return None
         scale = _scale(self._terms(stay), self._terms(flip)) if is_plain else 1.0
-        cut = added(self.leaves, [(1.0, flip), (scale, stay)])
-        if beyond:
-            cut = shifted(cut, -2 * cut.margin - 10 * OWN_ROUNDING * flip.scale(self.leaves))
-        return replace(cut, strictness_epsilon=LEAST_EPSILON)
+        total = added(self.leaves, [(1.0, flip), (scale, stay)])
+        tolerance = (2 * total.margin + 10 * OWN_ROUNDING * flip.scale(self.leaves)) * beyond_rounding
+        cut = Cut(list(loses).index(lost), list(keeps).index(kept), scale, tolerance=tolerance)
+        return cut, replace(shifted(total, -tolerance), strictness_epsilon=LEAST_EPSILON)
 
     def _unmoved(self, k: int, comparison: ScoreComparison, total: Sum) -> Sum:
         """A sum that is never rounded has had its constant moved half way between two of its values."""

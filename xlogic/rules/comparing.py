@@ -23,13 +23,14 @@ from xlogic.model.paired import Paired
 from xlogic.proofs.identity import fingerprint
 from xlogic.queries.context import QueryContext
 from xlogic.queries.domain_rows import in_domain
-from xlogic.results import Comparison
+from xlogic.results import Comparison, Origin
 from xlogic.results.obligations import Agree
 from xlogic.rules.building import finished
 from xlogic.rules.cover import covering
 from xlogic.rules.rule import Rule
 
 COVERAGE = 0.95  # Of the affected rows. The last few would each take a rule of their own.
+UNTESTED = Origin("any", note="may not be plausible; assume a plausible region to compare only rows like the data")
 ONLY_TIES = (
     "it is proved that they can differ only where both are within rounding of a tie, and those rows could not all be "
     "replayed; to accept that, give ignore_ties"
@@ -63,17 +64,16 @@ def comparison(
     affected = inside[difference.differs(data[inside])]
     finding, vacuous, why, only_ties = Finding(), False, None, False
 
-    def refuting(within: QueryContext, turn: Deadline) -> Points:
-        return Difference(within, joint).any_row(ignore_ties, turn)
-
     try:
         vacuous = not len(inside) and witness(context, context.model.any_class(), deadline) is None
-        points = _clearest(difference, data[affected], ignore_ties)
+        is_real = bool(points := _clearest(difference, data[affected], ignore_ties))
         if not (vacuous or points or (is_copy := _is_copy(joint))):
             only_ties = not (points := difference.any_row(True, deadline))
             points = points or (() if ignore_ties else difference.any_row(False, deadline))
         if not vacuous:
-            points, origin = most_telling(context, points, deadline, refuting)
+            # Learning a plausible region would take several times as long as all the rest.
+            is_made_up = points and not (context.model.domain.region or is_real)
+            origin = UNTESTED if is_made_up else most_telling(context, points, deadline)[1]
             agree = Agree(context.model, joint, next(iter(points), None), ignore_ties, not points and is_copy)
             finding = Finding(not points, (agree,), points, origin)
     except Unsettled as stop:
