@@ -24,7 +24,9 @@ def moved_beyond(
     With a step, or with no class, one cell may hold both. Unless `keeps_apart`, their values are then in any order.
     """
     p, space, cells = ProblemBuilder(model), model.space, model.space.grid.cells(v)
-    after, before = p.first, replace(p.point(same_as=p.first, except_for=[v]), order=(ranks, sign))
+    ways = drifts(model.layout.definitions, space, v) if step and keeps_apart and model.layout.derived else {}
+    ways = {defined: sign * way for defined, way in ways.items()}
+    after, before = p.first, replace(p.point(same_as=p.first, except_for=[v]), order=(ranks, sign), drifts=ways)
     if label is not None:
         p.require(model.differs(after, label), model.predicts(before, label))
     is_wide = (space.low[cells] < space.high[cells]) & bool(label is None or step)
@@ -33,9 +35,8 @@ def moved_beyond(
     p.require([{before[v]: cell, after[v]: beyond} for cell, beyond in later if beyond.any()])
     if step and keeps_apart:
         p.require(Inequality({after[v]: sign, before[v]: -sign}, step))
-    ways = drifts(model.layout.definitions, space, v) if step and keeps_apart and model.layout.derived else {}
     for defined, way in ways.items():
-        _follow(p, before, defined, sign * way)
+        _follow(p, before, defined, way)
     return in_order(p.problem, before[v], after[v], ranks, bool(is_wide.any())), before
 
 

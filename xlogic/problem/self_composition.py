@@ -109,8 +109,11 @@ def _helpful_cells(model: ModelOnDomain, ahead: int, behind: int, twin: Point, b
                 rises = ends.max(axis=0) > ends[0, own - cells[0]]
                 helpful[cells] = np.where(same_line, slopes[cells] * (cells - own) > 0, rises)
         for variable in model.layout.definitions.downstream(twin.own).variables:
-            place = space.grid.cells(variable)
-            helpful[place] = offsets[place].any() or slopes[place].any()
+            place, way = space.grid.cells(variable), twin.drifts.get(variable, 0)
+            valued = space.open[place] & ~space.grid.missing[place]
+            is_line = not (space.open[place][-1] or np.ptp([offsets[place][valued], slopes[place][valued]], axis=1).any())
+            is_read = offsets[place].any() or slopes[place].any()
+            helpful[place] = slopes[place] * way > 0 if way and is_line else is_read
     return helpful
 
 

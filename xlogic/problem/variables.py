@@ -3,8 +3,8 @@
 Each variable is an integer, its position in the problem's space. Its type says what may be asked of it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -42,6 +42,8 @@ class Point:
     # If it has one feature of its own and is required to come before the other point there: the rank of each of that
     # feature's cells, and whether values rise (1) or fall (-1) with the rank.
     order: tuple[Floats, int] | None = None
+    # For some defined variables: whether the other point's value is then no lower (1) or no higher (-1).
+    drifts: Mapping[int, int] = field(default_factory=dict)
 
     def __getitem__(self, feature: int) -> FeatureVariable:
         return FeatureVariable(self.variables[feature])

@@ -33,7 +33,7 @@ def with_lemmas(problem: Problem, box: Bools, budget: Budget, deadline: Deadline
     oracle = Defined(problem, DEFAULT, open_oracle)
     learnt = Learnt(oracle.relaxed, box)
     for _ in oracle.refining(learnt, budget, deadline, narrows=False):
-        refuse(UNPROVABLE)
+        refuse("beside a formula, the checker cannot follow a squared cost, or the order of two values of a source")
     lemmas = [
         {"table": v, "splits": [split if split[0] >= 0 else 0 for split in table.splits.tolist()]}
         for v, table in zip(oracle.spatial.definitions.variables, learnt.tables, strict=False)

@@ -15,6 +15,7 @@ from xlogic.arrays import Bools, Floats, same
 from xlogic.clock import Deadline
 from xlogic.errors import QueryError, suggestion
 from xlogic.model.leaves import CellSets
+from xlogic.model.space import Space
 from xlogic.problem.boxes import cell_box, either
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.cost import Cost
@@ -106,9 +107,11 @@ def question_of(context: QueryContext, request: Request, counts_changes: bool = 
         context = context.finer(neighbour_cuts(context.model, context.row, widths_of(context, request.margin)))
     moves = request.moves(context)
     context, margin = moves.context, Margin(moves.context, request.margin, *wanted) if request.margin else None
-    oracle = context.open(margin.required(context.model.any_class())) if margin else context.class_oracle(*wanted)
-    if moves.space is not context.space:
-        oracle = context.open(replace(oracle.problem, space=moves.space))
+    if margin:
+        oracle = context.open(margin.required(replace(context.model.any_class(), space=moves.space)))
+    else:
+        oracle = context.class_oracle(*wanted)
+        oracle = oracle if moves.space is context.space else context.open(replace(oracle.problem, space=moves.space))
     counts_changes |= request.cost == "l0" or request.max_changes is not None
     grouped = context.counted(oracle.problem, context.level.members if counts_changes else [], context.values, oracle)
     box = np.append(moves.box, grouped.problem.space.open[len(moves.box) :])
@@ -176,16 +179,27 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
 
 def _solved(question: Question, deadline: Deadline, earlier: float, problem: Problem, at_least: float) -> Optimum:
     """The optimum, given two lower bounds. Fees leave the sizes of its changes open, so those are then made small."""
-    context, grouped, box, terms = question.moves.context, question.grouped, question.box, question.norm.terms
+    context, grouped, space = question.moves.context, question.grouped, problem.space
+    # Each further neighbour of a formula's sources has added variables, which are free and cost nothing.
+    box = np.append(question.box, space.open[len(question.box) :])
+    terms, distance = (_padded(cost, space) for cost in (question.norm.terms, question.distance))
     oracle = grouped.oracle if problem is grouped.problem else context.open(problem)
-    best = minimize(oracle, context.open, box, question.norm, deadline, max(earlier, at_least))
-    if best.values is None or terms is question.distance:
+    best = minimize(oracle, context.open, box, question.norm._replace(terms=terms), deadline, max(earlier, at_least))
+    if best.values is None or question.norm.terms is question.distance:
         return best
     no_dearer = terms.fees <= terms.fees[problem.space.locate(best.values)][problem.space.grid.owners]
     if len(grouped.groups):
-        no_dearer &= grouped.box(set(range(len(grouped.groups))) - grouped.changed(best.values))
+        changed = grouped.changed(best.values[: len(grouped.values)])
+        no_dearer[: len(question.box)] &= grouped.box(set(range(len(grouped.groups))) - changed)
     within = Deadline.after(min(deadline.remaining, COURTESY))
-    return best._replace(values=oracle.minimize(box & no_dearer, question.distance, within, known=best.values).values)
+    return best._replace(values=oracle.minimize(box & no_dearer, distance, within, known=best.values).values)
+
+
+def _padded(cost: Cost, space: Space) -> Cost:
+    if not (more := len(space) - len(cost.rates)):
+        return cost
+    fees = np.pad(cost.fees, (0, len(space.open) - len(cost.fees)))
+    return replace(cost, fees=fees, rates=np.pad(cost.rates, (0, more)), origin=np.pad(cost.origin, (0, more)))
 
 
 def _changed_groups(context: QueryContext, point: Floats) -> list[int]:

@@ -37,7 +37,8 @@ def numbers_free(context: QueryContext) -> Bools:
     """The box in which only the numbers that the row has can change."""
     space = context.space
     held = np.flatnonzero(~space.ordered[: len(context.row)] | np.isnan(context.row))
-    return space.fixing(context.cells[held], space.open & ~space.grid.missing)
+    is_gap = space.grid.missing & (space.grid.owners < len(context.row))  # A formula may still give none.
+    return space.fixing(context.cells[held], space.open & ~is_gap)
 
 
 def robustness(context: QueryContext, deadline: Deadline) -> Robustness:
