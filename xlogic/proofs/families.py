@@ -19,6 +19,7 @@ from xlogic.queries.context import QueryContext
 from xlogic.queries.readable import nearest
 from xlogic.results.obligations import Independent
 from xlogic.results.scores import Cause
+from xlogic.solvers.oracle import Unsat
 
 
 def attribution(context: QueryContext, shares: Mapping[str, float], prover: Prover) -> Json:
@@ -49,8 +50,8 @@ def irrelevance(context: QueryContext, group: int, prover: Prover) -> Json:
 
 def minimal_responsibility(context: QueryContext, causes: Mapping[str, Cause], prover: Prover) -> Json:
     family, own = Family(context, prover), [causes[name] for name in context.level.names]
-    pairs = [family.needing(group, cause) if cause.pair else (None, None) for group, cause in enumerate(own)]
     covers = [family.in_none(group, fewest_of(cause)) for group, cause in enumerate(own)]
+    pairs = [family.needing(group, cause) if cause.pair else (None, None) for group, cause in enumerate(own)]
     claim, flips = family.claim(), [place for place in family.used if isinstance(family.extract.found[place], CXp)]
     stated = [
         {"fewest": fewest_of(cause), "cover": family.numbered(steps), "flip": None}
@@ -88,11 +89,14 @@ class Family:
         )
 
     def needing(self, group: int, cause: Cause) -> tuple[int, int]:
-        """The places of a flip that has a group, and of a reason which shows that the flip needs it."""
-        found, every = self.extract.found, frozenset(self.context.order)
+        """The places of a flip that has a group, and of a reason which shows that the flip needs it.
+
+        That reason is as large as can be, and so is quick to prove. It would be a poor clause, so covers come first.
+        """
+        found, every, grouped = self.extract.found, frozenset(self.context.order), self.context.grouped
         for others in map(frozenset, contingencies_of(self.context, [group], cause)):
-            if isinstance(self.extract(every - others, self.prover.deadline), AXp):
-                found.append(CXp(others | {group}, True, cause.pair[1]))
+            if isinstance(grouped.oracle.solve(grouped.box(every - others), self.prover.deadline), Unsat):
+                found += [AXp(every - others, False), CXp(others | {group}, True, cause.pair[1])]
                 self.used |= {len(found) - 1: 0, len(found) - 2: 0}
                 return len(found) - 1, len(found) - 2
         return refuse(UNPROVABLE)
