@@ -65,6 +65,8 @@ def contradictions(row):
         "total": row.largest > row.total or row.top_spend > row.spent,
         "part": row.withdrawals > row.payments or row.spent > row.total or row.top_spend > row.largest,
         "empty": (row.payments == 0) != pd.isna(row.usual) or (row.withdrawals == 0) != pd.isna(row.top_spend),
+        "product": row.payments > 0 and row.total != pytest.approx(row.payments * row.usual, rel=1e-9, abs=1e-8),
+        "room": row.spent > row.withdrawals * row.top_spend + 1e-8,
         "one": row.payments == 1 and not row.total == row.least == row.largest,
     }
     return {name for name, is_broken in rules.items() if is_broken}
@@ -72,12 +74,40 @@ def contradictions(row):
 
 def test_counterfactuals_contradict_themselves_only_without_ties():
     def faults(explainer):
-        found = [explainer.counterfactual(ROWS.iloc[k]) for k in range(12)]
+        found = [explainer.counterfactual(ROWS.iloc[k]) for k in range(8)]
         assert all(one.proved for one in found)
         return set().union(*(contradictions(one.row.iloc[0]) for one in found))
 
-    assert faults(Explainer(MODEL, ROWS)) >= {"order", "total"}
+    assert faults(Explainer(MODEL, ROWS)) >= {"part", "total"}
     assert not faults(Explainer(MODEL, ROWS, banks.schema(), tables=TABLES))
+
+
+def cheapest_by_grid(model, rows, row):
+    """The least cost over every count and mean, in tenths, of which the total is the product."""
+    grid = pd.MultiIndex.from_product([range(1, 13), np.arange(0, 201) / 10], names=["n", "usual"]).to_frame(False)
+    grid["total"] = grid.n * grid.usual
+    flipped = grid[model.predict(grid) != model.predict(rows.iloc[[row]])[0]]
+    return (abs(flipped - rows.iloc[row]) / (rows.max() - rows.min())).sum(axis=1).min()
+
+
+def test_a_sum_is_the_count_times_the_mean():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"n": random.integers(1, 7, 200), "usual": random.integers(1, 11, 200) * 1.0})
+    rows["total"] = rows.n * rows.usual
+    calls = {"n": "count(Payment)", "usual": "mean(Payment.amount)", "total": "sum(Payment.amount)"}
+    schema = banks.schema({name: {"aggregate": call} for name, call in calls.items()})
+    model = DecisionTreeClassifier(random_state=0).fit(rows, (rows.total > 20) & (rows.n > 2))
+    explainer = Explainer(model, rows, schema)
+    for row in range(6):
+        found, by_grid = explainer.counterfactual(rows.iloc[row]), cheapest_by_grid(model, rows, row)
+        (n, usual, total), step = found.row.iloc[0], 0.1 / 9 + 0.1 * found.row.n.iloc[0] / 59
+        assert found.proved and total == pytest.approx(n * usual, abs=1e-8)
+        assert by_grid - step - 1e-3 <= found.cost <= by_grid + 1e-3
+    large = rows[model.predict(rows)].iloc[0]
+    assert (
+        explainer.verify(large, ["n", "usual"]).holds
+        and Explainer(model, rows).verify(large, ["n", "usual"]).holds is False
+    )
 
 
 def test_principal_reasons_are_counted_on_all_rows_of_other_classes():

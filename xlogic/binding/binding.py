@@ -1,8 +1,9 @@
 """From the user's rows to contexts that queries can answer."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ from xlogic.binding.layout import as_table, input_columns, rows_to_predict
 from xlogic.binding.plausible.learning import Learner
 from xlogic.binding.plausible.saved import PlausibleRegion, region_over
 from xlogic.binding.reference import reference_of, rows_at_once
-from xlogic.binding.ties.laws import ties_of
 from xlogic.binding.ties.rounding import forgiving, require_obeyed
+from xlogic.binding.ties.stating import with_ties
 from xlogic.binding.unknown import UnknownLevels
 from xlogic.binding.unnamed import complete_layout
 from xlogic.clock import NEVER
@@ -41,7 +42,6 @@ from xlogic.related.tables import Opener, Tables, checked_tables
 from xlogic.results.subject import Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
-from xlogic.schema.aggregates import Aggregation
 from xlogic.solvers import DEFAULT
 from xlogic.solvers.options import Options
 
@@ -69,7 +69,9 @@ class Binding:
         self.mapping = schema.mapping(taken, list(map(str, table.columns)))
         self.tables = checked_tables(tables, self.mapping.aggregates, table)
         flat, others = complete_layout(data, table, self.inputs, source, self.mapping)
-        self.layout = with_formulas(flat, self.mapping, source, table)
+        self.layout, self.ties = with_ties(
+            with_formulas(flat, self.mapping, source, table), self.mapping, source, self.tables
+        )
         self.classifier = classifier_of(source, self.layout, self.inputs)
         labels = tuple(map(plain, source.spec.labels))
         self.reference, rows = reference_of(self.layout, table, labels)
@@ -78,11 +80,13 @@ class Binding:
         self.limits = source.limits(self.inputs)
         domain = domain_of(self.classifier, self.layout, self.mapping, rows, self.limits, source.spec.may_abstain)
         extents = (replace(one, other=others[v]) if v in others else one for v, one in enumerate(domain.extents))
-        self.ties = ties_of(self._numeric_aggregates(), self.tables)
         require_obeyed(self.ties, self.layout, self.reference.rows)
-        domain = replace(domain, extents=tuple(extents), constraints=(*domain.constraints, *self.ties))
+        domain = replace(domain, extents=tuple(extents))
         self.model = within_bounds(ModelOnDomain(self.classifier, self.layout, domain), stated)
         require_satisfiable(self.model, seconds)
+        if self.ties:  # The data obeys them, so no solver need show that they can hold.
+            domain = replace(self.model.domain, constraints=(*domain.constraints, *self.ties))
+            self.model = ModelOnDomain(self.classifier, self.layout, domain)
         sample = sample_of(self.classifier, self.model.space, self.reference.rows)
         require_agreement(source, self.classifier, self.layout, self._answerable(sample))
         if plausible is not None:
@@ -101,9 +105,24 @@ class Binding:
         self.level = lru_cache(None)(partial(level_of, self.layout, self.mapping))
         self._with_levels = lru_cache(maxsize=8)(partial(_with_levels, self.layout, source, self.inputs))
 
-    def _numeric_aggregates(self) -> dict[str, Aggregation]:
-        numbers = {feature.name for feature in self.layout.features if feature.levels is None}
-        return {name: aggregation for name, aggregation in self.mapping.aggregates.items() if name in numbers}
+    @cached_property
+    def untied(self) -> "Binding":
+        """The same without ties, for the record level, where aggregates are computed and so agree by themselves."""
+        untied, tests = copy(self), {tie.test for tie in self.ties}
+        domain, derived = self.model.domain, tuple(one for one in self.layout.derived if one.name not in tests)
+        untied.ties, untied.layout, untied.cache = (), replace(self.layout, derived=derived), Cache()
+        if derived != self.layout.derived:
+            untied.classifier = classifier_of(self.source, untied.layout, self.inputs)
+        domain = replace(
+            domain,
+            features=untied.layout.flat.features,
+            extents=tuple(e for f, e in zip(domain.features, domain.extents, strict=True) if f.name not in tests),
+            constraints=tuple(constraint for constraint in domain.constraints if constraint not in self.ties),
+        )
+        untied.model = ModelOnDomain(untied.classifier, untied.layout, domain)
+        untied.is_continuous = bool(untied.model.continuous.any())
+        untied._with_levels = lru_cache(maxsize=8)(partial(_with_levels, untied.layout, self.source, self.inputs))
+        return untied
 
     def _answerable(self, rows: Floats) -> Floats:
         """The rows whose formulas give what the model takes, and only the domain's if it gives no class beyond it."""

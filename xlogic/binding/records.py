@@ -19,7 +19,6 @@ from xlogic.related.table import label_of
 from xlogic.render.values import counted, joined, shown
 from xlogic.results.related import RecordDomain, RelatedRecords
 from xlogic.results.subject import Subject
-from xlogic.schema.aggregates import Tie
 from xlogic.schema.eer import EER, RECORD_LEVEL, flattened
 
 
@@ -31,14 +30,15 @@ def record_context(binding: Binding, given: object) -> RecordContext:
         raise QueryError(f"the level {RECORD_LEVEL!r} needs the related records; give them with tables= or --table")
     if binding.stand_in:
         raise QueryError(f"a surrogate's answers are not checked at the level {RECORD_LEVEL!r}; choose another")
-    context = binding.context(given, "feature")
-    return _over(binding, context, _records_of(context, binding.tables.related(given)))
+    context = binding.untied.context(given, "feature")
+    return _over(binding.untied, context, _records_of(context, binding.tables.related(given)))
 
 
 def record_context_of(binding: Binding, subject: Subject) -> RecordContext:
     """The context that an answer was found in."""
     assert subject.records
-    return _over(binding, binding.context_of(subject._replace(level="feature", records=None)), subject.records)
+    context = binding.untied.context_of(subject._replace(level="feature", records=None))
+    return _over(binding.untied, context, subject.records)
 
 
 def _records_of(context: QueryContext, related: Related) -> RelatedRecords:
@@ -100,7 +100,7 @@ def _over(binding: Binding, context: QueryContext, records: RelatedRecords) -> R
     domain = RecordDomain(
         before.domain.features,
         tuple(extents),
-        tuple(constraint for constraint in before.domain.constraints if not isinstance(constraint, Tie)),
+        before.domain.constraints,
         before.domain.region,
         scope=f"the row's own attributes are held, and any of its {counts} may be deleted{cascade}",
         limits=tuple(_limits(context, records, extents)),

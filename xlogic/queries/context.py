@@ -189,14 +189,14 @@ class QueryContext:
 
     def answered(self, proved: bool) -> tuple[Subject, str, bool]:
         """The fields that every result starts with."""
-        engine = "smt" if any(oracle.engine == "smt" for oracle in self.continuous_oracles) else self.options.engine
-        classifier = self.model.classifier
+        engine, classifier = self.options.engine, self.model.classifier
         if (
             self.layout.derived
             or isinstance(classifier, Network)
             or (isinstance(classifier, Summed) and classifier.curved)
         ):
             engine = "search"  # No other engine knows formulas, networks or curves.
+        engine = "smt" if any(oracle.engine == "smt" for oracle in self.continuous_oracles) else engine
         return self.subject, engine, bool(proved and self.sure)
 
     def finer(self, cuts: Cuts) -> "QueryContext":

@@ -12,6 +12,7 @@ from xlogic.model.domain import Domain
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.model_on_domain import ClassCondition, ModelOnDomain
 from xlogic.problem.neighbours import neighbour_formula, towards
+from xlogic.problem.polynomials import without_bounds
 from xlogic.problem.problem import Problem
 from xlogic.queries.context import QueryContext
 from xlogic.solvers.oracle import Optimum, Unsat
@@ -45,8 +46,10 @@ class Margin:
         ranges = ModelOnDomain(
             model.coarse, model.layout, Domain(model.domain.features, model.domain.extents), context.row, cuts
         )
-        self.wanted = ranges.problem_of(ClassCondition(ranges, ranges.point, label, has_class))
-        self.unwanted = context.open(ranges.problem_of(ClassCondition(ranges, ranges.point, label, not has_class)))
+        self.wanted = without_bounds(ranges.problem_of(ClassCondition(ranges, ranges.point, label, has_class)))
+        self.unwanted = context.open(
+            without_bounds(ranges.problem_of(ClassCondition(ranges, ranges.point, label, not has_class)))
+        )
         space, starts, read = ranges.space, ranges.space.grid.starts[:-1], ranges.point.read
         self.lowest = read(np.fmin.reduceat(np.where(space.open, space.low, np.nan), starts))
         self.highest = read(np.fmax.reduceat(np.where(space.open, space.high, np.nan), starts))

@@ -1,6 +1,6 @@
 """Turning a solver's point into values that a person would write: 65.9, not 65.85000228881837."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import singledispatch
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats
 from xlogic.model.space import Space
+from xlogic.problem.polynomials import bound_of, tangents
 from xlogic.queries.context import QueryContext
 
 STRAY = 1e-3  # To get shorter, a value may move by this share of its range, which barely changes a cost.
@@ -49,12 +50,14 @@ def readable(
     changed = np.flatnonzero((values != row) & ~np.isnan(values) & is_real)
     strays = STRAY * context.reference.spreads
 
-    def shorten(variables: list[int]) -> bool:
+    def shorten(variables: list[int], followers: Sequence[int] = ()) -> bool:
         for short in shorter(values[variables], strays[variables], ~(values < row)[variables]):
             variant = values.copy()
             variant[variables] = [context.layout.features[v].encode(x) for v, x in zip(variables, short, strict=True)]
-            cells, new = space.locate(variant)[variables], variant[variables]
+            variant[list(followers)] = _following(context, values, variant, list(followers)) if followers else []
+            cells, new = space.locate(variant)[moved := [*variables, *followers]], variant[moved]
             is_inside = space.open[cells].all() and (space.nearest(cells, new) == new).all()
+            is_inside &= (abs(new - values[moved]) <= strays[moved]).all() or not followers
             if is_inside and context.obeys(variant) and accepts(variant):
                 values[:] = variant
                 return True
@@ -62,10 +65,33 @@ def readable(
 
     # Numbers that a comparison ties together can only be shortened together.
     tied = sorted({v for comparison in context.model.comparisons for v, _ in comparison.terms} & set(changed.tolist()))
+    if any(map(bound_of, context.layout.definitions)):
+        # Numbers that have just crossed a cut can move only onwards, so they go first and the others keep up.
+        crossed = space.locate(values + 10 * HAIR * context.reference.spreads * np.sign(row - values))
+        leading = [v for v in changed.tolist() if crossed[v] != space.locate(values)[v]]
+        long = [v for v in changed.tolist() if v not in leading]
+        long = long if leading and shorten(leading, long) else leading + long
+        for place, v in enumerate(long):
+            shorten([v], long[place + 1 :])
+        return values
     done = tied if len(tied) > 1 and shorten(tied) else []
     for v in np.setdiff1d(changed, done).tolist():
         shorten([v])
     return values
+
+
+def _following(context: QueryContext, values: Floats, variant: Floats, followers: list[int]) -> Floats:
+    """The nearest values of some features at which each comparison and tie that was only just met is so again."""
+    model = context.model
+    point, rows = model.completed(values), [np.zeros(len(values))]
+    lines = list(tangents(model.layout.definitions, point))
+    for comparison in model.comparisons:
+        lines.append((slopes := np.zeros(len(point)), comparison.value(point)))
+        slopes[[v for v, _ in comparison.terms]] = [float(factor) for _, factor in comparison.terms]
+    sizes = np.nan_to_num(abs(point))
+    rows += [slopes[: len(values)] for slopes, surplus in lines if abs(surplus) <= HAIR * (abs(slopes) @ sizes)]
+    moves = np.linalg.lstsq(np.array(rows)[:, followers], np.array(rows) @ np.nan_to_num(values - variant))[0]
+    return np.array([float(f"{value:.14g}") for value in values[followers] + moves])
 
 
 def shorter(values: Floats, strays: Floats, upward: Bools) -> Iterator[Floats]:

@@ -69,6 +69,7 @@ class Tie(Constraint):
     """A constraint that holds between aggregates, whatever their records are."""
 
     from_tables: bool = False  # Whether it rests on what the tables hold, and not on the schema alone.
+    test: str | None = None  # If it multiplies two aggregates, this is the hidden variable that says whether it holds.
 
 
 def aggregations(schema: EER) -> dict[Attribute, Aggregation]:

@@ -7,9 +7,11 @@ from importlib import import_module
 import numpy as np
 
 from xlogic.clock import NEVER
+from xlogic.model.ensembles import Ensemble
 from xlogic.model.leaves import NO_LEAVES, Leaves
 from xlogic.model.network import Network
 from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.polynomials import has_only_bounds
 from xlogic.problem.problem import ALWAYS, Problem
 from xlogic.problem.variables import VariableGroups
 from xlogic.solvers.backend import Backend
@@ -29,17 +31,18 @@ def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[O
 
     Only the search knows curves, formulas and networks, so it answers for every engine where there are any. It solves
     their values within cells by itself, and does so too where linear terms stand beside trees, which are slow in SMT.
+    Formulas that only bound a polynomial count as comparisons between columns.
 
     The oracle owns its working memory. It may share that with one `beside` it whose problem has the same trees.
     """
-    options = (
-        replace(options, engine="search") if problem.curved or problem.definitions or problem.networks else options
-    )
+    beside_trees = options.engine == "search" and problem.sloped.any() and len(problem.leaves.runs)
+    needs_intervals = problem.definitions and (problem.curved or beside_trees or not has_only_bounds(problem))
+    options = replace(options, engine="search") if problem.curved or needs_intervals or problem.networks else options
     if problem.networks:
         from xlogic.solvers.relu.backend import ReluSearch  # Nobody else waits for it to load.
 
         return ReluSearch(problem, options, open_oracle)
-    if problem.definitions:
+    if needs_intervals:
         from xlogic.solvers.defined.backend import Defined  # Nobody else waits for it to load.
 
         return Defined(problem, options, lambda relaxed: open_oracle(relaxed, options))
@@ -47,7 +50,7 @@ def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[O
     backend = getattr(import_module(f"xlogic.solvers.{module}"), name)
     if options.engine == "smt" or not problem.continuous.any():
         return backend(problem, options, beside)
-    if problem.curved or (options.engine == "search" and problem.sloped.any() and len(problem.leaves.runs)):
+    if problem.curved or beside_trees:
         return WithinCells(problem, backend(relaxation_of(problem), options))
     smt = replace(options, engine="smt")
     return Relaxation(problem, backend(problem.relaxed(), options), lambda: open_oracle(problem, smt))
@@ -70,7 +73,7 @@ def warm_up(options: Options, model: ModelOnDomain) -> None:
         from xlogic.solvers.relu.backend import load_kernels
 
         load_kernels()
-    if model.layout.derived:
+    if model.layout.derived and (isinstance(model.classifier, Ensemble) or not has_only_bounds(model.constrained())):
         from xlogic.solvers.defined.backend import load_kernels as load_intervals
 
         load_intervals(model.constrained())

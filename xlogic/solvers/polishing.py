@@ -12,6 +12,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from xlogic.arrays import Bools, Floats
 from xlogic.problem.cost import Cost
+from xlogic.problem.polynomials import has_only_bounds, tangents
 from xlogic.problem.problem import Problem
 
 CLEARANCE = 1e-11  # A proposal clears the margin by this much more, which allows for the programme's own rounding.
@@ -20,9 +21,11 @@ SECONDS = 0.1  # A programme with whole numbers can be hard, and a proposal is n
 
 def polished(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> Iterator[Floats]:
     """For each disjunct, the cheapest such point or, if moving is free, the one that satisfies it most amply."""
-    if problem.definitions:  # The programme would part a defined variable from its sources.
+    if not has_only_bounds(problem):  # The programme would part a defined variable from its sources.
         return
-    space, free = problem.space, np.flatnonzero(problem.continuous & ~np.isnan(values))
+    is_count = problem.tied & (problem.space.unit > 0)  # While those are held, a bound on a product is linear.
+    is_count[problem.definitions.variables if problem.definitions else []] = True
+    space, free = problem.space, np.flatnonzero(problem.continuous & ~is_count & ~np.isnan(values))
     low, high = (ends[free] for ends in _room(problem, values, box, cost))
     rates = np.zeros(len(free)) if cost is None else cost.rates[free]
     start = values[free] if cost is None else np.where(rates > 0, cost.origin[free], values[free])
@@ -60,6 +63,7 @@ def _rows(problem: Problem, values: Floats) -> Iterator[tuple[Floats, Floats, Fl
             slopes = np.zeros(len(values))
             slopes[[v for v, _ in comparison.terms]] = [float(factor) for _, factor in comparison.terms]
             compared.append((slopes, value - 1e-8 * comparison.strict, 0.0))
+    compared += [(slopes, surplus, 0.0) for slopes, surplus in tangents(problem.definitions, values)]
     for disjunct in problem.disjuncts:
         own = [
             (total.slopes[cells], problem.value_of(total, values) - 2 * total.margin - CLEARANCE, 1.0)

@@ -74,7 +74,9 @@ class Relaxation(Refinement, FastDeletion):
     def delete_in_batches(self, deletion: Deletion, deadline: Deadline) -> None:
         """A single sum does reach the best of each cell, so then the relaxation is exact and can do the deletion."""
         problem, before = self.problem, deletion.evidence
-        is_exact = not problem.comparisons and all(len(sums) == 1 for sums in problem.disjuncts)
+        is_exact = not (problem.comparisons or problem.definitions) and all(
+            len(sums) == 1 for sums in problem.disjuncts
+        )
         if is_exact and isinstance(self.discrete, FastDeletion):
             self.discrete.delete_in_batches(deletion, deadline)
             if isinstance(before, Sat) and isinstance(deletion.evidence, Sat):

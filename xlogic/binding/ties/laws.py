@@ -5,36 +5,28 @@ One aggregate is *within* another if both have the same chain, and every record 
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import permutations
+from itertools import permutations, product
+from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.binding.ties.populations import Facts, Populations, Span, facts_of, without
-from xlogic.conditions import Not, Or, name_text, parse_condition
+from xlogic.binding.ties.populations import Facts, Populations, Span, without
+from xlogic.conditions import name_text
 from xlogic.problem.boxes import both
-from xlogic.related.tables import Tables
-from xlogic.schema.aggregates import Aggregation, Tie
+from xlogic.schema.aggregates import Aggregation
 
 POINTS = ("min", "mean", "max")  # These lie among their records' values, and are missing over no record.
 
-Law = str | tuple[str, str]  # A condition, or a premise and its consequence.
+
+class Product(NamedTuple):
+    """A law that multiplies a count by another aggregate, so that only a formula can state it."""
+
+    left: str
+    op: str
+    right: str
 
 
-def ties_of(aggregations: Mapping[str, Aggregation], tables: Tables | None) -> tuple[Tie, ...]:
-    """The ties between some features. Those that rest on what the tables hold, and not on the schema, say so."""
-    if not aggregations:
-        return ()
-    declared = dict.fromkeys(Laws(aggregations, facts_of(aggregations.values(), None)))
-    known = dict.fromkeys(Laws(aggregations, facts_of(aggregations.values(), tables))) if tables else declared
-    return tuple(_tie(law, law not in declared) for law in known)
-
-
-def _tie(law: Law, from_tables: bool) -> Tie:
-    remark = " (as in the tables)" * from_tables
-    if isinstance(law, str):
-        return Tie(law + remark, parse_condition(law), from_tables)
-    premise, consequence = map(parse_condition, law)
-    return Tie(f"if {law[0]} then {law[1]}{remark}", Or((Not(premise), consequence)), from_tables)
+Law = str | tuple[str, str] | Product  # A condition, or a premise and its consequence, or that.
 
 
 class Laws:
@@ -48,10 +40,18 @@ class Laws:
         self.value = {name: one.value and one.function != "count" and one.value.name for name, one in self.all.items()}
         self.meets_condition_of = cache(lambda part, whole: not without(self.records[part], self.records[whole]))
         self.apart = cache(lambda one, other: not both(self.records[one], self.records[other]))
+        self.features = list(self.all)
+        # Where the model reads no sum of some records, their count times their mean takes its place.
+        for count, mean in product(self.named("count"), self.named("mean")):
+            if self.same(count, mean) and not self.alike("sum", mean):
+                name = f"{count} * {mean}"
+                self.all[name], self.records[name] = self.all[mean], self.records[mean]
+                self.function[name], self.value[name] = "sum", self.value[mean]
 
     def __iter__(self) -> Iterator[Law]:
         for laws in self.bounds, self.emptiness, self.orders, self.totals, self.extremes, self.sameness, self.by_count:
             yield from laws()
+        yield from self.products()
 
     def within(self, part: str, whole: str) -> bool:
         return self.all[part].chain == self.all[whole].chain and self.meets_condition_of(part, whole)
@@ -60,7 +60,19 @@ class Laws:
         return self.within(one, other) and self.within(other, one)
 
     def named(self, *functions: str) -> list[str]:
-        return [name for name, function in self.function.items() if function in functions]
+        """The features that are one of these functions."""
+        return [name for name in self.features if self.function[name] in functions]
+
+    def sums(self) -> list[str]:
+        return [name for name, function in self.function.items() if function == "sum"]
+
+    def alike(self, function: str, name: str) -> list[str]:
+        """The features that are this function of the same values, over the same records."""
+        return [one for one in self.named(function) if self.value[one] == self.value[name] and self.same(one, name)]
+
+    def compared(self, terms: list[str], op: str, right: str) -> Law:
+        is_linear = all(name in self.features for name in (*terms, right))
+        return f"{' + '.join(terms)} {op} {right}" if is_linear else Product(" + ".join(terms), op, right)
 
     def span(self, name: str, *others: str) -> Span:
         """Bounds on what each of an aggregate's records adds, leaving out those of the others. It adds 1 to a count."""
@@ -75,8 +87,8 @@ class Laws:
 
     def bounds(self) -> Iterator[Law]:
         """A point lies between the bounds of its records, and a total has their sign."""
-        for name, function in self.function.items():
-            low, high = self.span(name)
+        for name in self.features:
+            function, (low, high) = self.function[name], self.span(name)
             if low > high:
                 yield self.empty(name)
             elif function in POINTS:
@@ -91,7 +103,7 @@ class Laws:
             chain, own = self.all[whole].chain, self.all[part].chain
             return self.function[whole] != "sum" and own[: len(chain)] == chain and self.meets_condition_of(part, whole)
 
-        pairs = [pair for pair in permutations(self.all, 2) if empties(*pair)]
+        pairs = [pair for pair in permutations(self.features, 2) if empties(*pair)]
         for whole, part in list(pairs):
             if any((whole, middle) in pairs and (middle, part) in pairs for middle in self.all):
                 pairs.remove((whole, part))
@@ -114,7 +126,9 @@ class Laws:
             middles = (m for m in self.all if self.within(a, m) or self.within(b, m))
             if any((a, middle) in pairs and (middle, b) in pairs for middle in middles):
                 pairs.remove((a, b))
-        yield from (f"{a} <= {b}" for a, b in pairs)
+        yield from (
+            self.compared([a], "<=", b) for a, b in pairs if not (b.endswith(f" * {a}") or a.endswith(f" * {b}"))
+        )
 
     def families(self, whole: str) -> list[list[str]]:
         """Sets of the same aggregate over parts that share no record. Each part starts one, which is then filled up."""
@@ -141,11 +155,11 @@ class Laws:
 
     def totals(self) -> Iterator[Law]:
         """A count or a sum exceeds those of its parts by what the remaining records add."""
-        for whole in self.named("count", "sum"):
+        for whole in self.named("count") + self.sums():
             for family in self.families(whole):
                 low, high = self.span(whole, *family)
                 if low >= 0 or high <= 0:
-                    yield f"{' + '.join(family)} {'==' if low >= 0 >= high else '<=' if low >= 0 else '>='} {whole}"
+                    yield self.compared(family, "==" if low >= 0 >= high else "<=" if low >= 0 else ">=", whole)
 
     def extremes(self) -> Iterator[Law]:
         """If some parts hold all the records, then one of them holds the min, and one the max."""
@@ -180,6 +194,47 @@ class Laws:
                 if total := of.get("sum"):
                     bounds = zip((">=", "<="), self.span(total), strict=True)
                     yield from (f"{total} {op} {_number(b)} * {count}" for op, b in bounds if b and np.isfinite(b))
+
+    def products(self) -> Iterator[Law]:
+        """A sum is the count times the mean. It lies between the count times the min, and the count times the max."""
+        for total in self.sums():
+            count = next((name for name in self.named("count") if self.same(name, total)), None)
+            least, greatest, span = self.nearest("min", total), self.nearest("max", total), self.span(total)
+            if count is None:
+                most = self.most_records(total)
+                if most and greatest and span.low >= 0:
+                    yield Product(total, "<=", f"{most} * {greatest}")
+                if most and least and span.high <= 0:
+                    yield Product(total, ">=", f"{most} * {least}")
+                continue
+            means = self.alike("mean", total)
+            yield from (Product(total, "==", f"{count} * {mean}") for mean in means if total in self.features)
+            for op, end, other in ("<=", greatest, "min"), (">=", least, "max"):
+                # One of the records is at the other end.
+                own = self.alike(other, total)
+                if end and own and means:  # In this form the count stands once, which interval arithmetic needs.
+                    yield Product(f"{own[0]} - {end}", "<=" if op == ">=" else ">=", f"{count} * ({means[0]} - {end})")
+                elif end and own:
+                    yield Product(total, op, f"({count} - 1) * {end} + {own[0]}")
+                elif end and not (means and self.same(end, total)):
+                    yield Product(total, op, f"{count} * {end}")
+
+    def nearest(self, function: str, name: str) -> str | None:
+        """The min, the max or the count over the fewest records that include all those of an aggregate."""
+        kinds = (one for one in self.named(function) if function == "count" or self.value[one] == self.value[name])
+        found = [one for one in kinds if self.within(name, one)]
+        return min(found, key=lambda one: sum(self.within(other, one) for other in found), default=None)
+
+    def most_records(self, name: str) -> str | None:
+        """A bound on how many records an aggregate has: a wider count, less those of parts that hold none of them."""
+        if (whole := self.nearest("count", name)) is None:
+            return None
+        others = max(
+            ([part for part in family if self.apart(part, name)] for family in self.families(whole)),
+            key=len,
+            default=[],
+        )
+        return f"({' - '.join([whole, *others])})" if others else whole
 
 
 def _number(value: float) -> str:

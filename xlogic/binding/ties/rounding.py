@@ -1,5 +1,6 @@
 """Ties hold of exact aggregates, and a table's are rounded: the mean of three times 0.1 is above their max."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -8,22 +9,45 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Floats
+from xlogic.binding.ties.laws import Product
 from xlogic.conditions import And, Compare, Condition, Or, names_in
 from xlogic.errors import DataError
+from xlogic.formulas import Apply, Formula, Number, apply, parse_formula
+from xlogic.formulas import names_in as sources_in
 from xlogic.model.domain import Domain
 from xlogic.model.features import Layout
+from xlogic.problem.polynomials import Bound
 from xlogic.related.cells import meets
 from xlogic.related.tables import ROUNDING, SINGLE_ROUNDING
 from xlogic.schema.aggregates import Tie
 
 
+def within_rounding(law: Product, layout: Layout) -> Formula:
+    """The test that a law holds, or lacks a value. It allows for the rounding of the largest values in the data."""
+    left, right = parse_formula(law.left), parse_formula(law.right)
+    features = [layout.features[layout.index[name]] for name in (*sources_in(left), *sources_in(right))]
+    largest = {feature.name: max(map(abs, feature.span)) for feature in features}
+    size = _size(left, largest) + _size(right, largest)
+    excess = apply("-", *((right, left) if law.op == ">=" else (left, right)))
+    noise = size * (SINGLE_ROUNDING if any(feature.single for feature in features) else ROUNDING)
+    return Bound(excess, noise or ROUNDING, law.op == "==").formula
+
+
+def _size(formula: Formula, largest: dict[str, float]) -> float:
+    """The most that a polynomial's terms can add up to, whatever their signs."""
+    if isinstance(formula, Apply):
+        return (math.prod if formula.operation == "*" else sum)(_size(one, largest) for one in formula.operands)
+    return abs(formula.value) if isinstance(formula, Number) else largest[formula.name]
+
+
 def require_obeyed(ties: Sequence[Tie], layout: Layout, rows: Floats) -> None:
     """Raise DataError, with a row, if the data breaks a tie by more than rounding."""
+    index, rows = layout.flat.index, layout.completed(rows) if ties else rows
     for tie in ties:
         condition = _loosened(tie.condition, lambda atom: Fraction(_noise(atom, layout, rows)))
-        is_broken = meets(condition, lambda name: pd.Series(rows[:, layout.index[name]]), truth=False)
+        is_broken = meets(condition, lambda name: pd.Series(rows[:, index[name]]), truth=False)
         for k in np.flatnonzero(is_broken):
-            named = [name for name in layout.names if name in names_in(condition)]
+            named = [layout.names[v] for v in layout.sources_of(names_in(condition))]
             shown = ", ".join(
                 f"{name} = {rows[k, layout.index[name]]:.15g}".replace("= nan", "missing") for name in named
             )

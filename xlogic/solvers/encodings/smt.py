@@ -13,8 +13,11 @@ from pysmt.typing import BOOL, INT, REAL
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
+from xlogic.formulas import Apply, Name
+from xlogic.model.definitions import Definition
 from xlogic.model.grid import LARGEST
 from xlogic.problem.cost import Cost
+from xlogic.problem.polynomials import bound_of
 from xlogic.problem.problem import Comparison, HiddenLayers, Problem, Sum
 from xlogic.solvers.encodings.tree_encoding import FALSE, TRUE, Term, TreeEncoding
 
@@ -38,11 +41,13 @@ class Arithmetic:
         # While it is true, strict comparisons hold by more than rounding can undo.
         self.clear = self.encoding.new() if any(c.strict for c in problem.comparisons) else TRUE
         # While it is true, no comparison is met only within rounding, unless by the row's own values.
-        self.exact = self.encoding.new() if any(c.form for c in problem.comparisons) else TRUE
+        self.exact = self.encoding.new() if problem.definitions or any(c.form for c in problem.comparisons) else TRUE
         self._outputs: dict[HiddenLayers, list[Formula]] = {}
         self._errors: dict[Hashable, Formula] = {}
         for comparison in problem.comparisons:
             self._compare(comparison)
+        for definition in problem.definitions or ():
+            self._bound(definition)
 
     def take(self, deadline: Deadline) -> Iterator[str]:
         """The SMT-LIB commands that have not been taken yet."""
@@ -124,6 +129,34 @@ class Arithmetic:
             sizes = (abs(float(factor) * origin[v]) + 1 for v, factor in comparison.terms)
             room = Fraction(max(1e-9, 8 * max(comparison.epsilons)) * sum(sizes))
             self.require(make.GE(total, self.real(room - comparison.constant)), self.clear, indicator, *present)
+
+    def _bound(self, definition: Definition) -> None:
+        """Where a test of a polynomial holds, that is within its noise. `exact` keeps it clear of the very edge."""
+        make, bound = self.make, bound_of(definition)
+        assert bound is not None
+
+        def term(formula: Any) -> Formula:
+            if isinstance(formula, Apply):
+                return {"+": make.Plus, "-": make.Minus, "*": make.Times}[formula.operation](
+                    *map(term, formula.operands)
+                )
+            return (
+                self.numbers[definition.operands[formula.name]]
+                if isinstance(formula, Name)
+                else self.real(formula.value)
+            )
+
+        holds, fails = (make.Equals(self.numbers[definition.variable], self.real(value)) for value in (1, 0))
+        present = [self.is_present(variable) for variable in definition.operands.values()]
+        self.require(make.Or(holds, fails))
+        self.encoding.add([self.is_present(definition.variable)])
+        for literal in present:
+            self.require(holds, -literal)
+        sides = [make.Times(self.real(sign), term(bound.polynomial)) for sign in (1, -1)[: 1 + bound.is_two_sided]]
+        for guard, inside, outside in (TRUE, 2, 0.5), (self.exact, 0.25, 4):
+            within = make.And(make.LE(side, self.real(inside * bound.noise)) for side in sides)
+            beyond = make.Or(make.GE(side, self.real(outside * bound.noise)) for side in sides)
+            self.require(make.Ite(holds, within, beyond), guard, *present)
 
     def _keeps_the_row(self, comparison: Comparison) -> Formula:
         """Whether the operands are those of the row, if that meets the comparison only within rounding."""
