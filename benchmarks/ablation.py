@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 import xlogic
-from benchmarks.cases import Case, Run, print_header, print_row, timed
+from benchmarks.cases import Case, Run, entities_for, print_header, print_row, timed
 from xlogic.solvers.options import Options
 
 LIMIT = 2.0  # Seconds a row. Work that needs more counts as this much, so large ratios are understated.
@@ -19,6 +19,7 @@ WORKS: dict[str, Work] = {
     "100 contrastive": lambda explainer, row: list(islice(explainer.all_contrastive(row), 100)),
     "counterfactual": lambda explainer, row: explainer.counterfactual(row),
     "responsibility": lambda explainer, row: explainer.responsibility(row),
+    "entities": lambda explainer, row: explainer.responsibility(row, level="entity"),
 }
 # Each shortcut with the works and the models that it is meant for.
 TRIALS = {
@@ -28,6 +29,7 @@ TRIALS = {
     "rough_cxps": (["smallest reason", "100 reasons"], [SMALL]),
     "bitset_search": (["responsibility"], [SMALL]),
     "change_search": (["responsibility"], [DEFAULT]),
+    "subsets": (["entities"], [DEFAULT]),
     "cut_first": (["responsibility"], [SMALL]),
     "within_reach": (["responsibility"], ["Forest default"]),
     "near_ties": (["responsibility"], [SMALL]),
@@ -56,7 +58,7 @@ def main(run: Run) -> None:
 
 def _total(case: Case, work: str, options: Options) -> float:
     """The total over the rows, on an Explainer that has first done the same work on a row of each class."""
-    explainer = xlogic.Explainer(case.model, case.train, time_limit=LIMIT)
+    explainer = xlogic.Explainer(case.model, case.train, entities_for(case), time_limit=LIMIT)
     explainer.core.binding.options = options
     for _, row in case.train.groupby(case.model.predict(case.train)).head(1).iterrows():
         WORKS[work](explainer, row)

@@ -22,6 +22,7 @@ from benchmarks.further_data import FURTHER
 
 Answer = TypeVar("Answer")
 LIMIT = 10.0  # Seconds a row, for every tool.
+ENTITY_SIZE = 4
 MIXED = ("telco", "adult", "german")  # These have text columns.
 BINARY = (*MIXED, "ionosphere", "magic", "phoneme", "sonar", "spambase", "twonorm", "wdbc")
 DATA = (*BINARY, "ann-thyroid", "pendigits", "segmentation", "segmentation-full", "texture", "vowel", "waveform")
@@ -123,6 +124,12 @@ def preparing(table: pd.DataFrame, curved: bool = False) -> Any:
     return make_column_transformer(
         (encoder, _texts(table)), remainder=PowerTransformer() if curved else StandardScaler()
     )
+
+
+def entities_for(case: Case) -> dict[str, Any]:
+    """A schema in which each run of a few columns is an entity."""
+    names, size = list(case.train), ENTITY_SIZE
+    return {"entities": {f"E{k}": {"attributes": names[k : k + size]} for k in range(0, len(names), size)}}
 
 
 def warmed(case: Case, engine: str = "auto") -> xlogic.Explainer:

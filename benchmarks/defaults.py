@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import xlogic
-from benchmarks.cases import LIMIT, Case, Run, timed
+from benchmarks.cases import LIMIT, Case, Run, entities_for, timed
 from benchmarks.further_data import FURTHER
 from benchmarks.race import Trial, record
 
 DATA = ("german", "spambase", *FURTHER)
 BOOSTERS, FOREST, CATBOOST = ("XGBoost default", "LightGBM default"), "Forest default", "CatBoost default"
 LINEAR = ("Logistic", "Logistic, curved", "Logistic, float32")
-ENTITY_SIZE = 4  # At the entity level, each run of this many columns is an entity.
 
 
 class Work(NamedTuple):
@@ -51,9 +50,7 @@ def main(run: Run) -> None:
 
 
 def _measure(run: Run, case: Case, works: list[str]) -> None:
-    columns = list(case.train)
-    entities = {f"E{k}": {"attributes": columns[k : k + ENTITY_SIZE]} for k in range(0, len(columns), ENTITY_SIZE)}
-    explainer = xlogic.Explainer(case.model, case.train, {"entities": entities}, time_limit=LIMIT)
+    explainer = xlogic.Explainer(case.model, case.train, entities_for(case), time_limit=LIMIT)
     rows = [case.test.iloc[[k]] for k in range(len(case.test))]
     predicting = median(timed(case.model.predict, row)[1] for row in rows)
     for name in works:

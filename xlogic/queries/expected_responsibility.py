@@ -1,19 +1,22 @@
 """Expected responsibility (Resp; Bertossi and others, 2020).
 
 Among the smallest contingencies under which some value from the data flips the class, take the one under which
-a redrawn value is most likely to. The search asks for a contingency that flips a value which the last one did
-not. If it also loses some, two branches are followed: with that value required, and with it given up.
+a redrawn value is most likely to. The values that flip most easily are set aside, up to the best chance so far,
+and the search asks for a contingency that flips another. If that is no better, two branches are followed: that one
+of its new values flips, and that none does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats
+from xlogic.arrays import Bools, Floats, Ints
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import names_in
+from xlogic.model.decision import UNSURE
 from xlogic.model.leaves import Leaves
 from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder
@@ -26,7 +29,7 @@ from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Contingency, Pair, contingencies, in_turns, with_ties
 from xlogic.results import Responsibility
 from xlogic.results.scores import Cause
-from xlogic.solvers.oracle import Sat
+from xlogic.solvers.oracle import Oracle, Sat
 
 
 @dataclass
@@ -39,6 +42,13 @@ class Draw(Contingency):
     @property
     def is_settled(self) -> bool:
         return self.exhausted or self.fewest == np.inf
+
+
+class Outcome(NamedTuple):
+    """Which of the data's values a contingency allows, and which of those flip the class."""
+
+    allowed: Bools
+    flips: Bools
 
 
 def expected_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
@@ -62,20 +72,23 @@ class _Redrawing:
 
     def __init__(self, context: QueryContext, group: int, own: Draw, deadline: Deadline) -> None:
         self.members, self.own, self.deadline = list(context.level.members[group]), own, deadline
-        self.context = context = context.finer(_cuts_at_data(context, self.members))
+        cuts = _cuts_at_data(context, self.members)
+        self.context = context = context.finer(cuts) if cuts else context
         cells = context.model.classifier.grid.locate(context.reference.rows)[:, self.members]
         usable = context.space.open[cells].all(axis=1)
         self.cells, first, counts = np.unique(cells[usable], axis=0, return_index=True, return_counts=True)
         self.values, self.masses = context.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
+        self.is_own = (self.cells == context.cells[self.members]).all(axis=1)
+        self.ease = np.zeros(len(self.cells))  # For each value, under how many contingencies it has flipped.
         pairs = compared(context.model.domain.constraints, context.layout.flat)
         self.comparisons = [pair for pair in pairs if pair[0].keys() & self.members]
         self.grouped, self.twin = Pair.of(context, [group])
 
     def run(self) -> None:
         own, counts = self.own, [len(factors) for factors, _ in self.comparisons]
-        while own.fewest < len(self.context.level):
+        while own.fewest < len(self.context.level) and not self.is_own.all():
             for box in self._boxes():
-                self._explore(self.grouped.problem, box, np.zeros(len(self.cells), bool), None)
+                self._explore(self.grouped.problem, box, self.is_own, None)
             if own.chance:
                 # A comparison of three columns allows different values within one box.
                 own.exhausted = (max(counts, default=0) < 3 and not self._is_limited_by_formula) or own.chance == 1
@@ -109,64 +122,91 @@ class _Redrawing:
         if not (variables := [v for v in sorted(neighbours - set(self.members)) if v < len(self.context.row)]):
             yield space.open
             return
-        others = (self.cells != self.context.cells[self.members]).any(axis=1)
-        while self.own.chance < 1 and others.any() and (found := self._find(problem, space.open, others)) is not None:
+        while self.own.chance < 1 and (found := self._finder(problem)(space.open, ~self.is_own)) is not None:
             is_alike = stretch == stretch[space.locate(found)][grid.owners]
             yield space.open & (is_alike | ~np.isin(grid.owners, variables))
             problem = problem.obeying(outside({v: is_alike[grid.cells(v)] for v in variables}))
 
-    def _explore(self, problem: Problem, box: Bools, given_up: Bools, known: tuple[Bools, Bools] | None) -> None:
-        """Raise the best chance, among contingencies that satisfy the problem and flip no value given up."""
-        given_up = given_up | (self.cells == self.context.cells[self.members]).all(axis=1)
-        allowed, flips = known or (np.ones(len(self.cells), bool), np.zeros(len(self.cells), bool))
-        while (wanted := allowed & ~flips & ~given_up).any():
-            at_most = self.masses[allowed & ~given_up].sum() / self.masses[allowed].sum()
-            if known and at_most <= self.own.chance * (1 + 1e-12):
-                return
-            if (found := self._find(problem, box, wanted)) is None:
-                return
-            drawn = (self.cells == problem.space.locate(found)[self.members]).all(axis=1)
-            known = allowed, others = self._measure(found)
-            if (flips & ~others & ~given_up).any():
-                p = ProblemBuilder(model := self.context.model, problem)
-                other = p.point(same_as=p.first, except_for=self.members, fixed=self.cells[drawn][0], constrained=False)
-                self._explore(p.require(model.differs(other, self.context.label)).problem, box, given_up, known)
-                given_up = given_up | drawn
+    def _explore(self, problem: Problem, box: Bools, given_up: Bools, known: Outcome | None) -> None:
+        """Raise the best chance, among contingencies that satisfy the problem and flip no value that is given up.
+
+        `known` is the outcome of a contingency in the box, which is not to be found again.
+        """
+        find, ranks = self._finder(problem), self._ranks(known)
+        while (wanted := self._wanted(given_up, known, ranks)).any() and (found := find(box, wanted)) is not None:
+            drawn, before = (self.cells == problem.space.locate(found)[self.members]).all(axis=1), self.own.chance
+            outcome = self._measure(found)
+            outcome.flips[drawn] = True
+            if self.own.chance > before or known is None:
+                known, ranks = outcome, self._ranks(outcome)
             else:
-                flips = others | drawn
+                self._explore(self._flipping(problem, outcome.flips & wanted), box, given_up, outcome)
+                given_up = given_up | (outcome.flips & wanted)
 
-    def _find(self, problem: Problem, box: Bools, wanted: Bools) -> Floats | None:
-        self.deadline.check()
-        grid = problem.space.grid
-        if len(self.members) == 1:
-            (v,) = self.members
-            drawable = [{v: np.isin(np.arange(len(grid.tops)), self.cells[wanted])[grid.cells(v)]}]
-        else:
-            drawable = [cell_box(cells, grid) for cells in self.cells[wanted]]
-        members = self.grouped.groups.variables[:, None].tolist()
-        grouped = self.context.counted(problem.obeying(drawable), members, self.grouped.values)
-        box = np.append(box, problem.space.open[len(box) :])
-        answer = grouped.oracle.solve(box, self.deadline, Budget(grouped.cost(), self.own.fewest))
-        return answer.values if isinstance(answer, Sat) else None
+    def _ranks(self, known: Outcome | None) -> Ints:
+        """The values, from those that flip under a contingency to those that have flipped least often."""
+        return np.lexsort((-self.ease, ~known.flips)) if known else np.arange(len(self.ease))
 
-    def _measure(self, found: Floats) -> tuple[Bools, Bools]:
-        """Which values a contingency allows, and which of those flip the class."""
+    def _wanted(self, given_up: Bools, known: Outcome | None, ranks: Ints) -> Bools:
+        """Values of which a better contingency must flip one, since the easier ones add up to no better chance."""
+        if known is None:
+            return ~given_up
+        is_left, is_enough = known.allowed & ~given_up, np.zeros(len(ranks), bool)
+        best = self.own.chance * self.masses[known.allowed].sum()
+        is_enough[ranks] = (self.masses * is_left)[ranks].cumsum() > best * (1 + 1e-12)
+        return is_enough & is_left & ~known.flips
+
+    def _flipping(self, problem: Problem, values: Bools) -> Problem:
+        """The problem in which one of these values flips too."""
+        p, cells = ProblemBuilder(model := self.context.model, problem), self.cells[values]
+        other = p.point(same_as=p.first, except_for=self.members, fixed=cells.ravel(), constrained=False)
+        if len(self.members) > 1:
+            p.require([cell_box(other.cells[own], p.problem.space.grid) for own in cells])
+        return p.require(model.differs(other, self.context.label)).problem
+
+    def _finder(self, problem: Problem) -> Callable[[Bools, Bools], Floats | None]:
+        """A function that gives a contingency in a box under which a wanted value flips, if there is one."""
+        members, grid = self.grouped.groups.variables[:, None].tolist(), problem.space.grid
+
+        def opened(problem: Problem) -> tuple[Oracle, Budget]:
+            grouped = self.context.counted(problem, members, self.grouped.values)
+            return grouped.oracle, Budget(grouped.cost(), self.own.fewest)
+
+        def find(box: Bools, wanted: Bools) -> Floats | None:
+            self.deadline.check()
+            box = np.append(box, problem.space.open[len(box) :])
+            box &= problem.space.fixing(self.cells[wanted].ravel())
+            oracle, budget = shared or opened(problem.obeying([cell_box(cells, grid) for cells in self.cells[wanted]]))
+            return answer.values if isinstance(answer := oracle.solve(box, self.deadline, budget), Sat) else None
+
+        shared = opened(problem) if len(self.members) == 1 else None  # The values of one feature are a box.
+        return find
+
+    def _measure(self, found: Floats) -> Outcome:
+        """The outcome of a contingency, which is kept if it is the best."""
         context, flipped = self.context, nearest(self.context, found)
         points = np.tile(flipped, (len(self.values), 1))
         points[:, self.members] = self.values
         allowed = np.array(list(map(context.obeys, points)))
-        flips = allowed & np.array([bool(context.oracle.problem.judge(point)) for point in points])
+        classes = context.model.classifier.classify(points)
+        flips = allowed & (classes != context.label)
+        for place in np.flatnonzero(flips & (classes == UNSURE)):
+            flips[place] = bool(context.oracle.problem.judge(points[place]))
+        self.ease += flips
         if flips.any() and (chance := self.masses[flips].sum() / self.masses[allowed].sum()) > self.own.chance:
             own = self.own
             own.chance, own.size = float(chance), own.fewest
             own.pair = nearest(context, self.twin.read(found)), points[np.argmax(self.masses * flips)]
-        return allowed, flips
+        return Outcome(allowed, flips)
 
 
 def _cuts_at_data(context: QueryContext, members: list[int]) -> dict[int, Floats]:
     """Where values within a cell differ, for the model or for the domain, each in the data gets a cell of its own."""
     cuts = {}
     for v in members:
-        seen, extent = np.unique(context.reference.rows[:, v]), context.model.domain.extents[v]
-        cuts[v] = around(seen if context.model.continuous[v] else [extent.low, extent.high])
+        seen, extent = context.reference.sorted_column(v), context.model.domain.extents[v]
+        if context.model.continuous[v]:
+            cuts[v] = around(np.unique(seen))
+        elif ((seen < extent.low) | (seen > extent.high)).any():
+            cuts[v] = around([extent.low, extent.high])
     return cuts

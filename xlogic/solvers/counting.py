@@ -1,28 +1,43 @@
 """The choice of a shortcut for a budget that counts changes. Each is an incomplete back end of limited effort."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from xlogic.problem.cost import Cost
+from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.solvers.backend import Backend
 from xlogic.solvers.bitset_search import backend as bitsets
 from xlogic.solvers.change_search import backend as changes
 from xlogic.solvers.options import Options
+from xlogic.solvers.subsets import Search, Subsets
 
 FEW_CELLS = 4  # If most variables have no more, the tree of boxes is small, and the cheaper nodes of bit sets win.
 
 
-def search_for_counts(problem: Problem, cost: Cost, options: Options) -> Backend | None:
-    """The shortcut that suits a problem without offsets, if any does."""
+def search_for_counts(problem: Problem, cost: Cost, options: Options, search: Search) -> Backend | None:
+    """The shortcut that suits a problem without offsets, if any does. `search` is the complete one."""
     grid = problem.space.grid
     if not cost.whole or problem.curved:
         return None
-    # A cost on an indicator reaches the trees only through constraints, which neither bound follows.
+    is_count = changes.suits(problem, cost)
     constrained = grid.owners[problem.constraints.runs[:, 0]]
     if len(constrained) and (grid.holding(cost.fees > 0) & ~problem.reads)[constrained].any():
-        return None
-    can_repair = options.change_search and changes.suits(problem, cost)
+        return (
+            Subsets(problem, options, _in_one_box(problem, cost, options) or search)
+            if is_count and options.subsets
+            else None
+        )
+    can_repair = options.change_search and is_count
     has_few_cells = np.median(np.add.reduceat(problem.space.open, grid.starts[:-1])) <= FEW_CELLS
     if options.bitset_search and bitsets.suits(problem) and (has_few_cells or not can_repair):
         return bitsets.BitsetSearch(problem, options)
     return changes.ChangeSearch(problem, options) if can_repair else None
+
+
+def _in_one_box(problem: Problem, cost: Cost, options: Options) -> Search | None:
+    """On two points the dual bound is poor even without a budget, so a point is repaired, with every move free."""
+    if not (options.change_search and any(total.implied for total in problem.sums)):
+        return None
+    repairing, free = changes.ChangeSearch(problem, options), Budget(replace(cost, fees=0 * cost.fees), 0)
+    return lambda box, _, deadline: repairing.candidates(box, free, deadline)

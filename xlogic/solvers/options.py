@@ -18,6 +18,7 @@ class Options:
     batched_deletion: bool = True  # Run a whole deletion in compiled code, and try several groups at once.
     bitset_search: bool = True  # Settle small budgets of changes under the plain bound, on bit sets.
     change_search: bool = True  # Settle small budgets of changes by repairing a point, with a bound on each sum.
+    subsets: bool = True  # Where groups have several features, try each small set of groups as a box.
     cut_first: bool = True  # On two points, first try to refute the difference cut alone.
     knapsack: bool = True  # Minimise over one linear sum by a method of its own, and leave only the rest to SMT.
     known_duals: bool = True  # Skip the oracle call when the groups to be dropped contain a known CXp or AXp.

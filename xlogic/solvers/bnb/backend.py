@@ -72,6 +72,9 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
             with suppress(OutOfTime):
                 yield from shortcut.candidates(box, budget, deadline)
                 return
+        yield from self._searched(box, budget, deadline)
+
+    def _searched(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
         for outcome in self._outcomes(box, budget, deadline, record=False):
             yield Candidate(self._point, outcome == FOUND)
         yield Unsat()
@@ -86,7 +89,7 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
     def _shortcut(self, cost: Cost) -> Backend | None:
         """Each cost gets a new one, so that an answer does not depend on earlier questions."""
         if not self._counting or self._counting[0] is not cost:
-            self._counting = cost, search_for_counts(self.lowered, cost, self.options)
+            self._counting = cost, search_for_counts(self.lowered, cost, self.options, self._searched)
         return self._counting[1]
 
     def _outcomes(self, box: Bools, budget: Budget, deadline: Deadline, record: bool) -> Iterator[int]:
