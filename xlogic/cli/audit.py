@@ -65,7 +65,9 @@ def _audit(args: Namespace) -> int:
             counterfactual={"cost": args.cost, "immutable": args.immutable, "allow_protected": allowed_protected(args)},
             notice={name: value for name, value in notice.items() if value is not None},
             progress=args.progress,
-            sources={what: Path(redacted(str(file))).name for name, what in SOURCES.items() if (file := getattr(args, name))},
+            sources={
+                what: Path(redacted(str(file))).name for name, what in SOURCES.items() if (file := getattr(args, name))
+            },
             **{name: getattr(args, name) for name in names},
         )
     except KeyboardInterrupt:

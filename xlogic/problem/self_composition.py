@@ -111,7 +111,9 @@ def _helpful_cells(model: ModelOnDomain, ahead: int, behind: int, twin: Point, b
         for variable in model.layout.definitions.downstream(twin.own).variables:
             place, way = space.grid.cells(variable), twin.drifts.get(variable, 0)
             valued = space.open[place] & ~space.grid.missing[place]
-            is_line = not (space.open[place][-1] or np.ptp([offsets[place][valued], slopes[place][valued]], axis=1).any())
+            is_line = not (
+                space.open[place][-1] or np.ptp([offsets[place][valued], slopes[place][valued]], axis=1).any()
+            )
             is_read = offsets[place].any() or slopes[place].any()
             helpful[place] = slopes[place] * way > 0 if way and is_line else is_read
     return helpful

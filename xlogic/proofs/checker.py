@@ -709,13 +709,37 @@ class World:
             sizes = sizes if model["repeatable"] else sorted(sizes, reverse=True)
             worst = max(worst, sum(accumulate(sizes, initial=Fraction(abs(start))), Fraction(0)))
         margin = Fraction(model["margin"]) + worst * epsilon
-        for f in range(len(self.linear) if model["linear"] else 0):
-            errors = [Fraction(0)]
-            for cell in self.cells(self.open[f]):
-                flat, per_unit = (Fraction(abs(error)) for error in self.term(f, cell, "errors"))
-                errors.append(flat + per_unit * Fraction(max(map(abs, self.ends[f][cell]))))
-            margin += 2 * max(errors)
-        return margin
+        return margin + (self.worst_errors if model["linear"] else 0)
+
+    def error(self, f: int, cell: int, value: float) -> Fraction:
+        """How far the rounding of a feature's linear term can move a difference, at a value."""
+        flat, per_unit = (Fraction(abs(error)) for error in self.term(f, cell, "errors"))
+        return 2 * (flat + per_unit * Fraction(abs(value)))
+
+    @cached_property
+    def worst_errors(self) -> Fraction:
+        """The most that those errors can add up to in the domain."""
+        cells = ((f, self.cells(self.open[f])) for f in range(len(self.linear)))
+        errors = ([self.error(f, cell, end) for cell in own for end in self.ends[f][cell]] for f, own in cells)
+        return sum((max(own, default=0) for own in errors), Fraction(0))
+
+    def error_line(self, f: int, cell: int) -> tuple[Fraction, Fraction]:
+        """The offset and slope of the error's chord in a cell. The error is convex, so it lies below that."""
+        low, high = self.ends[f][cell] if self.open[f] >> cell & 1 else (0.0, 0.0)
+        rise = self.error(f, cell, high) - self.error(f, cell, low)
+        slope = rise / (Fraction(high) - Fraction(low)) if rise else Fraction(0)
+        return self.error(f, cell, low) - slope * Fraction(low), slope
+
+    @cached_property
+    def rounds_terms(self) -> bool:
+        """Whether each floor allows for the worst errors, where a point's own would do."""
+        is_linear = bool(self.linear) and not self.is_ensemble and self.member(0)["linear"]
+        return is_linear and self.linear_quantum <= self.margin(0)
+
+    @cached_property
+    def linear_quantum(self) -> Fraction:
+        """The unit of a linear model's scores, or 0."""
+        return exact(self.model["grain"]) * all(self.whole[f] for f in filter(self.is_sloped, self.open))
 
     @staticmethod
     def cells(mask: int) -> Iterator[int]:
@@ -768,7 +792,7 @@ class World:
         needed = Fraction(self.start[comparison[1]]) - Fraction(self.start[comparison[0]])
         model, margin = self.member(comparison[0]), self.margin(comparison[0])
         if model["linear"]:
-            quantum = exact(self.model["grain"]) * all(self.whole[f] for f in filter(self.is_sloped, self.open))
+            quantum = self.linear_quantum
         else:
             added = [k for k in comparison if model["margin"] or any(k in leaf for leaf in leaves)]
             terms = (leaf.get(k, 0.0) for leaf in leaves for k in comparison)
@@ -857,7 +881,9 @@ class World:
             terms = (self.unit_terms(f, cells[f].bit_length() - 1, point[f] or 0.0) for f in range(self.count))
             return -self.network.least_lead(comparison, list(terms)) < ONE**2 * self.floor((behind, ahead), [])
         for f in range(len(self.linear)):
-            total += self.line(f, cells[f].bit_length() - 1, comparison, point[f] or 0.0)
+            cell, value = cells[f].bit_length() - 1, point[f] or 0.0
+            total += self.line(f, cell, comparison, value) - self.rounds_terms * self.error(f, cell, value)
+        total += self.worst_errors if self.rounds_terms else 0
         return -total < self.floor((behind, ahead), leaves)
 
     def is_of_totals(self, comparison: ScoreComparison) -> bool:
@@ -1166,7 +1192,13 @@ class Question:
             lambda leaves: world.floor(comparison, [leaf.values[row] for leaf in leaves]),
             replay,
         )
-        return self.with_lines(total, self._lines(list(zip(comparison, (1.0, -1.0), strict=True)), row))
+        lines = self._lines(list(zip(comparison, (1.0, -1.0), strict=True)), row)
+        if not world.rounds_terms or self.neighbours or self.twin != list(range(len(self.twin))):
+            return self.with_lines(total, lines)
+        for f, own in lines.items():  # On one row each term carries its own error, and the floor no longer the worst.
+            errors = (world.error_line(f, cell) for cell in range(len(own)))
+            lines[f] = [(offset + a, slope + b) for (offset, slope), (a, b) in zip(own, errors, strict=True)]
+        return self.with_lines(total._replace(floor=lambda leaves: total.floor(leaves) + world.worst_errors), lines)
 
     def _lines(self, factors: list[tuple[int, float]], row: int) -> Lines:
         """The linear terms of a weighted sum of scores."""

@@ -83,7 +83,7 @@ class Knapsack:
         pieces["low"], pieces["high"] = np.where(is_missing, pieces["origin"], [space.low[cells], space.high[cells]])
         pieces["offset"], pieces["slope"] = total.offsets[cells], total.slopes[cells] * ~is_missing
         pieces["unit"], pieces["fee"], pieces["rate"] = space.unit[owners], cost.fees[cells], cost.rates[owners]
-        self.margin, offsets, slopes = margin_by_cell(getattr(total, "original", total), space)
+        self.margin, offsets, slopes = margin_by_cell(total, space)
         self.errors = offsets[cells], slopes[cells]
         sizes = space.open * (abs(total.offsets) + abs(total.slopes) * np.minimum(space.reach, UNBOUNDED))
         self.rounding = OWN_ROUNDING * (abs(total.constant) + np.maximum.reduceat(sizes, space.grid.starts[:-1]).sum())
