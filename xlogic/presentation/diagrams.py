@@ -1,10 +1,14 @@
 """Results as layers over the schema's diagram."""
 
+from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 from xlogic import results
 from xlogic.arguments import require_choice
-from xlogic.render.diagram import Diagram, Layer
+from xlogic.arrays import Floats
+from xlogic.presentation.records import cell_text, moves_of
+from xlogic.render.diagram import Diagram, Layer, Record
 from xlogic.render.diagram.layer import overlaid, scores_layer
 from xlogic.render.values import counted, shown
 from xlogic.results.base import Changed
@@ -37,6 +41,8 @@ def _layer(answer: results.Result) -> Layer:
     match answer:
         case results.Explanation():
             return overlaid(map(_layer, (answer.abductive, answer.counterfactual, answer.responsibility)))
+        case results.Abductive() if answer.subject.records:
+            return _records(answer.subject, {name: Record(name, marked=True) for name in answer.features or ()})
         case results.Abductive() | results.CountedReason():
             return Layer(marked=tuple(condition.feature for condition in answer.conditions))
         case results.Notice():
@@ -48,10 +54,32 @@ def _layer(answer: results.Result) -> Layer:
         case results.Attribution():
             return _scored(answer, dict(answer.shares), "share of reasons")
         case Changed(point=point) | Verdict(points=[*_, point]) if point is not None:
-            changes = answer.subject.changes(point).items()
-            return Layer(notes={name: f"{shown(old)} → {shown(new)}" for name, (old, new) in changes})
+            return _changes(answer.subject, point)
     return Layer()
 
 
+def _changes(subject: Subject, point: Floats) -> Layer:
+    if not subject.records:
+        return Layer(
+            notes={name: f"{shown(old)} → {shown(new)}" for name, (old, new) in subject.changes(point).items()}
+        )
+    deleted = _records(subject, {name: Record(name, note="deleted") for name in subject.records.deleted(point)})
+    return replace(deleted, notes={name: move.replace("->", "→") for name, move in moves_of(subject, point).items()})
+
+
+def _records(subject: Subject, named: dict[str, Record]) -> Layer:
+    """These records, each with its values."""
+    assert subject.records
+
+    def described(name: str, values: dict[Hashable, Any]) -> Record:
+        return named[name]._replace(values=", ".join(f"{key} = {cell_text(value)}" for key, value in values.items()))
+
+    frames = subject.records.described(named).items()
+    return Layer(records={e: tuple(described(*row) for row in frame.to_dict("index").items()) for e, frame in frames})
+
+
 def _scored(result: results.Result | results.Summary, scores: dict[str, float], legend: str) -> Layer:
+    if result.subject.records:
+        causes = {name: Record(name, value=score) for name, score in scores.items() if score > 0}
+        return replace(_records(result.subject, causes), legend=legend)
     return scores_layer(result.subject.mapping, result.level, scores, legend)

@@ -84,7 +84,7 @@ def listing(names: Sequence[str]) -> str:
 
 def without(subject: Subject, point: Floats) -> str:
     """Some deletions and what they do, to follow "the prediction flips with"."""
-    moved = joined(f"{name} {change}" for name, change in _moves(subject, point).items())
+    moved = joined(f"{name} {change}" for name, change in moves_of(subject, point).items())
     return f"{listing(_records(subject).deleted(point))} deleted{f': {moved}' if moved else ''}"
 
 
@@ -108,14 +108,14 @@ def _share(names: Sequence[str], records: RelatedRecords) -> str:
 def _deletion(heading: str, subject: Subject, point: Floats) -> list[str]:
     records = _records(subject)
     deleted, along = records.deleted(point), records.taken_along(point)
-    moves = [f"    {name}: {change}" for name, change in _moves(subject, point).items()]
+    moves = [f"    {name}: {change}" for name, change in moves_of(subject, point).items()]
     effects = present(
         along and f"  Below them, {counted(along, 'more record')} would go too.", moves and "  That moves:"
     )
     return [f"{heading}: delete {_share(deleted, records)}", *_tables(records, deleted), *effects, *moves]
 
 
-def _moves(subject: Subject, point: Floats) -> dict[str, str]:
+def moves_of(subject: Subject, point: Floats) -> dict[str, str]:
     """Each aggregate's change, to the cent or to four digits unless that would hide it."""
 
     def short(value: Any) -> str:
@@ -136,12 +136,12 @@ def _tables(
     count = MOST_RECORDS if len(names) > MOST_RECORDS + 1 else len(names)  # A fold never stands for just one.
     tables = []
     for frame in (frame for frame in records.described(names[:count]).values() if len(frame)):
-        columns = [["", *frame.index], *([str(label), *map(_cell, frame[label].tolist())] for label in frame)]
+        columns = [["", *frame.index], *([str(label), *map(cell_text, frame[label].tolist())] for label in frame)]
         columns += [[title, *(cells[name] for name in frame.index)] for title, cells in (more or {}).items()]
         tables += [indented(line) for line in aligned(list(zip(*columns, strict=True))) if line]
     return [*tables, *present(names[count:] and f"  And {len(names) - count:,} more, in .records or --json.")]
 
 
-def _cell(value: Any) -> str:
+def cell_text(value: Any) -> str:
     text = printable(shown(value)).removesuffix(" 00:00:00")
     return text if len(text) <= WIDEST else f"{text[: WIDEST - 3]}..."

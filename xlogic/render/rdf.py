@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from xlogic.conditions import text
 from xlogic.errors import XlogicError, require
-from xlogic.schema.eer import EER, Attribute
+from xlogic.schema.eer import EER, RECORD_LEVEL, Attribute, flattened
 from xlogic.schema.lineage import lineages
 from xlogic.schema.mapping import Mapping
 
@@ -93,7 +93,33 @@ def schema_graph(schema: EER) -> Any:
 
 def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> Any:
     """The schema's graph with a result added, given as its `to_dict()`."""
-    graph, groups = schema_graph(mapping.schema), mapping.groups(result["level"])
+    graph, is_of_records = schema_graph(mapping.schema), result["level"] == RECORD_LEVEL and "records" in result
+    groups = {} if is_of_records else mapping.groups(result["level"])
+    records: dict[str, Any] = {}
+
+    def record(name: str) -> Any:
+        """A record has one node, however many parts of the answer name it."""
+        if name not in records:
+            _describe(graph, records.setdefault(name, rdflib.BNode()), {RDFS.label: name})
+        return records[name]
+
+    def scored(name: str, facts: dict[str, Any]) -> Any:
+        if is_of_records:
+            return described(facts, {RDFS.label: name, XL.record: record(name)})
+        return about(name, groups[name], facts)
+
+    def named_records(part: dict[str, Any]) -> list[Any]:
+        """Each is an instance of its entity, with the values of its attributes."""
+        for entity, rows in part.get("records", {}).items():
+            held = [
+                a
+                for owner in mapping.schema.lineage(entity)
+                for a in flattened(mapping.schema.entities[owner].attributes)
+            ]
+            for name, row in rows.items():
+                facts = {iri("attribute", a.qualified): row.get(a.column or a.name) for a in held}
+                _describe(graph, record(name), {RDF.type: iri("entity", entity)} | facts)
+        return [record(name) for rows in part.get("records", {}).values() for name in rows]
 
     def about(name: str, features: Sequence[str], facts: dict[str, Any]) -> Any:
         sources = [iri("attribute", a.qualified) for feature in features for a in mapping.sources(feature) if a.owner]
@@ -120,9 +146,10 @@ def explanation_graph(mapping: Mapping, kind: str, result: dict[str, Any]) -> An
                 for name, change in part.get("changes", {}).items()
             ],
             XL.scores: [
-                about(name, groups[name], {"score": score, "upper": part.get("upper", scores)[name]})
+                scored(name, {"score": score, "upper": part.get("upper", scores)[name]})
                 for name, score in scores.items()
             ],
+            XL.record: named_records(part),
             XL.part: [added(key.title(), value) for key, value in inner.items()],
             XL.surrogate: checked(part["surrogate"]) if "surrogate" in part else None,
         }
