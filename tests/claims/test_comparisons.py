@@ -236,3 +236,31 @@ def test_no_time_and_no_rows_are_undecided():
     explainer = xlogic.Explainer(one, data[predicted(one, data) == predicted(other, data)], SCHEMA)
     late, empty = explainer.compare(other, time_limit=0), explainer.compare(other, "a > 9")
     assert late.holds is None and "time ran out" in late.why and empty.holds is None and empty.vacuous
+
+
+def test_a_pandas_category_beside_an_encoder():
+    (data, target), one = sample(), fitted("forest")
+    typed = data.astype({"kind": pd.CategoricalDtype(["z", "y", "x"])})
+    other = XGBClassifier(n_estimators=6, max_depth=3, enable_categorical=True, n_jobs=1).fit(typed, target)
+    points = pd.MultiIndex.from_product(VALUES.values(), names=list(VALUES)).to_frame(index=False).astype(typed.dtypes)
+    require_right(xlogic.Explainer(one, data, SCHEMA).compare(other, max_rules=2), one, other, points, typed)
+
+
+def test_models_over_different_formulas():
+    (data, target), formulas = sample(), {"share": "a / (c + 1)", "area": "a * b"}
+    points = pd.MultiIndex.from_product(VALUES.values(), names=list(VALUES)).to_frame(index=False)
+    data, points = (rows.assign(share=rows.a / (rows.c + 1), area=rows.a * rows.b) for rows in (data, points))
+    one, other = (MODELS["tree"]().fit(data[names], target) for names in (["share", "d"], ["c", "area"]))
+    attributes = SCHEMA["entities"]["E"]["attributes"] | {name: {"formula": text} for name, text in formulas.items()}
+    explainer = xlogic.Explainer(one, data, {"entities": {"E": {"attributes": attributes}}})
+    require_right(explainer.compare(other, max_rules=2), one, other, points, data)
+    for where in "a == 0 and c == 2", "a == 3 and b == 2 and c == 0 and d == 1", "a == 1 and b == 0 and c == 4":
+        require_right(explainer.compare(other, where, max_rules=1), one, other, points.query(where), data.query(where))
+
+
+def test_a_plausible_region_leaves_the_other_models_columns_free():
+    (data, _), one, other = sample(), fitted("xgboost", "d", "abc"), fitted("forest")
+    explainer = xlogic.Explainer(one, data := pd.concat([data] * 2, ignore_index=True), SCHEMA, plausible=0.9)
+    verdict, is_plausible = explainer.compare(other, max_rules=1), explainer.is_plausible(data)
+    differs = (predicted(one, data) != predicted(other, data)) & is_plausible
+    assert list(verdict.affected) == np.flatnonzero(differs).tolist() and verdict.compared == is_plausible.sum()

@@ -203,3 +203,25 @@ def test_what_has_no_score_is_refused():
     with pytest.raises(xlogic.QueryError, match="surrogate"):
         xlogic.Surrogate(world.model, world.data, kind="tree").sensitivity("a")
     assert formed("xgboost")[1].verify_score(at_most=0.5, where="a > 7").holds is None
+
+
+@pytest.mark.parametrize("make", [booster, LogisticRegression])
+def test_a_model_over_a_formula(make):
+    world = formed("xgboost")[0]
+    data, points = (rows.assign(share=rows.a / (rows.c + 1)) for rows in (world.data, world.points))
+    model = make().fit(data[["share", "b", "d"]], world.model.predict(world.data))
+    attributes = SCHEMA["entities"]["E"]["attributes"] | {"share": {"formula": "a / (c + 1)"}}
+    explainer = xlogic.Explainer(model, data, {"entities": {"E": {"attributes": attributes}}})
+    scores = scores_of(model, points[["share", "b", "d"]], 1)
+    found, gap, part = explainer.score_range("c >= 2"), explainer.sensitivity("c"), scores[points.c >= 2]
+    assert found.proved and (found.low, found.high) == pytest.approx((part.min(), part.max()), abs=2e-6)
+    assert gap.proved and gap.gap == pytest.approx(widest(world.points, scores, ["c"]), abs=2e-5)
+
+
+def test_within_a_plausible_region():
+    world = formed("xgboost")[0]
+    explainer = xlogic.Explainer(world.model, pd.concat([world.data.query("a <= c")] * 3), SCHEMA, plausible=0.9)
+    points = world.points[explainer.is_plausible(world.points)]
+    scores, found, gap = scores_of(world.model, points, 1), explainer.score_range(), explainer.sensitivity("c")
+    assert len(points) < len(world.points) and (found.low, found.high) == pytest.approx((scores.min(), scores.max()))
+    assert found.proved and gap.proved and gap.gap == pytest.approx(widest(points, scores, ["c"]), abs=2e-5)

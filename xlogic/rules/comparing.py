@@ -26,7 +26,7 @@ from xlogic.queries.domain_rows import in_domain
 from xlogic.results import Comparison, Origin
 from xlogic.results.obligations import Agree
 from xlogic.rules.building import finished
-from xlogic.rules.cover import covering
+from xlogic.rules.cover import covering, with_steps
 from xlogic.rules.rule import Rule
 
 COVERAGE = 0.95  # Of the affected rows. The last few would each take a rule of their own.
@@ -134,7 +134,8 @@ def _regions(context: QueryContext, rows: Floats, most: int, deadline: Deadline)
     """Each rule's class is a pair: the first model's and the other's."""
     if not most or not deadline.remaining:
         return ()
-    return finished(context, covering(context, rows, COVERAGE, most, deadline.remaining / most, deadline), rows)
+    stepped = with_steps(context, context.reference.rows)  # The affected rows may be too few to cut at.
+    return finished(context, covering(stepped, rows, COVERAGE, most, deadline.remaining / most, deadline), rows)
 
 
 def _names(binding: Binding, rival: Rival) -> tuple[str, str]:

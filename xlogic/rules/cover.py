@@ -35,7 +35,7 @@ class Cover:
 
     def __init__(self, whole: QueryContext, rows: Floats, seconds: float, deadline: Deadline) -> None:
         model, self.random = whole.model.classifier, np.random.default_rng(0)
-        self.whole, self.rows, self.seconds, self.deadline = _with_steps(whole, rows), rows, seconds, deadline
+        self.whole, self.rows, self.seconds, self.deadline = with_steps(whole, rows), rows, seconds, deadline
         self.classes = model.classify(rows)
         scores = model.scores(completed := model.completed(rows), model.grid.locate(completed))[0]
         self.leads = pd.Series(model.rule.closest_call(scores)).rank(pct=True)
@@ -76,7 +76,7 @@ def _merit(new: Ints, candidate: Candidate) -> tuple[int, ...]:
     return len(new), -len(candidate.rule.conditions), len(candidate.rows)
 
 
-def _with_steps(whole: QueryContext, rows: Floats) -> QueryContext:
+def with_steps(whole: QueryContext, rows: Floats) -> QueryContext:
     """Rules often end at these cuts, so they are short numbers."""
     steps = {}
     by_value = np.union1d(np.flatnonzero(whole.model.classifier.sloped), whole.layout.definitions.tied).astype(int)

@@ -11,6 +11,7 @@ import numpy as np
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.claims.rows import moved_to
 from xlogic.clock import Deadline, Unsettled
+from xlogic.model.paired import Paired
 from xlogic.queries.conditions import within
 from xlogic.queries.context import QueryContext
 from xlogic.queries.inflation import Region
@@ -53,6 +54,11 @@ class Growth(Region):
         if not context.model.classifier.linear:
             # The leaves say nothing of where a formula's sources may go.
             self.box |= self._same_leaves() & ~np.isin(context.space.grid.owners, context.layout.definitions.tied)
+
+    def _stretch_value(self, v: int, sign: int, deadline: Deadline) -> None:
+        """Each new cut builds the model again. For two models that costs far more than the last part of a cell adds."""
+        is_paired = isinstance(self.context.model.classifier, Paired)
+        (self._stretch_cells if is_paired else super()._stretch_value)(v, sign, deadline)
 
     def _same_leaves(self) -> Bools:
         """The points that every tree sends where it sends the row. So a tree needs no more rules than leaves."""
