@@ -77,9 +77,7 @@ def test_smallest_explanations(kind, seed, rules, level, checked):
         assert (f"costs {min(sizes) - 1.0} or less" if sizes else "Sufficient:") in text
 
 
-@pytest.mark.parametrize(
-    ("kind", "seed", "rules", "level"), [(*case[:2], 2 * (case[2] > 0), case[3]) for case in CASES]
-)
+@cases
 def test_expected_responsibility(kind, seed, rules, level, checked):
     explainer = about(kind, seed, rules, level)[0]
     for place in range(2):

@@ -98,3 +98,14 @@ def test_a_real_variable_loses_no_value_in_a_split():
     assert not refutes(question, steps)
     question.lattices[v] = Lattice(64)
     assert refutes(question, steps)
+
+
+def test_a_split_at_a_value_loses_no_missing_one():
+    """Missing counts as 0, which is on neither side of a split between two steps."""
+    question = question_over(1, -3.0, 3.0, False)
+    question.box[0], question.lattices[0] = 0b111, Lattice(64, 1.0, 0.5)
+    question.inequalities += [Inequality({0: 1}, 0), Inequality({0: -1}, 0)]
+    steps = [{"split": 0, "at": 0.25}, {"mix": [], "farkas": [[0, 1]]}, {"mix": [], "farkas": [[1, 1]]}]
+    assert not refutes(question, steps)
+    question.box[0] = 0b011
+    assert refutes(question, steps)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from meanings import Meaning
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from test_mutations import numbers
@@ -39,13 +40,13 @@ QUESTIONS = {
 
 
 @cache
-def explainer(kind, compares):
+def explainer(kind):
     generator = np.random.default_rng(0)
     data = pd.DataFrame(generator.integers(4, size=(400, len(NAMES))), columns=NAMES)
     labels = data @ [1.3, -1, 0.8, 0.2] + generator.normal(size=len(data)) > 2
     forest = RandomForestClassifier(5, max_depth=4, monotonic_cst=[1, 0, 0, 0], random_state=0)
     model = (forest if kind == "forest" else LogisticRegression()).fit(data, labels)
-    rules = ["b <= a + 2", "a + c >= d - 1"] if compares else [{"if": "b >= 3", "then": "c >= 1"}]
+    rules = ["b <= a + 2", "a + c >= b - 1" if kind == "linear" else {"if": "b >= 3", "then": "c >= 1"}]
     return xlogic.Explainer(model, data, {"attributes": {n: {"min": 0, "max": 3} for n in NAMES}, "constraints": rules})
 
 
@@ -55,7 +56,7 @@ def irrelevance(own):
 
 
 def certificate(kind, question, path):
-    own = explainer(kind, question != "expected")
+    own = explainer(kind)
     QUESTIONS[question](own, {"a": 0, "b": 2, "c": 1, "d": 1}).certificate(path)
     given = json.loads(path.read_text())
     return given | {"claims": given["claims"][-1:]}
@@ -125,6 +126,23 @@ def test_no_change_to_its_proof_raises_a_bound_past_the_counterfactual(kind, que
     for _ in range(ROUNDS // 6):
         (claim,) = (mutant := deepcopy(given))["claims"]
         nudge(list(numbers([claim["proofs"], claim.get("margin", {}).get("neighbours", [])])), generator, 3)
+        assert not said(mutant)
+
+
+@pytest.mark.parametrize("kind", ["curves", "float32"])
+def test_nor_where_values_within_cells_are_real(kind, tmp_path):
+    """The counterfactual itself shows that the raised bound is false."""
+    generator = np.random.default_rng(0)
+    data = pd.DataFrame(generator.uniform(-1, 9, (300, 2)), columns=["a", "b"], dtype=kind.replace("curves", "float"))
+    model = CalibratedClassifierCV(LogisticRegression(), cv=2) if kind == "curves" else LogisticRegression()
+    model.fit(data, data.a + data.b / 2 + generator.normal(size=len(data)) > 1)
+    found, generator = xlogic.Explainer(model, data).counterfactual(data[:1]), random.Random(0)
+    found.certificate(tmp_path / "proof.json")
+    given = json.loads((tmp_path / "proof.json").read_text())
+    assert found.proved and said(given) and given["claims"][0]["budget"] == pytest.approx(found.lower_bound)
+    given["claims"][0]["budget"] = found.cost * (1 + 1e-6)
+    for count in range(ROUNDS // 3):
+        nudge(list(numbers((mutant := deepcopy(given))["claims"][0]["proofs"])), generator, count % 4)
         assert not said(mutant)
 
 

@@ -69,6 +69,7 @@ Steps = dict[int, tuple[int, int]]  # For some of a disjunct's curves, the first
 Range = tuple[float, float]  # The least and the greatest value.
 Lines = dict[int, list[tuple[Fraction, Fraction]]]  # For some variables, an offset and a slope in each cell.
 Corners = list[list[tuple[int, int]]]  # For each curve and each step that it can be on: least argument, most height.
+FINE_STEPS = 64  # A Farkas step bounds a curve by a staircase of so many steps.
 FAR = 1e100  # It stands for an infinite score, at which every curve is level.
 
 
@@ -467,13 +468,9 @@ def _inexact(kind: str, point: Sequence[float]) -> list[float]:
 
 def variables_in(formula: Json) -> set[int]:
     kind, *operands = formula
-    return (
-        set(operands)
-        if kind == "variable"
-        else set()
-        if kind == "number"
-        else set().union(*map(variables_in, operands))
-    )
+    if kind in ("variable", "number"):
+        return set(operands) if kind == "variable" else set()
+    return set().union(*map(variables_in, operands))
 
 
 class Definition(NamedTuple):
@@ -1122,6 +1119,7 @@ class Branch(NamedTuple):
     steps: Steps = {}
     ranges: dict[int, Range] = {}  # For each variable that was split at a value: what is left of its values.
     phases: dict[int, int] = {}  # For each hidden unit that was split: 1 if it is active, and -1 if it is not.
+    arguments: dict[int, Range] = {}  # For each curve whose argument was split at a value: what is left of that.
 
 
 class Order(NamedTuple):
@@ -1516,9 +1514,8 @@ class Question:
         """The cells of a defined variable that may hold one of some values."""
         cuts = self.world.cuts[self.twin.index(v) if v >= self.world.columns else v]
         first, last = (bisect_left(cuts, clipped(end)) for end in values[:2])
-        return (span(first, last + 1, self.sizes[v]) if values.low <= values.high else 0) | values.missing << len(
-            cuts
-        ) + 1
+        numbers = span(first, last + 1, self.sizes[v]) if values.low <= values.high else 0
+        return numbers | values.missing << len(cuts) + 1
 
     def refute(self, disjuncts: list[list[Sum]], proofs: Json, cuts: list[list[Sum]] | None = None) -> None:
         """A proof numbers the sums of its disjunct, those of the plausible region, further ones, and then its cut."""
@@ -1540,7 +1537,8 @@ class Question:
         return Branch(self.box, [*self.region_trees, *self.trees, *self.constraint_trees()])
 
     def settled(self, branch: Branch) -> Branch:
-        return Branch(*self.propagated(branch.box, branch.trees), *branch[2:])
+        box, trees = self.propagated(branch.box, branch.trees)
+        return branch._replace(box=box, trees=trees)
 
     def range_in(self, branch: Branch, v: int, cell: int) -> Range:
         """The values that a branch leaves a variable in one of its cells."""
@@ -1564,8 +1562,15 @@ class Question:
         require((order := step.get("order", 1)) in (1, -1), "a split has lost a side")
         if "phase" in step:  # A hidden unit is active, or else it is not.
             return [branch._replace(phases=branch.phases | {step["split"]: phase}) for phase in (-order, order)]
+        if "argument" in step:  # That of a curve, as a Farkas step reckons it, is at most this or else at least this.
+            k, middle = multiplier(step["split"]), up(step["argument"])
+            low, high = branch.arguments.get(k, (-math.inf, math.inf))
+            halves = (max(low, middle), high), (low, min(high, middle))
+            return [branch._replace(arguments=branch.arguments | {k: side}) for side in halves]
         v = index(step["split"], len(branch.box))
         if "at" in step:  # Its value is at most this, or else above it.
+            may_be_missing = branch.box[v] >> self.sizes[v] - 1  # It counts as 0, which may lie between two steps.
+            require(not (self.lattices[v].anchor and may_be_missing), "a split would lose a missing value")
             ends = [end for cell in World.cells(branch.box[v]) for end in self.range_in(branch, v, cell)] or [0.0]
             below, above = self.lattices[v].halves(min(ends), step["at"], max(ends))
             return [self._confined(branch, v, side) for side in (above, below)[::order]]
@@ -1575,12 +1580,12 @@ class Question:
         return [branch._replace(box=box) for box in boxes]
 
     def rules_out(self, sums: list[Sum], branch: Branch, step: Json) -> bool:
-        if not all(branch.box.values()) or not all(corners := self.corners(sums, branch)):
+        corners_of = self.fine_corners if step and "farkas" in step else self.corners
+        if not all(branch.box.values()) or not all(corners := corners_of(sums, branch)):
             return True
         if leads := [total.lead for total in sums if total.lead]:
-            return Units(self, branch, leads).rule_out(step) or (
-                not step and self._plainly_fails(sums, branch, corners)
-            )
+            fails = Units(self, branch, leads).rule_out(step)
+            return fails or (not step and self._plainly_fails(sums, branch, corners))
         return self._falls_short(sums, branch, corners, step) if step else self._plainly_fails(sums, branch, corners)
 
     def propagated(self, box: Box, trees: list[list[Leaf]]) -> tuple[Box, list[list[Leaf]]]:
@@ -1621,7 +1626,7 @@ class Question:
 
     def corners(self, sums: list[Sum], branch: Branch) -> Corners:
         """An argument is confined by its leaves and cells. It is counted here without its constant and its margin."""
-        (box, trees, steps, *_), found = branch, []
+        box, trees, steps, found = branch.box, branch.trees, branch.steps, []
         for k, (argument, curve, sign) in self.world.timed(enumerate(one for total in sums for one in total.curves)):
             parts = [list(map(argument.weigh, tree)) for tree in trees if _reads(argument, tree)]
             parts += [[table[cell] for cell in World.cells(box[v])] for v, table in argument.tables.items()]
@@ -1632,6 +1637,24 @@ class Question:
             found.append(
                 [(max(low, ends[i - 1] - offset) if i else low, min(heights[i], top)) for i in range(first, end)]
             )
+        return found
+
+    def fine_corners(self, sums: list[Sum], branch: Branch) -> Corners:
+        """The same for a Farkas step, in which an argument follows the values. Its range is cut into even steps."""
+        found = []
+        for k, (argument, curve, sign) in self.world.timed(enumerate(one for total in sums for one in total.curves)):
+            parts: list[list[Any]] = [
+                list(map(argument.weigh, tree)) for tree in branch.trees if _reads(argument, tree)
+            ]
+            for v, table in argument.tables.items():
+                ends = ((c, exact(end)) for c in World.cells(branch.box[v]) for end in self.range_in(branch, v, c))
+                own = argument.lines.get(v)
+                parts.append([ONE * (own[c][0] + own[c][1] * end) if own else table[c] for c, end in ends])
+            (low, high), offset = branch.arguments.get(k, (-math.inf, math.inf)), up(-argument.floor([]))
+            low, high = math.floor(max(low, sum(map(min, parts)))), math.ceil(min(high, sum(map(max, parts))))
+            marks = [low + (high - low) * i // FINE_STEPS for i in range(FINE_STEPS + 1) if low <= high]
+            tops = (curve.most(sign, math.nextafter((mark + offset) / ONE, math.inf)) for mark in marks[1:])
+            found.append(list(zip(marks, tops, strict=False)))
         return found
 
     def _plainly_fails(self, sums: list[Sum], branch: Branch, corners: Corners) -> bool:
@@ -1669,7 +1692,7 @@ class Question:
         arguments: list[tuple[int, Sum]] = []
         curves = [(share, one[0]) for share, total in zip(step["mix"], sums, strict=True) for one in total.curves]
         for (share, argument), slope, some in zip(curves, step.get("slopes", [0] * len(curves)), corners, strict=True):
-            arguments += [(slope, argument._replace(lines={}))] * bool(multiplier(slope))  # Corners read its tables.
+            arguments += [(slope, argument)] * bool(multiplier(slope))
             bound += max(share * most - slope * least for least, most in some)
         mixture += arguments
         for tree, own in zip(trees, messages, strict=True):
@@ -2379,7 +2402,7 @@ class Contingencies:
                 rest := [d for k, d in enumerate(draws) if k not in listed], size + 1, box, part["proofs"]
             )
             flipping = sum(draws[k].times for k in listed)
-            keeping = sum(draw.times for draw in self.world.timed(rest) if self._is_always_allowed(draw.cells, box))
+            keeping = sum(draw.times for draw in self.world.timed(rest) if self._is_always_allowed(draw, box))
             yield Fraction(flipping, flipping + keeping or 1)
         require(not pending, "a part of the contingencies is missing")
 
@@ -2398,17 +2421,28 @@ class Contingencies:
         question.constraints += [[draw.cells for draw in draws]] * (len(self.own) > 1)
         question.refute_pairs(self.label, proofs)
 
-    def _is_always_allowed(self, draw: Box, part: Box) -> bool:
-        """Whether every contingency in a box surely stays in the domain, with a value from these cells."""
-        world = self.world
-        compared = {f for inequality in world.inequalities.values() for f in inequality.factors} & draw.keys()
-        compared |= world.tied & draw.keys()
-        if self._is_the_rows(draw) and all(len(set(world.ends[f][draw[f].bit_length() - 1])) == 1 for f in compared):
+    def _is_always_allowed(self, draw: Draw, part: Box) -> bool:
+        """Whether every contingency in a box surely stays in the domain, once it is given a draw."""
+        world, after, moved = self.world, part | draw.cells, set(draw.cells)
+        if world.tied & moved:  # A derived column would move too.
+            return self._is_the_rows(draw.cells) and len(moved) == 1
+        for v, inequality in world.inequalities.items():
+            after[v] = OFF | ON
+            if not draw.cells.keys().isdisjoint(inequality.factors):
+                after[v] &= ON if self._always_meets(inequality, draw, part) else OFF | ON
+                moved.add(v)
+        if self._is_the_rows(draw.cells) and moved == draw.cells.keys():
             return True
-        after = part | draw | dict.fromkeys(world.compared, OFF | ON)
-        touched = (boxes for boxes in world.constraints if any(f in box for box in boxes for f in draw))
+        touched = (boxes for boxes in world.constraints[: world.declared] if any(moved & box.keys() for box in boxes))
         is_met = all(any(lies_in(after, box) for box in boxes) for boxes in touched)
-        return all(draw.values()) and not compared and world.region is None and is_met
+        return all(draw.cells.values()) and world.region is None and is_met
+
+    def _always_meets(self, inequality: Inequality, draw: Draw, part: Box) -> bool:
+        world, worst = self.world, [draw.values.get(f) for f in range(self.world.columns)]
+        for f in inequality.factors.keys() - draw.values.keys():
+            ends = (end for cell in world.cells(part[f] & world.present(f)) for end in world.ends[f][cell])
+            worst[f] = (min if inequality.factors[f] > 0 else max)(ends, default=None)
+        return any(worst[f] is None for f in inequality.factors) or inequality.holds(worst)
 
 
 def check_family(world: World, claim: Json) -> Iterator[str]:

@@ -15,6 +15,7 @@ from xlogic.arrays import Bools, Floats, Ints, same
 from xlogic.problem.boxes import cell_box
 from xlogic.problem.constraints import around
 from xlogic.problem.cost import Budget
+from xlogic.problem.problem import Comparison
 from xlogic.proofs.causes import witness
 from xlogic.proofs.checker import Json
 from xlogic.proofs.prover import Prover, Sought
@@ -32,9 +33,10 @@ NOT_BY_CELLS = "the values that may be drawn, or that flip the class, differ amo
 
 def expected_responsibility(context: QueryContext, causes: Mapping[str, Cause], prover: Prover) -> Claim:
     prover.require_checker("no formula counts the values that are drawn")
-    # The checker keeps a number between its least and greatest draws. That is too loose for several at once.
-    jointly = [v for some in context.level.members if len(some) > 1 for v in some if context.model.continuous[v]]
-    if jointly:
+    # The checker keeps a number between its least and greatest draws. That is too loose for several at once, and
+    # what a comparison allows must be the same throughout a cell.
+    jointly = {v for some in context.level.members if len(some) > 1 for v in some if context.model.continuous[v]}
+    if jointly := jointly | {v for comparison in context.model.comparisons for v, _ in comparison.terms}:
         context = context.finer({v: around(np.unique(context.reference.sorted_column(v))) for v in jointly})
     claim = about("responsibility", context, prover) | {"groups": groups_of(context), "expected": True}
     own = {name: Draws(context, group, prover).claim(causes[name]) for group, name in enumerate(context.level.names)}
@@ -63,6 +65,7 @@ class Draws:
         self.cells, self.values = cells[first], values[first]
         is_shared = any(set(members) & set(some) for k, some in enumerate(context.level.members) if k != group)
         self.is_the_rows = (self.cells == context.cells[members]).all(axis=1) & (not is_shared)
+        self.comparisons = {one.indicator: one for one in context.model.comparisons if dict(one.terms).keys() & members}
         self.grouped, self.twin = Pair.of(context, [group])
 
     def claim(self, cause: Cause) -> Json:
@@ -131,18 +134,27 @@ class Draws:
         return other if (other.flips & ~listed).any() else refuse(NOT_BY_CELLS)
 
     def _constraints(self) -> list[list[Mapping[int, Bools]]]:
-        """Those that mention the group."""
-        return [
-            boxes for boxes in self.context.model.constraint_boxes if any(box.keys() & self.members for box in boxes)
-        ]
+        """Those that mention the group, or compare it with another column."""
+        moved = {*self.members, *self.comparisons}
+        return [boxes for boxes in self.context.model.constraint_boxes if any(box.keys() & moved for box in boxes)]
+
+    def _always_meets(self, comparison: Comparison, part: Bools) -> Bools:
+        space, worst = self.context.space, np.tile(self.context.values, (len(self.values), 1))
+        for v, factor in comparison.terms:
+            ends = (space.low if factor > 0 else -space.high)[part & (space.grid.owners == v)]
+            worst[:, v] = np.fmin.reduce(ends, initial=np.nan) * (1 if factor > 0 else -1)
+        worst[:, self.members] = self.values
+        return np.array(list(map(comparison.holds, worst)), bool)
 
     def _allowed_in(self, part: Bools) -> Bools:
         """The draws that the checker sees to be in the domain under every contingency of a part."""
-        model, grid = self.context.model, self.context.space.grid
-        if model.domain.region or any(v in self.members for one in model.comparisons for v, _ in one.terms):
-            return self.is_the_rows
+        grid, is_idle = self.context.space.grid, self.is_the_rows & (not self.comparisons)
+        if self.context.model.domain.region:
+            return is_idle
 
         def holds(v: int, cells: Bools) -> Bools:
+            if v in self.comparisons:
+                return cells[1] & (cells[0] | self._always_meets(self.comparisons[v], part))
             if v in self.members:
                 return cells[self.cells[:, self.members.index(v)] - grid.starts[v]]
             return np.full(len(self.counts), not (part[grid.cells(v)] & ~cells).any())
@@ -152,7 +164,7 @@ class Draws:
             np.any([np.all([every, *(holds(*one) for one in box.items())], axis=0) for box in boxes], axis=0)
             for boxes in self._constraints()
         )
-        return self.is_the_rows | np.all([every, *met], axis=0)
+        return is_idle | np.all([every, *met], axis=0)
 
     def _split(self, part: Bools, tried: list[Tried]) -> tuple[int, int, int]:
         """A feature and a range of its cells: to part the latest contingency from another, or settle a constraint."""
@@ -164,4 +176,7 @@ class Draws:
             own = np.flatnonzero(part[grid.cells(v)])
             if v < len(latest) and len(changes := np.flatnonzero(np.diff(cells[own]))):
                 return int(v), grid.starts[v], grid.starts[v] + own[changes[0] + 1]
+        for v in sorted({v for one in self.comparisons.values() for v, _ in one.terms} - set(self.members)):
+            if len(own := np.flatnonzero(part & (grid.owners == v))) > 1:
+                return v, grid.starts[v], own[len(own) // 2]
         return refuse(NOT_BY_CELLS)

@@ -16,6 +16,7 @@ from xlogic.proofs.refusal import UNPROVABLE, refuse
 from xlogic.proofs.rows import about, flip_of, groups_of
 from xlogic.proofs.whole import ignores
 from xlogic.queries.context import QueryContext
+from xlogic.queries.minimal_responsibility import smallest_cxps
 from xlogic.queries.readable import nearest
 from xlogic.results.obligations import Independent
 from xlogic.results.scores import Cause
@@ -50,6 +51,8 @@ def irrelevance(context: QueryContext, group: int, prover: Prover) -> Json:
 
 def minimal_responsibility(context: QueryContext, causes: Mapping[str, Cause], prover: Prover) -> Json:
     family, own = Family(context, prover), [causes[name] for name in context.level.names]
+    if all(cause.score == cause.upper for cause in own):  # The query's own search finds the sets that are quickest.
+        smallest_cxps(context, family.extract, prover.deadline)
     covers = [family.in_none(group, fewest_of(cause)) for group, cause in enumerate(own)]
     pairs = [family.needing(group, cause) if cause.pair else (None, None) for group, cause in enumerate(own)]
     claim, flips = family.claim(), [place for place in family.used if isinstance(family.extract.found[place], CXp)]

@@ -6,19 +6,34 @@ mixture of rows is negative whatever is chosen, that is a Farkas step. If not, a
 and the branch is split so as to exclude that mixture. The checker then checks the steps, so none of this is trusted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from math import inf, lcm, nextafter
 from typing import NamedTuple
 
 from xlogic.clock import Deadline
-from xlogic.proofs.checker import FREE, ONE, Box, Branch, Json, Question, Room, Sum, World, lies_in, meets, runs
+from xlogic.proofs.checker import (
+    FREE,
+    ONE,
+    Box,
+    Branch,
+    Corners,
+    Json,
+    Question,
+    Room,
+    Sum,
+    World,
+    lies_in,
+    meets,
+    runs,
+)
 from xlogic.proofs.game import Game, dot
 from xlogic.proofs.lemmas import cases_of
 from xlogic.proofs.refusal import UNPROVABLE, refuse
 from xlogic.solvers.oracle import GAP
 
 MOST_REPLIES = 200  # Only a squared cost has options without end, and each reply about halves its error.
+FINEST = Fraction(1, 2**44)  # A smaller error in a curve is only rounding.
 HAIR = Fraction(1, 2**64)
 SHORT = 16, 60  # Multipliers are rounded to so many bits if they then still serve, which keeps the file small.
 
@@ -60,7 +75,9 @@ def filled(question: Question, sums: list[Sum], given: list[Json], deadline: Dea
 def _next_step(question: Question, sums: list[Sum], branch: Branch) -> Json:
     if not all(branch.box.values()) or not all(question.corners(sums, branch)):
         return {}
-    programme = Programme(question, sums, branch)
+    if not all(corners := question.fine_corners(sums, branch)):
+        return {"mix": [0] * len(sums), "farkas": []}
+    programme = Programme(question, sums, branch, corners)
     if step := programme.solve():
         return step
     return {} if question.rules_out(sums, branch, {}) else programme.split() or refuse(UNPROVABLE)
@@ -77,8 +94,11 @@ class Option(NamedTuple):
 class Programme:
     """The linear relaxation of one branch. Its rows are in whole multiples of 1 / `scale` of the checker's weights."""
 
-    def __init__(self, question: Question, sums: list[Sum], branch: Branch) -> None:
-        self.question, self.sums, self.branch = question, sums, branch
+    def __init__(self, question: Question, sums: list[Sum], branch: Branch, corners: Corners) -> None:
+        self.question, self.branch, self.own, self.corners = question, branch, sums, corners
+        # Each curve chooses a corner, and has a row which says that its argument gets that far.
+        self.curves = [(place, *one) for place, total in enumerate(sums) for one in total.curves]
+        self.sums = [*sums, *(argument for _, argument, _, _ in self.curves)]
         self.every = [question.inequality(branch, place) for place in range(len(question.inequalities))]
         self.active = {place: one for place, one in enumerate(self.every) if lies_in(branch.box, one.guard)}
         self.is_priced = bool(question.costs)
@@ -89,16 +109,17 @@ class Programme:
         self.constants = self._whole(constants)
         self.options = [[Option(cell, value, self._whole(adds)) for cell, value, adds in some] for some in found]
         self.leaves = [[self._whole(adds) for adds in some] for some in self._leaf_options()]
-        self.mixed: list[tuple[Fraction, list[Option]]] = []
+        self.stairs = [list(self._corner_options(k)) for k in range(len(self.curves))]
+        self.mixed: list[tuple[Fraction, list[Option]]] = []  # An option for each variable, and then for each curve.
+        self.surplus = Fraction(0)  # The least that the mixture gives any row.
 
     def _whole(self, numbers: list[Fraction | int]) -> list[int]:
         return [number.numerator * self.scale // number.denominator for number in numbers]
 
     def _constants(self) -> list[Fraction | int]:
-        """A curve counts with the most that it can be, and a strict inequality must be met by a hair."""
+        """A strict inequality must be met by a hair."""
         leaves = [leaf for tree in self.branch.trees for leaf in tree if leaf.values]
-        tops = (max(most for _, most in some) for some in self.question.corners(self.sums, self.branch))
-        own = [sum(next(tops) for _ in total.curves) - ONE * total.floor(leaves) for total in self.sums]
+        own = [-ONE * total.floor(leaves) for total in self.own] + [Fraction(0)] * len(self.curves)
         budget = [self.question.budget] * self.is_priced
         return [*own, *budget, *(ONE * one.constant - HAIR * one.strict for one in self.active.values())]
 
@@ -110,6 +131,12 @@ class Programme:
                 tuple(s.weigh(leaf) if r else 0 for s, r in zip(self.sums, reading, strict=True)) for leaf in tree
             }
             yield [[*some, *others] for some in sorted(weights)]
+
+    def _corner_options(self, k: int) -> Iterator[Option]:
+        for step, (least, most) in enumerate(self.corners[k]):
+            adds = [0] * len(self.constants)
+            adds[self.curves[k][0]], adds[len(self.own) + k] = most * self.scale, -least * self.scale
+            yield Option(step, Fraction(least), adds)
 
     def _options(self, v: int) -> Iterator[tuple[int, Fraction, list[Fraction | int]]]:
         question = self.question
@@ -137,7 +164,7 @@ class Programme:
     def solve(self) -> Json:
         """A Farkas step, or else None, and then `mixed` holds the points whose mixture meets the rows best."""
         if not self.constants:
-            self.mixed = [(Fraction(1), [some[0] for some in self.options])]
+            self.mixed = [(Fraction(1), [some[0] for some in (*self.options, *self.stairs)])]
             return None
         column, point = self._reply([1] * len(self.constants))
         game, points = Game(column), [point]
@@ -150,6 +177,7 @@ class Programme:
                 break
             points.append(point)
         self.mixed = [(share, points[place]) for place, share in game.shares.items()]
+        self.surplus = game.value
         return None
 
     def _reply(self, multipliers: list[int]) -> tuple[list[int], list[Option]]:
@@ -157,6 +185,7 @@ class Programme:
         point = [
             max(self._with_peaks(v, multipliers), key=lambda one: dot(multipliers, one.adds)) for v in self.branch.box
         ]
+        point += [max(some, key=lambda one: dot(multipliers, one.adds)) for some in self.stairs]
         leaves = [max(some, key=lambda adds: dot(multipliers, adds)) for some in self.leaves]
         return list(map(sum, zip(self.constants, *leaves, *(one.adds for one in point), strict=True))), point
 
@@ -181,9 +210,10 @@ class Programme:
                 continue
             count = len(self.sums)
             farkas = zip(self.active, some[count + self.is_priced :], strict=True)
-            step = {"mix": some[:count], "farkas": [[place, share] for place, share in farkas if share]}
+            step = {"mix": some[: len(self.own)], "farkas": [[place, share] for place, share in farkas if share]}
             step |= {"price": some[count]} if self.is_priced else {}  # type: ignore[dict-item]
-            if self.question.rules_out(self.sums, self.branch, step):
+            step |= {"slopes": some[len(self.own) : count]} if self.curves else {}
+            if self.question.rules_out(self.own, self.branch, step):
                 return step
         return None
 
@@ -191,7 +221,9 @@ class Programme:
         """A split that excludes the mixture, or None if it is a row that only rounding could rule out."""
         first = self.mixed[0][1]
         means = [sum(share * point[v].value for share, point in self.mixed) for v in range(len(first))]
-        cells = {v: 1 << option.cell for v, option in enumerate(first)}
+        cells = {v: 1 << option.cell for v, option in enumerate(first[: len(self.options)])}
+        if step := self._of_curve(means[len(cells) :]):
+            return step
         for v in sorted(cells, key=self._spread, reverse=True):
             if len(chosen := sorted({point[v].cell for _, point in self.mixed})) > 1:
                 return {"split": v, "cells": [0, (chosen[0] + chosen[-1] + 1) // 2], "order": 1}
@@ -205,6 +237,19 @@ class Programme:
         boxes = [*broken, *(leaf.box for tree in (*trees[:is_broken], *weighed) for leaf in tree)]
         rounded = (self._off_lattice(v, first[v].cell, means[v]) for v in cells if self.question.lattices[v].bits == 32)
         return next(filter(None, map(self._parting, boxes)), None) or next(filter(None, rounded), None)
+
+    def _of_curve(self, arguments: Sequence[Fraction | int]) -> Json:
+        """A split of the curve that its corners overrate most, if the mixture owes its success to such errors."""
+        errors = []
+        for k, ((place, argument, curve, sign), mean) in enumerate(zip(self.curves, arguments, strict=True)):
+            height = sum(share * point[len(self.options) + k].adds[place] for share, point in self.mixed) / self.scale
+            errors.append(height - curve.most(sign, float(mean / ONE - argument.floor([]))))
+        if not errors or sum(errors) < max(self.surplus / self.scale, ONE * FINEST):
+            return None
+        k = errors.index(max(errors))
+        low, high = self.corners[k][0][0], self.corners[k][-1][0]
+        at = float(min(max(arguments[k], (4 * low + high) // 5), (low + 4 * high) // 5) / ONE)
+        return {"split": k, "argument": at} if low < at * ONE < high else None
 
     def _spread(self, v: int) -> int:
         """How far the mixed points differ in a variable, by what it adds to the first row."""

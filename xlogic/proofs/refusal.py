@@ -5,7 +5,7 @@ from typing import NoReturn
 from xlogic.errors import QueryError
 
 NEAR_TIE = "the row lies so near a tie that the model's own answer can vary"
-UNPROVABLE = "its proof hangs on rounding that cannot be replayed, or on the values inside a cell under a curve"
+UNPROVABLE = "its proof hangs on rounding that cannot be replayed"
 
 
 class Refusal(QueryError):

@@ -15,9 +15,15 @@ from xlogic.results import Responsibility
 
 @over_records
 def minimal_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
+    found = smallest_cxps(context, Extractor(context.grouped, context.ranking), deadline)
+    return with_ties(context, "minimal", as_causes(context, found), deadline)
+
+
+def smallest_cxps(context: QueryContext, extract: Extractor, deadline: Deadline) -> list[Contingency]:
+    """For each group, bounds on how many others the smallest CXp with it has."""
     found = [Contingency(0 if context.may_matter(group) else np.inf) for group in range(len(context.level))]
     known: list[AXp | CXp] = []
-    extract, every = Extractor(context.grouped, context.ranking), frozenset(context.order)
+    every = frozenset(context.order)
 
     def settle(own: Contingency, sets: MinimumHittingSet) -> None:
         """Implicit hitting sets over the free groups: a new CXp hits every AXp, and contains no other CXp."""
@@ -37,4 +43,4 @@ def minimal_responsibility(context: QueryContext, deadline: Deadline) -> Respons
         with suppress(Unsettled), MinimumHittingSet(np.ones(len(every)), turn) as sets:
             sets.hit([group])
             settle(found[group], sets)
-    return with_ties(context, "minimal", as_causes(context, found), deadline)
+    return found
