@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -35,6 +36,9 @@ MODELS: dict[str, Callable[[], Any]] = {
     "CatBoost default": lambda: CatBoostClassifier(thread_count=1, verbose=0, allow_writing_files=False),
     "Forest 100x6": lambda: RandomForestClassifier(100, max_depth=6),
     "Forest default": RandomForestClassifier,
+    "MLP default": MLPClassifier,
+    "MLP raced": MLPClassifier,  # It has a name of its own, so that the slow peers can be run or left out by name.
+    "MLP 64x32": lambda: MLPClassifier((64, 32)),
     "Tree": DecisionTreeClassifier,
     "Logistic": lambda: LogisticRegression(max_iter=1000),
     "Logistic, curved": lambda: LogisticRegression(max_iter=1000),  # Its numbers pass through a PowerTransformer.

@@ -97,7 +97,7 @@ class _NearBounds(CostBounds):
 
     def _bisect_doubts(self, backend: Backend, deadline: Deadline) -> None:
         size = self.cost.size(self.upper)
-        gap = WIDEST_TOLERANCE * size / WIDENING**5
+        gap = PRECISION * size
         while not self.cost.whole and gap <= WIDEST_TOLERANCE * size and self.lower < self.upper - gap < np.inf:
             budget = Budget(self.cost, self.upper - gap * (1 - PRECISION))
             if isinstance(next(backend.candidates(self.box, budget, deadline)), Unsat):
