@@ -44,12 +44,17 @@ def _measure(case: Case, pairs: list[tuple[str, ...]], is_bounded: bool) -> None
     attributes = {f"ratio {k}": {"formula": f"`{top}` / `{bottom}`"} for k, (top, bottom) in enumerate(pairs)}
     schema = xlogic.Schema.from_dict({"attributes": attributes | {name: {"min": 0} for name in sorted(sources)}})
     explainer = xlogic.Explainer(case.model, case.train, schema)
-    reasons, nearest = ([timed(query, row) for row in case.rows()] for query in (explainer.abductive, explainer.counterfactual))
+    reasons, nearest = (
+        [timed(query, row) for row in case.rows()] for query in (explainer.abductive, explainer.counterfactual)
+    )
     found = [one for one, _ in nearest if one.row is not None]
     holding = sum(case.model.predict(_with_ratios(one.row, pairs))[0] != one.prediction for one in found)
     cells = [
         cell
         for answers in (reasons, nearest)
-        for cell in (f"{sum(one.proved for one, _ in answers)} of {len(answers)}", milliseconds(median(t for _, t in answers)))
+        for cell in (
+            f"{sum(one.proved for one, _ in answers)} of {len(answers)}",
+            milliseconds(median(t for _, t in answers)),
+        )
     ]
     print_row(case.data_name, "at least 0" if is_bounded else "unbounded", *cells, f"{holding} of {len(found)}")

@@ -37,7 +37,9 @@ def engineered(table):
 
 def loans(dtype=float):
     random = np.random.default_rng(0)
-    money = {name: random.lognormal(mean, 0.5, 300).round(2) for name, mean in [("income", 10), ("debt", 9), ("rent", 8)]}
+    money = {
+        name: random.lognormal(mean, 0.5, 300).round(2) for name, mean in [("income", 10), ("debt", 9), ("rent", 8)]
+    }
     return engineered(pd.DataFrame(money).astype(dtype).assign(age=random.integers(18, 70, 300)))
 
 
@@ -81,14 +83,20 @@ def test_both_enclosures_hold_every_value_that_numpy_gives(written):
     for _ in range(150):
         ends, missing = np.sort(random.integers(len(POINTS), size=(2, 2))), random.random(2) < 0.2
         given = [[*POINTS[own], gap] for own, gap in zip(ends, missing, strict=True)]
-        a, b = np.meshgrid(*([*POINTS[low : high + 1], *[np.nan] * int(gap)] for (low, high), gap in zip(ends, missing)))  # noqa: B905
+        a, b = np.meshgrid(
+            *([*POINTS[low : high + 1], *[np.nan] * int(gap)] for (low, high), gap in zip(ends, missing))
+        )
         values = evaluated(formula, {"a": a.ravel(), "b": b.ravel()})
-        intervals = {v: checker.Interval(float(low), float(high), bool(gap)) for v, (low, high, gap) in enumerate(given)}
+        intervals = {
+            v: checker.Interval(float(low), float(high), bool(gap)) for v, (low, high, gap) in enumerate(given)
+        }
         for low, high, gap in tape.enclosed(np.array([[*given, ANYTHING]]))[0, 2], checker.enclosure(listed, intervals):
             assert np.where(np.isnan(values), bool(gap), (low <= values) & (values <= high)).all()
 
 
-@pytest.mark.parametrize("dtypes", [("float32", "float32"), ("float32", "int64"), ("int64", "int64"), ("int8", "float32")])
+@pytest.mark.parametrize(
+    "dtypes", [("float32", "float32"), ("float32", "int64"), ("int64", "int64"), ("int8", "float32")]
+)
 def test_the_arithmetic_is_that_of_the_columns(dtypes):
     table = pd.DataFrame({"a": [1, 7, 0, -3, 0], "b": [3, 0, 0, 11, -2]}).astype(dict(zip("ab", dtypes, strict=True)))
     formula = typed(parse_formula("0.1 * a / b + 1 / (a * b) + log1p(abs(b) / 7)"), table.dtypes)
@@ -141,7 +149,10 @@ def test_a_derived_column_is_no_feature():
     assert explainer.features == ("debt", "age", "income", "rent")
     with pytest.raises(QueryError, match="'burden' has a formula, so it is no feature; name its sources, 'debt' and"):
         explainer.counterfactual(data.iloc[0], immutable=["burden"])
-    for export in (lambda: explainer.encode(data.iloc[0]), lambda: explainer.abductive(data.iloc[0]).smtlib("unwritten")):
+    for export in (
+        lambda: explainer.encode(data.iloc[0]),
+        lambda: explainer.abductive(data.iloc[0]).smtlib("unwritten"),
+    ):
         with pytest.raises(QueryError, match="cannot hold a formula"):
             export()
 
@@ -190,7 +201,9 @@ def test_certificates_are_checked_against_the_model(name, tmp_path):
     explainer, model, data = fitted(name)
     row = data.iloc[1]
     answers = [explainer.abductive(row), explainer.contrastive(row), explainer.fairness(["income"], where="age > 68")]
-    answers += [explainer.counterfactual(row), explainer.robustness(row), explainer.responsibility(row)] * (name == "trees")
+    answers += [explainer.counterfactual(row), explainer.robustness(row), explainer.responsibility(row)] * (
+        name == "trees"
+    )
     for answer in answers:
         lines = checker.check(certified(answer, tmp_path), judge=ModelJudge(model))
         assert any('and is ("debt" / "income")' in line for line in lines)

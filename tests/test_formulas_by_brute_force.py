@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from brute_force import World
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +15,6 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import xlogic
-from brute_force import World
 
 RANGES = {"a": (-2, 5), "b": (0, 5), "c": (1, 4), "x": (0, 2)}
 VALUES = {name: list(range(low, high + 1)) for name, (low, high) in RANGES.items()} | {"kind": ["p", "q"]}
@@ -36,7 +36,9 @@ FORMULAS = {
     },
 }
 MODELS = {
-    "lightgbm": lambda: LGBMClassifier(n_estimators=6, num_leaves=6, min_child_samples=5, learning_rate=0.5, verbose=-1),
+    "lightgbm": lambda: LGBMClassifier(
+        n_estimators=6, num_leaves=6, min_child_samples=5, learning_rate=0.5, verbose=-1
+    ),
     "xgboost": lambda: XGBClassifier(n_estimators=5, max_depth=3),
     "forest": lambda: RandomForestClassifier(3, max_depth=4, random_state=0),
     "logistic": lambda: make_pipeline(StandardScaler(), LogisticRegression()),
@@ -91,11 +93,15 @@ def case(name, formulas, constraint=None):
 def rows_of(world):
     """Two rows of each class, and one with a division by zero if the model takes any."""
     data = world.data
-    return [row for _, row in pd.concat([data.groupby(world.model.predict(data)).head(2), data[data.b == 0][:1]]).iterrows()]
+    return [
+        row for _, row in pd.concat([data.groupby(world.model.predict(data)).head(2), data[data.b == 0][:1]]).iterrows()
+    ]
 
 
 @pytest.mark.parametrize(
-    "key", [*CASES, ("lightgbm", "ratios", ("s <= 2", "s > 2")), ("logistic", "chain", ("r + 3 >= x", "r + 3 < x"))], ids=str
+    "key",
+    [*CASES, ("lightgbm", "ratios", ("s <= 2", "s > 2")), ("logistic", "chain", ("r + 3 >= x", "r + 3 < x"))],
+    ids=str,
 )
 def test_explanations_of_rows(key):
     explainer, world, over = case(*key)
@@ -108,7 +114,9 @@ def test_explanations_of_rows(key):
         assert found.proved and found.cost == pytest.approx(truth.distances()[truth.reachable()].min(), abs=1e-6)
         sources = found.row[list(world.points)]
         assert truth.is_flip(sources)
-        pd.testing.assert_frame_equal(found.row[over.columns], over.engineered(sources)[over.columns], check_dtype=False)
+        pd.testing.assert_frame_equal(
+            found.row[over.columns], over.engineered(sources)[over.columns], check_dtype=False
+        )
     scores = explainer.responsibility(row)
     assert scores.proved and scores.scores.to_dict() == {name: truth.responsibility(name) for name in world.points}
 
@@ -155,7 +163,9 @@ def test_a_margin_holds_for_every_neighbour():
     truth, points = world.about(row := world.data.iloc[0]), world.points.to_numpy()
     widths = np.floor(0.25 * np.ptp(world.data.to_numpy(), axis=0))
     reach = widths * (points != row.to_numpy())
-    is_safe = [truth.flips[(abs(points - point) <= own).all(axis=1)].all() for point, own in zip(points, reach, strict=True)]
+    is_safe = [
+        truth.flips[(abs(points - point) <= own).all(axis=1)].all() for point, own in zip(points, reach, strict=True)
+    ]
     found = explainer.counterfactual(row, margin=0.25)
     assert found.proved and found.cost == pytest.approx(truth.distances()[is_safe].min(initial=np.inf), abs=1e-6)
 
