@@ -51,9 +51,9 @@ MODELS = {
 class Ledger:
     """Accounts with payments, which in a `chain` belong to the accounts' cards."""
 
-    def __init__(self, model, chain=False, classes=2, whole=False, formulas=None, more=None, seed=0):
+    def __init__(self, model, chain=False, classes=2, whole=False, formulas=(), more=None, seed=0):
         random = np.random.default_rng(seed)
-        self.chain, self.formulas, self.rejects_gaps = chain, formulas or {}, model == "no gaps"
+        self.chain, self.formulas, self.rejects_gaps = chain, dict(formulas), model == "no gaps"
         owners = np.repeat(np.arange(ACCOUNTS), random.integers(1, 4, ACCOUNTS) if chain else 1)
         self.cards = pd.DataFrame({"card": np.arange(len(owners)), "account": owners})
         self.cards["fee"] = random.integers(0, 30, len(owners))

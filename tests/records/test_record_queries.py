@@ -5,6 +5,8 @@ import pytest
 from ledgers import Ledger, ledger
 
 RECORD = {"level": "record"}
+RATIOS = ("share", "spent / total"), ("rate", "withdrawals / payments"), ("spread", "(largest - least) * age")
+TAME = ("rate", "withdrawals / (payments + 1)"), ("left", "total - 2 * spent"), ("peak", "largest / (age + payments)")
 CASES = [
     ("lightgbm", {}),
     ("lightgbm", {"chain": True}),
@@ -15,6 +17,9 @@ CASES = [
     ("logistic", {}),
     ("logistic", {"chain": True, "classes": 3}),
     ("vote", {}),
+    ("lightgbm", {"formulas": RATIOS}),
+    ("forest", {"whole": True, "chain": True, "formulas": TAME}),
+    ("logistic", {"formulas": TAME}),
 ]
 
 

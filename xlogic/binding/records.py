@@ -1,6 +1,7 @@
 """From a row and its related records to a context at the record level."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,18 +9,21 @@ import pandas as pd
 from xlogic.arrays import Ints, starts_of
 from xlogic.binding.agreement import require_agreement, sample_of
 from xlogic.binding.binding import Binding
+from xlogic.binding.formulas import within_bounds
 from xlogic.errors import DataError, QueryError
 from xlogic.model.domain import Extent
+from xlogic.problem.aggregates import FUNCTIONS, MEAN, MIN, NOBODY, SUM, Aggregate
 from xlogic.problem.model_on_domain import ModelOnDomain
-from xlogic.problem.records import FUNCTIONS, MEAN, MIN, NOBODY, SUM, Aggregate
 from xlogic.queries.context import QueryContext
 from xlogic.queries.records.context import RecordContext
 from xlogic.related.records import Related
 from xlogic.related.table import label_of
 from xlogic.render.values import counted, joined, shown
-from xlogic.results.related import RecordDomain, RelatedRecords
+from xlogic.results.related import RelatedRecords
 from xlogic.results.subject import Subject
 from xlogic.schema.eer import EER, RECORD_LEVEL, flattened
+
+FAR = 1e6  # A linear term needs bounds, so a ratio that has none is kept within this many times the row's own.
 
 
 def record_context(binding: Binding, given: object) -> RecordContext:
@@ -91,58 +95,65 @@ def _parents(names: tuple[str, ...], lineages: list[list[Ints]]) -> Ints:
 
 
 def _over(binding: Binding, context: QueryContext, records: RelatedRecords) -> RecordContext:
-    """Deletions take an aggregate wherever they do, so the data's ranges, and its lack of gaps, no longer bind it."""
-    before, extents = context.model, list(context.model.domain.extents)
-    for one in records.aggregates:
-        extents[one.variable] = _extent(context, one)
+    model = _widened(context, records)
     counts = joined((counted(len(frame), f"{entity} record") for entity, frame in records.frames.items()), " and ")
     cascade = "; a deleted one takes those below it along" if (records.parents != NOBODY).any() else ""
-    domain = RecordDomain(
-        before.domain.features,
-        tuple(extents),
-        before.domain.constraints,
-        before.domain.region,
-        scope=f"the row's own attributes are held, and any of its {counts} may be deleted{cascade}",
-        limits=tuple(_limits(context, records, extents)),
-    )
-    model = ModelOnDomain(before.coarse, before.layout, domain, context.row)
+    scope = f"the row's own attributes are held, and any of its {counts} may be deleted{cascade}"
+    over_records = RecordContext.of(context, model, records, (scope, *_limits(model, records)))
+    problem = over_records.problem(context.label, False)
+    if problem.features.curved and problem.is_linear:
+        raise QueryError("the record level does not take a linear model under a curve, as in a soft vote")
     if not context.reference.memo.get(_over):  # The form was compared with the model only within the data's domain.
         sample = sample_of(model.classifier, model.space, context.reference.rows)
         require_agreement(binding.source, model.classifier, model.layout, binding._answerable(sample))
         context.reference.memo[_over] = True
-    over_records = RecordContext.of(context, model, records)
-    problem = over_records.problem(context.label, False)
-    if problem.features.curved and problem.is_linear:
-        raise QueryError("the record level does not take a linear model under a curve, as in a soft vote")
     return over_records
+
+
+def _widened(context: QueryContext, records: RelatedRecords) -> ModelOnDomain:
+    """Deletions take an aggregate wherever they do, so the data's ranges, and its lack of gaps, no longer bind it."""
+    before, extents = context.model, list(context.model.domain.extents)
+    for one in records.aggregates:
+        extents[one.variable] = _extent(context, one)
+    for v in _formulas_over(before, records):
+        unbounded = {"low": -np.inf, "high": np.inf}
+        extents[v] = replace(extents[v], **{end: unbounded[end] for end in unbounded.keys() - extents[v].declared})
+    domain = replace(before.domain, extents=tuple(extents))
+    far = FAR * np.fmax(abs(before.completed(context.row)), 1.0)
+    return within_bounds(ModelOnDomain(before.coarse, before.layout, domain, context.row), np.array([-far, far]))
+
+
+def _formulas_over(model: ModelOnDomain, records: RelatedRecords) -> list[int]:
+    return model.layout.definitions.downstream(one.variable for one in records.aggregates).variables
 
 
 def _extent(context: QueryContext, one: Aggregate) -> Extent:
     """What the schema declares. A linear term also needs finite bounds, which the records give."""
-    attribute = context.subject.mapping.attribute(context.layout.names[one.variable])
-    classifier, values = context.model.coarse, one.values[one.members]
-    low, high = -np.inf, np.inf
-    if classifier.sloped[one.variable]:
-        reach = abs(values).sum() if one.function <= SUM else abs(values).max(initial=0.0)
-        low, high = -2 * float(reach + one.noise) - 1, 2 * float(reach + one.noise) + 1
-    encode = context.layout.features[one.variable].encode
-    low = low if attribute.min is None else max(low, encode(attribute.min))
-    high = high if attribute.max is None else min(high, encode(attribute.max))
+    feature, classifier = context.layout.features[one.variable], context.model.coarse
+    attribute, low, high = context.subject.mapping.attribute(feature.name), -np.inf, np.inf
+    if context.layout.definitions.ancestors(classifier.sloped)[one.variable]:
+        sizes = abs(one.values[one.members])
+        high = 2 * float((sizes.sum() if one.function <= SUM else sizes.max(initial=0.0)) + one.noise) + 1
+        low = -high
+    low = low if attribute.min is None else max(low, feature.encode(attribute.min))
+    high = high if attribute.max is None else min(high, feature.encode(attribute.max))
     is_accepted = classifier.accepted[classifier.grid.starts[one.variable + 1] - 1]
     missing = one.function >= MEAN and bool(is_accepted) and attribute.missing is not False
-    return Extent(low, high, attribute.type == "integer", missing)
+    declared = {end for end, bound in (("low", attribute.min), ("high", attribute.max)) if bound is not None}
+    is_whole = one.function <= SUM and one.is_whole and not one.noise
+    declared |= {"whole"} if attribute.type == "integer" and not is_whole else set()
+    return Extent(low, high, is_whole or "whole" in declared, missing, declared=frozenset(declared))
 
 
-def _limits(context: QueryContext, records: RelatedRecords, extents: list[Extent]) -> Iterator[str]:
-    names, mapping = context.layout.names, context.subject.mapping
-    needed = [
-        names[one.variable] for one in records.aggregates if one.function >= MEAN and not extents[one.variable].missing
-    ]
+def _limits(model: ModelOnDomain, records: RelatedRecords) -> Iterator[str]:
+    """In words, the deletions that are left out of the domain, other than by its constraints."""
+    names, extents, formulas = model.layout.flat.names, model.domain.extents, _formulas_over(model, records)
+    needed = [one.variable for one in records.aggregates if one.function >= MEAN and not extents[one.variable].missing]
     if needed:
-        yield f"a record is left for each of {joined(needed)}, which may not be missing"
-    for name in (names[one.variable] for one in records.aggregates):
-        attribute = mapping.attribute(name)
-        bounds = (
-            (words, bound) for words, bound in ((">=", attribute.min), ("<=", attribute.max)) if bound is not None
-        )
-        yield from (f"{name} {words} {shown(bound)}" for words, bound in bounds)
+        yield f"a record is left for each of {joined(names[v] for v in needed)}, which may not be missing"
+    for v in *(one.variable for one in records.aggregates), *formulas:
+        for end, words in ("low", ">="), ("high", "<="):
+            if np.isfinite(bound := getattr(extents[v], end)) and (end in extents[v].declared or v in formulas):
+                yield f"{names[v]} {words} {shown(bound)}"
+        if "whole" in extents[v].declared:
+            yield f"{names[v]} is a whole number"

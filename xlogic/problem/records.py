@@ -6,89 +6,22 @@ point of an ordinary problem over features, which says whether the point is a wi
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
-from math import fsum
 
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, same
-from xlogic.model.grid import Grid
+from xlogic.model.definitions import Definitions
+from xlogic.model.grid import LARGEST, Grid
 from xlogic.model.leaves import NO_LEAVES
 from xlogic.model.space import Space
+from xlogic.problem.aggregates import COUNT, Aggregate, present_after
 from xlogic.problem.problem import Problem
+from xlogic.problem.tape import ANYTHING, Tape
 
-FUNCTIONS = "count", "sum", "mean", "min", "max"
-COUNT, SUM, MEAN, MIN, MAX = range(5)
-NOBODY = -1  # In place of a parent, a variable or an aggregate.
-EPSILON, SINGLE_EPSILON = 2.0**-52, 2.0**-23
 MOST_CORNERS = 256  # A point that rounding could move to more combinations of cells than this is left in doubt.
-
-
-@dataclass(frozen=True, eq=False)
-class Aggregate:
-    """One aggregate of a row's records, and the variable that takes its value."""
-
-    function: int
-    values: Floats  # One for each record: NaN if the record does not count, and otherwise 1 in a count.
-    variable: int = NOBODY
-    stored: float | None = None  # The row's own value, which stands while every record that counts is present.
-    single: bool = False  # Whether the variable is a float32.
-    # If it is another aggregate with one more record, which is never deleted: that one's variable, and the record.
-    extends: tuple[int, int] | None = None
-
-    @cached_property
-    def members(self) -> Bools:
-        return ~np.isnan(self.values)
-
-    @cached_property
-    def is_whole(self) -> bool:
-        """Whether the values are whole numbers, and so small that no order of adding them rounds."""
-        values = self.values[self.members]
-        return bool((values % 1 == 0).all() and abs(values).sum() < (2.0**24 if self.single else 2.0**53))
-
-    def exact(self, present: Bools) -> float:
-        """The value with a sum rounded only once."""
-        values = self.values[present & self.members]
-        if self.function in (MIN, MAX):
-            return float((np.min if self.function == MIN else np.max)(values)) if len(values) else np.nan
-        total = fsum(values.tolist())
-        return total if self.function != MEAN else total / len(values) if len(values) else np.nan
-
-    def value(self, present: Bools) -> float:
-        """The value that the model is given."""
-        if self.stored is not None and present[self.members].all():
-            return self.stored
-        return float(np.float32(self.exact(present))) if self.single else self.exact(present)
-
-    def doubt(self, present: Bools) -> float:
-        """How far another order of addition could move the value."""
-        counted = present & self.members
-        is_stored = self.stored is not None and present[self.members].all()
-        if self.function not in (SUM, MEAN) or self.is_whole or is_stored or counted.sum() < 2:
-            return 0.0
-        return EPSILON * float(abs(self.values[counted]).sum()) * (counted.sum() if self.function == SUM else 1)
-
-    @cached_property
-    def noise(self) -> float:
-        """For any records, a bound on how far the model's value, or a solver's, lies from the true aggregate."""
-        sizes = abs(self.values[self.members])
-        largest = float(sizes.sum() if self.function <= SUM else sizes.max(initial=0.0))
-        noise = float(np.nan_to_num(abs(self.value(self.members) - self.exact(self.members))))
-        if self.function <= MEAN and not self.is_whole:
-            noise += 4 * EPSILON * len(sizes) * float(sizes.sum())
-        if self.function == MEAN or (self.function == SUM and not self.is_whole):
-            noise += 2 * (SINGLE_EPSILON if self.single else EPSILON) * largest
-        return noise
-
-
-def present_after(deleted: Floats | Bools, parents: Ints) -> Bools:
-    """The records that are left by some deletions."""
-    present = np.append(np.asarray(deleted) == 0, True)  # The last entry is that of NOBODY.
-    while (orphans := present[:-1] & ~present[parents]).any():
-        present[:-1] &= ~orphans
-    return present[:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +32,6 @@ class RecordProblem:
     row: Floats  # A value for each of its variables. Those that no aggregate moves are held there.
     parents: Ints  # Each record's parent, which comes before it, or NOBODY.
     aggregates: tuple[Aggregate, ...]
-    completed: Callable[[Floats], Floats]  # It brings up to date, in some points, what follows from the features.
     lead: Callable[[Floats], Floats]  # For some points, a guide to the search that is positive for a witness.
     spared: tuple[Bools, ...] = ()  # Sets of records, in each of which one must stay present.
 
@@ -116,14 +48,32 @@ class RecordProblem:
         return np.array([one.variable for one in self.aggregates], np.int64)
 
     @cached_property
+    def defined(self) -> Definitions:
+        """The definitions that read an aggregate."""
+        return self.features.definitions.downstream(self.moving) if self.features.definitions else Definitions()
+
+    @cached_property
+    def _tape(self) -> Tape:
+        return Tape(self.defined, len(self.row), self.features.definitions or ())
+
+    @cached_property
+    def by_cells(self) -> Problem:
+        """The problem over features with every variable free within its cell.
+
+        Its judge would work a formula out from the sources' cells, so where there are formulas no tie is judged.
+        """
+        relaxed = self.features.relaxed()
+        return replace(relaxed, judge=lambda _: True) if self.features.definitions else relaxed
+
+    @cached_property
     def counts_of_spared(self) -> tuple[Aggregate, ...]:
         return tuple(Aggregate(COUNT, np.where(some, 1.0, np.nan)) for some in self.spared)
 
     @cached_property
     def held(self) -> Bools:
-        """The features that no deletion changes."""
+        """The variables that no deletion changes."""
         held = np.ones(len(self.row), bool)
-        held[self.moving] = held[[one.indicator for one in self.features.comparisons]] = False
+        held[[*self.moving, *self.defined.variables, *(one.indicator for one in self.features.comparisons)]] = False
         return held
 
     @property
@@ -138,7 +88,24 @@ class RecordProblem:
         """The features after some deletions."""
         point, present = self.row.copy(), self.present(deleted)
         point[self.moving] = [one.value(present) for one in self.aggregates]
-        return self.completed(point[None])[0]
+        return self._completed(point)
+
+    def computed(self, points: Floats) -> Floats:
+        """Some points with their defined variables brought up to date."""
+        return np.clip(self.defined.computed(points), -LARGEST, LARGEST) if self.defined else points
+
+    def _completed(self, point: Floats) -> Floats:
+        """The same for one point, and for its indicators too."""
+        point = self.computed(point[None])[0]
+        for comparison in self.features.comparisons:
+            point[comparison.indicator] = comparison.holds(point)
+        return point
+
+    def enclosed(self, low: Floats, high: Floats, may_be_missing: Bools) -> Floats:
+        """Each variable's interval, with those of the defined ones worked out. NaN ends say that it has no number."""
+        given = np.column_stack([np.fmin(low, np.inf), np.fmax(high, -np.inf), may_be_missing])
+        given[self.defined.variables] = ANYTHING
+        return self._tape.enclosed(given[None])[0]
 
     def verdict(self, deleted: Floats) -> bool | None:
         """Whether some deletions give a witness. None if that hangs on the order in which records are added up."""
@@ -159,24 +126,33 @@ class RecordProblem:
         space, cells = self.features.space, self.features.space.locate(point)
         is_inside = space.open[cells] & ~(point < space.low[cells]) & ~(point > space.high[cells])
         is_inside &= same(space.snapped(point), point)
-        return bool(is_inside[self.moving].all())
+        return bool(is_inside[self.moving].all() and (not self.defined or self.defined.allow(point[None], space)[0]))
 
     def _roundings(self, deleted: Floats) -> Iterator[Floats]:
         """The point, and the extremes that rounding could move it to: across a cut, or along a linear term."""
         yield (point := self.point(deleted))
-        space, doubts, present = self.features.space, np.zeros(len(point)), self.present(deleted)
+        space, present, (low, high) = self.features.space, self.present(deleted), np.array([point, point])
         for one in self.aggregates:
-            doubts[one.variable] = one.doubt(present)
-        middle = point.copy()
-        for one in (one for one in self.aggregates if doubts[one.variable]):
-            middle[one.variable] = one.exact(present)
-        with np.errstate(over="ignore"):
-            low, high = (np.where(space.single, np.float32(end), end) for end in (middle - doubts, middle + doubts))
+            if doubt := one.doubt(present):
+                ends = one.exact(present) + np.array([-doubt, doubt])
+                low[one.variable], high[one.variable] = ends.astype(np.float32) if one.single else ends
         cells = space.locate(point)
         slopes = [total.slopes[cells] for total in self.features.sums if total.slopes is not None]
         starts = [np.where(sign * slope > 0, high, low) for slope in slopes for sign in (1, -1)] or [point]
-        straddling = np.flatnonzero(space.locate(low) != space.locate(high))
-        for start, corner in product(starts, product(*zip(low[straddling], high[straddling], strict=True))):
-            (variant := start.copy())[straddling] = corner
+        varied = np.flatnonzero(self._straddling(low, high) & (low < high))
+        for start, corner in product(starts, product(*zip(low[varied], high[varied], strict=True))):
+            (variant := start.copy())[varied] = corner
             if not same(variant, point).all():
-                yield self.completed(variant[None])[0]
+                yield self._completed(variant)
+
+    def _straddling(self, low: Floats, high: Floats) -> Bools:
+        """The variables that lie in two cells between two points, and the sources of formulas that may do so."""
+        space = self.features.space
+        if not self.defined:
+            return space.locate(low) != space.locate(high)
+        low, high, _ = self.enclosed(low, high, np.isnan(low)).T
+        is_wide = (space.locate(np.clip(low, -LARGEST, LARGEST)) != space.locate(np.clip(high, -LARGEST, LARGEST))) & (
+            low < high
+        )
+        is_wide[self.defined.variables] |= self.features.sloped[self.defined.variables]
+        return self.defined.ancestors(is_wide)

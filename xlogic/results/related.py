@@ -9,7 +9,7 @@ import pandas as pd
 
 from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.model.domain import Domain
-from xlogic.problem.records import Aggregate, present_after
+from xlogic.problem.aggregates import Aggregate, present_after
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,15 +62,14 @@ class RelatedRecords:
 
 @dataclass(frozen=True, eq=False)
 class RecordDomain(Domain):
-    """The rows that deleting records can give. `limits` says in words which of those are left out."""
+    """The rows that deleting records can give. `limits` says so in words."""
 
-    scope: str = field(kw_only=True)
     limits: tuple[str, ...] = field(kw_only=True)
 
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
         constraints = (constraint.label for constraint in self.constraints)
-        return self.scope, *self.limits, *constraints, *(self.region.assumptions if self.region else ())
+        return *self.limits, *self.formulas, *constraints, *(self.region.assumptions if self.region else ())
 
     @cached_property
     def ranges(self) -> tuple[str, ...]:

@@ -13,14 +13,15 @@ from xlogic.model.classifier import Classifier
 from xlogic.model.decision import UNSURE
 from xlogic.model.network import Network
 from xlogic.model.space import Space
+from xlogic.problem.aggregates import MEAN, NOBODY, Aggregate
 from xlogic.problem.model_on_domain import ModelOnDomain
-from xlogic.problem.records import MEAN, NOBODY, Aggregate, RecordProblem
+from xlogic.problem.records import RecordProblem
 from xlogic.problem.variables import VariableGroups
 from xlogic.queries.context import Cache, Level, QueryContext
 from xlogic.queries.inflation import inflated
 from xlogic.queries.readable import nearest, readable
 from xlogic.results import Abductive
-from xlogic.results.related import RelatedRecords
+from xlogic.results.related import RecordDomain, RelatedRecords
 from xlogic.results.subject import Subject
 from xlogic.schema.eer import RECORD_LEVEL
 from xlogic.solvers.records.backend import RecordSearch
@@ -50,11 +51,15 @@ class RecordContext(QueryContext):
     _problems: dict[tuple[int, bool], RecordProblem] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, context: QueryContext, model: ModelOnDomain, records: RelatedRecords) -> "RecordContext":
-        """From the row's context at the feature level, and the model on the domain that deletions reach."""
+    def of(
+        cls, context: QueryContext, model: ModelOnDomain, records: RelatedRecords, limits: tuple[str, ...]
+    ) -> "RecordContext":
+        """From the row's context over features, the model on the domain that deletions reach, and that in words."""
         if isinstance(model.classifier, Network):
             raise QueryError("the record level is solved for trees and linear models, but not for a neural network")
-        subject = context.subject._replace(domain=model.domain, level=RECORD_LEVEL, records=records)
+        own = model.domain
+        domain = RecordDomain(own.features, own.extents, own.constraints, own.region, limits=limits)
+        subject = context.subject._replace(domain=domain, level=RECORD_LEVEL, records=records)
         level, kept = RecordLevel(records.names, tuple(zip(range(len(records.names))))), np.zeros(len(records.names))
         about_the_row = kept, 3 * np.arange(len(kept)), context.label, context.sure
         return cls(subject, context.reference, level, model, *about_the_row, context.options, Cache(), records=records)
@@ -68,10 +73,14 @@ class RecordContext(QueryContext):
         """Those that the model or the domain looks at."""
         reads, domain = self.model.not_class(self.label).reads, self.model.domain
 
+        is_source = np.isin(np.arange(len(reads)), self.layout.definitions.tied)
+
         def matters(one: Aggregate) -> bool:
             extent = domain.extents[one.variable]
-            is_limited = np.isfinite([extent.low, extent.high]).any() or (one.function >= MEAN and not extent.missing)
-            return bool(reads[one.variable] or is_limited or extent.whole or domain.ties_features)
+            is_limited = extent.declared or (one.function >= MEAN and not extent.missing)
+            return bool(
+                reads[one.variable] or is_limited or domain.constraints or domain.region or is_source[one.variable]
+            )
 
         return tuple(filter(matters, self.records.aggregates))
 
@@ -80,8 +89,8 @@ class RecordContext(QueryContext):
         if (label, has_class) not in self._problems:
             features = (self.model.is_class if has_class else self.model.not_class)(label)
             lead = partial(lead_of, self.model.classifier, label, has_class)
-            row, completed = self.model.completed(self.row), partial(completed_points, self.model)
-            problem = RecordProblem(features, row, self.records.parents, self.aggregates, completed, lead)
+            row = self.model.completed(self.row)
+            problem = RecordProblem(features, row, self.records.parents, self.aggregates, lead)
             self._problems[label, has_class] = problem
         return self._problems[label, has_class]
 
@@ -153,11 +162,6 @@ def _as_it_is(context: RecordContext, point: Floats, *_: object) -> Floats:
 @inflated.register
 def _not_widened(context: RecordContext, reason: Abductive, *_: object) -> Abductive:
     return reason
-
-
-def completed_points(model: ModelOnDomain, points: Floats) -> Floats:
-    """Points with the variables after the features brought up to date."""
-    return points if len(model.space) == len(model.layout.features) else np.array(list(map(model.completed, points)))
 
 
 def lead_of(classifier: Classifier, label: int, has_class: bool, points: Floats) -> Floats:

@@ -13,8 +13,8 @@ from xlogic.arguments import require_count
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import QueryError, suggestion
+from xlogic.problem.aggregates import NOBODY
 from xlogic.problem.cost import PRECISION, Budget, Cost
-from xlogic.problem.records import NOBODY
 from xlogic.queries.context import listed, weights_of
 from xlogic.queries.counterfactual import Request, counterfactuals
 from xlogic.queries.records.context import RecordContext

@@ -14,12 +14,13 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.clock import Deadline, Unsettled
+from xlogic.problem.aggregates import NOBODY, present_after
 from xlogic.problem.builder import class_lost
 from xlogic.problem.cost import Budget
 from xlogic.problem.problem import Problem
-from xlogic.problem.records import RecordProblem, present_after
+from xlogic.problem.records import RecordProblem
 from xlogic.problem.variables import Point
-from xlogic.queries.records.context import RecordContext, completed_points, lead_of
+from xlogic.queries.records.context import RecordContext, lead_of
 from xlogic.queries.responsibility import (
     OTHER_SMALLEST_SHARE,
     SMALLEST_SHARE,
@@ -133,10 +134,8 @@ def _near_flips(context: RecordContext, deadline: Deadline) -> Iterator[tuple[In
 
 def _settle(context: RecordContext, record: int, own: Contingency, pairs: Pairs, deadline: Deadline) -> None:
     """Close a record's bounds. In its two-point problem it is kept, and so are its ancestors."""
-    lineage, parents = [record], context.records.parents
-    while parents[lineage[-1]] >= 0:
-        lineage.append(int(parents[lineage[-1]]))
-    grouped, known = context.asking(_two_points(context, record, pairs)), own.pair[0] * 1.0 if own.pair else None
+    lineage, parents = lineage_of(context, record), context.records.parents
+    grouped, known = context.asking(two_points(context, record, pairs)[0]), own.pair[0] * 1.0 if own.pair else None
     if known is not None and known[record]:  # It was found for another record of the kind.
         known = _exchanged(own, record).pair[0] * 1.0
     best = grouped.oracle.minimize(grouped.box(lineage), grouped.cost(), deadline, own.fewest, known)
@@ -145,8 +144,14 @@ def _settle(context: RecordContext, record: int, own: Contingency, pairs: Pairs,
         own.offer(best.cost, best.values != 0, (best.values != 0) | (np.arange(len(parents)) == record))
 
 
-def _two_points(context: RecordContext, record: int, pairs: Pairs) -> RecordSearch:
-    """The deletions after which the class is lost without a record, and kept with it."""
+def lineage_of(context: RecordContext, record: int) -> list[int]:
+    """A record, and then its ancestors."""
+    parent = int(context.records.parents[record])
+    return [record, *([] if parent == NOBODY else lineage_of(context, parent))]
+
+
+def two_points(context: RecordContext, record: int, pairs: Pairs) -> tuple[RecordSearch, list[int]]:
+    """The deletions after which the class is lost without a record and kept with it, and the features that it moves."""
     model, parents = context.model, context.records.parents
     gone = ~present_after(np.arange(len(parents)) == record, parents)
     touched = [one for one in context.aggregates if one.members[gone].any()]
@@ -159,18 +164,10 @@ def _two_points(context: RecordContext, record: int, pairs: Pairs) -> RecordSear
         aggregates.append(replace(one, variable=twin[one.variable], extends=extends))
     row = np.empty(len(features.space))
     row[twin.variables] = row[model.point.variables] = model.completed(context.row)
-    completed, lead = partial(_both_completed, context, twin), partial(_both_leads, context, twin)
-    search = RecordSearch(
-        RecordProblem(features, row, parents, tuple(aggregates), completed, lead), context.options, by_cells
-    )
+    lead = partial(_both_leads, context, twin)
+    search = RecordSearch(RecordProblem(features, row, parents, tuple(aggregates), lead), context.options, by_cells)
     pairs[own] = features, twin, search.by_cells
-    return search
-
-
-def _both_completed(context: RecordContext, twin: Point, points: Floats) -> Floats:
-    for point in context.model.point, twin:
-        points[:, point.variables] = completed_points(context.model, points[:, point.variables])
-    return points
+    return search, sorted(own)
 
 
 def _both_leads(context: RecordContext, twin: Point, points: Floats) -> Floats:

@@ -11,9 +11,10 @@ from xlogic.clock import Deadline, Unsettled
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import NO_LEAVES
 from xlogic.model.space import Space
+from xlogic.problem.aggregates import COUNT, NOBODY, Aggregate
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
-from xlogic.problem.records import COUNT, NOBODY, Aggregate, RecordProblem
+from xlogic.problem.records import RecordProblem
 from xlogic.solvers import open_oracle
 from xlogic.solvers.backend import Backend, Candidate
 from xlogic.solvers.fast_deletion import DROPPED, KEPT, UNDECIDED, Deletion, FastDeletion
@@ -35,7 +36,7 @@ class RecordSearch(Backend, FastDeletion):
         """`by_cells` is that of another search with the same features, if there is one."""
         super().__init__(problem.over_records, options)
         self.over, self.engine = problem, options.engine
-        self.by_cells = None if problem.is_linear else by_cells or open_oracle(problem.features.relaxed(), options)
+        self.by_cells = None if problem.is_linear else by_cells or open_oracle(problem.by_cells, options)
         self.nodes, self._effort = 0, np.inf
         self._records = Records(problem, np.ones(len(problem.parents)))
 
@@ -100,6 +101,6 @@ def warm_up() -> None:
     space = Space.everything(Grid.cut_at([np.zeros(0)]), np.ones(1, bool), np.zeros(1, bool))
     features = Problem(space, NO_LEAVES, np.zeros(0), ((),), NO_LEAVES, (), bool)
     count = Aggregate(COUNT, np.ones(1), 0)
-    records = Records(RecordProblem(features, np.ones(1), np.full(1, NOBODY), (count,), np.copy, np.ravel), np.ones(1))
+    records = Records(RecordProblem(features, np.ones(1), np.full(1, NOBODY), (count,), np.ravel), np.ones(1))
     records.narrow(node := records.root(np.ones(1, bool), np.ones(1, bool)), np.inf)
     records.relax(node, np.inf, records.no_rows)

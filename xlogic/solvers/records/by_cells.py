@@ -9,7 +9,8 @@ import numpy as np
 from xlogic.arrays import Floats, Ints
 from xlogic.clock import Deadline
 from xlogic.solvers.oracle import Oracle, Sat, TooClose
-from xlogic.solvers.records.search import Records
+from xlogic.solvers.records.ratios import ratios_of
+from xlogic.solvers.records.search import Records, Rounded
 from xlogic.solvers.records.splits import open_cells, split_cells
 from xlogic.solvers.records.tables import Node
 
@@ -23,10 +24,15 @@ class CellBound:
         self.records, self.oracle, self.space = records, oracle, oracle.problem.space
         self.moving = np.flatnonzero(~records.problem.held)
         self.witness: Ints | None = None  # The cells of one in the node last allowed.
+        self.ratios = ratios_of(records)
+        self._unenforced: set[int] = set()  # The defined variables that the last rows did not keep to their cells.
         self._known = np.zeros((0, len(self.space)), np.int64)
 
     def rows(self, node: Node) -> Floats:
-        return self.records.no_rows
+        rows = {v: ratio.rows(node) for v, ratio in self.ratios.items()}
+        self._unenforced = set(self.records.problem.defined.variables) - {v for v in rows if rows[v] is not None}
+        listed = [row for some in rows.values() for row in some or ()]
+        return np.array(listed) if listed else self.records.no_rows
 
     def allows(self, node: Node, deadline: Deadline) -> bool:
         if (is_inside := node.box[self._known].all(axis=1)).any():
@@ -42,12 +48,16 @@ class CellBound:
             self._known = np.vstack([self.witness, self._known[: REMEMBERED - 1]])
         return isinstance(answer, Sat)
 
-    def split(self, node: Node, point: Floats) -> list[Node]:
+    def split(self, node: Node, rounded: Rounded) -> list[Node]:
+        point = rounded.points[0]
         grid, cells = self.space.grid, self.space.locate(point)
         for v in self.moving[~node.box[cells[self.moving]]].tolist():
             own = open_cells(node.box, grid, v)
             if len(own) > 1 and grid.missing[own[-1]]:  # Some rows hold only once it is known not to be missing.
                 return split_cells(node, grid, v, own[-1], own[0])
+            is_loose = v in self._unenforced or (v in self.ratios and rounded.is_whole)
+            if is_loose and (parts := self.records.split_source(node, v, point)):
+                return parts
             cells[v] = own[np.argmin(abs(own - cells[v]))]
         if self.witness is None:
             v = max(self.moving.tolist(), key=lambda v: len(open_cells(node.box, grid, v)))
@@ -65,7 +75,16 @@ class CellBound:
         here, there = cells[v], self.witness[v]
         if grid.missing[here] or grid.missing[there]:
             return split_cells(node, grid, v, max(here, there), there)
-        return split_cells(node, grid, v, (here + there + 1) // 2, there)
+        return split_cells(node, grid, v, self._halfway(v, here, there), there)
+
+    def _halfway(self, v: int, here: int, there: int) -> int:
+        """The cut between two cells at which a variable has brought the witness half of what it gains by it."""
+        line = np.linspace(here, there, abs(there - here) + 1).round().astype(np.int64)
+        trials = np.array([self.witness]).repeat(len(line), axis=0)
+        trials[:, v] = line
+        leads = self.records.problem.lead(self.space.low[trials])
+        place = max(1, int(np.argmax(leads >= (leads[0] + leads[-1]) / 2)))
+        return int(max(line[place], line[place - 1]))
 
     def _breaks(self, cells: Ints) -> bool:
         return bool(len(self.oracle.problem.broken_constraints(self.space.low[cells])))

@@ -10,9 +10,9 @@ import numpy as np
 
 from xlogic.arrays import Floats, Ints
 from xlogic.clock import Deadline
+from xlogic.problem.aggregates import MEAN, MIN, SUM
 from xlogic.problem.problem import OWN_ROUNDING, Sum
-from xlogic.problem.records import MEAN, MIN, SUM
-from xlogic.solvers.records.search import Records
+from xlogic.solvers.records.search import Records, Rounded
 from xlogic.solvers.records.splits import open_cells, split_cells
 from xlogic.solvers.records.tables import Node
 
@@ -35,7 +35,7 @@ class LinearBound:
         return not constraints.tree_count or bool(constraints.supporting(node.box, self.grid).any())
 
     def rows(self, node: Node) -> Floats:
-        low, high = self.records.ranges(node)[:, self.grid.owners]
+        low, high, _ = self.records.ranges(node)[self.grid.owners].T
         ends = np.where(
             node.box & ~self.grid.missing, [np.fmax(low, self.space.low), np.fmin(high, self.space.high)], 0
         )
@@ -84,7 +84,8 @@ class LinearBound:
         np.maximum.at(best, leaves.owners[members[is_open]], total.weights[is_open])
         return float(best[total.trees].sum())
 
-    def split(self, node: Node, point: Floats) -> list[Node]:
+    def split(self, node: Node, rounded: Rounded) -> list[Node]:
+        point = rounded.points[0]
         if not self._credits:
             return []
         cells, values = self.space.locate(point), [self.features.value_of(total, point) for total in self.sums]

@@ -8,7 +8,7 @@ import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.compiled import Held, apart, compiled
-from xlogic.problem.records import COUNT, MAX, MEAN, MIN, NOBODY, SUM
+from xlogic.problem.aggregates import COUNT, MAX, MEAN, MIN, NOBODY, SUM
 from xlogic.solvers.records.tables import Tables
 
 ROUNDS = 4  # Each round is valid by itself, and later ones seldom gain.

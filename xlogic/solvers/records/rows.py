@@ -17,7 +17,7 @@ import numpy as np
 
 from xlogic.arrays import Floats, Ints
 from xlogic.compiled import Held, apart, compiled
-from xlogic.problem.records import EPSILON, MEAN, MIN, NOBODY, SUM
+from xlogic.problem.aggregates import EPSILON, MEAN, MIN, NOBODY, SUM
 from xlogic.solvers.records.simplex import FEASIBLE, dual_simplex
 from xlogic.solvers.records.tables import Tables
 
@@ -31,7 +31,7 @@ def relax(
     """Whether a node may hold a point that also meets some `more` rows.
 
     If so, `kept` is a cheap fractional one. If not, `multipliers` has one for each end of each aggregate, then for the
-    budget, and then for the other rows.
+    budget, and then for the other rows; and `kept` has what a record of each kind, with its family, adds to their sum.
     """
     t = held.value
     kinds, own = len(t.parents), 2 * len(t.aggregates) + 1
@@ -53,7 +53,11 @@ def relax(
             kept[free[j]] -= min(max(values[j], 0.0), upper[j])
         if failed >= 0:
             _read_multipliers(tableau, values, names, failed, origins, scales, multipliers)
-            return not _refutes(t, keep, rows, multipliers, totals)
+            if not _refutes(t, keep, rows, multipliers, totals):
+                return True
+            for kind in range(kinds):
+                kept[kind] = totals[kind]
+            return False
         count, before = _add_links(t, keep, free, kept, matrix, count), count
         if count == before:
             return True

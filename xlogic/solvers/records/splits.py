@@ -4,9 +4,11 @@ import numpy as np
 
 from xlogic.arrays import Array, Bools, Ints
 from xlogic.model.grid import Grid
-from xlogic.problem.records import MIN
+from xlogic.problem.aggregates import MIN
 from xlogic.solvers.records.tables import Node
 
+# Halving a range decides no record. So where few are undecided, trying them is sooner done than halving on and on.
+RECORDS_A_HALVING = 3
 NARROW = 8  # A range of fewer times its noise than this would not be narrower for a split.
 
 
@@ -27,11 +29,13 @@ def split_cells(node: Node, grid: Grid, variable: int, cut: int, first: int) -> 
 
 
 def split_range(node: Node, aggregates: Array, q: int, first: float) -> list[Node]:
-    """The halves of an aggregate's range, that with the value `first` before the other. None if it is too narrow.
+    """The halves of an aggregate's range, that with the value `first` before the other. None if that would not pay.
 
     A range holds only while the aggregate is not missing, so that is decided first.
     """
-    one, lower, upper = aggregates[q], node.copy(), node.copy()
+    if RECORDS_A_HALVING * node.halvings >= (node.keep[1] - node.keep[0]).sum():
+        return []
+    one, (lower, upper) = aggregates[q], (node.copy()._replace(halvings=node.halvings + 1) for _ in range(2))
     (low, high), (fewest, most) = node.ends[:, q], node.ends[:, one["counter"]]
     if one["counter"] != q and fewest < 1 <= most:
         lower.ends[1, one["counter"]], upper.ends[0, one["counter"]] = 0, 1
