@@ -15,17 +15,21 @@ from xlogic.arrays import Ints
 from xlogic.audit.claims import RowFinder, verdict_on
 from xlogic.binding.binding import Binding
 from xlogic.binding.decisions import Decisions
+from xlogic.binding.records import require_records
 from xlogic.claims.names import protected_by_schema, protected_features
 from xlogic.claims.whole import whole_context
 from xlogic.core import Core
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.files.claims import Claim
 from xlogic.presentation.notices import UNRESTRICTED
-from xlogic.queries.context import listed
+from xlogic.queries.context import listed, require_over_records
 from xlogic.queries.counterfactual import Request, question_of
 from xlogic.queries.moves import unless_allowed
-from xlogic.queries.notice import NoticeRequest, classes_of, declined_in, plausibly
+from xlogic.queries.notice import NoticeRequest, classes_of, declined_in, notice, plausibly
+from xlogic.queries.radius import robustness
+from xlogic.queries.records.deletions import require_supported
 from xlogic.render.values import joined, shown
+from xlogic.schema.eer import RECORD_LEVEL
 
 QUERIES = ("abductive", "counterfactual", "responsibility", "robustness", "notice")
 MOST_TRIED = 200  # Only so many claims are tried in advance, since a file may hold one for every row.
@@ -59,6 +63,15 @@ class Plan:
     certificates: bool
     decisions: Ints | None = None  # For each row, the position of the class that is recorded as its decision.
     notice: NoticeRequest | None = None  # It is given if notices are among the queries.
+
+    def __post_init__(self) -> None:
+        if self.over_records and "robustness" in self.queries:
+            require_over_records(robustness)
+
+    @property
+    def over_records(self) -> bool:
+        """Whether it is at the record level, which has no mean scores: each row has records of its own."""
+        return self.level not in self.score_levels
 
     def claims_about(self, position: int) -> list[tuple[int, Claim]]:
         """The claims about a row, each with its number in the file, counted from 1."""
@@ -95,26 +108,38 @@ def chosen_levels(mapping: schema.Mapping, level: str, given: str | Iterable[str
     """The levels to score at: by default all of the schema's. One with the groups of an earlier one is left out."""
     over_features = [name for name in mapping.levels if name not in mapping.value_levels]
     levels: list[str] = []
+    level = "feature" if _is_over_records(mapping, level) else level
     for name in [level, *(over_features if given is None else listed(given))]:
         if name in mapping.value_levels:
             raise QueryError(f"{name!r} is a level of value_groups, at which an audit is not solved; choose another")
-        if mapping.groups(name) not in map(mapping.groups, levels):
+        if not _is_over_records(mapping, name) and mapping.groups(name) not in map(mapping.groups, levels):
             levels.append(name)
     return tuple(levels)
 
 
+def _is_over_records(mapping: schema.Mapping, level: str) -> bool:
+    return level == RECORD_LEVEL and level not in mapping.levels
+
+
 def checked_request(binding: Binding, level: str, options: Mapping[str, Any], protected: Iterable[str]) -> Request:
     """What is protected only for this audit is made immutable, since the schema does not hold it."""
-    context, request = whole_context(binding, level), Request.of(options)
+    is_over_records = _is_over_records(binding.mapping, level)
+    context, request = whole_context(binding, "feature" if is_over_records else level), Request.of(options)
     features = protected_features(whole_context(binding, "feature"), protected).tolist() if protected else []
     names = {binding.layout.names[v] for v in unless_allowed(context, features, request.allow_protected)}
     request = replace(request, immutable=sorted({*request.immutable, *names - {*binding.mapping.protected}}, key=str))
-    question_of(context, request)
+    if is_over_records:
+        require_records(binding)
+        require_supported(request)
+    else:
+        question_of(context, request)
     return request
 
 
 def checked_notice(binding: Binding, level: str, options: Mapping[str, Any], protected: Iterable[str]) -> NoticeRequest:
     """The request with its classes settled. What is protected for the audit is protected in its notices too."""
+    if _is_over_records(binding.mapping, level):
+        require_over_records(notice)
     context, request = whole_context(binding, level), NoticeRequest.of(options)
     if not declined_in(context, request):
         raise QueryError(

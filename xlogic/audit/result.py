@@ -114,7 +114,9 @@ class Audit:
         """Mean responsibility and the share of rows in which each group is necessary, strongest first."""
         tally = self._tally
         self._require("responsibility")
-        groups = tally.mapping.groups(level or tally.settings["level"])
+        if level == tally.settings["level"] != tally.level:
+            raise QueryError("each row has records of its own, so they have no mean scores; read them in records()")
+        groups = tally.mapping.groups(level or tally.level)
         solved = next((one for one in tally.levels if tally.mapping.groups(one) == groups), None)
         if solved is None:
             raise QueryError(f"the audit has no scores at the level {level!r}; {suggestion(level, tally.levels)}")

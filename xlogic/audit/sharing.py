@@ -29,6 +29,8 @@ class Shared:
         self._answers: LRUCache[Any, Result] = LRUCache(MOST_KEPT)
 
     def answer(self, context: QueryContext, query: str, solve: Callable[[], Result]) -> Result:
+        if context.subject.records:  # Rows with the same features still have records of their own.
+            return solve()
         # A row has a model of its own if it widens the domain, or if values matter within cells.
         by_cells = query in ("abductive", "responsibility") and context.model is self.binding.model
         key = query, context.subject.level, context.cells.tobytes() if by_cells else repr(context.subject.row.raw)

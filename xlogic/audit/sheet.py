@@ -11,7 +11,9 @@ from xlogic.audit.folder import replacing
 from xlogic.audit.manifest import Manifest
 from xlogic.audit.solver import Record
 from xlogic.render.values import shortened, shown
+from xlogic.schema.eer import RECORD_LEVEL
 
+MOST_RECORDS = 10  # So many fit in a cell. The audit's own records have every score.
 # A spreadsheet runs these as formulas, also after a separator of another locale, or any long run of blanks ...
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]{0,99}+[\s\"=+\-@\uff1d\uff0b\uff0d\uff20])")
 # ... and turns text that is made only of these parts into a number, an amount, a date or a time.
@@ -54,6 +56,17 @@ def refuted_by(record: Record) -> list[Record]:
     return sorted([*own, *record.get("breaks", ())], key=lambda claim: claim["number"])
 
 
+def responsible_records(record: Record) -> list[str]:
+    """At the record level, the first of the records that are known to be causes, each with its score."""
+    found = record.get("responsibility", {}).get(RECORD_LEVEL) or {"scores": {}}
+    scores = {name: score for name, score in found["scores"].items() if score}
+    names = sorted(scores, key=lambda name: -scores[name])
+    lines = [
+        f"{name}: {'' if found['upper'][name] == scores[name] else 'at least '}{scores[name]:.3g}" for name in names
+    ]
+    return lines[:MOST_RECORDS] + [f"and {len(lines) - MOST_RECORDS:,} more"] * (len(lines) > MOST_RECORDS)
+
+
 def radius_of(robustness: Record) -> float:
     """JSON has no infinity, which is the radius if no flip was found."""
     return float("inf") if robustness["radius"] is None else float(robustness["radius"])
@@ -74,12 +87,15 @@ class Sheet:
             for level in settings["score_levels"] * ("responsibility" in self.queries)
             for name in mapping.groups(level)
         }
+        over_records = settings["level"] not in settings["score_levels"]
         self.columns = [
             *("row", *["key"] * has_keys, *(f"by: {name}" for name in self.by)),
             *["decision"] * bool(manifest["fingerprints"].get("decisions")),
             *("prediction", "status", "proved", "problem"),
             *("features", "conditions", "entities") * ("abductive" in self.queries),
             *("recourse", "changes", "new_prediction", "cost", "lower_bound") * ("counterfactual" in self.queries),
+            *["deleted"] * (over_records and "counterfactual" in self.queries),
+            *["responsible records"] * (over_records and "responsibility" in self.queries),
             *["radius"] * ("robustness" in self.queries),
             *("principal reasons", "precision", "advice", "review") * ("notice" in self.queries),
             *(f"sensitive: {title}" for title in settings["protected"]),
@@ -99,6 +115,8 @@ class Sheet:
         if nearest := record.get("counterfactual"):
             cells |= {name: nearest[name] for name in ("new_prediction", "cost", "lower_bound")}
             cells |= {"recourse": nearest["exists"], "changes": changes_text(nearest)}
+            cells["deleted"] = ", ".join(nearest.get("deleted", ()))
+        cells["responsible records"] = "; ".join(responsible_records(record))
         if robust := record.get("robustness"):
             cells["radius"] = radius_of(robust)
         if notice := record.get("notice"):

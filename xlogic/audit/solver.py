@@ -23,7 +23,7 @@ from xlogic.presentation.notices import contents
 from xlogic.proofs.form import compact
 from xlogic.proofs.refusal import NEAR_TIE, NotWritten
 from xlogic.queries.abductive import abductive
-from xlogic.queries.context import Cache, QueryContext
+from xlogic.queries.context import Cache, QueryContext, over_records
 from xlogic.queries.counterfactual import counterfactuals
 from xlogic.queries.inflation import inflated
 from xlogic.queries.notice import NoticeRequest, notice
@@ -88,7 +88,9 @@ class Solver:
             (query, level): self.core.ask(row, level, plan.time_limit, self._answer, query)
             for query in plan.queries
             if query != "notice"
-            for level in (plan.score_levels if query == "responsibility" else [plan.level])
+            for level in (
+                dict.fromkeys([plan.level, *plan.score_levels]) if query == "responsibility" else [plan.level]
+            )
         }
         sensitive = {
             title: self.core.ask(row, "feature", plan.time_limit, self._is_sensitive, title) for title in plan.protected
@@ -123,6 +125,7 @@ class Solver:
         ]
         return record | (self._certified(answers.values(), f"row-{position}", certificates) if answers else {})
 
+    @over_records
     def _answer(self, context: QueryContext, deadline: Deadline, query: str) -> Result:
         def solve() -> Result:
             if query == "responsibility":
@@ -221,6 +224,8 @@ def _fields(query: str, answer: Any, context: QueryContext) -> Record:
     # The record holds the row already, and responsibility's witnesses are left to the certificate.
     names = ["tied"] if query == "responsibility" else [n for n in answer.reported if n not in ("row", "witness")]
     fields = {name: as_json(getattr(answer, name)) for name in (*names, "proved", "engine")}
+    if context.subject.records and query != "responsibility":
+        fields |= {name: value for name, value in answer.to_dict().items() if name in ("records", "deleted")}
     fields |= as_json(_derived(answer)) if query == "counterfactual" else {}
     if check := answer.surrogate:
         fields["surrogate"] = as_json(check) | {"text": [line.strip() for line in findings(check)]}

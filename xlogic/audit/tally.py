@@ -119,6 +119,7 @@ class Tally:
             raise XlogicError(f"the audit in {folder} is not finished; run it again to go on")
         self.settings, self.classes = self.manifest["settings"], self.manifest["model"]["classes"]
         self.mapping = mapping_in(self.manifest, str(folder / MANIFEST))
+        self.level = self.settings["score_levels"][0]  # The audit's own, unless that is the record level.
         self.levels = self.settings["score_levels"] if "responsibility" in self.settings["queries"] else []
         self.scored = [(level, name) for level in self.levels for name in self.mapping.groups(level)]
         self._by = set(self.manifest["by"])

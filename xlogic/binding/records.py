@@ -18,6 +18,7 @@ from xlogic.queries.context import QueryContext
 from xlogic.queries.records.context import RecordContext
 from xlogic.related.records import Related
 from xlogic.related.table import label_of
+from xlogic.related.tables import Tables
 from xlogic.render.values import counted, joined, shown
 from xlogic.results.related import RelatedRecords
 from xlogic.results.subject import Subject
@@ -26,16 +27,21 @@ from xlogic.schema.eer import EER, RECORD_LEVEL, flattened
 FAR = 1e6  # A linear term needs bounds, so a ratio that has none is kept within this many times the row's own.
 
 
-def record_context(binding: Binding, given: object) -> RecordContext:
-    """The context of a row as the user gives it."""
+def require_records(binding: Binding) -> Tables:
+    """The tables of the related records, if the record level can be solved at all."""
     if not binding.mapping.aggregates:
         raise QueryError(f"the level {RECORD_LEVEL!r} needs a model that reads an `aggregate` of the schema")
     if binding.tables is None:
         raise QueryError(f"the level {RECORD_LEVEL!r} needs the related records; give them with tables= or --table")
     if binding.stand_in:
         raise QueryError(f"a surrogate's answers are not checked at the level {RECORD_LEVEL!r}; choose another")
-    context = binding.untied.context(given, "feature")
-    return _over(binding.untied, context, _records_of(context, binding.tables.related(given)))
+    return binding.tables
+
+
+def record_context(binding: Binding, given: object) -> RecordContext:
+    """The context of a row as the user gives it."""
+    tables, context = require_records(binding), binding.untied.context(given, "feature")
+    return _over(binding.untied, context, _records_of(context, tables.related(given)))
 
 
 def record_context_of(binding: Binding, subject: Subject) -> RecordContext:

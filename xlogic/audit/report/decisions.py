@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from xlogic.audit.report.digest import Digest
-from xlogic.audit.sheet import change_text, derived_texts, group_of, notice_cells, radius_of, refuted_by
+from xlogic.audit.sheet import (
+    change_text,
+    derived_texts,
+    group_of,
+    notice_cells,
+    radius_of,
+    refuted_by,
+    responsible_records,
+)
 from xlogic.audit.solver import Record, checks_in
 from xlogic.render.values import printable, shown
 
@@ -50,6 +58,7 @@ def _searched(digest: Digest, record: Record, details: Record) -> list[Any]:
     values = {name: group_of(record, name) for name in digest.manifest["by"]} | record.get("values", {})
     changes = (f"{name}: {change_text(change)}" for name, change in (nearest["changes"] if nearest else {}).items())
     answers = [*(text for _, text in details["reason"] or ()), *changes]
+    answers += nearest.get("deleted", ()) if nearest else ()
     answers += filter(None, map(details.get, ["problem", "principal", "advice"]))
     return [
         digest.classes.index(record["prediction"]) if "prediction" in record else -1,
@@ -95,9 +104,15 @@ def _details(digest: Digest, record: Record, places: dict[str, int]) -> Record:
         "groups": [f"{name} = {shown(group_of(record, name))}" for name in digest.manifest["by"] if "values" in record],
         "reason": reason and [[places.get(c["feature"]), prose(c["text"])] for c in reason["conditions"]],
     }
+    if reason and "records" in reason:
+        details["reason"] = [[None, f"{name} is kept"] for name in reason["features"]] or [
+            [None, "No record is needed"]
+        ]
+    notes["Its most responsible records"] = responsible_records(record)
     if nearest:
         changes = [[places.get(name), name, change_text(change)] for name, change in nearest["changes"].items()]
         changes += [[None, f"so {name}", text] for name, text in derived_texts(nearest).items()]
+        changes[:0] = [[None, name, "deleted"] for name in nearest.get("deleted", ())]
         details |= {"changes": changes, "exists": nearest["exists"], "becomes": shown(nearest["new_prediction"])}
     if notice := record.get("notice"):
         cells = notice_cells(notice) | {"precision": f"{notice['reasons']['precision']:.1%}, counted on the data"}

@@ -89,7 +89,7 @@ class Digest(Tally):
         return ranked(table[table["level"] == level])
 
     def drivers(self, label: str | None, count: int | None = DRIVERS) -> pd.DataFrame:
-        table = self.scores(self.settings["level"], label)
+        table = self.scores(self.level, label)
         return table[table["responsibility"] > 0][:count]
 
     @cached_property
@@ -97,7 +97,7 @@ class Digest(Tally):
         """The rows' values of the strongest features, overall and in each class."""
         tables = [self.drivers(None, PROFILES), *map(self.drivers, self.class_sizes)]
         names = [name for table in tables for name in table["name"]]
-        return self.columns(names if self.settings["level"] == "feature" else [])
+        return self.columns(names if self.level == "feature" else [])
 
     def profiles(self) -> dict[str, pd.DataFrame]:
         """For each of the strongest features, the count of each class among the rows of each value."""

@@ -88,7 +88,7 @@ def _drivers(digest: Digest) -> Iterator[Finding]:
     for label, count in digest.class_sizes.items():
         outcome = f"{target} = {label}" if (target := digest.mapping.schema.target) else label
         about = f"{decisions(count)}, {percent(count / sum(digest.class_sizes.values()))}"
-        doubt, drivers = _doubt(digest.scores(digest.settings["level"], label)), digest.drivers(label)
+        doubt, drivers = _doubt(digest.scores(digest.level, label)), digest.drivers(label)
         if drivers.empty:
             details = (doubt or ["Nothing is responsible for it."]) if digest.levels else []
             yield Finding("drivers", "plain", f"The model predicts “{outcome}” for {about}.", details)

@@ -34,7 +34,7 @@ class Deletions(NamedTuple):
 
 
 def deletions_for(context: RecordContext, request: Request) -> Deletions:
-    _require_supported(request)
+    require_supported(request)
     labels, target = context.labels, request.target
     if target is not None and target not in labels:
         raise QueryError(f"the target {target!r} is not one of the model's classes; {suggestion(target, labels)}")
@@ -48,7 +48,7 @@ def deletions_for(context: RecordContext, request: Request) -> Deletions:
     return Deletions(oracle, held, weights_of(request.weights, context.level.names), tuple(said))
 
 
-def _require_supported(request: Request) -> None:
+def require_supported(request: Request) -> None:
     unsupported = {"limits": request.limits, "region": request.region, "margin": request.margin}
     unsupported[f"cost={request.cost!r}"] = request.cost not in ("l0", "l1")
     unsupported["max_changes beside weights"] = request.max_changes is not None and request.weights is not None
@@ -63,6 +63,7 @@ def _held(context: RecordContext, request: Request) -> tuple[Bools, list[str]]:
     """
     records, held, names = context.records, np.zeros(len(context.level), bool), listed(request.immutable)
     sets = {context.layout.names[one.variable]: one.members for one in records.aggregates}
+    names = [name for name in names if name in sets or name not in context.layout.index]  # The others are held anyway.
     allowed = request.allow_protected
     for name in sets:
         attribute = context.subject.mapping.attribute(name)
