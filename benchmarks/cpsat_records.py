@@ -32,7 +32,9 @@ class Deletions(Formula):
             function, column, where = AGGREGATES[name]
             counts = [True] * len(transactions) if where is None else transactions[where[0]] == where[1]
             terms = zip(self.present, transactions[column], counts, strict=True)
-            self._define(name, function, [(p, round(100 * x)) for p, x, does in terms if does], sorted(literals.items()))
+            self._define(
+                name, function, [(p, round(100 * x)) for p, x, does in terms if does], sorted(literals.items())
+            )
 
     def _value_of(self, tree):
         leaves = list(self._leaves(tree, []))

@@ -92,7 +92,9 @@ def _race(name, query, job, model, transactions, chosen) -> None:
     print_header(name, "Proved", "Median ms", "Total s", "Times xlogic's, geometric mean")
     for tool, own in (times | {"the faster of the two": np.minimum(times["CP-SAT"], times["tuned CP-SAT"])}).items():
         ratio = geometric_mean(own / times["xlogic"])
-        print_row(tool, f"{(own < LIMIT).sum()} of {len(own)}", milliseconds(median(own)), f"{own.sum():.1f}", f"{ratio:.1f}")
+        print_row(
+            tool, f"{(own < LIMIT).sum()} of {len(own)}", milliseconds(median(own)), f"{own.sum():.1f}", f"{ratio:.1f}"
+        )
     print(f"\nThe sizes differ on {sum(len(some) > 1 for some in answers)} rows.")
 
 
@@ -103,8 +105,12 @@ def many(model, rows, transactions, chosen) -> None:
     pools = {"any": transactions, "solvent": transactions[transactions.balance > 15_000]}
     for name, pool in pools.items():
         own = pool.sample(MANY, random_state=0).assign(account_id=0)
-        row = rows.iloc[[0]][berka.OWN].reset_index(drop=True).join(berka.aggregated(own, [0])).rename_axis("account_id")
-        explainer = explainer_of(model, pd.concat([row, rows]), pd.concat([own.assign(trans_id=-own.trans_id), transactions]))
+        row = (
+            rows.iloc[[0]][berka.OWN].reset_index(drop=True).join(berka.aggregated(own, [0])).rename_axis("account_id")
+        )
+        explainer = explainer_of(
+            model, pd.concat([row, rows]), pd.concat([own.assign(trans_id=-own.trans_id), transactions])
+        )
         names = "Transaction -" + own.trans_id.astype(str)
 
         def predicted(is_present, own=own, row=row):
@@ -115,8 +121,13 @@ def many(model, rows, transactions, chosen) -> None:
         assert all(predicted(is_present) == reason.prediction for is_present in kept)
         print_row(name, "Reason", f"{seconds:.1f}", reason.proved, f"{len(reason.features)} records")
         nearest, seconds = timed(explainer.counterfactual, row, **RECORD)
-        assert not nearest.deleted or predicted(~names.isin(nearest.deleted)) == nearest.new_prediction != reason.prediction
-        print_row(name, "Smallest deletion", f"{seconds:.1f}", nearest.proved, f"{nearest.lower_bound:g} to {nearest.cost:g}")
+        assert (
+            not nearest.deleted
+            or predicted(~names.isin(nearest.deleted)) == nearest.new_prediction != reason.prediction
+        )
+        print_row(
+            name, "Smallest deletion", f"{seconds:.1f}", nearest.proved, f"{nearest.lower_bound:g} to {nearest.cost:g}"
+        )
         causes, seconds = timed(explainer.responsibility, row, **RECORD)
         exact = (causes.scores == causes.upper).sum()
         print_row(name, "Responsibility", f"{seconds:.1f}", causes.proved, f"{exact} scores exact")

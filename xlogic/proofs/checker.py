@@ -205,6 +205,9 @@ class Inequality(NamedTuple):
         return bool(total > 0 if self.strict else total >= 0)
 
 
+NEVER = Inequality({}, Fraction(0), guard={0: 0})  # It holds a place in a list, and applies in no branch.
+
+
 class Price(NamedTuple):
     """What a value costs in one cell: a fee, and a rate on a power, 1 or 2, of its distance from the origin."""
 
@@ -1154,6 +1157,7 @@ class Question:
         # What every wanted row meets. A function gives one that holds throughout a branch, such as an envelope.
         self.inequalities: list[Inequality | Callable[[Branch], Inequality]] = list(world.inequalities.values())
         self.definitions = dict(world.definitions)  # By the variable that each defines, and after those that it reads.
+        self.records = range(0)  # The variables that say whether each related record is present.
         self.further_sums: list[Sum] = []  # They join every disjunct.
         self.learnt: list[list[Box]] = []  # The constraints that the lemmas of the proof in hand add.
         self.order: Order | None = None
@@ -2657,7 +2661,227 @@ def _hindrances(world: World, box: Box, features: list[int]) -> Iterator[str]:
             yield f"  But the constraints limit {world.name(f)}, and this says nothing of changes that break them."
 
 
+class Aggregate(NamedTuple):
+    """A feature that is a function of the values of the records that are present."""
+
+    function: str
+    values: dict[int, Fraction]  # By record, for those that count.
+    noise: Fraction  # How far the feature may lie from the true value, by the rounding of any order of addition.
+
+    @classmethod
+    def of(cls, given: Json, stored: float | None, bits: int) -> "Aggregate":
+        function, values = given["function"], {k: exact(x) for k, x in enumerate(given["values"]) if x is not None}
+        is_known = function in ("sum", "mean", "min", "max") or (function == "count" and set(values.values()) <= {1})
+        require(is_known, "an aggregate is odd")
+        total, largest = (
+            sum(map(abs, values.values()), Fraction(0)),
+            max(map(abs, values.values()), default=Fraction(0)),
+        )
+        is_whole = all(x.denominator == 1 for x in values.values()) and total < 2 ** {32: 24, 64: 53}[bits]
+        adding, last = total / 2**52 * (not is_whole), Fraction(1, 2 ** {32: 23, 64: 52}[bits])
+        noises = {"sum": (len(values) * adding + last * total) * (not is_whole), "mean": adding + last * largest}
+        one = cls(function, values, noises.get(function, Fraction(0)))
+        error = one.error(stored, values)  # The row's own value may have been worked out less precisely.
+        require(error <= total / 2**20, "an aggregate of the row is not that of its records")
+        return one._replace(noise=max(one.noise, Fraction(error)))
+
+    def error(self, value: float | None, present: Container[int]) -> Fraction | float:
+        """How far a value is from the aggregate of some records."""
+        some = [x for record, x in self.values.items() if record in present]
+        if value is None or (not some and self.function not in ("count", "sum")):
+            return 0 if value is None and not some and self.function not in ("count", "sum") else math.inf
+        true = min(some) if self.function == "min" else max(some) if self.function == "max" else sum(some)
+        return abs(exact(value) - (Fraction(true, len(some)) if self.function == "mean" else true))
+
+    def inequality(self, question: Question, v: int, first: int, kind: int, branch: Branch) -> Inequality:
+        """One of six that tie the variable `v` to the records' own, which are numbered from `first` and 1 if present.
+
+        The kinds come in pairs: the records reach the variable's least value, or keep to its greatest; some count, or
+        none does; and the variable is at most, or at least, what the records that may be present can give.
+        """
+        sign, cells, missing = 1 - 2 * (kind % 2), branch.box[v], 1 << question.sizes[v] - 1
+        values = {first + record: sign * x for record, x in self.values.items()}
+        if self.function in ("count", "sum"):
+            return Inequality(values | {v: -sign}, self.noise) if kind < 2 else NEVER
+        if kind in (2, 3):
+            applies = cells == missing if kind == 3 else not cells & missing
+            return Inequality(dict.fromkeys(values, sign), kind - 3) if applies else NEVER
+        by_all = self.function == ("min" if sign > 0 else "max")  # Every record, and not just one, must reach its end.
+        if kind < 2 and (numbers := list(World.cells(cells & ~missing))):
+            end = sign * exact(question.range_in(branch, v, numbers[-kind])[kind]) - self.noise
+            if self.function == "mean":
+                return Inequality({p: x - end for p, x in values.items()}, 0)
+            if by_all:
+                return Inequality({p: -1 for p, x in values.items() if x < end}, 0)
+            return Inequality({p: 1 for p, x in values.items() if x >= end}, -1, guard={v: ~missing})
+        if kind < 2 or not (possible := {p: x for p, x in values.items() if branch.box[p] & ON}):
+            return NEVER
+        top = min([max(possible.values()), *(x for p, x in possible.items() if by_all and branch.box[p] == ON)])
+        shortfalls = {p: (x - top) / len(possible) for p, x in possible.items() if self.function == "mean"}
+        return Inequality(shortfalls | {v: -sign}, top + self.noise, guard={v: ~missing})
+
+
+class Records:
+    """A row's related records. Deleting one takes along its children, and moves the features that are aggregates."""
+
+    def __init__(self, world: World, claim: Json) -> None:
+        self.world, self.row, self.label, self.names = world, claim["row"], claim["class"], claim["records"]
+        require(not world.definitions, "a model with formulas has no claim about records")
+        require(world.has_class(self.row, self.label), "the row has another class")
+        self.every = range(len(self.names))
+        pairs = zip(self.every, claim["parents"], strict=True)
+        self.parents = {record: index(parent, record) for record, parent in pairs if parent is not None}
+        self.aggregates = {}
+        for given in world.timed(claim["aggregates"]):
+            require(len(given["values"]) == len(self.names), "an aggregate is odd")
+            f = index(given["feature"], len(self.row))
+            self.aggregates[f] = Aggregate.of(given, self.row[f], world.lattices[f].bits)
+
+    def set_of(self, records: Json) -> set[int]:
+        return {index(record, len(self.names)) for record in records}
+
+    def named(self, records: Iterable[int]) -> str:
+        return ", ".join(json.dumps(self.names[record], ensure_ascii=False) for record in sorted(records)) or "nothing"
+
+    def present(self, deleted: set[int]) -> set[int]:
+        present = set(self.every) - deleted
+        for record, parent in self.parents.items():
+            present -= {record} if parent not in present else set()
+        return present
+
+    def deleted(self, witness: Json) -> set[int]:
+        """The records that a witness deletes. Its row must be the one that this leaves."""
+        present, row = self.present(deleted := self.set_of(witness["deleted"])), witness["row"]
+        are_right = all(one.error(row[f], present) <= one.noise for f, one in self.world.timed(self.aggregates.items()))
+        require(are_right and set(_changed(self.row, row)) <= set(self.aggregates), "a row is not that of its records")
+        return deleted
+
+    def question(self, kept: set[int], weights: Json = None, budget: float = 0, cause: Json = None) -> Question:
+        """About the deletions of other records whose weights are within a budget.
+
+        A `cause` is a record that is deleted too. If it has `differing` features, a twin row keeps that record.
+        """
+        cells, copies = self.world.locate(self.row), dict(self.aggregates)
+        question = Question(self.world, {f: cells[f] for f in range(len(self.row)) if f not in copies})
+        if is_pair := bool(cause) and cause["differing"] is not None:
+            question.add_twin(differing := sorted({index(f, len(self.row)) for f in cause["differing"]}), {})
+            left = self.present({cause["record"]})
+            for f, one in self.aggregates.items():
+                require(
+                    f in differing or f in self.world.idle or one.values.keys() <= left, "a twin differs too little"
+                )
+                copies[question.twin[f]] = one
+                copies[f] = one._replace(values={record: x for record, x in one.values.items() if record in left})
+        first = len(question.sizes)
+        for record in self.every:
+            p, is_gone = question.new_indicator(), bool(cause) and record == cause["record"] and not is_pair
+            question.box[p] = OFF if is_gone else ON if record in kept and record not in self.parents else OFF | ON
+        rows: list[Any] = [self._budget(first, weights, budget)]
+        for v, kind in self.world.timed(product(range(first), range(6))):
+            rows.append(partial(copies[v].inequality, question, v, first, kind) if v in copies else NEVER)
+        for record, parent in self.parents.items():
+            rows.append(Inequality({first + parent: 1, first + record: -1}, 0))
+            rows.append(Inequality({first + parent: -1, first + record: 1}, 0) if record in kept else NEVER)
+        question.inequalities[:0], question.records = rows, range(first, len(question.sizes))
+        return question
+
+    def _budget(self, first: int, weights: Json, budget: float) -> Inequality:
+        """A record costs its weight if it is absent although its parent is present."""
+        factors, constant = Counter[int](), exact(budget)
+        for record, weight in zip(self.every, map(exact, weights), strict=True) if weights else ():
+            require(weight >= 0, "a weight is negative")
+            factors.update({first + record: weight})
+            factors.subtract({first + self.parents[record]: weight} if record in self.parents else {})
+            constant -= weight * (record not in self.parents)
+        return Inequality(dict(factors), constant) if weights else NEVER
+
+    def reason(self, fact: Json) -> Iterator[str]:
+        self.question(kept := self.set_of(fact["kept"])).refute_leaving(self.label, fact["proofs"])
+        yield f"  Sufficient: with {self.named(kept)} kept, no deletion of other records gives another class."
+        if fact["needed"] is not None:
+            for record, witness in zip(sorted(kept), fact["needed"], strict=True):
+                is_flip = self.deleted(witness) & kept <= {record} and self.world.leaves_class(
+                    witness["row"], self.label
+                )
+                require(is_flip, f"the witness for {self.named([record])} is none")
+            yield "  Minimal: that fails without any one of them."
+
+    def flip(self, fact: Json) -> Iterator[str]:
+        deleted, row, target = self.deleted(fact), fact["row"], fact["target"]
+        flips = self.world.leaves_class(row, self.label) if target is None else self.world.has_class(row, target)
+        require(flips, "a deletion does not give the class that it claims")
+        moved = self.world.values(row, _changed(self.row, row))
+        yield f"  Deleting {self.named(deleted)} changes to {moved}, and gives {self._wanted(target)}."
+
+    def least(self, fact: Json) -> Iterator[str]:
+        held, weights, budget, target = self.set_of(fact["held"]), fact["weights"], fact["budget"], fact["target"]
+        question = self.question(held, None if budget is None else weights, budget or 0)
+        wanted = self.world.disjuncts_against(self.label) if target is None else self.world.disjuncts_for(target)
+        question.refute(question.sums_of(wanted), fact["proofs"])
+        others = set(self.every) - held
+        among = (
+            f" among {self.named(others)}"
+            if len(others) < len(held)
+            else f" that spares {self.named(held)}" * bool(held)
+        )
+        limit = (
+            ""
+            if budget is None
+            else f" of {budget:g} records or fewer"
+            if set(weights) <= {1}
+            else f" of weight {budget} or less"
+        )
+        priced = "" if budget is None or set(weights) <= {1} else f" The records weigh, in order: {weights}."
+        yield f"  No deletion{limit}{among} gives {self._wanted(target)}.{priced}"
+
+    def _wanted(self, target: int | None) -> str:
+        return "another class" if target is None else _class(self.world, target)
+
+    def responsibility(self, fact: Json) -> Iterator[str]:
+        """No flip has at most `common` deletions, so no contingency has fewer. A cause may prove more of its own."""
+        ones, common = [1] * len(self.names), fact["common"]
+        if common != 0:
+            self.question(set(), ones, index(common, len(ones) + 1)).refute_leaving(self.label, fact["proofs"])
+        yield "  Responsibility:"
+        for record, cause in zip(self.world.timed(self.every), fact["causes"], strict=True):
+            least, fewest = Fraction(0), index(cause["fewest"], len(ones) + 1)
+            if cause["witness"] is not None:
+                (before, after), first = cause["witness"], self.deleted(cause["witness"][0])
+                flips = self.world.has_class(before["row"], self.label) and self.world.leaves_class(
+                    after["row"], self.label
+                )
+                require(flips and self.deleted(after) == first | {record}, f"{self.named([record])} does not flip it")
+                least = Fraction(1, 1 + len(first))
+            if fewest > common:
+                self._refute_contingencies(cause | {"record": record})
+            yield f"    {self.named([record])}: {_between(least, Fraction(fewest < len(ones), 1 + fewest))}"
+
+    def _refute_contingencies(self, cause: Json) -> None:
+        """None has fewer than `fewest` records. The cause can matter only while its ancestors are present."""
+        lineage, weights = [cause["record"]], [int(record != cause["record"]) for record in self.every]
+        while lineage[-1] in self.parents:
+            lineage.append(self.parents[lineage[-1]])
+        question = self.question(set(lineage[cause["differing"] is None :]), weights, cause["fewest"] - 1, cause)
+        if cause["differing"] is None:
+            question.refute_leaving(self.label, cause["proofs"])
+        elif cause["differing"]:  # Otherwise the twin is the same row.
+            question.refute_pairs(self.label, cause["proofs"])
+
+
+def check_records(world: World, claim: Json) -> Iterator[str]:
+    records = Records(world, claim)
+    world.shown.append(Shown(records.row, [records.label]))
+    yield f"The row with {world.values(records.row, range(world.count))} is predicted {_class(world, records.label)}."
+    functions = ", ".join(f"{world.name(f)} (a {one.function})" for f, one in records.aggregates.items()) or "none"
+    yield f"On trust, the file has its {len(records.names)} records, and what each gives these aggregates: {functions}."
+    yield "With its other features held, and among the deletions that leave a row of the domain:"
+    for fact in world.timed(claim["facts"]):
+        checks = {"reason": records.reason, "flip": records.flip, "least": records.least}
+        yield from (checks | {"responsibility": records.responsibility})[fact["kind"]](fact)
+
+
 CLAIMS = {
+    "records": check_records,
     "reason": check_reason,
     "forces": check_forces,
     "nearest": check_nearest,

@@ -80,7 +80,11 @@ def _next_step(question: Question, sums: list[Sum], branch: Branch) -> Json:
     programme = Programme(question, sums, branch, corners)
     if step := programme.solve():
         return step
-    return {} if question.rules_out(sums, branch, {}) else programme.split() or refuse(UNPROVABLE)
+    if question.rules_out(sums, branch, {}):
+        return {}
+    # What ties a mean or an extreme to its records is exact only once they are all decided.
+    records = ({"split": p, "cells": [0, 1], "order": 1} for p in question.records if branch.box[p].bit_count() > 1)
+    return next(records, None) or programme.split() or refuse(UNPROVABLE)
 
 
 class Option(NamedTuple):

@@ -77,7 +77,7 @@ class Recorder(Prover):
             else (self._steps(sought, oracle), [])
         )
         return [
-            {"steps": some, "bonus": _bonus(disjunct), **({"lemmas": list(map(dict, lemmas))} if lemmas else {})}
+            {"steps": some, "bonus": bonus_of(disjunct), **({"lemmas": list(map(dict, lemmas))} if lemmas else {})}
             for some, disjunct in zip(steps, oracle.problem.disjuncts, strict=True)
         ]
 
@@ -101,7 +101,7 @@ class Recorder(Prover):
         return [value if value == value else None for value in sought.model.point.read(point).tolist()]
 
 
-def _bonus(disjunct: tuple[Sum, ...]) -> Json:
+def bonus_of(disjunct: tuple[Sum, ...]) -> Json:
     """The epsilon of its difference cut, or 0. A vote can have several cuts."""
     epsilons = [total.strictness_epsilon for total in disjunct if total.implied]
     return epsilons if len(epsilons) > 1 else sum(epsilons, 0.0)

@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from xlogic.binding.binding import Binding
+from xlogic.binding.records import record_context_of
 from xlogic.clock import Deadline, Unsettled, seconds_of
 from xlogic.errors import QueryError
 from xlogic.model.classifier import Classifier
@@ -22,6 +23,7 @@ from xlogic.proofs.filling import FillingWorld
 from xlogic.proofs.form import Form, compact, domain_of, form_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.prover import Prover, Recorder
+from xlogic.proofs.records import claim_about_records
 from xlogic.proofs.refusal import NotWritten, Refusal, refuse
 from xlogic.proofs.rows import Claim
 from xlogic.proofs.whole import forces, ignores, monotone
@@ -112,7 +114,12 @@ class Certifier:
                     admit(model)
                     yield ignores(obligation, prover)
                 case _ if not isinstance(obligation, Replayed) and obligation.subject.records:
-                    refuse("no claim states an answer about records")
+                    over_records = record_context_of(self.binding, obligation.subject)
+                    admit(over_records.model)
+                    yield (
+                        over_records.model,
+                        claim_about_records(obligation, replace(over_records, options=Options()), prover),
+                    )
                 case _ if not isinstance(obligation, Replayed):
                     context = self.binding.context_of(obligation.subject)
                     if (radius := obligation.subject.domain.radius) is not None:
