@@ -15,9 +15,11 @@ from xlogic.binding.extents import domain_of, require_satisfiable
 from xlogic.binding.formulas import (
     as_stated,
     classifier_of,
+    for_new_levels,
     require_known_levels,
     require_same_class,
     with_formulas,
+    with_own_formulas,
     within_bounds,
 )
 from xlogic.binding.layout import as_table, input_columns, rows_to_predict
@@ -69,9 +71,8 @@ class Binding:
         self.mapping = schema.mapping(taken, list(map(str, table.columns)))
         self.tables = checked_tables(tables, self.mapping.aggregates, table)
         flat, others = complete_layout(data, table, self.inputs, source, self.mapping)
-        self.layout, self.ties = with_ties(
-            with_formulas(flat, self.mapping, source, table), self.mapping, source, self.tables
-        )
+        layout = with_own_formulas(with_formulas(flat, self.mapping, source, table), source, self.inputs, table)
+        self.layout, self.ties = with_ties(layout, self.mapping, source, self.tables)
         self.classifier = classifier_of(source, self.layout, self.inputs)
         labels = tuple(map(plain, source.spec.labels))
         self.reference, rows = reference_of(self.layout, table, labels)
@@ -244,7 +245,7 @@ def _with_levels(layout: Layout, source: Source, inputs: list[Hashable], new: Ne
     for v, levels in new:
         dtype = np.dtype(object) if None in levels else features[v].dtype
         features[v] = replace(features[v], dtype=dtype, levels=(*(features[v].levels or ()), *levels))
-    layout = replace(layout, features=tuple(features))
+    layout = for_new_levels(layout, replace(layout, features=tuple(features)), source, inputs)
     return layout, classifier_of(source, layout, inputs)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from xlogic.arrays import Floats, Ints, same
 from xlogic.binding.agreement import HUGE
+from xlogic.binding.reference import rows_at_once
 from xlogic.conditions import Constraint, Member
 from xlogic.errors import DataError, SchemaError, suggestion
 from xlogic.formulas import Apply, Formula, apply, names_in, text, typed
@@ -39,6 +40,25 @@ def with_formulas(flat: Layout, mapping: Mapping, source: Source, table: pd.Data
         derived.append(replace(feature, formula=exact, written=text(formula), may_be_infinite=infinite))
     beside = tuple(name for name in mapping.features if name in mapping.beside)
     return replace(flat, features=flat.features[:count], derived=tuple(derived), beside=beside)
+
+
+def with_own_formulas(layout: Layout, source: Source, inputs: Sequence[Hashable], table: pd.DataFrame) -> Layout:
+    """The layout with a hidden variable for each value that the model itself computes from several columns."""
+    if not (own := source.definitions(layout.flat, inputs)):
+        return layout
+    rows = layout.with_derived(own).completed(layout.encode(layout.collapsed(table.iloc[: rows_at_once(table)])))
+    seen = (values[abs(values) < HUGE] for values in rows[:, -len(own) :].T)
+    spans = ((float(some.min()), float(some.max())) if len(some) else (0.0, 0.0) for some in seen)
+    return layout.with_derived([replace(one, span=span) for one, span in zip(own, spans, strict=True)])
+
+
+def for_new_levels(old: Layout, new: Layout, source: Source, inputs: Sequence[Hashable]) -> Layout:
+    """The new layout, in which the model's own formulas also say what its further levels give."""
+    if not any(one.hidden for one in old.derived):
+        return new
+    before, after = (source.definitions(layout.flat, inputs) for layout in (old, new))
+    formulas = {one.name: other.formula for one, other in zip(before, after, strict=False)}
+    return replace(new, derived=tuple(replace(one, formula=formulas.get(one.name, one.formula)) for one in new.derived))
 
 
 def tested(layout: Layout, label: str, test: Formula, noun: str) -> tuple[Layout, Constraint]:
@@ -106,8 +126,10 @@ def as_stated(layout: Layout, table: pd.DataFrame, rows: Floats) -> Floats:
     if not layout.derived:
         return rows
     completed, labels = layout.completed(rows), {str(label): label for label in table.columns}
-    stated = completed.copy()
+    stated = np.hstack([rows[:, : len(layout.features)], completed[:, len(layout.features) :]])
     for v, feature in enumerate(layout.derived, len(layout.features)):
+        if feature.hidden:  # The model computes it from the row as it is given, in which a zero may be negative.
+            stated[:, v] = layout.definitions[v - len(layout.features)].of(stated)
         if feature.hidden or feature.name not in labels:
             continue
         stated[:, v] = given = feature.encode_all(table[labels[feature.name]])
@@ -155,6 +177,6 @@ def require_same_class(classifier: Classifier, stated: Floats, features: int) ->
     """A stored value that is a hair from its formula's can lie across a threshold, and then nothing would be proved."""
     if classifier.classify(stated)[0] != classifier.classify(stated[:, :features])[0]:
         raise DataError(
-            "the row's derived columns differ from their formulas in the last digits, and that changes its class; "
-            "compute them again from their sources, or leave them out of the row"
+            "the row's derived columns differ from their formulas in the last digits, or it divides by -0.0, and that "
+            "changes its class; compute them again from their sources, or write that zero as 0"
         )

@@ -7,6 +7,7 @@ formula over them, and the column gets the place of the variable that has this f
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
+from hashlib import sha256
 from itertools import chain
 from typing import Any
 
@@ -14,15 +15,15 @@ import numpy as np
 
 from xlogic.arrays import Array, Floats, above
 from xlogic.conditions import Member, Missing
-from xlogic.errors import SchemaError, Unsupported
-from xlogic.formulas import TESTS, Apply, Formula, Name, Number, apply, evaluated, names_in, parse_formula, text
+from xlogic.errors import DataError, Unsupported
+from xlogic.formulas import TESTS, Apply, Formula, Name, Number, apply, evaluated, names_in, text
 from xlogic.importers.columns import Column, Columns, Defined, flat
 from xlogic.importers.mixes import AffineMix, refuse_mixes, unmixed
 from xlogic.importers.symbols import DOUBLE, SINGLE, NoFormula, Symbol, Symbols, symbol_of
 from xlogic.model.features import Feature
 from xlogic.model.grid import LARGEST
 
-MOST_FORMULAS = 2_000
+MOST_FORMULAS, LONGEST_FORMULA, LONGEST_NAME = 2_000, 100_000, 60
 DECLARE = (
     "declare its outputs in the schema, as in `burden: {formula: debt / income}`, and explain the model that follows it"
 )
@@ -140,42 +141,57 @@ def _pieces(column: Column) -> Floats:
 
 
 class Definitions:
-    """The formulas over some features that the columns of a model need, each under a name of its own."""
+    """The formulas, over some features, of the columns that a model computes."""
 
-    def __init__(self, columns: Columns, features: Sequence[Feature]) -> None:
+    def __init__(self, features: Sequence[Feature]) -> None:
         self._features, self._spelt = features, cache(self._spelt_out)
-        self.formulas: dict[str, Formula] = {}
-        self._names: dict[str, str] = {}  # By the text of the formula.
-        taken = {feature.name for feature in features}
-        for column in (one for one in unmixed(columns)[0] if isinstance(one.source, Defined)):
-            if column.levels is not None:
-                raise Unsupported(f"the value of {self._label(column.source)} is read as a category; cut it into bins")
-            if (written := text(formula := self._spelt(column.source))) not in self._names:
-                name = label = self._label(column.source)
-                while name in taken or name in self.formulas:
-                    name += "'"
-                _require_readable(formula, label, len(self.formulas))
-                self.formulas[name], self._names[written] = formula, name
+        self._written = cache(lambda source: text(self._spelt(source)))
 
-    def placed(self, columns: Columns, places: Mapping[str, int]) -> Columns:
-        """The columns, with the place of its variable as the source of each that has a formula."""
+    def variables(self, columns: Iterable[tuple[Any, bool]]) -> list[Feature]:
+        """A hidden variable for each distinct formula. Each column comes with whether its reader takes infinities."""
+        found: dict[str, Feature] = {}
+        for given, takes_infinite in columns:
+            parts = given.parts if isinstance(given, AffineMix) else [given]
+            for column in (one for one in parts if isinstance(one.source, Defined)):
+                written = self._written(column.source)
+                variable = found.get(written) or self._variable(column.source, len(found))
+                if column.levels is not None:
+                    raise Unsupported(f"the computed value {variable.name} is read as a category; cut it into bins")
+                ends = abs(column.numbers(np.array([-LARGEST, LARGEST])))
+                is_rejected = (np.isinf(ends) if takes_infinite else ends >= LARGEST).any()
+                found[written] = replace(variable, may_be_infinite=variable.may_be_infinite and not is_rejected)
+        return list(found.values())
+
+    def _variable(self, source: Defined, count: int) -> Feature:
+        """Its name depends only on its formula, so that two models that are compared share just what they should."""
+        formula, written = self._spelt(source), self._written(source)
+        digest = sha256(written.encode()).hexdigest()[:8]
+        name = (
+            f"[{written}]" if len(written) <= LONGEST_NAME else f"[formula {digest} of {', '.join(names_in(formula))}]"
+        )
+        if count >= MOST_FORMULAS:
+            raise Unsupported(f"this model computes more than {MOST_FORMULAS:,} formulas; fit it with fewer")
+        if len(written) > LONGEST_FORMULA:
+            raise Unsupported(
+                f"the computed value {name} takes over {LONGEST_FORMULA:,} characters to write; simplify it"
+            )
+        return Feature(name, DOUBLE, formula=formula, shown_as=source.name)
+
+    def placed(self, columns: Columns) -> Columns:
+        """The columns, with the place of its variable among the features as the source of each that has a formula."""
+        places = {text(one.formula): v for v, one in enumerate(self._features) if one.formula and one.hidden}
 
         @cache
         def moved(column: Any) -> Any:
             if isinstance(column, AffineMix):
                 return replace(column, parts=tuple(map(moved, column.parts)))
-            if isinstance(column.source, Defined):
-                return replace(column, source=places[self._names[text(self._spelt(column.source))]])
-            return column
+            if not isinstance(column.source, Defined):
+                return column
+            if (place := places.get(self._written(column.source))) is None:
+                raise DataError("a further level changes a formula inside the model; list it in the schema's `levels`")
+            return replace(column, source=place)
 
         return list(map(moved, columns))
-
-    def _label(self, source: Defined) -> str:
-        """The step's own name for the column, or else the formula, or if that is long the features that it reads."""
-        written = text(formula := self._spelt(source))
-        return source.name or (
-            written if len(written) <= 40 else f"f{len(self.formulas) + 1}({', '.join(names_in(formula))})"
-        )
 
     def _spelt_out(self, part: Defined | Column) -> Formula:
         if isinstance(part, Defined):
@@ -191,16 +207,6 @@ class Definitions:
     def _can_be_missing(self, column: Column) -> bool:
         levels = None if isinstance(column.source, Defined) else self._features[column.source].levels
         return levels is not None or bool(np.isnan(column.numbers(_pieces(column))).any())
-
-
-def _require_readable(formula: Formula, label: str, count: int) -> None:
-    """A certificate holds a formula as its text."""
-    if count >= MOST_FORMULAS:
-        raise Unsupported(f"this model computes more than {MOST_FORMULAS:,} formulas; fit it with fewer")
-    try:
-        parse_formula(text(formula))
-    except SchemaError:
-        raise Unsupported(f"the formula of {label} is too long or too deeply nested; compute it more simply") from None
 
 
 def _substituted(formula: Formula, values: Mapping[str, Formula], present: Collection[str] = ()) -> Formula:

@@ -12,7 +12,6 @@ import pandas as pd
 
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError, QueryError, Unsupported
-from xlogic.formulas import Formula
 from xlogic.importers.bands import banded, scoring
 from xlogic.importers.columns import Column, Columns, Keys
 from xlogic.importers.defined import Definitions, parts_of, raw_parts, with_operands
@@ -30,7 +29,7 @@ from xlogic.importers.wrappers import runnable, unwrapped
 from xlogic.model.bands import bands_for
 from xlogic.model.classifier import Classifier
 from xlogic.model.ensembles import Summed, Voted
-from xlogic.model.features import Layout
+from xlogic.model.features import Feature, Layout
 
 Levels = tuple[Any, ...]
 Result = TypeVar("Result")
@@ -151,12 +150,10 @@ class Source:
     @_offering_a_surrogate
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
-        traces, definitions = self._defining(layout, inputs)
-        if definitions.formulas:
-            raise Unsupported(f"this model computes {next(iter(definitions.formulas))} from several columns")
+        roots, definitions = self._roots(layout, inputs), Definitions(layout.features)
         members = [
-            pull_back(spec, *(definitions.placed(some, layout.index) for some in trace), layout.features)
-            for spec, trace in zip(self.branches, traces, strict=True)
+            pull_back(spec, *map(definitions.placed, self._branch(spec, roots)), layout.features)
+            for spec in self.branches
         ]
         if not isinstance(body := self.spec.body, Members):
             return members[0]
@@ -166,16 +163,11 @@ class Source:
         return Summed.of(members, self.spec.start, self.spec.rule, body.terms, replay)
 
     @_offering_a_surrogate
-    def definitions(self, layout: Layout, inputs: Sequence[Hashable]) -> dict[str, Formula]:
-        """The values that the model computes from several features, by name. Its form has a variable for each."""
-        return self._defining(layout, inputs)[1].formulas
-
-    def _defining(
-        self, layout: Layout, inputs: Sequence[Hashable]
-    ) -> tuple[list[tuple[Columns, Columns]], Definitions]:
+    def definitions(self, layout: Layout, inputs: Sequence[Hashable]) -> list[Feature]:
+        """A hidden variable for each value that the model computes from several features. Its form needs them."""
         roots = self._roots(layout, inputs)
-        traces = [self._branch(spec, roots) for spec in self.branches]
-        return traces, Definitions([column for trace in traces for some in trace for column in some], layout.features)
+        columns = ((one, spec.takes_infinite) for spec in self.branches for one in chain(*self._branch(spec, roots)))
+        return Definitions(layout.features).variables(columns)
 
     def keys(self, layout: Layout, inputs: Sequence[Hashable]) -> list[tuple[int, Keys]]:
         """The features of which the model stores keys in place of levels, by their places in the layout."""

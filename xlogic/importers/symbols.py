@@ -16,7 +16,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from xlogic.arrays import Array
 from xlogic.conditions import Member, Missing
-from xlogic.formulas import Formula, Name, Number, apply, text
+from xlogic.formulas import INEXACT, Formula, Name, Number, apply, text
 from xlogic.model.grid import LARGEST
 
 TRUTH, SINGLE, DOUBLE = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
@@ -106,6 +106,8 @@ def _arithmetic(operation: str, ufunc: np.ufunc, *values: Any) -> Symbol:
     operands = [cast(one, dtype) for one in values]
     if operation == "**" and not isinstance(operands[1].formula, Number):
         raise NoFormula("has a column as an exponent")
+    if dtype == SINGLE and operation in INEXACT and operands[-1].formula != Number(2.0):
+        operation += "_32"
     made = _made(operation, operands, DOUBLE if dtype == SINGLE else dtype)
     if dtype == SINGLE:
         is_exact = operation in ("neg", "abs", "min", "max")
@@ -157,6 +159,7 @@ _ARITHMETIC = {
     np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/", np.power: "**", np.negative: "neg",
     np.minimum: "min", np.maximum: "max", np.absolute: "abs",
     np.log: "log", np.log1p: "log1p", np.sqrt: "sqrt", np.exp: "exp",
+    np.log2: "log2", np.log10: "log10", np.expm1: "expm1", np.tanh: "tanh",
 }  # fmt: skip
 UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     **{ufunc: partial(_arithmetic, operation, ufunc) for ufunc, operation in _ARITHMETIC.items()},

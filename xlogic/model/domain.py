@@ -8,6 +8,7 @@ import numpy as np
 from xlogic.arrays import Floats
 from xlogic.conditions import Constraint, names_in
 from xlogic.errors import DataError, SchemaError
+from xlogic.formulas import Apply, Formula, Number
 from xlogic.model.features import Feature, plain
 from xlogic.model.plausible import Region
 
@@ -125,10 +126,12 @@ class Domain:
         """Those of the assumptions that define a column, or that leave out what the model cannot take of one."""
         said = []
         for feature, extent in zip(self.features, self.extents, strict=True):
+            barred = ["missing"] * (not extent.missing) + ["infinite"] * (not feature.may_be_infinite)
+            never = f"never {' or '.join(barred)}" if barred and feature.levels is None else ""
             if feature.written:
-                barred = ["missing"] * (not extent.missing) + ["infinite"] * (not feature.may_be_infinite)
-                never = f", never {' or '.join(barred)}" if barred and feature.levels is None else ""
-                said.append(f"{feature.name} = {feature.written}{never}")
+                said.append(f"{feature.name} = {feature.written}{never and ', '}{never}")
+            elif feature.formula and not feature.may_be_infinite and _has_pole(feature.formula):
+                said.append(f"the model's own {feature.shown_as or feature.name} is {never}")
         return tuple(said)
 
     def to_dict(self) -> dict[str, object]:
@@ -149,8 +152,16 @@ class Domain:
         }
 
 
+def _has_pole(formula: Formula) -> bool:
+    """Whether it may be infinite or missing at ordinary values, as a ratio or a logarithm may."""
+    if not isinstance(formula, Apply):
+        return False
+    is_by_column = formula.operation == "/" and not isinstance(formula.operands[1], Number)
+    return is_by_column or formula.operation.startswith(("log", "sqrt", "**")) or any(map(_has_pole, formula.operands))
+
+
 def _range(feature: Feature, extent: Extent, is_full: bool) -> str:
     low = f"{extent.low:.15g} <= " if np.isfinite(extent.low) else ""
     high = f" <= {extent.high:.15g}" if np.isfinite(extent.high) else ""
     seen = {name for name in ("low", "high") if np.isfinite(getattr(extent, name))} - extent.declared
-    return f"{low}{feature.name}{high}{' (as in the data)' if seen and is_full else ''}"
+    return f"{low}{feature.shown_as or feature.name}{high}{' (as in the data)' if seen and is_full else ''}"

@@ -44,9 +44,10 @@ class Feature:
     span: tuple[float, float] = (0.0, 0.0)  # Of a number, in the data and the schema.
     known: tuple[Any, ...] | None = None  # The levels that the model was fitted on, if it tells.
     unread: bool = False  # The model never reads it. Each value is held as `blank`, so that none can be shown.
-    # These three are for a derived column, which is no feature but is typed like one.
+    # These four are for a derived column, which is no feature but is typed like one.
     formula: Formula | None = None  # It is computed in float64, and spells out any other rounding.
     written: str = ""  # The formula as the schema has it.
+    shown_as: str = ""  # If it is hidden, any name that a step has for it, under which its changes are shown.
     may_be_infinite: bool = True  # Unless the model then rejects the row.
 
     @property

@@ -61,8 +61,11 @@ class Declarations:
 
     def _with_own_formulas(self, layout: Layout) -> Layout:
         """The layout with the values that the model itself computes from several columns."""
-        formulas = self.source.definitions(layout, self.inputs).items()
-        return layout.with_derived([Feature(name, np.dtype(float), formula=formula) for name, formula in formulas])
+        given = [_feature(one) for one in self.form["features"] if one.get("in_model")]
+        pairs = zip(self.source.definitions(layout, self.inputs), given, strict=False)
+        # A name or a span changes no class. A span only says where a curve is followed closely.
+        own = [replace(one, name=declared.name, span=declared.span) for one, declared in pairs]
+        return layout.with_derived(own)
 
     def _form_of(self, classifier: Classifier, layout: Layout) -> Json:
         return form_of(classifier, layout, list(self.source.spec.labels), self.inputs).model
@@ -222,7 +225,7 @@ def _untyped(form: Json) -> Json:
     """
     terms = [term | {"knots": None} for term in form.get("terms", ())]
     features = [
-        one | {"dtype": None, "infinite": None} | ({} if one.get("in_model") else {"formula": None, "in_model": False})
+        one | {"dtype": None} | ({} if one.get("in_model") else {"formula": None, "in_model": False, "infinite": None})
         for one in form["features"]
     ]
     return form | {"features": features, "terms": terms}

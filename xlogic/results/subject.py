@@ -78,9 +78,9 @@ class Subject(NamedTuple):
         )
         ends = self.layout.completed(np.array([self.row.values, point]))[:, len(features) :].T
         changes.derived = {
-            column.name: Change(*(plain(column.decode(value)) for value in values))
+            column.shown_as or column.name: Change(*(plain(column.decode(value)) for value in values))
             for column, values in zip(self.layout.derived, ends, strict=True)
-            if not (column.hidden or same(*values))
+            if (column.shown_as or not column.hidden) and not same(*values)
         }
         return changes
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Array, below
-from xlogic.importers.columns import Column, Columns, flat
+from xlogic.importers.columns import Column, Columns, Defined, flat
 from xlogic.importers.defined import column_of, combined, is_stepwise, stepwise
 from xlogic.importers.mixes import projected, refuse_mixes
 from xlogic.importers.nodes import require_sound
@@ -185,13 +185,15 @@ def _computed(operator: str, left: Any, right: Any) -> Any:
     require_sound(left.dtype == right.dtype, f"its {operator} has operands of two types")
     if is_stepwise((left, right)) and left.dtype.kind == "f":
         return _stepwise(ARITHMETIC[operator], (left, right), left.dtype)
-    if not isinstance(right, np.generic) and (operator == "Div" or not isinstance(left, np.generic)):
+    # A ratio may be infinite, which only a formula hands on.
+    has_formula = any(isinstance(getattr(one, "source", None), Defined) for one in (left, right))
+    if has_formula or (not isinstance(right, np.generic) and (operator == "Div" or not isinstance(left, np.generic))):
         if left.dtype.kind != "f" and operator == "Div":
             raise Untraceable("divides whole numbers")
         if operator == "Mul" and any(getattr(one, "is_reciprocal", False) for one in (left, right)):
             raise Untraceable("multiplies by 1 / x, which onnxruntime may turn into a division", "divide by x")
         made = _combined(ARITHMETIC[operator], left, right)
-        return replace(made, is_reciprocal=isinstance(left, np.generic) and left == 1)  # type: ignore[call-arg]
+        return replace(made, is_reciprocal=operator == "Div" and isinstance(left, np.generic) and left == 1)  # type: ignore[call-arg]
     column, function, slope = line_of(operator, left, right)
     if not slope and isinstance(column, Column):
         return column.then(function, column.dtype)

@@ -54,6 +54,7 @@ def read_model(graph: Graph) -> Reading:
         fields: dict[str, Any] = {
             "width": width,
             "takes_missing": isinstance(sums.body, Nodes),
+            "takes_infinite": isinstance(sums.body, Nodes),
             "ignored": frozenset(range(width)) - {column.source for column in raw_parts(made)},
             "repeatable": isinstance(sums.body, Nodes),
             "prepare": partial(prepare, sums.sets),

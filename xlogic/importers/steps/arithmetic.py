@@ -123,8 +123,8 @@ def require_same(formulas: Sequence[Formula], columns: Columns, answers: Compute
             own = some[formulas[place].name] if ours[place] is None else ours[place][rows]  # type: ignore[union-attr, index]
             if not _are_alike(pd.Series(own), theirs):
                 raise NoFormula(
-                    f"does not give what its traced formula gives for output {theirs.name!r}, as when it mixes rows, "
-                    "takes a logarithm in float32, or fills gaps in a new DataFrame"
+                    f"does not give what its traced formula gives for output {theirs.name!r}, as when it mixes rows "
+                    "or fills gaps in a new DataFrame"
                 )
     return real
 
