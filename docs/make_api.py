@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import xlogic
+from xlogic.effort import Statistics
 from xlogic.render.diagram import Diagram
 from xlogic.results.base import INTERNAL
 from xlogic.results.surrogate_check import Alternative, Perturbation
@@ -33,7 +34,7 @@ def chapters() -> dict[str, list[Any]]:
     errors = [one for one in exported if one.__module__ == "xlogic.errors"]
     results = [one for one in exported if one.__module__.startswith(("xlogic.results", "xlogic.rules"))]
     entries = [*CONSTRUCTED, *(one for one in exported if one not in (*errors, *results, *CONSTRUCTED))]
-    results += [Alternative, Diagram, Perturbation, Tally]
+    results += [Alternative, Diagram, Perturbation, Statistics, Tally]
     shared = {base for one in results for base in bases(one)}
     by_name = {"Results": {*results} - shared, "What results share": shared}
     ordered = {title: sorted(some, key=lambda one: one.__name__) for title, some in by_name.items()}

@@ -63,7 +63,8 @@ def test_every_member_and_parameter_is_explained_and_named(documented):
     shared = {"path"} | (explained(documented, *api.bases(documented)) if is_class else set())
     for call in [*calls, *([documented] if documented in api.CONSTRUCTED or not is_class else [])]:
         for parameter in api.parameters(call):
-            assert parameter.kind != parameter.VAR_KEYWORD and parameter.name in shared | explained(call), call
+            assert parameter.kind != parameter.VAR_KEYWORD or call is xlogic.Explainer.batch  # It passes them on.
+            assert parameter.name in shared | explained(call), call
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)

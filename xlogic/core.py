@@ -1,17 +1,22 @@
 """What an Explainer, a Surrogate and an audit share: one bound model, and the way that a query is put to it."""
 
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from threading import RLock
 from typing import Any, TypeVar
 from weakref import ref
 
+import pandas as pd
+
 from xlogic.binding.binding import Binding
+from xlogic.binding.bulk import Ordinary, ordinary_rows
 from xlogic.binding.decisions import UNKNOWN, Decided, Decisions, require_reproduced, without_decisions
 from xlogic.binding.plausible.saved import PlausibleRegion
 from xlogic.binding.records import record_context
 from xlogic.claims.population import Population
 from xlogic.claims.whole import whole_context
 from xlogic.clock import Deadline, seconds_of
+from xlogic.effort import EFFORT
 from xlogic.errors import QueryError, UnknownName, XlogicError
 from xlogic.importers.source import Source
 from xlogic.proofs.writing import Certifier
@@ -70,6 +75,7 @@ class Core:
     ) -> T:
         """The same for a query that can also be solved at a level of `value_groups`."""
         with self.lock:
+            EFFORT.start()
             if self._is_record_level(level):
                 require_over_records(query)
                 warm_up_records()
@@ -84,6 +90,7 @@ class Core:
 
         def following() -> Any:
             with self.lock:
+                EFFORT.start()
                 return self.run(context, next, found, found)
 
         return iter(following, found)
@@ -93,6 +100,8 @@ class Core:
 
     def context(self, row: Any, level: str) -> QueryContext:
         """What a query about a row works on. A row whose recorded decision the model does not reproduce is refused."""
+        if isinstance(row, Ordinary):
+            return row.context(self.binding)
         if row is NO_ROW:
             return whole_context(self.binding, level)
         given, binding = row.row if isinstance(row, Decided) else row, self.binding
@@ -100,6 +109,13 @@ class Core:
         if made := self.decisions_on(row, context):
             require_reproduced(made, self.users_prediction(context), context.labels)
         return context
+
+    def rows_of(self, table: pd.DataFrame, level: str) -> Iterator[Any]:
+        """Each row of a table as a query takes it: `Ordinary`, if it could be read along with the others."""
+        with self.lock:
+            needs_more = self.decisions is not None or self._is_record_level(level)
+            read = repeat(None, len(table)) if needs_more else ordinary_rows(self.binding, table, level)
+        return (row or table.iloc[[k]] for k, row in enumerate(read))
 
     def _is_record_level(self, level: str) -> bool:
         """A schema without aggregates may have a level of its own by that name."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from xlogic import results
 from xlogic.arguments import require_choice
 from xlogic.arrays import Array, Bools
+from xlogic.batch import batch
 from xlogic.binding.layout import as_table
 from xlogic.binding.plausible.learning import require_share
 from xlogic.binding.plausible.saved import PlausibleRegion, saved_form
@@ -661,6 +662,16 @@ class Explainer:
         """
         arguments = self.core.binding, features, at_most, where, target
         return self.core.ask(NO_ROW, level, time_limit, sensitivity_claim, *arguments)
+
+    def batch(self, rows: Any, query: str = "abductive", n_jobs: int | None = 1, **options: Any) -> list[Any]:
+        """The result of a query for each row, in order, as single calls give them. The time limit is for each row.
+
+        Args:
+            query: The name of a method that asks about one row.
+            n_jobs: Worker processes, counted as joblib does. They are started only if that saves some seconds.
+            options: That method's other arguments, by name.
+        """
+        return batch(self, rows, query, n_jobs, options)
 
     def summary(self, rows: Any, *, level: str = "feature", time_limit: Seconds = None) -> results.Summary:
         """Each feature's mean responsibility, and how often it is necessary or relevant. The limit is for each row."""

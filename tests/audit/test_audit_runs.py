@@ -156,15 +156,15 @@ def test_a_dask_worker_that_lacks_xlogic_ends_the_audit(tmp_path):
 
 
 def test_a_row_that_keeps_killing_dask_workers_fails_alone(monkeypatch):
-    distributed, real = pytest.importorskip("distributed"), workers.solve
+    distributed, real = pytest.importorskip("distributed"), workers.Solver.row
 
-    def solve(solver, batch):
-        if 3 in dict(batch):  # What the scheduler answers once it gives up on a task.
+    def solve(solver, position, row):
+        if position == 3:  # What the scheduler answers once it gives up on a task.
             raise distributed.KilledWorker("task", SimpleNamespace(address="a worker"), 3)
-        return real(solver, batch)
+        return real(solver, position, row)
 
     wanted = expected()[:8]
-    monkeypatch.setattr(workers, "solve", solve)
+    monkeypatch.setattr(workers.Solver, "row", solve)
     local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
         records = list(lender().audit(loans()[1][:8], scheduler=cluster.scheduler_address).records())

@@ -15,9 +15,9 @@ import sqlalchemy as sql
 from sklearn.tree import DecisionTreeClassifier
 
 from xlogic import DataError, Explainer, Schema, Surrogate
-from xlogic.audit import workers
 from xlogic.cli import main
 from xlogic.database import Database
+from xlogic.passwords import KEYRING
 
 TABLES = banks.tables()
 ROWS = banks.features(TABLES)
@@ -276,8 +276,8 @@ def test_nothing_that_is_saved_holds_the_password(served, tmp_path):
     explainer.audit(ROWS[:2], out=tmp_path, queries=["abductive"])
     assert not any(has_password(path.read_bytes()) for path in tmp_path.rglob("*") if path.is_file())
     with pytest.MonkeyPatch.context() as elsewhere:
-        keyring = dict(workers.KEYRING)
+        keyring = dict(KEYRING)
         for token in keyring:
-            elsewhere.delitem(workers.KEYRING, token)
+            elsewhere.delitem(KEYRING, token)
         with pytest.raises(DataError, match="set PGPASSWORD"):
             pickle.loads(pickle.dumps(tables)).related(ROWS.loc[BUSY])

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import asdict, fields, is_dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +24,13 @@ from xlogic.errors import XlogicError
 from xlogic.files.content import parsing
 from xlogic.model.features import is_missing, plain
 from xlogic.presentation import remarks
+from xlogic.processes import versions
 from xlogic.proofs.identity import fingerprint
 from xlogic.queries.moves import IMMUTABLE
 from xlogic.render.values import as_json
 from xlogic.schema import Mapping, Schema, yaml_text
 
 FORMAT, VERSION = "xlogic audit", 1
-LIBRARIES = ("xlogic", "numpy", "pandas", "scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "catboost")
 Manifest = dict[str, Any]
 
 
@@ -100,14 +99,6 @@ def _counterfactual_settings(binding: Binding, plan: Plan) -> dict[str, Any]:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def versions() -> dict[str, str]:
-    found = {}
-    for library in LIBRARIES:
-        with suppress(PackageNotFoundError):
-            found[library] = version(library)
-    return found
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
-from joblib import effective_n_jobs, parallel_config
 from tqdm import tqdm
 
 from xlogic.arrays import Ints
@@ -43,6 +42,7 @@ from xlogic.claims.groups import column_named
 from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
 from xlogic.model.features import require_columns
+from xlogic.processes import worker_count
 from xlogic.queries.context import listed
 from xlogic.render.values import as_json
 
@@ -53,7 +53,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
     """`asked` holds the arguments of `Explainer.audit`, which documents them."""
     binding, rows, out, level, key = explainer.core.binding, asked.rows, asked.out, asked.level, asked.key
     table = as_table(rows, binding.layout.columns, binding.source)
-    inputs, workers = _inputs(table, binding), _workers(asked.n_jobs)
+    inputs, workers = _inputs(table, binding), worker_count(asked.n_jobs)
     if asked.certificates and out is None:
         raise QueryError("certificates need a folder to be saved in; give out")
     key_column = None if key is None else column_named(table, key, "key")
@@ -137,13 +137,6 @@ def _is_reference(inputs: pd.DataFrame, binding: Binding) -> bool:
     if len(reference) != len(inputs) or not set(inputs) <= set(reference):
         return False
     return bool(inputs.equals(reference[inputs.columns].set_axis(inputs.index)))
-
-
-def _workers(n_jobs: Any) -> int:
-    if n_jobs is not None and (not hasattr(n_jobs, "__index__") or n_jobs == 0):
-        raise QueryError(f"the number of jobs is {n_jobs!r}; give a whole number other than 0, or none for all cores")
-    with parallel_config("loky"):
-        return int(effective_n_jobs(-1 if n_jobs is None else int(n_jobs)))
 
 
 def _group_columns(table: pd.DataFrame, binding: Binding, names: list[str]) -> dict[str, pd.Series | None]:

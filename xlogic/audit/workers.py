@@ -1,30 +1,23 @@
 """Where rows are solved: in this process, in joblib's, or on a Dask cluster. All run the same `Solver`."""
 
 import logging
-import os
 import pickle
-import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import cached_property, partial
-from hashlib import sha256
 from itertools import islice
-from threading import Lock, Thread
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, parallel_config, wrap_non_picklable_objects
 
-from xlogic.arrays import Array, Ints
-from xlogic.audit.manifest import versions
+from xlogic.arrays import Ints
 from xlogic.audit.solver import Outcome, Solver
 from xlogic.errors import XlogicError, require
-from xlogic.importers import registry
-from xlogic.passwords import KEYRING, Secrets
+from xlogic.processes import Parcel, pooled, work
 from xlogic.proofs.identity import fingerprint
 
 BATCH_SECONDS = 0.5  # A batch should take long enough to outweigh sending it, and be little to lose in a kill.
@@ -53,55 +46,6 @@ def solve(solver: Solver, batch: Batch) -> Solved:
     return Solved(outcomes, monotonic() - began)
 
 
-_built: dict[str, Solver] = {}  # A worker keeps the solver of its latest audit here.
-_turn = Lock()  # The SMT solver is not safe in threads, which a Dask worker may have.
-
-
-def _work(name: str, parcel: Array | bytes, batch: Batch, keyring: dict[str, Secrets] | None = None) -> Solved:
-    """A parcel may be mapped from disk, so it holds no password. Those come through the pipe, to local workers only."""
-    with _turn:
-        KEYRING.update(keyring or {})
-        if name not in _built:
-            _built.clear()
-            _built[name] = _unpacked(parcel)
-        return solve(_built[name], batch)
-
-
-def _unpacked(parcel: Array | bytes) -> Solver:
-    needed, model, plugins, packed = pickle.loads(bytes(parcel))
-    for library, own in versions().items():
-        if needed.get(library, own) != own:
-            raise XlogicError(f"a worker has {library} {own}, not {needed[library]}; install the same everywhere")
-    registry.restore(pickle.loads(plugins))  # Unpickling the Explainer reads its model again.
-    explainer, plan = pickle.loads(packed)
-    if fingerprint(explainer.core.binding.source) != model:
-        raise XlogicError("the model has changed since its Explainer was made; make a new one")
-    return Solver(explainer, plan)
-
-
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=watch, daemon=True).start()
-
-
-def _pooled(parcel: tuple[str, Array], batches: Iterable[Batch], workers: int) -> Iterator[Solved]:
-    with parallel_config("loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)):
-        pool = Parallel(workers, return_as="generator_unordered", batch_size=1, max_nbytes="100K")
-    with warnings.catch_warnings():
-        # joblib warns of the tasks that it cancels when an audit is stopped.
-        warnings.filterwarnings("ignore", ".*tasks.*", UserWarning, "joblib")
-        # joblib renews a worker that has grown by 300 MB, as one does that keeps problems for later rows.
-        warnings.filterwarnings("ignore", "A worker stopped while", UserWarning)
-        yield from pool(delayed(_work)(*parcel, batch, KEYRING) for batch in batches)
-
-
 class Crew:
     """Deals rows out to workers. Each method yields outcomes as they come, and may leave rows for another round."""
 
@@ -110,12 +54,8 @@ class Crew:
         self.row_seconds = BATCH_SECONDS
 
     @cached_property
-    def _parcel(self) -> tuple[str, Array]:
-        """What a worker builds its solver from, once. As an array, joblib maps it instead of sending it each time."""
-        parts = registry.plugins(), (self.solver.explainer, self.solver.plan)
-        plugins, packed = (pickle.dumps(wrap_non_picklable_objects(part, keep_wrapper=False)) for part in parts)
-        parcel = pickle.dumps((versions(), self.model, plugins, packed))
-        return sha256(parcel).hexdigest(), np.frombuffer(parcel, np.uint8)
+    def _parcel(self) -> Parcel:
+        return Parcel.of(self.model, Solver, self.solver.explainer, self.solver.plan)
 
     def _batches(self, pending: Ints, workers: int) -> Iterator[Batch]:
         """Batches shrink towards the end, so that the workers finish together."""
@@ -138,7 +78,7 @@ class Crew:
                 return
 
     def in_processes(self, pending: Ints, workers: int) -> Iterator[list[Outcome]]:
-        return self._outliving(partial(_pooled, self._parcel, workers=workers), BrokenExecutor, pending, workers)
+        return self._outliving(partial(pooled, solve, self._parcel, workers=workers), BrokenExecutor, pending, workers)
 
     def _outliving(self, run: Run, death: type[Exception], pending: Ints, workers: int) -> Iterator[list[Outcome]]:
         """If a worker dies, the rows that were under way are tried one by one, to find any that kills it."""
@@ -184,7 +124,9 @@ class Crew:
             waiting, running = iter(batches), dask.as_completed(loop=client.loop)
             while True:
                 for batch in islice(waiting, max(0, 2 * workers() - running.count())):
-                    running.add(client.submit(task, pickle.dumps(partial(_work, name, batch=batch)), sent, pure=False))
+                    running.add(
+                        client.submit(task, pickle.dumps(partial(work, solve, name, batch=batch)), sent, pure=False)
+                    )
                 if running.is_empty():
                     return
                 try:

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from xlogic.algorithms.deletion import AXp, extract_axp
+from xlogic.algorithms.deletion import OPTIMISM, AXp, extract_axp, guessed
 from xlogic.algorithms.marco import Extractor
 from xlogic.algorithms.smallest import smallest_axp
+from xlogic.arrays import Ints
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.context import QueryContext, weights_of
 from xlogic.results import Abductive
+from xlogic.results.subject import Subject
 from xlogic.solvers.oracle import Sat
 
 
@@ -36,6 +38,20 @@ def abductive(
         axp = smallest_axp(Extractor(context.grouped, context.ranking, rough=True), axp, allowed, costs, deadline)
     reason = as_abductive(context, axp, smallest)
     return replace(reason, excluded=context.level.named(excluded), weights=None if weights is None else dict(weights))
+
+
+class QuickReasons:
+    """The plain reasons of other rows that share a context's model and class, with all else looked up only once."""
+
+    def __init__(self, context: QueryContext) -> None:
+        self.context, self.grouped, self.order = context, replace(context.grouped), context.ranking
+
+    def __call__(self, subject: Subject, cells: Ints, seconds: float) -> Abductive | None:
+        """What `abductive` gives, or None if that takes more than its first shortcut."""
+        self.grouped.cells = cells
+        if guess := guessed(self.grouped, self.order, self.order, Deadline.after(OPTIMISM * seconds)):
+            return Abductive(subject, self.context.options.engine, True, self.context.level.named(guess.groups), False)
+        return None
 
 
 def as_abductive(context: QueryContext, axp: AXp, smallest: bool = False) -> Abductive:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, dataclass_transform
 import pandas as pd
 
 from xlogic.arrays import Floats
+from xlogic.effort import EFFORT, Statistics
 from xlogic.errors import QueryError
 from xlogic.model.domain import Domain
 from xlogic.render.diagram import Diagram
@@ -60,6 +61,7 @@ class Solved(Frozen):
     Attributes:
         engine: The engine that answered: `"search"`, `"sat"` or `"smt"`.
         proved: Whether all that the call promised is proved. If not, the answer is still valid.
+        statistics: The `Statistics` of the call.
         surrogate: For a `Surrogate`, the answer's `SurrogateCheck`. Otherwise None.
     """
 
@@ -67,9 +69,13 @@ class Solved(Frozen):
     engine: str
     proved: bool
     surrogate: SurrogateCheck | None = field(default=None, kw_only=True)
+    statistics: Statistics = field(init=False)
 
     leading: ClassVar[tuple[str, ...]] = ()  # `to_dict` starts with these attributes.
     reported: ClassVar[tuple[str, ...]] = ()  # It goes on with these, which each kind of answer adds.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "statistics", EFFORT.so_far(self.engine))
 
     @property
     def level(self) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from xlogic.arrays import Bools, Floats
 from xlogic.clock import Deadline
+from xlogic.effort import EFFORT
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.solvers.knapsack import FinalOptimum, linear_optimum
@@ -45,6 +46,7 @@ class Backend(ABC):
     def witnesses(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Sat | Unsat]:
         """The same without the candidates that fail their replay. It raises TooClose if one could not be replayed."""
         doubted = False
+        EFFORT.oracle_calls += 1
         for found in self.candidates(box, budget, deadline):
             if isinstance(found, Unsat):
                 if doubted:

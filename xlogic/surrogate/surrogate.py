@@ -17,6 +17,7 @@ from xlogic.binding.plausible.saved import PlausibleRegion
 from xlogic.claims.population import Population
 from xlogic.clock import Deadline
 from xlogic.core import NO_ROW, Core, T
+from xlogic.effort import EFFORT
 from xlogic.errors import Disagreement, QueryError
 from xlogic.explainer import Explainer, as_schema
 from xlogic.files.related import open_tables
@@ -155,6 +156,7 @@ class SurrogateCore(Core):
     ) -> T:
         with self.lock:  # The clock starts late, so that the time which the opaque model takes is not counted.
             context = self.context(row, level)
+            EFFORT.start()
             return self.run(context, query, context, Deadline.after(self.seconds(time_limit)), *arguments)
 
     def context(self, row: Any, level: str) -> QueryContext:

@@ -9,6 +9,7 @@ import numpy as np
 from xlogic.arrays import Bools, Floats, Ints
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.compiled import Held, hold
+from xlogic.effort import EFFORT
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.problem.variables import VariableGroups
@@ -111,6 +112,7 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
                 yield outcome
             deadline.check()
             outcome = search(seat.held, box, outcome is not None, float(budget.amount), QUOTA, from_cut, record)
+            self.workspace.report_nodes()
 
     @property
     def _has_cut(self) -> bool:
@@ -133,6 +135,7 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
         while (outcome := search(self.seat.held, box, False, np.inf, effort, from_cut, False)) == FULL:
             if not self.workspace.enlarge():
                 break
+        self.workspace.report_nodes()
         return outcome
 
     def _recorded(self, box: Bools, budget: Budget, deadline: Deadline) -> Sat | Unsat:
@@ -176,6 +179,8 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
             if POSTPONED not in status.tolist():
                 break
             status[status == POSTPONED] = UNDECIDED
+        self.workspace.report_nodes()
+        EFFORT.oracle_calls += int(np.count_nonzero(status != UNDECIDED))
         if len(witness):
             deletion.evidence = Sat(space.low[witness])
 
@@ -206,6 +211,7 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
             found = frozenset(listed[:count].tolist())
             if has_witness:
                 return Guess(found, Sat(self.problem.space.low[witness]))
+            EFFORT.oracle_calls += 1
             if (outcome := self._attempt(box, QUOTA)) == REFUTED:
                 return Guess(found, None)
             if outcome != FOUND:

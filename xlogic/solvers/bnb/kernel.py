@@ -78,6 +78,7 @@ def advance(s: State, effort: int) -> int:
             progress.depth -= 1
         elif progress.depth and node.stage == FRESH:
             outcome = _examine(s, node)
+            progress.examined += 1
             if outcome != NO_WITNESS:
                 return outcome
             if progress.recording and node.stage == DONE:

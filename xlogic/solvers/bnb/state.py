@@ -63,7 +63,7 @@ STEP = _record("start least most", "")
 LINE = _record("slope intercept low touching gap", "first_step end_step step")
 # Lines are added to the weights, so a steeper one than this, in units of the scales, could round by more than allowed.
 STEEPEST = 300.0
-_COUNTS = "work depth disjunct disjuncts_left recording starts_from_cut is_wide"
+_COUNTS = "work examined depth disjunct disjuncts_left recording starts_from_cut is_wide"
 PROGRESS = np.dtype([("budget", "f8"), *((name, "i8") for name in _COUNTS.split())])
 
 

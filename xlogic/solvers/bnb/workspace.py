@@ -9,6 +9,7 @@ from weakref import WeakSet
 import numpy as np
 
 from xlogic.compiled import hold
+from xlogic.effort import EFFORT
 from xlogic.problem.cost import Cost
 from xlogic.problem.problem import Problem
 from xlogic.solvers.bnb.index import Index, index_for
@@ -66,6 +67,15 @@ class Workspace:
         if cost is not self._cost:
             space, self._cost = self.problem.space, cost
             self.state.cells["cost"][: len(space.open)] = 0 if cost is None else cost.least(space)
+
+    def report_nodes(self) -> None:
+        """Add the nodes that were examined since the last report to the query's statistics."""
+        EFFORT.nodes += self._examined[0]
+        self._examined[0] = 0
+
+    @cached_property
+    def _examined(self) -> memoryview:
+        return self.state.progress["examined"].data  # A single number is far quicker to reach this way.
 
     def enlarge(self) -> bool:
         """Make room below the deepest node, unless the nodes take too much already."""
