@@ -30,7 +30,8 @@ def within_rounding(law: Product, layout: Layout) -> Formula:
     size = _size(left, largest) + _size(right, largest)
     excess = apply("-", *((right, left) if law.op == ">=" else (left, right)))
     noise = size * (SINGLE_ROUNDING if any(feature.single for feature in features) else ROUNDING)
-    return Bound(excess, noise or ROUNDING, law.op == "==").formula
+    # A power of two keeps the fractions of exact arithmetic short.
+    return Bound(excess, 2.0 ** math.frexp(noise or ROUNDING)[1], law.op == "==").formula
 
 
 def _size(formula: Formula, largest: dict[str, float]) -> float:
