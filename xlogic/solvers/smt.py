@@ -25,7 +25,11 @@ class SmtBackend(IncrementalBackend):
     engine = "smt"
 
     def open(self, disjunct: Sums) -> DisjunctSolver:
-        return SmtSolver(self.problem, disjunct, Cvc5() if self.options.solver == "cvc5" else Z3(self.context))
+        return SmtSolver(
+            self.problem,
+            disjunct,
+            Cvc5(not self.problem.definitions) if self.options.solver == "cvc5" else Z3(self.context),
+        )
 
     @cached_property
     def context(self) -> z3.Context:

@@ -65,13 +65,13 @@ class Z3:
 class Cvc5:
     """A session of cvc5. It cannot be interrupted, so it keeps the clock itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_linear: bool = True) -> None:
         self.cvc5 = cvc5 = require("cvc5", "cvc5")
         self.terms = cvc5.TermManager()
         self.solver, self.symbols = cvc5.Solver(self.terms), cvc5.SymbolManager(self.terms)
         for option in "incremental", "produce-models", "produce-unsat-assumptions":
             self.solver.setOption(option, "true")
-        self.read("(set-logic QF_LIRA)")
+        self.read("(set-logic QF_LIRA)" if is_linear else "(set-logic QF_NIRA)")
 
     def read(self, commands: str) -> None:
         parser = self._parser(commands)

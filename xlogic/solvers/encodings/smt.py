@@ -28,7 +28,7 @@ BATCH = 2_000  # Commands between looks at the clock.
 class Arithmetic:
     """The trees' clauses and the arithmetic on top of them.
 
-    pysmt builds the arithmetic. What there is one of for each leaf is written directly, which is many times quicker.
+    pysmt builds the arithmetic. What there is one of for each leaf or cell is written directly, which is many times quicker.
     """
 
     def __init__(self, problem: Problem, box: Bools) -> None:
@@ -69,9 +69,12 @@ class Arithmetic:
         return self.make.Real(Fraction(value))
 
     def require(self, formula: Formula, *conditions: int) -> None:
+        _Printer(text := StringIO()).printer(formula)
+        self._assert(text.getvalue(), *conditions)
+
+    def _assert(self, atom: str, *conditions: int) -> None:
         if FALSE not in conditions:
-            _Printer(text := StringIO()).printer(formula)
-            self._assertions.append(_clause([-c for c in conditions if c != TRUE], text.getvalue()))
+            self._assertions.append(_clause([-c for c in conditions if c != TRUE], atom))
 
     def at_least(self, value: Formula, bound: float) -> int:
         """A new literal that, if true, holds a value to a bound."""
@@ -84,30 +87,30 @@ class Arithmetic:
     def _number(self, variable: int) -> Formula:
         """A variable's value, tied to its cell. It is 0 when missing."""
         make, space, present = self.make, self.space, self.is_present(variable)
-        number = position = self._declare(f"x{variable}", REAL)
+        number = self._declare(position := f"x{variable}", REAL)
         unit, anchor = space.unit[variable], space.anchor[variable]
         if unit:
-            position = make.ToReal(self._declare(f"k{variable}", INT))
-            scaled = make.Times(self.real(Fraction(repr(float(unit)))), position)
+            position, steps = f"(to_real k{variable})", make.ToReal(self._declare(f"k{variable}", INT))
+            scaled = make.Times(self.real(Fraction(repr(float(unit)))), steps)
             self.require(make.Equals(number, make.Plus(self.real(anchor), scaled)), present)
         self.require(make.Equals(number, self.real(0)), -present)
 
-        def bound(value: float) -> Formula:
-            return self.real(round((value - anchor) / unit) if unit else value)
+        def bound(value: float) -> str:
+            return _numeral(round((value - anchor) / unit) if unit else value)
 
         cells = [cell for cell in self.encoding.open_cells(variable) if not space.grid.missing[cell]]
         if cells and space.low[cells[0]] > -LARGEST:
-            self.require(make.GE(position, bound(space.low[cells[0]])), present)
+            self._assert(f"(<= {bound(space.low[cells[0]])} {position})", present)
         if cells and space.high[cells[-1]] < LARGEST:
-            self.require(make.LE(position, bound(space.high[cells[-1]])), present)
+            self._assert(f"(<= {position} {bound(space.high[cells[-1]])})", present)
         for before, after in pairwise(cells):
             high, low, later = space.high[before], space.low[after], int(self.encoding.at_least[after])
-            under, over = make.LE(position, bound(high)), make.GE(position, bound(low))
+            under, over = f"(<= {position} {bound(high)})", f"(<= {bound(low)} {position})"
             if np.nextafter(high, np.inf) == low:  # One border serves both cells: the shorter fraction.
                 shorter = Fraction(high).denominator < Fraction(low).denominator
-                under, over = (under, make.Not(under)) if shorter else (make.Not(over), over)
-            self.require(over, later, present)
-            self.require(under, -later)
+                under, over = (under, f"(not {under})") if shorter else (f"(not {over})", over)
+            self._assert(over, later, present)
+            self._assert(under, -later)
         return number
 
     def _compare(self, comparison: Comparison) -> None:
