@@ -22,10 +22,15 @@ def witness_at(setting: Setting, box: Bools, cells: Ints, values: Floats, budget
         return point
     if (cost.rates[setting.problem.tied] > 0).any():
         point = _drawn_back(setting, box, point, cost)
-    if (cost.rates[setting.is_read] > 0).any():
-        cells, paid = space.locate(point), cost.of(point, space)
-        cheaper = real(setting, cells, _cheapest(setting, cells, np.nan_to_num(point), paid))
-        point = cheaper if cost.of(cheaper, space) < paid and _is_witness(setting, box, cheaper) else point
+    # Rounding to a lattice may cost more than a programme saves, so a second one leaves those values alone.
+    is_paid, is_stepped = setting.is_read & (cost.rates > 0), space.unit > 0
+    for held in setting.problem.tied, setting.problem.tied | is_stepped:
+        if (is_paid & ~held).any():
+            cells, paid = space.locate(point), cost.of(point, space)
+            cheaper = real(setting, cells, _cheapest(setting, cells, np.nan_to_num(point), held, paid))
+            point = cheaper if cost.of(cheaper, space) < paid and _is_witness(setting, box, cheaper) else point
+        if not (is_paid & is_stepped).any():
+            break
     return point if cost.of(point, space) <= budget * AFFORDABLE else None
 
 
@@ -40,14 +45,14 @@ def _is_witness(setting: Setting, box: Bools, point: Floats) -> bool:
     return bool(box[setting.space.locate(point)].all() and setting.problem.verdict(point))
 
 
-def _cheapest(setting: Setting, cells: Ints, values: Floats, paid: float) -> Floats:
-    """The cheapest values in a point's cells at which every unit keeps its phase, and every formula its operands.
+def _cheapest(setting: Setting, cells: Ints, values: Floats, held: Bools, paid: float) -> Floats:
+    """The cheapest values in a point's cells at which every unit keeps its phase, and some variables their values.
 
     Those on a lattice are then rounded away from the origin, and the others are solved for again.
     """
-    space, forms, variables, tied = setting.space, setting.forms, setting.priced, setting.problem.tied
+    space, forms, variables = setting.space, setting.forms, setting.priced
     node = setting.root(space.fixing(cells))
-    node.low[cells[tied]] = node.high[cells[tied]] = values[tied]
+    node.low[cells[held]] = node.high[cells[held]] = values[held]
     node.phases[:] = np.where(evaluated(forms, cells, values)[: forms.units] > 0, 1, -1)
     node.lower[node.phases > 0] = node.upper[node.phases < 0] = 0.0
     for _ in range(2):
