@@ -66,11 +66,12 @@ def _veritas(parts: list[tuple[str, float, float] | None], case: Case) -> Iterat
 
     def highest(own: veritas.AddTree, box: list, end: float) -> float:
         config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
-        config.max_memory = 2 * 2**30
+        # Plain best-first search. With its default of focal search, it proves none of these optima in time.
+        config.focal_eps, config.max_memory = 1.0, 2 * 2**30
         search, reason = config.get_search(own, box), veritas.StopReason.NONE
         while reason == veritas.StopReason.NONE and process_time() < end:
             reason = search.steps(100)
-        if not (search.num_solutions() and (search.is_optimal() or reason == veritas.StopReason.NO_MORE_OPEN)):
+        if reason not in (veritas.StopReason.OPTIMAL, veritas.StopReason.NO_MORE_OPEN):
             raise OutOfTime  # Or out of memory.
         return search.get_solution(0).output
 
