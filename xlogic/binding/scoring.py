@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
-from xlogic.arrays import Array
+from xlogic.arrays import Array, Floats
 from xlogic.binding.agreement import sample_of, within_small_types
 from xlogic.binding.binding import Binding
 from xlogic.binding.formulas import classifier_of
@@ -107,11 +108,14 @@ def _agrees(binding: Binding, scorer: Scorer, method: str, label: int) -> bool:
     rows = rows[in_domain(model, rows)] if binding.source.spec.may_abstain else rows
     if not len(rows):
         return True
-    given = binding.source.scores(binding.layout.frame(rows), method)
+    margins = classifier.scores(full := classifier.completed(rows), classifier.grid.locate(full))[1]
+    low, high = scorer.bounds(scorer.raw(rows), np.maximum(margins, classifier.margin))
+    return is_between(low, high, binding.source, binding.layout.frame(rows), method, label)
+
+
+def is_between(low: Floats, high: Floats, source: Source, table: pd.DataFrame, method: str, label: int) -> bool:
+    """Whether the model's own scores of a class, or its last ones, lie within some bounds."""
+    given = source.scores(table, method)
     theirs = (given if given.shape[1] > 1 else given * [-1, 1])[:, label]  # One column is about the second class.
-    margins = np.maximum(
-        classifier.scores(full := classifier.completed(rows), classifier.grid.locate(full))[1], classifier.margin
-    )
-    low, high = scorer.bounds(scorer.raw(rows), margins)
     slack = SOFTMAX_ERROR * np.maximum(abs(theirs), 1.0)
     return bool(((low - slack <= theirs) & (theirs <= high + slack)).all())

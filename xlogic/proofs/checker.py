@@ -37,6 +37,7 @@ VERSION = 2
 ONE = 2**80  # Weights are whole multiples of 1 / ONE, rounded against the claim.
 OFF, ON = 0b01, 0b10  # The cells of an indicator, which says whether a group changes or a comparison holds.
 TRUSTED = "Trusted: that the model in the certificate is the one in use, which `xlogic check --model` checks."
+OTHER_TRUSTED = "Trusted: that its other model is the one compared with, which `xlogic check --other` checks."
 MODELS = "models"  # The folder, beside an audit's certificates, in which they share their model.
 NUMBER_TYPES, LEVEL_TYPES = ("float64", "int64"), ("bool", "object", "str", "category")  # They go without saying.
 NO_HELP = {"price": 0, "shift": 0, "trees": (), "variables": (), "firsts": (), "messages": ()}  # A bound's defaults.
@@ -46,6 +47,12 @@ NORMS = {  # For each cost that is made of a term for each feature: the power of
     "linf": (1, "the cost is the greatest of"),
     "table": (1, "each value costs what a table in the file says, on trust. By itself, one is within that bound if"),
 }
+LINKS: dict[str, Callable[[float], float]] = {
+    "line": float,
+    "logistic": lambda raw: 1 / (1 + math.exp(min(-raw, 700))),
+    "exp": lambda raw: math.exp(min(raw, 700)),
+}
+ARITHMETIC = "start", "bits", "repeatable", "divisor", "blur", "intervals", "pairwise", "members", "network"
 SECONDS = 600.0  # The default time limit stops a hostile file, and leaves room for a long honest proof.
 LIMITS = {  # They bound the memory that a file can demand. docs/limits.md says how each is counted.
     "bytes": 500_000_000,
@@ -515,6 +522,8 @@ class World:
         self.network = Network(model) if "network" in model else None
         self.unit_terms = lru_cache(2**20 // (1 + len(self.network.units) if self.network else 1))(self._unit_terms)
         self.shown: list[Shown] = []  # What the claims rest on, for a judge that has the real model.
+        self.scores: list[Json] = []  # For that judge too: the links that the claims take for the model's.
+        self.other: World | None = None  # In a comparison, the other model over the same cells.
         # An ensemble's scores are a total for each class, one that is always zero, and then each member's own.
         self.zero, self.is_ensemble = len(self.classes), "members" in model
         whole = model | {"first": 0, "linear": bool(self.linear) and not self.is_ensemble}
@@ -886,6 +895,18 @@ class World:
         total += self.worst_errors if self.rounds_terms else 0
         return -total < self.floor((behind, ahead), leaves)
 
+    def sum_at(self, k: int, point: Point) -> tuple[Fraction, Fraction]:
+        """Bounds on one score of a completed row, as the library rounds it."""
+        cells = self._cells_of(point)
+        leaves = [next(leaf.values[0] for leaf in tree if meets(leaf.box, cells)) for tree in self.trees]
+        if self.is_ensemble:
+            return self.difference((k, self.zero), leaves, (cells, point))
+        total = sum((exact(leaf.get(k, 0.0)) for leaf in leaves), exact(self.start[k]))
+        for f in range(len(self.linear)):
+            offset, slope = (self.term(f, cells[f].bit_length() - 1, part)[k] for part in ("offsets", "slopes"))
+            total += exact(offset) + exact(slope) * exact(point[f] or 0.0)
+        return total - self.margin(k), total + self.margin(k)
+
     def is_of_totals(self, comparison: ScoreComparison) -> bool:
         return self.is_ensemble and comparison[0] < self.zero
 
@@ -1178,7 +1199,7 @@ class Question:
     def sum_of(self, comparison: ScoreComparison, row: int = 0) -> Sum:
         world = self.world
         if world.is_of_totals(comparison):
-            return self._difference_of_totals(comparison, row)
+            return self.difference_of_totals(comparison, row)
         if world.network:
             require(not self.neighbours, "a network's counterfactual has a margin")
             return TRUE._replace(lead=(world.network.lead(comparison, row), world.floor(comparison, [])))
@@ -1237,7 +1258,7 @@ class Question:
         sloped = {v: own for v, own in lines.items() if any(slope for _, slope in own)}
         return total._replace(tables=tables, lines=sloped)
 
-    def _difference_of_totals(self, comparison: ScoreComparison, row: int) -> Sum:
+    def difference_of_totals(self, comparison: ScoreComparison, row: int) -> Sum:
         """Straight terms join in one sum, and each other term is a curve of a sum of its own."""
         world, factors, curves = self.world, Counter[int](), []
         floor = exact(world.start[comparison[1]]) - exact(world.start[comparison[0]]) - world.margins[0]
@@ -1249,7 +1270,7 @@ class Question:
                 floor -= sign * (slope * start + intercept) + abs(slope) * margin + error
             else:
                 direction = sign * curve.direction
-                argument = self._weighted({curve.score: direction}, row, -direction * start - margin)
+                argument = self.weighted({curve.score: direction}, row, -direction * start - margin)
                 curves.append((argument._replace(score=curve.score), curve, sign))
 
         def replay(trees: list[list[Leaf]]) -> bool | None:
@@ -1257,9 +1278,9 @@ class Question:
                 return None
             return False if world.difference(comparison, [tree[0].values[row] for tree in trees], None)[1] < 0 else None
 
-        return self._weighted(dict(factors), row, floor)._replace(replay=replay, curves=tuple(curves))
+        return self.weighted(dict(factors), row, floor)._replace(replay=replay, curves=tuple(curves))
 
-    def _weighted(self, factors: Factors, row: int, floor: Fraction) -> Sum:
+    def weighted(self, factors: Factors, row: int, floor: Fraction) -> Sum:
         linear = [(k, factor) for k, factor in factors.items() if self.world.member(k)["linear"]]
         total = Sum(
             lambda leaf: sum(up(factors[k] * value) for k, value in leaf.values[row].items() if k in factors),
@@ -1267,6 +1288,29 @@ class Question:
             lambda _: floor,
         )
         return self.with_lines(total, self._lines(linear, row))
+
+    def mixed(self, terms: list[tuple[Fraction, Sum]], least: Fraction = Fraction(0)) -> Sum:
+        """Sums without curves, each times a positive factor, added up. It must exceed their floors by `least`."""
+        require(not any(total.curves or total.lead for _, total in terms), "a sum that is not plain is mixed")
+        lines: Lines = {}
+        for factor, total in terms:
+            for v, table in total.tables.items():
+                own = total.lines.get(v) or [(Fraction(most, ONE), Fraction(0)) for most in table]
+                before = lines.get(v) or [(Fraction(0), Fraction(0))] * len(own)
+                lines[v] = [(a + factor * c, b + factor * d) for (a, b), (c, d) in zip(before, own, strict=True)]
+        ratios = [(*factor.as_integer_ratio(), total.weigh) for factor, total in terms]
+        mixture = Sum(
+            lambda leaf: sum(-(-top * weigh(leaf) // bottom) for top, bottom, weigh in ratios),
+            {},
+            lambda leaves: least + sum(factor * total.floor(leaves) for factor, total in terms),
+        )
+        return self.with_lines(mixture, lines)
+
+    def most_of(self, total: Sum) -> Fraction:
+        """The most by which a sum without curves can exceed its floor."""
+        parts = [max(map(total.weigh, tree)) for tree in self.trees]
+        parts += [max(table[cell] for cell in World.cells(self.box[v])) for v, table in total.tables.items()]
+        return Fraction(sum(parts), ONE) - total.floor([])
 
     def add_twin(self, differing: Sequence[int], known: Box) -> None:
         """Ask about a second row too, which shares all other features. A leaf then holds a leaf of each row."""
@@ -2034,7 +2078,7 @@ class Judge:
 
     def of_model(self, certificate: Json) -> list[str]:
         """Remarks on the model. It is asked first."""
-        return [TRUSTED]
+        return [TRUSTED, *[OTHER_TRUSTED] * ("other" in certificate)]
 
     def of_domain(self, world: World) -> list[str]:
         """Remarks on a domain. It is asked after the claims over that domain are checked."""
@@ -2880,7 +2924,231 @@ def check_records(world: World, claim: Json) -> Iterator[str]:
         yield from (checks | {"responsibility": records.responsibility})[fact["kind"]](fact)
 
 
+class Score:
+    """A model's score. It is a rising link of its *raw* number, which is one of the model's sums times a sign."""
+
+    def __init__(self, world: World, given: Json) -> None:
+        self.world, self.sign, (self.kind, self.slope, self.intercept, self.error) = world, given["sign"], given["link"]
+        self.k = index(given["sum"], world.zero if world.is_ensemble else len(world.start))
+        require(self.kind in LINKS and self.sign in (1, -1) and self.slope > 0, "its score is odd")
+        require(self.error >= 1e-12, "its score allows too little for the rounding of a link")
+        require(not world.network and "coalitions" not in world.model, "its model has no such score")
+        self.words = f"the {json.dumps(given['measure'])}"
+        self.words += "" if given["target"] is None else f" of {json.dumps(given['target'], ensure_ascii=False)}"
+        world.scores.append(given)
+
+    def assumption(self) -> str:
+        link = f"{self.kind}({self.slope * self.sign} * sum {self.k} + {self.intercept})"
+        return f"Trusted, unless `--model` is given: that {self.words} is {link}, to within a share {self.error}."
+
+    def bounds(self, raw: float | Fraction) -> Range:
+        """The least and the most that the library can make of a raw number."""
+        score = LINKS[self.kind](self.slope * float(raw) + self.intercept)
+        return score - (error := self.error * max(1.0, abs(score))), score + error
+
+    def at(self, point: Point) -> Range:
+        """The least and the most that the library's score of a row can be."""
+        world = self.world
+        world.shown.append(Shown(point, range(len(world.classes))))
+        raws = [self.sign * end for row in world.completed(point) for end in world.sum_at(self.k, row)]
+        return self.bounds(min(raws))[0], self.bounds(max(raws))[1]
+
+    def reaching(self, question: Question, sign: int, least: Fraction, row: int = 0) -> Sum:
+        """The sum that holds wherever the raw number, times a sign, may be at least this."""
+        world, k, factor = self.world, self.k, sign * self.sign
+        if not world.is_ensemble:
+            return question.weighted({k: factor}, row, least - factor * exact(world.start[k]) - world.margin(k))
+        total = question.difference_of_totals((k, world.zero) if factor > 0 else (world.zero, k), row)
+        return total._replace(floor=lambda leaves: total.floor(leaves) + least, replay=lambda _: None)
+
+    def tangent(self, question: Question, height: float, width: float) -> Sum:
+        """The pairs whose links are this far apart are a convex set. This touches it where the lower has a height."""
+        of_high, of_low, low, high = Fraction(1), Fraction(1), 0.0, width
+        if self.kind != "line":
+            require(self.kind == "logistic" and 1e-12 < height < height + width < 1 - 1e-12, "a tangent is odd")
+            ends = exact(height + width), exact(height)
+            of_high, of_low = (p * (1 - p) / max(q * (1 - q) for q in ends) for p in ends)
+            high, low = (math.log(p / (1 - p)) for p in ends)
+        # What is taken off covers the rounding of the logarithms, and of the sum of the height and the width.
+        least = of_high * exact(high - self.intercept) - of_low * exact(low - self.intercept) - exact(self.error) / 100
+        sums = (self.reaching(question, sign, Fraction(0), row) for sign, row in ((1, 1), (-1, 0)))
+        return question.mixed(list(zip((of_high, of_low), sums, strict=True)), least / exact(self.slope))
+
+
+def _scored(score: Score, point: Point) -> str:
+    low, high = score.at(point)
+    return f"It is from {low!r} to {high!r} in the row with {score.world.values(point, range(score.world.count))}."
+
+
+def check_scores(world: World, claim: Json) -> Iterator[str]:
+    score, (least, most), rows = Score(world, claim["score"]), claim["limits"], claim["rows"]
+    limits = [f"at {end} {given + 0.0!r}" for end, given in (("least", least), ("most", most)) if given is not None]
+    statement = f"{score.words} is always {' and '.join(limits) or 'within its own range'}"
+    low, high = score.at(rows[0])
+    yield score.assumption()
+    if claim["refuted"]:
+        require((least is not None and high < least) or (most is not None and low > most), "the counterexample is none")
+    for sign, end, raw, proofs in zip((-1, 1), (least, most), claim["raws"], claim["proofs"], strict=True):
+        if end is not None and not claim["refuted"]:
+            require(sign * score.bounds(raw)[sign > 0] <= sign * end, "a raw number's score is beyond its limit")
+            question = Question(world, {})
+            question.refute([[score.reaching(question, sign, sign * exact(raw))]], proofs)
+    yield f"{'Refuted' if claim['refuted'] else 'Holds'}: {statement}."
+    yield from (f"  {_scored(score, row)}" for row in rows)
+
+
+def check_gap(world: World, claim: Json) -> Iterator[str]:
+    score, most, (one, other) = Score(world, claim["score"]), claim["most"] + 0.0, claim["rows"]
+    features = sorted({index(f, world.count) for f in claim["features"]})
+    require(set(_changed(one, other)) <= set(features) and most >= 0, "the pair differs in too much")
+    lower, higher = sorted(map(score.at, (one, other)))
+    yield score.assumption()
+    if claim["refuted"]:
+        require(higher[0] - lower[1] > most, "the pair is no counterexample")
+    elif claim["proofs"] is None:
+        require(world.idle >= set(features) or (score.kind == "logistic" and most >= 1), "a gap has no proof")
+    else:
+        (question := Question(world, {})).add_twin(features, {})
+        if score.kind == "line":  # Its error grows with the score, which no row's leaves and terms can take further.
+            tops = (question.most_of(score.reaching(question, sign, Fraction(0))) for sign in (1, -1))
+            size = max(1.0, score.slope * float(max(tops)) + abs(score.intercept))
+        width, error = claim["width"], 2 * score.error * (size if score.kind == "line" else 1.0)
+        require(0 < width <= most - error and claim["tangents"], "a gap leaves no room for rounding")
+        question.refute([[score.tangent(question, height, width) for height in claim["tangents"]]], claim["proofs"])
+    statement = f"changing only {', '.join(map(world.name, features))} moves {score.words} by at most {most!r}"
+    yield f"{'Refuted' if claim['refuted'] else 'Holds'}: {statement}."
+    yield from (f"  {_scored(score, row)}" for row in (one, other)[: 1 + (one != other)])
+    yield from () if claim["refuted"] else _hindrances(world, {}, features)
+
+
+class Rivals(Question):
+    """A question about a row under two models. A leaf holds one of the first model's and one of the other's.
+
+    The trees are the other model's, each walked together with any tree that it `matches`, and then the first's rest.
+    """
+
+    def __init__(self, world: World, other: World, matches: Json) -> None:
+        super().__init__(world, {})
+        matched = [index(tree, len(world.trees)) for tree in matches if tree is not None]
+        require(len(set(matched)) == len(matched) and len(matches) == len(other.trees), "a tree is matched twice")
+        rest, nothing = sorted(set(range(len(world.trees))).difference(matched)), [Leaf({}, ({},))]
+        firsts = [nothing if tree is None else world.trees[tree] for tree in (*matches, *rest)]
+        pairs = list(zip(firsts, [*other.trees, *[nothing] * len(rest)], strict=True))
+        self.held = 0  # The conditions of the leaves so far.
+        self.trees, self.second = [list(self._together(*pair)) for pair in pairs], Question(other, {})
+        places = {tree: place for place, tree in enumerate((*matches, *rest))}
+        self.homes = [places[tree] for tree in range(len(world.trees))]
+        # Whether they can differ only where their leaves do, since both add and decide in the same way.
+        same = all(world.model.get(key) == other.model.get(key) for key in ARITHMETIC)
+        is_plain = world.model["repeatable"] and not (world.linear or other.linear)
+        self.round_alike = same and is_plain and matched == sorted(matched)
+
+    def _together(self, first: list[Leaf], second: list[Leaf]) -> Iterator[Leaf]:
+        for one in self.world.timed(first):
+            reached = self.box | one.box
+            for leaf in (leaf for leaf in second if meets(leaf.box, reached)):
+                self.held += 1 + len(one.box) + len(leaf.box)
+                limit_pairs(0, self.held, max(self.sizes))
+                yield Leaf(one.box | {f: cells & reached[f] for f, cells in leaf.box.items()}, one.values + leaf.values)
+
+    def refute_differing(self, label: int, theirs: int, proofs: Json, is_renamed: bool) -> Iterator[Range]:
+        """No row has a class by the first model and lacks it by the other. It gives each cut's scale and tolerance."""
+        pairs = list(product(self.world.disjuncts_for(label), self.second.world.disjuncts_against(theirs)))
+        disjuncts, cuts = [], []
+        for (kept, lost), proof in zip(self.world.timed(pairs), proofs, strict=True):
+            flips, stays = [self.second.sum_of(one, 1) for one in lost], list(map(self._in_own_order, kept))
+            disjuncts.append(flips + stays)
+            cuts.append(own := list[Sum]())
+            for j, k, scale, epsilon, tolerance in proof["cuts"]:
+                require(scale > 0 <= tolerance and epsilon >= 0, "a cut is odd")
+                cut = self.mixed(
+                    [(Fraction(1), flips[index(j, len(lost))]), (exact(scale), stays[index(k, len(kept))])]
+                )
+                if epsilon:
+                    is_mirrored = lost[j] == kept[k][::-1] and scale == 1 and not (tolerance or is_renamed)
+                    require(self.round_alike and is_mirrored, "a cut counts leaves, but the models round apart")
+                    cut = self._counting(cut, lost[j], exact(epsilon))
+                if tolerance:
+                    cut = self._beyond(cut, lost[j], kept[k], exact(scale), exact(tolerance))
+                    yield scale, tolerance
+                own.append(cut)
+        self.refute(disjuncts, proofs, cuts)
+
+    def _in_own_order(self, comparison: ScoreComparison) -> Sum:
+        total = self.sum_of(comparison)
+        return total._replace(replay=lambda trees: total.replay([trees[place] for place in self.homes]))
+
+    @staticmethod
+    def _counting(cut: Sum, lost: ScoreComparison, epsilon: Fraction) -> Sum:
+        """As between twins, the class cannot change unless some leaf moves the rival up or the class down."""
+
+        def weigh(leaf: Leaf) -> int:
+            (before, now), (rival, own) = leaf.values, lost
+            helps = now.get(rival, 0) > before.get(rival, 0) or now.get(own, 0) < before.get(own, 0)
+            return cut.weigh(leaf) + up(epsilon) * helps
+
+        return cut._replace(weigh=weigh, floor=lambda leaves: cut.floor(leaves) + epsilon)
+
+    def _beyond(self, cut: Sum, lost: ScoreComparison, kept: ScoreComparison, scale: Fraction, least: Fraction) -> Sum:
+        """The cut for the rows in which the two leads add up to at least this."""
+        require(not (self.world.is_ensemble or self.second.world.is_ensemble), "ties are left out of an ensemble")
+        for (ahead, behind), world, factor in (lost, self.second.world, 1), (kept, self.world, scale):
+            least -= factor * (exact(world.start[ahead]) - exact(world.start[behind]))
+        return cut._replace(floor=lambda _: least)
+
+
+def _rival(world: World) -> World:
+    if world.other is None:
+        raise Invalid("it has no other model")
+    return world.other
+
+
+def _pair_of(world: World, labels: Json) -> str:
+    return f"{_class(world, labels[0])} by the model and {_class(_rival(world), labels[1])} by the other"
+
+
+def check_agree(world: World, claim: Json) -> Iterator[str]:
+    other, row, places, labels = _rival(world), claim["row"], claim["places"], range(len(world.classes))
+    require(sorted(places) == list(labels) == list(range(len(other.classes))), "the two models' classes do not match")
+    statement, ties = "the two models give every row the same class", list[Range]()
+    if other.classes != [world.classes[places.index(label)] for label in labels]:
+        statement += f", where {', '.join(f'{_class(other, places[k])} means {_class(world, k)}' for k in labels)}"
+    if claim["refuted"]:
+        own = next(label for label in labels if world.has_class(row, label))
+        require(other.leaves_class(row, places[own]), "the counterexample is none")
+        yield f"Refuted: {statement}. They differ on the row with {world.values(row, range(world.count))}."
+        return
+    for one in world, other:
+        one.locate(row)
+        one.shown.append(Shown(row, labels))
+    if claim["proofs"] is None:
+        require(world.model == other.model and places == list(labels), "the other model is no copy")
+    else:
+        question = Rivals(world, other, claim["matches"])
+        for label, proofs in zip(labels, claim["proofs"], strict=True):
+            ties += question.refute_differing(label, places[label], proofs, places != list(labels))
+    yield f"Holds: {statement}{', except near ties' * bool(ties)}."
+    if claim["proofs"] is None and not world.model["repeatable"]:
+        yield "  That rests on their having the same form, which does not say how each rounds at a tie."
+    if ties:
+        scale, tolerance = min(scale for scale, _ in ties), max(tolerance for _, tolerance in ties)
+        yield f"  Where they differ, the other's lead plus {scale} times the model's lead is below {tolerance}."
+
+
+def check_differ(world: World, claim: Json) -> Iterator[str]:
+    box, worlds = world.box(claim["box"]), (world, _rival(world))
+    for one, label, proofs in zip(worlds, claim["classes"], claim["proofs"], strict=True):
+        require(meets(box, one.locate(claim["row"])), "the example is outside the claim's conditions")
+        one.shown.append(Shown(claim["row"], [label]))
+        Question(one, box).refute_leaving(label, proofs)
+    yield f"Holds: every row where {world.described(box)} is predicted {_pair_of(world, claim['classes'])}."
+
+
 CLAIMS = {
+    "scores": check_scores,
+    "gap": check_gap,
+    "agree": check_agree,
+    "differ": check_differ,
     "records": check_records,
     "reason": check_reason,
     "forces": check_forces,
@@ -3001,6 +3269,7 @@ def _content(path: Path) -> bytes:
 def check_claims(world: World, claims: Json, judge: Judge) -> list[str]:
     """What is assumed, then what is proved."""
     world.shown.clear()
+    world.scores.clear()
     proved, printed = [], 0
     for line in (line for claim in world.timed(claims) for line in CLAIMS[claim["kind"]](world, claim)):
         limit(printed := printed + len(line), "characters to print")
@@ -3010,6 +3279,26 @@ def check_claims(world: World, claims: Json, judge: Judge) -> list[str]:
 
 def with_example(world: World, claim: Json, judge: Judge) -> Json:
     return claim | {"example": judge.row_in(world, world.box(claim.get("box", {})))} if lacks_example(claim) else claim
+
+
+def beside(world: World, model: Json, domain: Json, kind: type[World] = World) -> World:
+    """Another model over the same features, cells and domain."""
+    outline, keys = Outline.of(model), ("name", "levels", "float32", "formula")
+    one, other = (
+        [[feature.get(key) for key in keys] for feature in some] for some in (world.features, model["features"])
+    )
+    has_cuts = all(own <= set(cuts) for own, cuts in zip(outline.cuts, world.cuts, strict=True))
+    require(one == other and has_cuts, "the other model is over other features or cells")
+    return kind(model, outline._replace(cuts=list(map(set, world.cuts))), domain, world.deadline)
+
+
+def _cut_offs(about: Json, whose: str) -> Iterator[str]:
+    if (threshold := about.get("threshold")) is not None:
+        cut = json.dumps(threshold)
+        yield f"Assumed: {whose} score is cut at {cut}, in place of the decision that it makes itself."
+    if "bands" in about:
+        least = ", ".join(f"{json.dumps(band)} from {json.dumps(cut)}" for band, cut in about["bands"][1:])
+        yield f"Assumed: the classes are bands of {whose} score: {least}."
 
 
 def check(certificate: Json, seconds: float = SECONDS, judge: Judge | None = None) -> list[str]:
@@ -3025,14 +3314,13 @@ def check(certificate: Json, seconds: float = SECONDS, judge: Judge | None = Non
                 f"This is about a surrogate, not about {opaque}. Its held-out fidelity, unchecked: {fidelity}."
             )
         lines += judge.of_model(certificate)
-        if (threshold := certificate.get("threshold")) is not None:
-            cut = json.dumps(threshold)
-            lines.append(f"Assumed: the model's score is cut at {cut}, in place of the decision that it makes itself.")
-        if "bands" in certificate:
-            least = ", ".join(f"{json.dumps(band)} from {json.dumps(cut)}" for band, cut in certificate["bands"][1:])
-            lines.append(f"Assumed: the classes are bands of the model's score: {least}.")
+        lines += _cut_offs(certificate, "the model's")
+        if "other" in certificate:
+            limit_claims(Outline.of(certificate["other"]["model"]), domains, claims)
+            lines += _cut_offs(certificate["other"], "the other model's")
         for domain, some in _by_domain(domains, claims):
             world = World(model, outline, domain, deadline)
+            world.other = beside(world, certificate["other"]["model"], domain) if "other" in certificate else None
             if certificate["version"] == 1:  # It holds no examples.
                 some = [with_example(world, claim, judge) for claim in some]
             require(not any(map(lacks_example, some)), "a claim shows no row that it is about")

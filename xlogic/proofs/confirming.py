@@ -8,33 +8,43 @@ import numpy as np
 
 from xlogic.arrays import Floats, Ints
 from xlogic.binding.agreement import HUGE, SAMPLE
+from xlogic.binding.scoring import MEASURES, is_between
 from xlogic.errors import DataError, XlogicError
 from xlogic.importers.source import Source
 from xlogic.model.decision import UNSURE
 from xlogic.model.grid import LARGEST
-from xlogic.proofs.checker import Invalid, Json, Point, World, require
+from xlogic.proofs.checker import LINKS, OTHER_TRUSTED, Invalid, Json, Point, World, require
 from xlogic.proofs.declarations import ANOTHER_MODEL, Declarations, range_of
 from xlogic.proofs.identity import fingerprint
 from xlogic.proofs.searching import SearchingJudge
+from xlogic.render.values import as_json
 
 
 class ModelJudge(SearchingJudge):
     """Holds a certificate's declarations against a model, and replays its rows through the model's own `predict`."""
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, model: Any, other: Any = None) -> None:
+        self.model, self.other = model, None if other is None else ModelJudge(other)
 
     def of_model(self, certificate: Json) -> list[str]:
-        with _invalid_on_error():
-            bands = dict(certificate["bands"]) if "bands" in certificate else None
-            source = Source(self.model, certificate["threshold"], bands)
-        require(certificate["fingerprint"] == fingerprint(source), ANOTHER_MODEL)
-        return ["The model in the certificate is the given one.", *self.declare(source, certificate["model"])]
+        remarks = [
+            "The model in the certificate is the given one.",
+            *self._confirm(certificate, "other" in certificate),
+        ]
+        if "other" in certificate and self.other:
+            remarks += ["So is the other model.", *self.other._confirm(certificate["other"], True)]
+        return remarks + [OTHER_TRUSTED] * ("other" in certificate and not self.other)
 
-    def declare(self, source: Source, form: Json) -> list[str]:
+    def _confirm(self, about: Json, is_compared: bool) -> list[str]:
+        with _invalid_on_error():
+            source = Source(self.model, about["threshold"], dict(about["bands"]) if "bands" in about else None)
+        require(about["fingerprint"] == fingerprint(source), ANOTHER_MODEL)
+        return self.declare(source, about["model"], is_compared)
+
+    def declare(self, source: Source, form: Json, is_compared: bool = False) -> list[str]:
         """Take the form that later domains are about."""
         with _invalid_on_error():
-            self.declared = Declarations(source, form)
+            self.declared = Declarations(source, form, is_compared)
         return self.declared.remarks
 
     def of_domain(self, world: World) -> list[str]:
@@ -47,7 +57,29 @@ class ModelJudge(SearchingJudge):
         for place in np.flatnonzero(wrong)[:1]:
             row = world.values([None if np.isnan(v) else v for v in rows[place].tolist()], range(world.count))
             raise Invalid(f"the model's own predict contradicts it on the row with {row}")
+        for score in world.scores:
+            self._require_own(score, rows)
+        if world.other and self.other:
+            remarks += [f"of the other model: {remark}" for remark in self.other.of_domain(world.other)]
         return remarks
+
+    def _require_own(self, score: Json, rows: Floats) -> None:
+        """The link that a claim gives for a score must give the model's own score, under the name that it has."""
+        source, classifier, (kind, slope, intercept, _) = self.declared.source, self.declared.classifier, score["link"]
+        method, labels = source.spec.score.method if source.spec.score else score["method"], source.spec.labels.tolist()
+        is_named = score["measure"] == MEASURES.get(method, "score") and (score["target"] is None) == bool(
+            source.spec.score
+        )
+        require(is_named and (source.spec.score or method in MEASURES), "the model has no such score")
+        sums, margins = classifier.scores(full := classifier.completed(rows), classifier.grid.locate(full))
+        raw, margins = score["sign"] * sums[:, score["sum"]], np.maximum(margins, classifier.margin)
+        low, high = (
+            np.array([LINKS[kind](slope * one + intercept) for one in raw + side * margins]) for side in (-1, 1)
+        )
+        label = -1 if source.spec.score else as_json(labels).index(score["target"])
+        with _invalid_on_error():
+            is_true = is_between(low, high, source, self.declared.layout.frame(rows), method, label)
+        require(is_true, "the model's own scores contradict the link that it gives")
 
     def _completed(self, world: World, rows: list[Point]) -> Floats:
         """The rows with the columns that the schema's formulas give. The model computes its own."""

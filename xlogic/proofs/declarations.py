@@ -31,7 +31,8 @@ ANOTHER_MODEL = "it is about another model"
 class Declarations:
     """A model, imported again over a certificate's features. Raises Invalid unless that gives the very same form."""
 
-    def __init__(self, source: Source, form: Json) -> None:
+    def __init__(self, source: Source, form: Json, is_compared: bool = False) -> None:
+        """The form of a model that `is_compared` also has the features that only the other model reads."""
         self.source, self.inputs, self.form = source, form["inputs"], form
         require(len(set(self.inputs)) == len(self.inputs) == source.width, ANOTHER_MODEL)
         require(source.names in (None, tuple(map(source.spelled, self.inputs)), tuple(self.inputs)), ANOTHER_MODEL)
@@ -41,6 +42,7 @@ class Declarations:
         tied = set(formulas).union(*map(variables_in, formulas.values()))
         taken = [one for f, one in enumerate(features) if f not in tied or set(_columns(one)) & set(self.inputs)]
         columns = [column for feature in taken for column in _columns(feature)]
+        columns = [column for column in columns if column in self.inputs or not is_compared]
         require(Counter(columns) <= Counter(self.inputs), "its features are not the model's columns")
         types = {column: feature.dtype for feature in features for column in _columns(feature)}
         needs = source.needs([types.get(name, np.dtype(float)) for name in self.inputs])

@@ -13,6 +13,8 @@ from xlogic.proofs.checker import Json
 from xlogic.proofs.prover import Prover, Sought
 from xlogic.proofs.refusal import NEAR_TIE, refuse
 from xlogic.queries.context import QueryContext
+from xlogic.solvers import open_oracle
+from xlogic.solvers.oracle import Sat
 
 Claim = tuple[ModelOnDomain, Json]
 
@@ -47,3 +49,11 @@ def counted(grouped: GroupOracle, names: Iterable[str]) -> dict[int, str]:
 
 def groups_of(context: QueryContext) -> Json:
     return dict(zip(context.level.names, context.level.members, strict=True))
+
+
+def example_in(model: ModelOnDomain, box: Bools, prover: Prover) -> Floats:
+    """A row of the domain in a box, since anything is true of no rows."""
+    if not isinstance(answer := open_oracle(model.any_class()).solve(box, prover.deadline), Sat):
+        refuse("no row meets its conditions, so it would prove nothing")
+    small = model.space.nearest(model.space.locate(answer.values), np.zeros(len(model.space)))
+    return small if model.obeys(small) else answer.values

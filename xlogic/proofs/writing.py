@@ -4,20 +4,26 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import cached_property
 from os import PathLike
 from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from xlogic.binding.binding import Binding
+from xlogic.binding.joining import Joint
 from xlogic.binding.records import record_context_of
 from xlogic.clock import Deadline, Unsettled, seconds_of
 from xlogic.errors import QueryError
+from xlogic.importers.source import Source
 from xlogic.model.classifier import Classifier
+from xlogic.model.paired import Paired
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs import checker
+from xlogic.proofs.bounds import gap, scores
 from xlogic.proofs.checker import VERSION, Json, limit_claims, limit_text
 from xlogic.proofs.claims import claims_about_row
+from xlogic.proofs.comparisons import agree, differ
 from xlogic.proofs.confirming import ModelJudge
 from xlogic.proofs.filling import FillingWorld
 from xlogic.proofs.form import Form, compact, domain_of, form_of
@@ -53,7 +59,6 @@ class Certifier:
         # Only the search records proofs, so the oracles of another engine are of no use here.
         self._cache = binding.cache if binding.options.engine == "search" else Cache()
         self._domains: WeakKeyDictionary[ModelOnDomain, tuple[str, Json]] = WeakKeyDictionary()
-        self._identity = ""
         self._judges: WeakKeyDictionary[Classifier, ModelJudge] = WeakKeyDictionary()
         self._world: tuple[Form, str, FillingWorld] | None = None  # The next certificate mostly has the same.
 
@@ -65,6 +70,10 @@ class Certifier:
 
     def certificate(self, obligations: Iterable[Any], seconds: float, beside: dict[str, bytes] | None = None) -> bytes:
         """Given `beside`, the model is not written out. Its file is put there, by its path from the certificate's."""
+        obligations = list(obligations)
+        joint = next((one.joint for one in obligations if isinstance(one, Agree)), None)
+        if joint and not isinstance(self, JointCertifier):
+            return JointCertifier(joint, self.lock).certificate(obligations, seconds, beside)
         with self.lock, _refusing("certificate", seconds):
             prover = Recorder(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
             claims = self._all_claims(obligations, prover)
@@ -97,10 +106,14 @@ class Certifier:
                 case IsMonotone(model):
                     admit(model)
                     yield monotone(obligation, prover)
-                case ScoreWithin() | GapAtMost():
-                    refuse("a certificate cannot state a bound on a score")
+                case ScoreWithin():
+                    yield scores(obligation, self.binding.model, prover)
+                case GapAtMost():
+                    yield gap(obligation, self.binding.model, prover)
                 case Agree():
-                    refuse("a certificate cannot state a comparison of two models")
+                    yield agree(obligation, prover)
+                case BoxImpliesClass(model) if isinstance(model.classifier, Paired):
+                    yield differ(obligation, prover)
                 case RulesHold(rules=()):
                     raise QueryError("there are no rules to certify")
                 case RulesHold(_, rules):
@@ -146,30 +159,36 @@ class Certifier:
             some = [claim for claim in placed if claim["domain"] == place]
             self._check(claims[0][0], domain, some, found_by, checked_by)
         limit_claims(form.outline, list(domains.values()), placed)  # Filling gaps has added steps.
-        source = self.binding.source
-        self._identity = self._identity or fingerprint(source)
         head = {
             "format": "xlogic certificate",
             "version": VERSION,
-            "fingerprint": self._identity,
-            "threshold": source.threshold,
-            **({"bands": list(source.bands.as_dict().items())} if source.bands else {}),
+            **self._models,
             **({"surrogate": asdict(self.binding.stand_in)} if self.binding.stand_in else {}),
             "claims": placed,
         }
         return f'{compact(head)[:-1]},"domains":[{",".join(domains)}],"model":'.encode("ascii")
 
+    @cached_property
+    def _models(self) -> Json:
+        """What a certificate says of its model, beside the form."""
+        return _identity(self.binding.source)
+
+    def _new_judge(self, form: Form) -> ModelJudge:
+        (judge := ModelJudge(self.binding.source.model)).declare(self.binding.source, form.model)
+        return judge
+
+    def _new_world(self, form: Form, domain: Json, deadline: float) -> FillingWorld:
+        return FillingWorld(form.model, form.outline, domain, deadline)
+
     def _check(
         self, model: ModelOnDomain, domain: str, claims: list[Json], found_by: Deadline, checked_by: float
     ) -> None:
         """Give the claims their examples, fill their proofs' gaps, and check them as `xlogic check --model` will."""
-        form, source = self._form(model), self.binding.source
+        form = self._form(model)
         if (judge := self._judges.get(model.coarse)) is None:
-            (judge := ModelJudge(source.model)).declare(source, form.model)
-            self._judges[model.coarse] = judge
+            judge = self._judges[model.coarse] = self._new_judge(form)
         if self._world is None or self._world[0] is not form or self._world[1] != domain:
-            world = FillingWorld(form.model, form.outline, json.loads(domain), checked_by)
-            self._world = form, domain, world
+            self._world = form, domain, self._new_world(form, json.loads(domain), checked_by)
         world = self._world[2]
         world.deadline, world.seconds = checked_by, found_by.remaining
         for claim in claims:
@@ -177,6 +196,42 @@ class Certifier:
             if claim.get("example", ()) is None:
                 refuse("no row meets its conditions, so it would prove nothing")
         checker.check_claims(world, claims, judge)
+
+
+class JointCertifier(Certifier):
+    """Proves obligations about two models. The certificate's own model is the first, over the features of both."""
+
+    def __init__(self, joint: Joint, lock: Any) -> None:
+        super().__init__(joint.parts[0], lock)
+        self.joint = joint
+
+    @cached_property
+    def _forms(self) -> list[Form]:
+        each = zip(self.joint.classifiers, self.joint.layouts, self.joint.parts, strict=True)
+        return [form_of(classifier, layout, part.reference.labels, part.inputs) for classifier, layout, part in each]
+
+    def _form(self, model: ModelOnDomain) -> Form:
+        return self._forms[0]
+
+    @cached_property
+    def _models(self) -> Json:
+        one, other = (_identity(part.source) for part in self.joint.parts)
+        return one | {"other": other | {"model": self._forms[1].model}}
+
+    def _new_judge(self, form: Form) -> ModelJudge:
+        judge = ModelJudge(*(part.source.model for part in self.joint.parts))
+        judge.of_model(self._models | {"model": form.model})
+        return judge
+
+    def _new_world(self, form: Form, domain: Json, deadline: float) -> FillingWorld:
+        world = super()._new_world(form, domain, deadline)
+        world.other = checker.beside(world, self._forms[1].model, domain, FillingWorld)
+        return world
+
+
+def _identity(source: Source) -> Json:
+    bands = {"bands": list(source.bands.as_dict().items())} if source.bands else {}
+    return {"fingerprint": fingerprint(source), "threshold": source.threshold, **bands}
 
 
 @contextmanager
