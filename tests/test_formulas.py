@@ -84,7 +84,7 @@ def test_both_enclosures_hold_every_value_that_numpy_gives(written):
         ends, missing = np.sort(random.integers(len(POINTS), size=(2, 2))), random.random(2) < 0.2
         given = [[*POINTS[own], gap] for own, gap in zip(ends, missing, strict=True)]
         a, b = np.meshgrid(
-            *([*POINTS[low : high + 1], *[np.nan] * int(gap)] for (low, high), gap in zip(ends, missing))
+            *([*POINTS[low : high + 1], *[np.nan] * int(gap)] for (low, high), gap in zip(ends, missing, strict=True))
         )
         values = evaluated(formula, {"a": a.ravel(), "b": b.ravel()})
         intervals = {

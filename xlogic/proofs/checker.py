@@ -852,10 +852,11 @@ class World:
         for f, definition in self.definitions.items():
             low, high, missing = values[f] = definition.within(Interval(-math.inf, math.inf, True), values)
             require(definition.may_be_infinite or math.inf not in (-low, high), f"a row's {self.name(f)} is infinite")
-            ends = [*dict.fromkeys(map(clipped, (low, high) if low <= high else ())), *[None] * missing]
-            require(len({self.cell_of(f, end) for end in ends}) == 1, f"a row's {self.name(f)} hangs on rounding")
+            crossed = [cut for cut in self.cuts[f] if low <= cut < high]
+            numbers = {*map(clipped, (low, high) if low <= high else ()), *crossed}
+            ends = [*sorted(numbers | {math.nextafter(cut, math.inf) for cut in crossed}), *[None] * missing]
             is_read = any(f in inequality.factors for inequality in self.inequalities.values()) or self.is_sloped(f)
-            corners.append(ends if is_read else ends[:1])
+            corners.append(ends if is_read or crossed or missing else ends[:1])
         return ([*point, *corner] for corner in self.timed(product(*corners)))
 
     def _cells_of(self, point: Point) -> Box:

@@ -16,7 +16,8 @@ from xlogic.arrays import Bools, Floats, Ints, above
 from xlogic.clock import Deadline
 from xlogic.model.leaves import CellSets, Leaves
 from xlogic.problem.boxes import outside
-from xlogic.problem.cost import Budget, Cost
+from xlogic.problem.cost import PRECISION, Budget, Cost
+from xlogic.problem.intervals import SINGLE
 from xlogic.problem.problem import Problem
 from xlogic.problem.tape import cells_meeting, hulls
 from xlogic.solvers.backend import Backend, Candidate
@@ -31,6 +32,7 @@ from xlogic.solvers.oracle import Optimum, TooClose, Unsat
 
 # Starting again costs about as much as this many candidates that fall in a box which is ruled out already.
 PATIENCE = 50
+ROUGH = 5e-5  # In units of `Cost.size`, this is beyond the band that float32 leaves, and well within what is promised.
 
 
 class Defined(Backend):
@@ -64,7 +66,12 @@ class Defined(Backend):
     def minimize(
         self, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
     ) -> Optimum:
-        return CostBounds(self.problem, box, cost, at_least, known).closed(self, deadline)
+        is_coarse = self.spatial.tape.steps[:, SINGLE].any() or (
+            self.problem.sloped.any() and any(total.margin > PRECISION / 100 for total in self.problem.sums)
+        )
+        return (_RoughBounds if is_coarse else CostBounds)(self.problem, box, cost, at_least, known).closed(
+            self, deadline
+        )
 
     def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
         yield from self.refining(Learnt(self.relaxed, box), budget, deadline, narrows=True)
@@ -114,6 +121,19 @@ class Defined(Backend):
             return None
         box = box & (cells_meeting(space, intervals) | ~self.problem.tied[space.grid.owners])
         return box if space.grid.holding(box).all() else None
+
+
+class _RoughBounds(CostBounds):
+    """For arithmetic in float32 that cannot be followed exactly, and so leaves a band round the border undecided."""
+
+    def closed(self, backend: Backend, deadline: Deadline) -> Optimum:
+        found = super().closed(backend, deadline)
+        return found if self.cost.whole else found._replace(precision=2 * ROUGH * self.cost.size(self.upper))
+
+    @property
+    def _just_below(self) -> float:
+        is_exact = self.cost.whole or self.best is None
+        return super()._just_below if is_exact else self.upper - ROUGH * self.cost.size(self.upper)
 
 
 class Learnt:

@@ -50,7 +50,7 @@ def _add(
 ) -> None:
     """A row on a step's first operand, its second and its result, unless one that it reads may not be finite."""
     operation, row = steps[k, code.OPERATION], rows.count[0]
-    share = ERRORS[1] if steps[k, code.SINGLE] or operation == code.FLOAT32 else ROUNDING
+    share = ERRORS[1] if steps[k, code.SINGLE] else 2.0**-24 if operation == code.FLOAT32 else ROUNDING
     slots = steps[k, code.FIRST], steps[k, code.SECOND], steps[k, code.RESULT]
     if operation == code.IF:
         slots = steps[k, code.SECOND], steps[k, code.THIRD], steps[k, code.RESULT]

@@ -33,6 +33,11 @@ class DefinedRoom(Room):
         self.spatial, self.box, self.near = spatial, box, near
         owners, every = self.problem.space.grid.owners, np.arange(len(box))
         self.excluded: Bools = (self.firsts[owners] <= every) & (every < self.ends[owners])
+        # Only the continuous variables move in it. Another may be in a cell that is no cheaper, and demands no less.
+        is_alike = (every == cells[owners]) | ~self._is_bound[owners]
+        if budget.cost is not None and budget.amount < np.inf:
+            is_alike &= (least := budget.cost.least(self.problem.space)) >= least[cells][owners]
+        self.excluded &= is_alike | self.problem.continuous[owners]
         self.doubted = False
         self._is_judged = False  # Whether the library's own rounding, and not a bound, ruled out some point.
 
@@ -128,7 +133,7 @@ class DefinedRoom(Room):
         least = [float(one.least(at[self.free])) for one in needed]
         gaps = outer.constants[: len(needed)] + outer.slopes[: len(needed)] @ at - least
         constants = np.append(outer.constants[: len(needed)] - 1.01 * gaps, self._comparisons[1])
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             sizes = np.nan_to_num(abs(outer.constants) + abs(outer.slopes) @ abs(at))
         sizes[len(needed) :] *= self._comparisons[4] | ~self._is_equation
         for clearance in CLEARANCES if self.spatial.tape.is_exact else CLEARANCES[::-1]:
