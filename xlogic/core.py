@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from itertools import repeat
+from contextlib import nullcontext
 from threading import RLock
 from typing import Any, TypeVar
 from weakref import ref
 
 import pandas as pd
+
+import numpy as np
 
 from xlogic.binding.binding import Binding
 from xlogic.binding.bulk import Ordinary, ordinary_rows
@@ -124,7 +127,9 @@ class Core:
     def run(self, context: QueryContext, work: Callable[..., T], *arguments: Any) -> T:
         """Call a function that uses the context's oracles."""
         try:
-            return work(*arguments)
+            # A formula may give infinity, for which the largest float stands, and sums of that overflow harmlessly.
+            with np.errstate(over="ignore", invalid="ignore") if context.layout.derived else nullcontext():
+                return work(*arguments)
         except UnknownName as error:
             if error.name not in self.binding.mapping.formulas:
                 raise

@@ -100,7 +100,8 @@ class ModelOnDomain:
         cuts = {v: around(values) for v, values in borders(self.domain.constraints, self.layout.flat).items()}
         own: Cuts = {}
         if self.row is not None:
-            pairs = around(self._defined(self.row)).reshape(2, -1).T
+            with np.errstate(over="ignore"):  # A defined variable may be at the largest float.
+                pairs = around(self._defined(self.row)).reshape(2, -1).T
             own = {v: pairs[v] for v in np.union1d(*map(np.flatnonzero, (self.continuous, self._by_value))).tolist()}
         region = self.domain.region
         plausible = {v: region.grid.cuts(v) for v in range(len(region.grid))} if region else {}
