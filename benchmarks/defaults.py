@@ -39,14 +39,16 @@ ANSWERS: dict[str, Callable[[Any], Any]] = {
 
 
 def main(run: Run) -> None:
-    """`--matching` can name a work too."""
-    works = [name for name in WORKS if name in run.matching] or list(WORKS)
-    run = run._replace(matching=[word for word in run.matching if word not in WORKS])
-    for case in run.cases(10, DATA, dict.fromkeys(model for name in works for model in WORKS[name].models), piped=True):
-        with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # So that each has a peak of memory of its own.
-            apart.submit(
-                _measure, run, case, [name for name in works if case.model_name in WORKS[name].models]
-            ).result()
+    """`--matching` can name works too, and several data sets."""
+    works, data = ([name for name in names if name in run.matching] or list(names) for names in (WORKS, DATA))
+    run = run._replace(matching=[word for word in run.matching if word not in (*WORKS, *DATA)])
+    for case in run.cases(10, data, dict.fromkeys(model for name in works for model in WORKS[name].models), piped=True):
+        own = [name for name in works if case.model_name in WORKS[name].models]
+        if case.model_name in (FOREST, CATBOOST):  # These are the largest, and each gets a peak of memory of its own.
+            with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+                apart.submit(_measure, run, case, own).result()
+        else:
+            _measure(run, case, own)
 
 
 def _measure(run: Run, case: Case, works: list[str]) -> None:

@@ -119,12 +119,13 @@ class Region:
         return [cell for cell, box in boxes.items() if not isinstance(anything.solve(box, deadline), Sat)]
 
     def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
-        """Add some cells if that keeps the class. Else return a point that shows why not."""
+        """Add some cells of one feature if that keeps the class. Else return a point that shows why not."""
         wider = self.box.copy()
         wider[cells] |= self.widest[cells]
         if (wider == self.box).all():
             return None
-        if isinstance(answer := self.context.oracle.solve(wider, deadline), Sat):
+        added = self.context.space.fixing(np.flatnonzero(wider & ~self.box), wider)  # The rest is refuted already.
+        if isinstance(answer := self.context.oracle.solve(added, deadline), Sat):
             return answer.values
         self.box = wider
         return None

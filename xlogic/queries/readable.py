@@ -96,11 +96,11 @@ def _following(context: QueryContext, values: Floats, variant: Floats, followers
 
 def shorter(values: Floats, strays: Floats, upward: Bools) -> Iterator[Floats]:
     """Some values rounded up or down at the same decimal place, each within its stray, shortest first."""
-    exact = [Decimal(repr(value)) for value in values.tolist()]
-    modes = [ROUND_CEILING if up else ROUND_FLOOR for up in upward]
-    first = Decimal(max(abs(values).max(), strays.max())).adjusted() + 1
+    floats, limits = values.tolist(), strays.tolist()
+    exact, modes = [Decimal(repr(value)) for value in floats], [ROUND_CEILING if up else ROUND_FLOOR for up in upward]
+    first = Decimal(max(*map(abs, floats), *limits)).adjusted() + 1
     for place in range(first, first - 16, -1):  # A float has about 16 digits.
         unit = Decimal(1).scaleb(place)
-        short = np.array([float(value.quantize(unit, mode)) for value, mode in zip(exact, modes, strict=True)])
-        if (abs(short - values) <= strays).all():
-            yield short + 0.0
+        short = [float(value.quantize(unit, mode)) for value, mode in zip(exact, modes, strict=True)]
+        if all(abs(new - old) <= limit for new, old, limit in zip(short, floats, limits, strict=True)):
+            yield np.array(short) + 0.0

@@ -91,8 +91,8 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     grouped = context.counting
     smallest = grouped.oracle.minimize(grouped.box([]), grouped.cost(), deadline.share(SMALLEST_SHARE))
     fewest = max(smallest.lower_bound - 1, 0)
-    groups = range(len(context.level))
-    found = [Contingency(fewest if _may_flip(context, group, deadline) else np.inf) for group in groups]
+    groups, tied = range(len(context.level)), _constrained_together(context)
+    found = [Contingency(fewest if _may_flip(context, group, group in tied, deadline) else np.inf) for group in groups]
     if smallest.values is not None:
         _take_back_each(context, smallest.values, found)
         if context.options.near_ties and not context.level.overlaps and not context.oracle.problem.networks:
@@ -108,12 +108,12 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     return found
 
 
-def _may_flip(context: QueryContext, group: int, deadline: Deadline) -> bool:
+def _may_flip(context: QueryContext, group: int, is_tied: bool, deadline: Deadline) -> bool:
     """False if the model does not read a group, or the constraints never let it change alone."""
     if not context.oracle.problem.reads[list(context.level.members[group])].any():
         return False
     with suppress(Unsettled):
-        if group in _constrained_together(context) and not context.level.overlaps:
+        if is_tied and not context.level.overlaps:
             return _changes_alone(context, group, deadline)
     return True
 
@@ -256,10 +256,12 @@ def _as_cause(context: QueryContext, own: Contingency) -> Cause:
         return bool(judge(variant)) and context.class_of(other) == context.label and context.obeys(other)
 
     # A group need not change as a whole, so each change is taken back if the pair allows it.
-    for v in np.flatnonzero((flipped != context.row) & (shared | (kept == context.row))):
+    is_least = own.is_settled and all(len(members) == 1 for members in context.level.members)
+    for v in () if is_least else np.flatnonzero((flipped != context.row) & (shared | (kept == context.row))):
         variant = np.where(np.arange(len(flipped)) == v, context.row, flipped)
         flipped = variant if context.obeys(variant) and is_pair(variant) else flipped
-    flipped = readable(context, flipped, is_pair)
+    # A value is shortened within its cell, where only a continuous feature's can matter.
+    flipped = readable(context, flipped, is_pair if context.model.continuous.any() else lambda _: True)
     return Cause(score, upper, (np.where(shared, flipped, kept), flipped))
 
 

@@ -42,9 +42,7 @@ class CostBounds:
             self._offer(known)
 
     def closed(self, backend: "Backend", deadline: Deadline) -> Optimum:
-        with suppress(Unsettled):
-            if self.best is None:
-                self._find_any(backend, deadline.share(FIRST_WITNESS))
+        self.find_any(backend, deadline.share(FIRST_WITNESS))
         self.raise_budget(backend, deadline.share(RISING))
         with suppress(OutOfTime):
             self._settle(backend, np.inf, deadline)
@@ -81,11 +79,15 @@ class CostBounds:
             if (paid := cost.of(point, problem.space)) < self.upper:
                 self.best, self.upper = point, paid
 
-    def _find_any(self, backend: "Backend", deadline: Deadline) -> None:
-        if isinstance(answer := backend.solve(self.box, deadline, Budget(self.cost)), Unsat):
-            self.lower = self.searched = np.inf
-        else:
-            self._offer(taken_back(self.problem, answer.values, self.cost.origin, self.box, deadline))
+    def find_any(self, backend: "Backend", deadline: Deadline) -> None:
+        """Unless the matter is settled, look for a first witness at any cost."""
+        if self.best is not None or self.lower == np.inf:
+            return
+        with suppress(Unsettled):
+            if isinstance(answer := backend.solve(self.box, deadline, Budget(self.cost)), Unsat):
+                self.lower = self.searched = np.inf
+            else:
+                self._offer(taken_back(self.problem, answer.values, self.cost.origin, self.box, deadline))
 
     def _settle(self, backend: "Backend", amount: float, deadline: Deadline) -> None:
         """Find the cheapest witness that costs at most this amount, or prove that there is none."""
