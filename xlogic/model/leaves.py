@@ -181,7 +181,7 @@ def edges_of(allowed: Bools) -> Ints:
 
 
 class Reach(NamedTuple):
-    """The points that leave their `cells` in at most `changes` variables. A variable whose cell is -1 is not counted."""
+    """The points that leave their `cells` in at most `changes` variables. One whose cell is -1 is not counted."""
 
     cells: Ints
     changes: int
