@@ -34,6 +34,7 @@ EFFORTS = 200_000, 2_000_000  # The work that a batched deletion spends on one g
 CUT_EFFORT = 100  # The work for each run that a search from the difference cut gets. It succeeds soon or not at all.
 MOST_GUESSES = 100  # An optimistic deletion that was corrected this often is no longer saving oracle calls.
 MOST_GUESSED_RUNS = 2_000_000  # Its index takes 40 bytes for each run, so a larger problem goes without.
+GLANCE = 0.1  # The share of a minimisation's time for a first look.
 SHORTCUT_SHARE = 0.8  # Of a minimisation's time. A shortcut nearly always stops sooner, on its limit of work.
 
 
@@ -65,6 +66,9 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
     ) -> Optimum:
         bounds = CostBounds(self.problem, box, cost, at_least, known)
         if shortcut := self._shortcut(cost):
+            # Rising budgets soon settle most questions. But if there is no witness at all, they are slow to show it.
+            bounds.raise_budget(shortcut, deadline.share(GLANCE))
+            bounds.find_any(self, deadline.share(GLANCE))
             bounds.raise_budget(shortcut, deadline.share(SHORTCUT_SHARE))
         return bounds.closed(self, deadline)
 
