@@ -1,15 +1,14 @@
 """What an Explainer, a Surrogate and an audit share: one bound model, and the way that a query is put to it."""
 
 from collections.abc import Callable, Iterator
-from itertools import repeat
 from contextlib import nullcontext
+from itertools import repeat
 from threading import RLock
 from typing import Any, TypeVar
 from weakref import ref
 
-import pandas as pd
-
 import numpy as np
+import pandas as pd
 
 from xlogic.binding.binding import Binding
 from xlogic.binding.bulk import Ordinary, ordinary_rows
