@@ -14,7 +14,7 @@ from benchmarks.cpsat_peer import TUNED
 from benchmarks.cpsat_records import Deletions
 from benchmarks.race import Trial, tried
 
-ROWS, RACED, MANY = 100, 20, 10_000
+ROWS, RACED, MANY = 100, 10, 10_000
 RECORD = {"level": "record"}
 
 
@@ -57,7 +57,7 @@ def alone(model, rows, transactions, chosen) -> None:
 
 def responsibility(model, rows, transactions, chosen) -> None:
     explainer = explainer_of(model, rows, transactions)
-    found = [explainer.responsibility(chosen.loc[[account]], **RECORD) for account in chosen.index[:10]]
+    found = [explainer.responsibility(chosen.loc[[account]], **RECORD) for account in chosen.index[:RACED]]
     exact = pd.concat([one.scores == one.upper for one in found])
     print_header("Accounts with every score exact", "Records with an exact score")
     print_row(f"{sum(one.proved for one in found)} of {len(found)}", f"{exact.sum()} of {len(exact)}")
