@@ -17,10 +17,11 @@ from xlogic.audit.limits import MOST_BYTES, limit, require_inside, within_limit
 from xlogic.audit.plan import Auditable, Plan
 from xlogic.binding.binding import Binding
 from xlogic.binding.plausible.saved import digest_of, saved_form
+from xlogic.binding.records import require_records
 from xlogic.binding.shading import shading_layer
 from xlogic.claims.groups import MOST_VALUES
 from xlogic.claims.whole import whole_context
-from xlogic.errors import XlogicError
+from xlogic.errors import DataError, XlogicError
 from xlogic.files.content import parsing
 from xlogic.model.features import is_missing, plain
 from xlogic.presentation import remarks
@@ -32,6 +33,7 @@ from xlogic.schema import Mapping, Schema, yaml_text
 
 FORMAT, VERSION = "xlogic audit", 1
 Manifest = dict[str, Any]
+NOUNS = {"decisions": "record of decisions", "records": "table of related records"}  # For some fingerprints.
 
 
 def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manifest:
@@ -59,6 +61,7 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
             "schema": _digest([json.dumps(as_json(schema.to_dict()))]),  # type: ignore[attr-defined]
             "plausible region": digest_of(saved_form(region)) if (region := binding.model.domain.region) else None,
             "claims": _digest([json.dumps(as_json(claims))]) if claims else None,
+            **({"records": _digest(_of_records(binding, table))} if plan.over_records else {}),
             "decisions": None if made is None else _digest([made.astype(np.int64).tobytes()]),
         },
         "settings": {
@@ -87,12 +90,22 @@ def manifest_of(explainer: Auditable, plan: Plan, table: pd.DataFrame) -> Manife
     return dict(as_json(manifest))
 
 
+def _of_records(binding: Binding, table: pd.DataFrame) -> Iterator[str | bytes]:
+    """Records can change and leave their aggregates as they were. A row at fault fails when it is solved."""
+    for row in table.to_dict("records"):
+        with suppress(DataError):
+            related = require_records(binding).related(row)
+            yield json.dumps(related.names)
+            for terms in related.terms.values():
+                yield from (part.tobytes() for part in (terms.values, *terms.lineage.values()))
+
+
 def _counterfactual_settings(binding: Binding, plan: Plan) -> dict[str, Any]:
     """`allow_protected` is stored by its effect, so two audits have equal settings if they allow the same changes."""
     settings = {name: value for name, value in asdict(plan.request).items() if name != "allow_protected"}
     if not settings["margin"]:  # A folder that was begun without this option can be resumed.
         del settings["margin"]
-    reasons = plan.request.moves(whole_context(binding, plan.level)).held
+    reasons = {} if plan.over_records else plan.request.moves(whole_context(binding, plan.level)).held
     held = [binding.layout.names[v] for v in sorted(reasons) if reasons[v] != IMMUTABLE]
     return settings | ({"held": held} if held and "counterfactual" in plan.queries else {})
 
@@ -139,7 +152,7 @@ def mapping_in(manifest: Manifest, file: str) -> Mapping:
 def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     """Why the results of one audit cannot count towards another."""
     found = [
-        f"the {'record of decisions' if name == 'decisions' else name} differs"
+        f"the {NOUNS.get(name, name)} differs"
         for name, own in wanted["fingerprints"].items()
         if stored["fingerprints"].get(name) != own
     ]

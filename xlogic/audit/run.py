@@ -38,6 +38,7 @@ from xlogic.audit.workers import Crew
 from xlogic.binding.binding import Binding
 from xlogic.binding.layout import as_table
 from xlogic.binding.plausible.saved import content_of, saved_form
+from xlogic.binding.records import require_records
 from xlogic.claims.groups import column_named
 from xlogic.errors import DataError, QueryError, XlogicError
 from xlogic.files.claims import read_claims
@@ -75,10 +76,11 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
         planning.recorded_decisions(explainer.core, rows, table, asked.decisions),
         planning.checked_notice(binding, level, asked.notice or {}, protected) if "notice" in queries else None,
     )
+    located = _with_locators(inputs, table, binding) if plan.over_records else inputs
     held = {*binding.layout.names} - binding.layout.unread | {*map(str, table.columns)}
     default = [name for name in plan.protected if name in held]
     groups = _group_columns(table, binding, default if asked.by is None else listed(asked.by))
-    wanted, labels = manifest_of(explainer, plan, inputs), {"key": key_column, "by": list(groups)}
+    wanted, labels = manifest_of(explainer, plan, located), {"key": key_column, "by": list(groups)}
     labels |= {"sources": _sources(asked), "is_reference": _is_reference(inputs, binding)}
     mapping_in(wanted | labels, "the schema")  # An audit that could not be opened is refused before it is solved.
     scratch = TemporaryDirectory(prefix="xlogic-") if out is None else None
@@ -91,7 +93,7 @@ def audit(explainer: planning.Auditable, asked: SimpleNamespace) -> Audit:
                 file.write(content_of(saved_form(region)))
         try:
             _judge_the_model(solver, Evidence(explainer.core, inputs, plan.time_limit), folder)
-            _solve(Crew(solver, inputs), results, workers, asked)
+            _solve(Crew(solver, located), results, workers, asked)
             results.put_in_order(_labeller(table, key_column, groups, _broken_claims(folder)))
             ended = {"verdicts": wanted["verdicts"], "finished": manifest["finished"] or now()}
             write_manifest(folder, as_json(manifest | labels | ended))
@@ -122,6 +124,11 @@ def _inputs(table: pd.DataFrame, binding: Binding) -> pd.DataFrame:
     needed += [column.name for column in layout.derived if column.name in labels]  # Each row must obey its formulas.
     require_columns(needed, labels)
     return table.iloc[:, [labels.index(name) for name in needed]]
+
+
+def _with_locators(inputs: pd.DataFrame, table: pd.DataFrame, binding: Binding) -> pd.DataFrame:
+    """The same with the columns that lead to each row's records."""
+    return inputs.assign(**{name: cells.array for name, cells in require_records(binding).locators(table).items()})
 
 
 def _sources(asked: SimpleNamespace) -> dict[str, str]:

@@ -9,7 +9,7 @@ from xlogic.arrays import Floats
 from xlogic.presentation.explanations import restrictions, score_of, standing
 from xlogic.presentation.tables import aligned, indented
 from xlogic.presentation.text import present, record_lines
-from xlogic.render.values import counted, joined, printable, shown
+from xlogic.render.values import counted, joined, printable, shortened, shown
 from xlogic.results.related import RelatedRecords
 from xlogic.results.subject import Subject
 
@@ -116,17 +116,9 @@ def _deletion(heading: str, subject: Subject, point: Floats) -> list[str]:
 
 
 def moves_of(subject: Subject, point: Floats) -> dict[str, str]:
-    """Each aggregate's change, to the cent or to four digits unless that would hide it."""
-
-    def short(value: Any) -> str:
-        if not isinstance(value, float):
-            return shown(value)
-        return shown(round(value, 2) if abs(value) >= 100 else float(f"{value:.4g}"))
-
-    changes = subject.changes(point).items()
-    return {
-        name: f"{short(c.old)} -> {short(c.new)}" if short(c.old) != short(c.new) else str(c) for name, c in changes
-    }
+    """The change of each aggregate, and then of each formula over them, in short numbers."""
+    changes = subject.changes(point)
+    return {name: str(results.Change(*shortened(*change))) for name, change in (changes | changes.derived).items()}
 
 
 def _tables(

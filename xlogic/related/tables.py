@@ -78,10 +78,12 @@ class Tables:
 
     def locator(self, row: Any) -> dict[str, Any]:
         """The cells of a row that lead to its records. `related` takes them in place of the row."""
-        frames = self._owners(self._framed(row))
-        return {
-            f"{owner}.{name}": cells.tolist()[0] for owner, frame in frames.items() for name, cells in frame.items()
-        }
+        return {name: cells.tolist()[0] for name, cells in self.locators(self._framed(row)).items()}
+
+    def locators(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
+        """The same for many rows, as columns."""
+        frames = self._owners(rows)
+        return {f"{owner}.{name}": cells for owner, frame in frames.items() for name, cells in frame.items()}
 
     def check(self, data: pd.DataFrame) -> None:
         """Raise DataError, with a row, unless the data's aggregates are those of their records."""
