@@ -206,6 +206,12 @@ def test_a_named_value_is_shown_and_a_steps_own_products_are_not():
     assert not re.search(r"f\d+\(|\*", str(xlogic.Explainer(pipeline, data).counterfactual(data.iloc[0])))
 
 
+def test_a_notice_speaks_only_of_the_features():
+    pipeline, data, *_ = fitted("a ratio that must be finite")
+    notice = xlogic.Explainer(pipeline, data).notice(data[pipeline.predict(data) == 1].iloc[0], plausible=False)
+    assert notice.advice and "burden" not in notice.text()
+
+
 def test_a_model_that_was_fitted_on_an_array_is_given_arrays():
     data, target = sample()
     step = FunctionTransformer(lambda x: np.c_[x, x[:, 0] * x[:, 2]])
@@ -367,7 +373,7 @@ def stump(predicate):
 
 def regression(*terms, **coefficients):
     return model(
-        "RegressionModel", table(-0.7, "yes", *terms, **coefficients), table(0, "no"), normalizationMethod="logit"
+        "RegressionModel", table(-0.713, "yes", *terms, **coefficients), table(0, "no"), normalizationMethod="logit"
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from xlogic.arrays import Floats, Ints, same
+from xlogic.arrays import Floats, Ints
 from xlogic.binding.agreement import HUGE
 from xlogic.binding.reference import rows_at_once
 from xlogic.conditions import Constraint, Member
@@ -19,10 +19,7 @@ from xlogic.model.features import Feature, Layout
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.render.values import joined, shown
 from xlogic.schema import Mapping
-
-# A stored value may be this far from its formula's, in float64 and in float32: a file may keep only ten digits.
-TOLERANCES = 1e-9, 1e-6
-CANCELLED = 1e-3  # A difference near 0 is judged as if it were this share of its column's largest value.
+from xlogic.schema.formulas import obeyed
 
 
 def with_formulas(flat: Layout, mapping: Mapping, source: Source, table: pd.DataFrame) -> Layout:
@@ -134,10 +131,7 @@ def as_stated(layout: Layout, table: pd.DataFrame, rows: Floats) -> Floats:
             continue
         stated[:, v] = given = feature.encode_all(table[labels[feature.name]])
         is_single = any(layout.flat.features[u].single for u in (v, *layout.sources_of([feature.name])))
-        size = np.maximum(abs(given), CANCELLED * max(map(abs, feature.span)))
-        with np.errstate(invalid="ignore"):
-            is_near = np.isfinite(given) & (abs(given - completed[:, v]) <= TOLERANCES[is_single] * size)
-        if len(wrong := np.flatnonzero(~(same(given, completed[:, v]) | is_near))):
+        if len(wrong := np.flatnonzero(~obeyed(given, completed[:, v], max(map(abs, feature.span)), is_single))):
             raise DataError(_contradiction(layout, feature, table, wrong, completed[wrong[0]], given[wrong[0]]))
     require_known_levels(layout, stated)
     return stated

@@ -19,7 +19,7 @@ def register(commands: Any) -> None:
     schema = commands.add_parser("schema", help="draft, convert or draw a schema")
     actions = schema.add_subparsers(dest="action", required=True, metavar="ACTION")
 
-    draft = add_command(actions, "draft DATA", "propose types, levels and constraints from data", _draft)
+    draft = add_command(actions, "draft DATA", "propose types, levels, formulas and constraints from data", _draft)
     draft.add_argument("data", metavar="DATA", help="a table of raw rows, or a database's URL")
     draft.add_argument("--target", metavar="COLUMN", help="the column that is predicted")
 

@@ -10,7 +10,7 @@ from xlogic.arrays import Floats
 from xlogic.presentation.records import cell_text, moves_of
 from xlogic.render.diagram import Diagram, Layer, Record
 from xlogic.render.diagram.layer import overlaid, scores_layer
-from xlogic.render.values import counted, shown
+from xlogic.render.values import counted, shortened, shown
 from xlogic.results.base import Changed
 from xlogic.results.subject import Subject
 from xlogic.results.summary import MEASURES
@@ -60,9 +60,10 @@ def _layer(answer: results.Result) -> Layer:
 
 def _changes(subject: Subject, point: Floats) -> Layer:
     if not subject.records:
-        return Layer(
-            notes={name: f"{shown(old)} → {shown(new)}" for name, (old, new) in subject.changes(point).items()}
-        )
+        changes = subject.changes(point)
+        # What the model computes for itself has no place in the schema.
+        derived = {name: shortened(*one) for name, one in changes.derived.items() if name in subject.mapping.formulas}
+        return Layer(notes={name: f"{shown(old)} → {shown(new)}" for name, (old, new) in (changes | derived).items()})
     deleted = _records(subject, {name: Record(name, note="deleted") for name in subject.records.deleted(point)})
     return replace(deleted, notes={name: move.replace("->", "→") for name, move in moves_of(subject, point).items()})
 

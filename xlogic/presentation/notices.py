@@ -90,6 +90,8 @@ def _derived(notice: Notice, advice: Counterfactual) -> list[dict[str, str]]:
     attribute, flat = notice.subject.mapping.attribute, notice.subject.layout.flat
     found = []
     for name, change in notice.subject.changes(advice.point).derived.items() if advice.point is not None else ():
+        if name not in notice.subject.mapping.formulas:  # The schema has no words for what the model computes itself.
+            continue
         is_number = flat.features[flat.index[name]].levels is None
         old, new = (value_of(value, attribute(name), is_number, exactly=True) for value in shortened(*change))
         found += [{"name": one_line(name), "label": label_of(name, attribute(name)), "old": old, "new": new}]

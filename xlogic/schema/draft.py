@@ -1,4 +1,4 @@
-"""A first schema proposed from data: types, levels, and the constraints that hold without exception."""
+"""A first schema proposed from data: types, levels, and the formulas and constraints that hold without exception."""
 
 from collections.abc import Iterator
 from itertools import permutations
@@ -8,6 +8,7 @@ import pandas as pd
 
 from xlogic.conditions import Member, text
 from xlogic.errors import DataError, suggestion
+from xlogic.schema.derivations import derivations
 from xlogic.schema.schema import Schema
 
 MAX_LEVELS = 30
@@ -17,6 +18,7 @@ MAX_CHANCE = 1e-6  # That independent columns would obey a rule on so many rows.
 REVIEW_NOTE = """\
 # A draft for review: it describes the rows that were seen, not all that are possible.
 # Check the types and levels, and move the attributes under `entities`.
+# A `formula` holds in every row, and is obeyed. Check that it is on the column that is really computed.
 # Nothing obeys a line of `proposed_constraints` until you move it to `constraints`.
 """
 
@@ -28,7 +30,11 @@ def draft(data: pd.DataFrame, target: str | None = None) -> Schema:
     if target is not None and target not in data:
         raise DataError(f"the data has no column {target!r}; {suggestion(target, data.columns)}")
     attributes = {name: _facts(column) for name, column in data.items()}
-    discrete = [name for name in data if name != target and 1 < data[name].nunique() <= MAX_LEVELS]
+    formulas = derivations(data.drop(columns=[target] if target else []))
+    attributes |= {name: {"formula": formula} for name, formula in formulas.items()}
+    discrete = [
+        name for name in data if name not in formulas and name != target and 1 < data[name].nunique() <= MAX_LEVELS
+    ]
     discrete = [name for name in discrete if attributes[name].get("type") not in (None, "number")]
     rules = list(_rules(data[discrete]))
     return Schema.from_dict({"target": target, "attributes": attributes, "proposed_constraints": rules})

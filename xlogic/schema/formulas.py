@@ -1,8 +1,11 @@
-"""Which columns a schema's formulas need, beyond those that the model takes."""
+"""Which columns a schema's formulas need, beyond those that the model takes, and when a column obeys one."""
 
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
 
+import numpy as np
+
+from xlogic.arrays import Bools, Floats, same
 from xlogic.conditions import names_in
 from xlogic.errors import suggestion
 from xlogic.formulas import Formula, renamed
@@ -10,6 +13,16 @@ from xlogic.schema.eer import EER, Attribute
 from xlogic.schema.matching import column_of
 
 Columns = Mapping[str, Attribute]
+# A stored value may be this far from its formula's, in float64 and in float32: a file may keep only ten digits.
+TOLERANCES = 1e-9, 1e-6
+CANCELLED = 1e-3  # A difference near 0 is judged as if it were this share of its column's largest value.
+
+
+def obeyed(stored: Floats, computed: Floats, largest: float, is_single: bool) -> Bools:
+    """In which rows a column has the value of its formula. `largest` is the size of its largest finite value."""
+    size = np.maximum(abs(stored), CANCELLED * largest)
+    with np.errstate(invalid="ignore"):
+        return same(stored, computed) | (np.isfinite(stored) & (abs(stored - computed) <= TOLERANCES[is_single] * size))
 
 
 def sources_beside(schema: EER, taken: Columns, others: Sequence[str] | None) -> dict[str, Attribute]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from xlogic.formulas import text
 from xlogic.schema.aggregates import Chain, aggregations
 from xlogic.schema.eer import EER, Attribute
 
@@ -30,5 +31,7 @@ def lineages(schema: EER) -> dict[Attribute, Lineage]:
             tested = tuple(reading.attribute for reading in one.readings.values() if reading != one.value)
             found[attribute] = Lineage(str(one), sources, tested, one.chain)
         elif parents := schema.parents(attribute):
-            found[attribute] = Lineage("", tuple(dict.fromkeys(parents)))
+            found[attribute] = Lineage(
+                text(attribute.formula) if attribute.formula else "", tuple(dict.fromkeys(parents))
+            )
     return found

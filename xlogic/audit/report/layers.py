@@ -29,7 +29,7 @@ def diagram_of(digest: Digest) -> dict[str, Any]:
     diagram = {"script": script, "boxes": _boxes(mapping), "links": list(_links(mapping)), "svg": None}
     try:
         blank = Layer(values=dict.fromkeys(mapping.features, 0.0), entity_values=dict.fromkeys(entities, 0.0))
-        live = live_diagram(mapping, blank)
+        live = live_diagram(mapping, blank, digest.prose)
     except XlogicError as error:
         return diagram | {"problem": str(error)}
     script["picture"] = {"owners": live.owners, "paths": live.paths, "room": NOTE_ROOM}

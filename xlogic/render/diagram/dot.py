@@ -147,13 +147,13 @@ class Drawing:
         heading = f'<TD COLSPAN="2" PORT="headw" BGCOLOR="#e6e9ed" HEIGHT="26"> <B>{_text(name)}</B> </TD>'
         lines = [heading + self.number(total, blank="#e6e9ed")]
         if (entity := self.scene.schema.entities.get(name)) and entity.when:
-            when = _font(f"<I>when {_wrapped(text(entity.when), 34)}</I>", _LINE, 9)
+            when = _font(f"<I>when {_wrapped(self.scene.worded(text(entity.when)), 34)}</I>", _LINE, 9)
             lines.append(f'<TD COLSPAN="3" ALIGN="LEFT">{when}</TD>')
         for position, row in enumerate(rows):
             self.rows[row.attribute.qualified] = node, f"row{position}"
             lines.append(self.row(row, f"row{position}"))
             if row.lineage and row.lineage.definition:
-                definition = _font(_wrapped(f"= {row.lineage.definition}", 44), _LINE, 9)
+                definition = _font(_wrapped(f"= {self.scene.worded(row.lineage.definition)}", 44), _LINE, 9)
                 lines.append(
                     f'<TD COLSPAN="3" ALIGN="LEFT" BALIGN="LEFT" CELLPADDING="0">{"&#160;" * 4}{definition} </TD>'
                 )

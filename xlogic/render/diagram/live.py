@@ -5,6 +5,7 @@ the first entity and its number; the lines of the third link have the class `lin
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from xlogic.errors import XlogicError
@@ -26,9 +27,9 @@ class Live(NamedTuple):
     paths: list[list[list[int]]]  # For each two entities, the links that join them.
 
 
-def live_diagram(mapping: Mapping, layer: Layer) -> Live:
-    """`layer` has a number wherever the script may want one."""
-    scene, entities = Scene(mapping, layer), mapping.entities_of(mapping.features)
+def live_diagram(mapping: Mapping, layer: Layer, worded: Callable[[str], str] = str) -> Live:
+    """`layer` has a number wherever the script may want one. `worded` respells conditions and definitions."""
+    scene, entities = Scene(mapping, layer, worded), mapping.entities_of(mapping.features)
     _require_small(scene)
     links = {link: k for k, link in enumerate(scene.links)}
     svg = drawn(dot(scene, _Labelled), "svg").decode()

@@ -1,7 +1,7 @@
 """What a diagram shows, whatever its format: boxes of rows, and which links are involved."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite
@@ -35,8 +35,9 @@ class Row:
 class Scene:
     """A schema and a layer, arranged into boxes of rows and the links between them."""
 
-    def __init__(self, subject: Mapping | EER, layer: Layer) -> None:
-        self.layer = layer
+    def __init__(self, subject: Mapping | EER, layer: Layer, worded: Callable[[str], str] = str) -> None:
+        """`worded` respells conditions and definitions, for readers who do not program."""
+        self.layer, self.worded = layer, worded
         self.schema = subject.schema if isinstance(subject, Mapping) else subject
         named = list(dict.fromkeys([*layer.values, *layer.marked, *layer.notes]))
         self.mapping = subject if isinstance(subject, Mapping) else Mapping(subject, named) if named else None
@@ -82,6 +83,8 @@ class Scene:
     def _loose_attributes(self) -> tuple[Attribute, ...]:
         """Those of no entity: declared so, or known only as the target or as a column."""
         others = [*map(self.mapping.attribute, self.mapping.features)] if self.mapping else []
+        # A formula may read a column that the schema does not declare.
+        others += [source for lineage in self.lineages.values() for source in lineage.sources]
         others += filter(None, [self.schema.target_attribute])
         return (*self.schema.unowned, *dict.fromkeys(other for other in others if not other.place))
 
