@@ -1,5 +1,6 @@
 """The hard queries on each library's default model, in a Pipeline: how many rows are proved, and how soon."""
 
+import json
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -9,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import xlogic
-from benchmarks.cases import LIMIT, Case, Run, entities_for, timed
-from benchmarks.further_data import FURTHER
+from benchmarks.cases import LIMIT, Case, Run, entities_for, milliseconds, print_header, print_row, timed
+from benchmarks.further_data import FURTHER, HELD_OUT
 from benchmarks.race import Trial, record
 
 DATA = ("german", "spambase", *FURTHER)
@@ -49,6 +50,25 @@ def main(run: Run) -> None:
                 apart.submit(_measure, run, case, own).result()
         else:
             _measure(run, case, own)
+    summarise([json.loads(line) for line in (run.results / "defaults.jsonl").read_text().splitlines()])
+
+
+def summarise(records: list[dict[str, Any]]) -> None:
+    """A line for each work and model. Its time is the median of the cases' medians."""
+    names = "Proved, tuned on", "Proved, held out", "Median ms", "Over `predict`", "Exact scores", "Peak MB"
+    print_header("Work", "Model", *names)
+    for work, model in ((name, model) for name, one in WORKS.items() for model in one.models):
+        if some := [one for one in records if one["work"] == work and one["case"].split(", ", 1)[1] == model]:
+            is_held = np.array([one["case"].split(", ")[0] in HELD_OUT for one in some])
+            times, predicting = (
+                np.array([one["times"]["xlogic"] for one in some]),
+                [one["predict_seconds"] for one in some],
+            )
+            counts = (f"{np.isfinite(part).sum()}/{part.size}" for part in (times[~is_held], times[is_held]))
+            medians, shares = np.median(times, axis=1), [one["exact_share"] for one in some if "exact_share" in one]
+            speed = milliseconds(median(medians)), f"{median(medians / predicting):.1f}x"
+            peak = f"{max(one['peak_mb'] for one in some):,.0f}"
+            print_row(work, model, *counts, *speed, f"{np.mean(shares):.1%}" if shares else "", peak)
 
 
 def _measure(run: Run, case: Case, works: list[str]) -> None:
