@@ -6,7 +6,8 @@ from random_problems import POINTS, VARIABLES, place_of, random_problem
 
 from xlogic.clock import NEVER
 from xlogic.problem.cost import Budget, Cost
-from xlogic.solvers.change_search.backend import ChangeSearch, suits
+from xlogic.solvers.change_search.backend import ChangeSearch
+from xlogic.solvers.counting import counts_changes
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Sat
 
@@ -22,7 +23,7 @@ def test_a_budget_has_a_witness_exactly_if_some_point_within_it_is_one(seed):
         fees = is_paid[space.grid.owners].astype(float)
         fees[space.locate(origin)] = 0
         cost, changes = Cost(fees, np.zeros(VARIABLES), origin), (origin != POINTS) @ is_paid.astype(int)
-        assert suits(problem, cost)
+        assert counts_changes(problem, cost)
         for amount in range(VARIABLES + 1):
             answer, within = (
                 search.solve(box, NEVER, Budget(cost, amount)),

@@ -15,6 +15,7 @@ from xlogic.queries.context import QueryContext
 
 FOLLOWED = 6  # This many points of each size are followed, so that a round costs about as much as one oracle call.
 SIZES = 3  # From the smallest contingency up, this many sizes are followed. Larger ones are left to the solver.
+MOST_VALUES = 400_000  # With this many for each point, the tables of a round take some 200 MB.
 CLEARANCE = 3  # A number is moved to this many margins short of a tie, where the class is still sure.
 
 
@@ -27,8 +28,15 @@ class Proposal(NamedTuple):
     flipped: Floats
 
 
+def suits(context: QueryContext) -> bool:
+    """Whether no groups overlap, and the sums are of leaves and linear terms, and few enough."""
+    problem = context.oracle.problem
+    size = len(problem.sums) * (len(problem.space.open) + len(problem.leaves) // FOLLOWED // SIZES)
+    return not (context.level.overlaps or problem.networks) and size <= MOST_VALUES
+
+
 class NearTies:
-    """The search around one row. The groups of its level must not overlap."""
+    """The search around one row."""
 
     def __init__(self, context: QueryContext, start: Sequence[Floats]) -> None:
         self.context, self.problem, self.moves = context, context.oracle.problem, _moves(context)

@@ -23,9 +23,9 @@ from xlogic.problem.builder import ProblemBuilder, class_lost
 from xlogic.problem.cost import Budget
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.variables import Point
+from xlogic.queries import near_ties
 from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.costs import cuts_for
-from xlogic.queries.near_ties import NearTies
 from xlogic.queries.readable import nearest, readable
 from xlogic.results import Responsibility
 from xlogic.results.scores import Cause, Tie
@@ -95,7 +95,7 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     found = [Contingency(fewest if _may_flip(context, group, group in tied, deadline) else np.inf) for group in groups]
     if smallest.values is not None:
         _take_back_each(context, smallest.values, found)
-        if context.options.near_ties and not context.level.overlaps and not context.oracle.problem.networks:
+        if context.options.near_ties and near_ties.suits(context):
             _try_near_ties(context, nearest(context, smallest.values), found, deadline)
         if smallest.proved and context.options.smallest_cxps:
             _try_smallest_cxps(context, smallest.cost, found, deadline.share(OTHER_SMALLEST_SHARE))
@@ -164,7 +164,7 @@ def _try_smallest_cxps(context: QueryContext, size: float, found: Sequence[Conti
 
 def _try_near_ties(context: QueryContext, flip: Floats, found: Sequence[Contingency], deadline: Deadline) -> None:
     """Search from a flip and its contingencies, until some rounds in a row have brought nothing."""
-    search, idle = NearTies(context, [flip, *(own.pair[0] for own in found if own.pair)]), 0
+    search, idle = near_ties.NearTies(context, [flip, *(own.pair[0] for own in found if own.pair)]), 0
     while idle < IDLE_ROUNDS and deadline.remaining and (waiting := [own for own in found if not own.is_settled]):
         sizes, idle = np.array([0 if own.is_settled else own.size for own in found]), idle + 1
         for group, size, kept, flipped in search.round(min(own.fewest for own in waiting), sizes):
@@ -260,8 +260,10 @@ def _as_cause(context: QueryContext, own: Contingency) -> Cause:
     for v in () if is_least else np.flatnonzero((flipped != context.row) & (shared | (kept == context.row))):
         variant = np.where(np.arange(len(flipped)) == v, context.row, flipped)
         flipped = variant if context.obeys(variant) and is_pair(variant) else flipped
-    # A value is shortened within its cell, where only a continuous feature's can matter.
-    flipped = readable(context, flipped, is_pair if context.model.continuous.any() else lambda _: True)
+    cells, is_discrete = context.space.locate(flipped), not context.model.continuous.any()
+    flipped = readable(
+        context, flipped, lambda one: (is_discrete and (context.space.locate(one) == cells).all()) or is_pair(one)
+    )
     return Cause(score, upper, (np.where(shared, flipped, kept), flipped))
 
 

@@ -58,6 +58,8 @@ class CostBounds:
                 real = max(GROWTH * self.searched, FIRST_BUDGET * min(self.upper, dearest), 1e-9 * cost.scale)
                 amount = np.floor(WHOLE_GROWTH * self.searched) if cost.whole else real
                 self._settle(backend, max(amount, self.searched), deadline)
+        if cost.whole and self.lower > dearest:  # No point of the box costs that much.
+            self.lower = self.searched = np.inf
 
     @property
     def _just_below(self) -> float:

@@ -9,7 +9,7 @@ from xlogic.arrays import Array, Bools, Floats
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.compiled import hold
 from xlogic.model.leaves import Leaves
-from xlogic.problem.cost import Budget, Cost
+from xlogic.problem.cost import Budget
 from xlogic.problem.problem import OWN_ROUNDING, Problem, Sum, floor_of
 from xlogic.solvers.backend import Backend, Candidate
 from xlogic.solvers.change_search.kernel import EXHAUSTED, FOUND, FULL, PAUSED, advance
@@ -21,15 +21,14 @@ QUOTA = 2_000_000  # This many runs are visited between two looks at the clock, 
 EFFORT = 20_000  # After this much work for each run of the problem, the dual bound is the better bet.
 ROOM = 4, 200_000  # Each stack has room for this many copies of the root, and this many entries more.
 MOST_VARIABLES = 2**15 - 1  # A tally has room to count this many.
+MOST_ENTRIES = 10_000_000  # This many runs and weights take some 100 MB.
 MOST_DEPTH = 1_000
 
 
-def suits(problem: Problem, cost: Cost) -> bool:
-    """Whether each variable is free or costs 1 in all cells but one."""
-    grid, fees = problem.space.grid, cost.fees
-    counts = grid.holding(fees > 0)[grid.owners]
-    counts[problem.space.locate(cost.origin)] = False
-    return bool((fees == counts).all()) and len(grid) <= MOST_VARIABLES
+def suits(problem: Problem) -> bool:
+    """Whether the problem is not too large."""
+    weights = len(problem.leaves) * sum(map(len, problem.disjuncts))
+    return len(problem.space) <= MOST_VARIABLES and len(problem.leaves.runs) + weights <= MOST_ENTRIES
 
 
 class Root(NamedTuple):
@@ -41,7 +40,10 @@ class Root(NamedTuple):
 
 
 class ChangeSearch(Backend):
-    """An incomplete back end: it raises OutOfTime once it has spent its effort. The problem must have no offsets."""
+    """An incomplete back end: it raises OutOfTime once it has spent its effort.
+
+    The problem must have no offsets, and each variable must be free or cost 1 in all cells but the origin's.
+    """
 
     engine = "search"
 
