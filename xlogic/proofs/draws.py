@@ -28,7 +28,9 @@ from xlogic.queries.responsibility import Pair
 from xlogic.results.scores import Cause
 from xlogic.solvers.oracle import Oracle, Sat
 
-NOT_BY_CELLS = "the values that may be drawn, or that flip the class, differ among contingencies in the same cells"
+NOT_BY_CELLS = (
+    "the checker cannot tell from cells alone which values may be drawn, as under a formula or a plausible region"
+)
 
 
 def expected_responsibility(context: QueryContext, causes: Mapping[str, Cause], prover: Prover) -> Claim:
@@ -149,7 +151,9 @@ class Draws:
     def _allowed_in(self, part: Bools) -> Bools:
         """The draws that the checker sees to be in the domain under every contingency of a part."""
         grid, is_idle = self.context.space.grid, self.is_the_rows & (not self.comparisons)
-        if self.context.model.domain.region:
+        layout = self.context.layout
+        sources = layout.sources_of(feature.name for feature in layout.derived)
+        if self.context.model.domain.region or set(sources) & set(self.members):
             return is_idle
 
         def holds(v: int, cells: Bools) -> Bools:
