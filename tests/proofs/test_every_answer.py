@@ -97,6 +97,7 @@ REQUESTS = [
     ({"max_changes": 1}, "at most 1 changes"),
     ({"max_changes": 2, "cost": "l0", "weights": {}}, "at most 2 changes"),
     ({"limits": {"count": {"step": 2}, "age": {"min": 1, "max": 1}}}, "in steps of 2.0"),
+    ({"region": True}, "Holds: every row where"),
     ({"cost": "l2"}, ""),
     ({"cost": "linf"}, ""),
     ({"cost": "quantile", "max_changes": 3}, ""),
@@ -166,6 +167,12 @@ def test_a_linear_models_counterfactual_keeps_to_max_changes(cost, checked):
     found = explainer.counterfactual(row, cost=cost, max_changes=1)
     assert len(found.changes) == 1
     assert cost == "l2" or "at most 1 changes" in checked(found)
+
+
+def test_a_proposed_row_that_is_safe_within_a_margin(checked):
+    explainer, row, _ = about(*CASES[0])
+    proposed = explainer.counterfactual(row, margin=0.34).row
+    assert "That holds too" in checked(explainer.verify_counterfactual(row, proposed, margin=0.34))
 
 
 def test_a_step_reaches_a_threshold_that_float32_rounds(checked):

@@ -28,8 +28,8 @@ def aimed(
     prover.require_checker("no formula states a margin")
     margin, context, problem = question.margin, question.moves.context, question.grouped.problem
     assert margin
-    if context.layout.derived:
-        refuse("no claim states a margin beside a formula; ask with margin=0")
+    if context.layout.derived or problem.networks:
+        refuse("no claim states a margin beside a formula or for a network; ask with margin=0")
     aims = [margin.back]
     while True:
         sought, limited = within(problem)

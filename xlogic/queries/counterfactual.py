@@ -170,8 +170,10 @@ def _cheapest(context: QueryContext, request: Request, deadlines: Iterable[Deadl
         label = context.class_of(point)
         row_cost = best.cost if request.cost == "l0" else cost_of(question, request, point)
         new_prediction = context.labels[label] if label >= 0 else None
-        region = region_around(moves, point, label, deadline) if request.region and label >= 0 else None
-        yield outcome(point, new_prediction=new_prediction, cost=best.cost, row_cost=row_cost, region=region)
+        region, wider = region_around(moves, point, label, deadline) if request.region and label >= 0 else (None, None)
+        yield outcome(
+            point, new_prediction=new_prediction, cost=best.cost, row_cost=row_cost, region=region, wider=wider
+        )
         avoided.append(context.level.named(changed := _changed_groups(context, point)))
         problem = problem.obeying(_without_one(context, problem, changed))
         said.append(f"not all of these change: {', '.join(context.subject.changes(point)) or 'nothing'}")

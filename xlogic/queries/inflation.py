@@ -43,12 +43,19 @@ def _coverage(region: "Region", fixed: Sequence[int], rows: Floats) -> float:
     return len(inside) / len(rows)
 
 
-def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -> tuple[Condition, ...]:
-    """How far the changed values of a counterfactual may stray together, within the moves that are allowed."""
+def region_around(
+    moves: Moves, point: Floats, label: int, deadline: Deadline
+) -> tuple[tuple[Condition, ...], BoxImpliesClass | None]:
+    """How far the changed values of a counterfactual may stray together, within the moves that are allowed.
+
+    Also the claim that this makes, if there was time to widen them at all.
+    """
     context, layout = moves.context, moves.context.layout
     changed = [layout.index[name] for name in context.subject.changes(point)]
     if not deadline.remaining:
-        return tuple(Condition.exactly(name, change.new) for name, change in context.subject.changes(point).items())
+        return tuple(
+            Condition.exactly(name, change.new) for name, change in context.subject.changes(point).items()
+        ), None
     allowed = moves.box & ~moves.space.grid.missing
     allowed[context.cells] &= moves.space.ordered & (moves.space.low < moves.space.high)[context.cells]
     reached = {v: cells for v in changed if (cells := allowed & (moves.space.grid.owners == v)).any()}
@@ -62,7 +69,8 @@ def region_around(moves: Moves, point: Floats, label: int, deadline: Deadline) -
         cells = space.grid.cells(v)
         is_between = (low <= space.low[cells]) & (space.high[cells] <= high)
         region.widest[cells] &= is_between if space.ordered[v] else allowed[moves.space.grid.cells(v)]
-    return region.widened(changed, deadline).conditions(changed)
+    region = region.widened(changed, deadline)
+    return region.conditions(changed), BoxImpliesClass(region.context.model, region.box, label)
 
 
 class Region:

@@ -1,12 +1,13 @@
 """The nearest row of another class."""
 
+from dataclasses import field
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from xlogic.results.base import Changed
 from xlogic.results.condition import Condition
-from xlogic.results.obligations import IsNearest, Obligations
+from xlogic.results.obligations import BoxImpliesClass, IsNearest, Obligations, Supporting
 
 
 class Counterfactual(Changed):
@@ -30,6 +31,7 @@ class Counterfactual(Changed):
     row_cost: float = float("inf")
     restrictions: tuple[str, ...] = ()
     region: tuple[Condition, ...] | None = None
+    wider: BoxImpliesClass | None = field(default=None, kw_only=True)  # What the region claims.
     request: Any = None
     avoided: tuple[tuple[str, ...], ...] = ()  # The groups that each earlier one of several changes.
 
@@ -53,4 +55,5 @@ class Counterfactual(Changed):
     @property
     def obligations(self) -> Obligations:
         nearest = IsNearest(self.subject, self.request, self.point, self.lower_bound, self.row_cost, self.avoided)
-        return *((nearest,) if self.request else super().obligations), *self._witness
+        region = [Supporting((self.wider,))] if self.wider else []
+        return *((nearest,) if self.request else super().obligations), *region, *self._witness
