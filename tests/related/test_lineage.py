@@ -82,7 +82,7 @@ def test_many_records_are_counted_and_their_text_stays_text():
 def test_a_formula_is_drawn_with_its_sources_and_the_value_that_moved():
     rows = banks.features(banks.tables()).query("payments > 0")
     rows = rows.assign(rate=rows.total / rows.age)
-    model = HistGradientBoostingClassifier(max_iter=3).fit(rows[["rate"]], rows.rate > 5)
+    model = HistGradientBoostingClassifier(max_iter=3).fit(rows[["rate"]], rows.rate > rows.rate.median())
     entity = {"attributes": {"total": {}, "rate": {"formula": "total / age"}}}
     schema = xlogic.Schema.from_dict({"entities": {"Client": entity}})
     assert {"/rate", "= total / age", "age"} <= texts(Diagram(schema).svg())

@@ -40,8 +40,8 @@ class Found(NamedTuple):
     inexact: float  # The column that was computed is the one that its formula gives to the last bit.
     whole_by_chance: bool  # It is whole although a source is not, so it is more likely that one's source.
     length: int
-    unannounced: bool  # Its name has no word such as "total", and none of a source.
     dependence: int  # Sources tend to be less alike than either is to their result.
+    unannounced: bool  # Its name has no word such as "total", and none of a source.
     earliness: int  # A derived column is usually added after its sources.
     written: str
     column: str
@@ -187,8 +187,8 @@ def _tried(formula: Formula, name: str, numbers: pd.DataFrame, ranks: pd.DataFra
         inexact,
         not has_fractions[0] and has_fractions.any(),
         _length(formula),
-        not is_announced,
         dependence,
+        not is_announced,
         -numbers.columns.get_loc(name),
         text(formula),
         name,
