@@ -58,7 +58,10 @@ def schema_graph(schema: EER) -> Any:
         }
         _describe(graph, iri("relationship", name), facts)
     derived = lineages(schema)
-    for attribute in schema.attributes:
+    # A formula may read a column that the schema does not declare.
+    for attribute in dict.fromkeys(
+        [*schema.attributes, *(source for one in derived.values() for source in one.sources)]
+    ):
         facts = {
             RDF.type: OWL.DatatypeProperty,
             RDFS.label: attribute.name,
