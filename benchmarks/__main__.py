@@ -12,7 +12,18 @@ SAVING = (
     *("abductive", "duality", "counterfactual", "responsibility", "fairness", "large", "engines", "simple"),
     *("command", "memory", "defaults", "release"),
 )
-WITH_DATA = (*SAVING, "enumeration", "ablation", "deployed", "notices", "plausible", "networks", "records", "report")
+WITH_DATA = (
+    *SAVING,
+    "ties",
+    "enumeration",
+    "ablation",
+    "deployed",
+    "notices",
+    "plausible",
+    "networks",
+    "records",
+    "report",
+)
 SUITES = (*WITH_DATA, "telco", "certificates", "audit", "rules", "surrogate", "claims", "importing", "related")
 BY_DEFAULT = [suite for suite in SUITES if suite != "deployed"]  # Its libraries cannot be installed beside the peers.
 

@@ -14,7 +14,7 @@ ROUNDING = 1e-9
 def main(run: Run) -> None:
     accounts, is_bad, transactions = berka.load(run.data)
     rows = accounts.sample(run.rows or 60, random_state=run.seed)
-    print_header("Model", "Ties", "Contradict themselves", "Proved nearest", "Median time")
+    print_header("Model", "Ties", "Contradict themselves", "Proved nearest", "Median ms")
     for name in (name for name in ("XGBoost default", "LightGBM default", "Forest 100x6") if run.wants("berka", name)):
         model = MODELS[name]().set_params(random_state=run.seed).fit(accounts.drop(columns="account_id"), is_bad)
         for ties, given in ("No", {}), ("Yes", {"schema": berka.schema(), "tables": {"Transaction": transactions}}):

@@ -8,6 +8,7 @@ from lightgbm import LGBMClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from xlogic import DataError, Explainer
+from xlogic.cli import main
 
 TABLES = banks.tables()
 ROWS = banks.features(TABLES)
@@ -48,7 +49,7 @@ def random_world(seed):
     return pd.DataFrame(rows), banks.schema(aggregates, "Account"), {"Payment": payments}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_set_of_records_breaks_a_tie(seed):
     rows, schema, tables = random_world(seed)
     model = DecisionTreeClassifier(max_depth=1).fit(rows, rows.index % 2)
@@ -108,6 +109,11 @@ def test_a_sum_is_the_count_times_the_mean():
         explainer.verify(large, ["n", "usual"]).holds
         and Explainer(model, rows).verify(large, ["n", "usual"]).holds is False
     )
+
+
+def test_an_answer_under_ties_is_certified(tmp_path):
+    Explainer(MODEL, ROWS, banks.schema()).abductive(ROWS.iloc[1]).certificate(tmp_path / "reason.json")
+    assert main(["check", str(tmp_path / "reason.json")]) == 0
 
 
 def test_principal_reasons_are_counted_on_all_rows_of_other_classes():

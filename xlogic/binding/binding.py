@@ -1,6 +1,6 @@
 """From the user's rows to contexts that queries can answer."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
@@ -44,6 +44,7 @@ from xlogic.related.tables import Opener, Tables, checked_tables
 from xlogic.results.subject import Subject
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping, Schema
+from xlogic.schema.aggregates import Tie
 from xlogic.solvers import DEFAULT
 from xlogic.solvers.options import Options
 
@@ -71,8 +72,10 @@ class Binding:
         self.mapping = schema.mapping(taken, list(map(str, table.columns)))
         self.tables = checked_tables(tables, self.mapping.aggregates, table)
         flat, others = complete_layout(data, table, self.inputs, source, self.mapping)
-        layout = with_own_formulas(with_formulas(flat, self.mapping, source, table), source, self.inputs, table)
-        self.layout, self.ties = with_ties(layout, self.mapping, source, self.tables)
+        layout, self.ties = with_ties(
+            with_formulas(flat, self.mapping, source, table), self.mapping, source, self.tables
+        )
+        self.layout = with_own_formulas(layout, source, self.inputs, table)
         self.classifier = classifier_of(source, self.layout, self.inputs)
         labels = tuple(map(plain, source.spec.labels))
         self.reference, rows = reference_of(self.layout, table, labels)
@@ -109,16 +112,25 @@ class Binding:
     @cached_property
     def untied(self) -> "Binding":
         """The same without ties, for the record level, where aggregates are computed and so agree by themselves."""
-        untied, tests = copy(self), {tie.test for tie in self.ties}
+        return self._without(self.ties)
+
+    @cached_property
+    def without_products(self) -> "Binding":
+        """The same with only the linear ties. What no row of its wider domain can do is far quicker to certify."""
+        return self._without([tie for tie in self.ties if tie.test])
+
+    def _without(self, ties: Collection[Tie]) -> "Binding":
+        untied, tests = copy(self), {tie.test for tie in ties}
         domain, derived = self.model.domain, tuple(one for one in self.layout.derived if one.name not in tests)
-        untied.ties, untied.layout, untied.cache = (), replace(self.layout, derived=derived), Cache()
+        untied.layout, untied.cache = replace(self.layout, derived=derived), Cache()
+        untied.ties = tuple(tie for tie in self.ties if tie not in ties)
         if derived != self.layout.derived:
             untied.classifier = classifier_of(self.source, untied.layout, self.inputs)
         domain = replace(
             domain,
             features=untied.layout.flat.features,
             extents=tuple(e for f, e in zip(domain.features, domain.extents, strict=True) if f.name not in tests),
-            constraints=tuple(constraint for constraint in domain.constraints if constraint not in self.ties),
+            constraints=tuple(constraint for constraint in domain.constraints if constraint not in ties),
         )
         untied.model = ModelOnDomain(untied.classifier, untied.layout, domain)
         untied.is_continuous = bool(untied.model.continuous.any())

@@ -21,6 +21,7 @@ from xlogic.model.network import Network
 from xlogic.model.plausible import Region
 from xlogic.model.trees import LEAF, Trees
 from xlogic.problem.model_on_domain import ModelOnDomain
+from xlogic.problem.polynomials import bound_of
 from xlogic.problem.problem import Comparison
 from xlogic.problem.tape import simplest
 from xlogic.proofs.checker import Json, Outline
@@ -56,7 +57,7 @@ def form_of(model: Classifier, layout: Layout, labels: Sequence[Any], inputs: Se
             features[definition.variable] |= {
                 "formula": _formula(definition.formula, definition.operands),
                 "infinite": definition.may_be_infinite,
-                "in_model": column.hidden,
+                "in_model": column.hidden and not bound_of(definition),  # A tie's test is the domain's.
             }
         form = {
             "inputs": list(map(str, inputs)),

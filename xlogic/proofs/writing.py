@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from os import PathLike
@@ -22,7 +22,7 @@ from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.proofs import checker
 from xlogic.proofs.bounds import gap, scores
 from xlogic.proofs.checker import VERSION, Json, limit_claims, limit_text
-from xlogic.proofs.claims import claims_about_row
+from xlogic.proofs.claims import AboutRow, claims_about_row
 from xlogic.proofs.comparisons import agree, differ
 from xlogic.proofs.confirming import ModelJudge
 from xlogic.proofs.filling import FillingWorld
@@ -65,6 +65,10 @@ class Certifier:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
+    @cached_property
+    def _without_products(self) -> "Certifier":
+        return Certifier(self.binding.without_products, self.lock)
+
     def save_certificate(self, obligations: Iterable[Any], path: str | PathLike[str], seconds: float) -> None:
         save(path, self.certificate(obligations, seconds))
 
@@ -74,6 +78,11 @@ class Certifier:
         joint = next((one.joint for one in obligations if isinstance(one, Agree)), None)
         if joint and not isinstance(self, JointCertifier):
             return JointCertifier(joint, self.lock).certificate(obligations, seconds, beside)
+        if any(tie.test for tie in self.binding.ties) and all(map(_is_about_features, obligations)):
+            began = monotonic()
+            with suppress(QueryError):  # An answer that rests on a product is tried again with it.
+                return self._without_products.certificate(obligations, seconds_of(seconds) / 2, beside)
+            seconds = max(round(seconds_of(seconds) - (monotonic() - began), 1), 0.1)
         with self.lock, _refusing("certificate", seconds):
             prover = Recorder(self.binding.reference.labels, Deadline.after(seconds_of(seconds)))
             claims = self._all_claims(obligations, prover)
@@ -232,6 +241,11 @@ class JointCertifier(Certifier):
 def _identity(source: Source) -> Json:
     bands = {"bands": list(source.bands.as_dict().items())} if source.bands else {}
     return {"fingerprint": fingerprint(source), "threshold": source.threshold, **bands}
+
+
+def _is_about_features(obligation: Any) -> bool:
+    """Whether it is about one row at a level of its features, and so is stated afresh in any domain."""
+    return isinstance(obligation, AboutRow) and not obligation.subject.records
 
 
 @contextmanager

@@ -28,7 +28,7 @@ BATCH = 2_000  # Commands between looks at the clock.
 class Arithmetic:
     """The trees' clauses and the arithmetic on top of them.
 
-    pysmt builds the arithmetic. What there is one of for each leaf or cell is written directly, which is many times quicker.
+    pysmt builds the arithmetic. What each leaf or cell needs is written directly, which is many times quicker.
     """
 
     def __init__(self, problem: Problem, box: Bools) -> None:
