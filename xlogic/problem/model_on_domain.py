@@ -33,6 +33,9 @@ Cuts = dict[int, Floats]
 # An ensemble's linear terms are bounded cell by cell, so their ranges are cut into this many. With more the bounds are
 # tighter, and with fewer there are fewer combinations to list.
 SLICES = 32
+# A formula's linear term is bounded in the same way, between these multiples of its value away from the row's.
+STRIDES = np.outer([-1, 1], 2.0 ** np.arange(-5, 4, 0.25)).ravel()
+MOST_SLICED = 8  # More formulas than this leave each too small a table to use those cuts.
 
 
 class ModelOnDomain:
@@ -120,6 +123,9 @@ class ModelOnDomain:
             cuts = np.union1d(self.coarse.grid.cuts(v), borders.get(v, []))
             if self.row is not None and not self.coarse.sloped[v]:
                 found.append(lined_up(definitions, v, cuts, self.row, ends))
+            elif self.row is not None and len(definitions) <= MOST_SLICED:
+                own = self._defined(self.row)[v]
+                found.append({v: own + (abs(own) or 1.0) * STRIDES} if abs(own) < 1e300 else {})
         return [{v: np.floor(cuts) if extents[v].whole else cuts for v, cuts in some.items()} for some in found]
 
     def _slices(self) -> Cuts:

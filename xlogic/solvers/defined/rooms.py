@@ -12,7 +12,7 @@ from xlogic.problem.intervals import HIGH, LOW, MISSING
 from xlogic.problem.problem import Sum
 from xlogic.problem.tape import hulls
 from xlogic.solvers.backend import Candidate
-from xlogic.solvers.defined.narrowing import Demands
+from xlogic.solvers.defined.narrowing import ROUNDING, Demands
 from xlogic.solvers.defined.programme import Outcome
 from xlogic.solvers.defined.spatial import Spatial
 from xlogic.solvers.within_cells import Condition, Room
@@ -123,7 +123,21 @@ class DefinedRoom(Room):
                     yield Candidate(values)
                     if doubts >= MOST_DOUBTS:
                         return False
+            else:
+                if not is_point and any(self._is_within_margin(one, node) for one in needed):
+                    self.doubted = True
+                    yield Candidate(self._point_with(outcome.point[: len(self.point)]))
+                    return False
         return False
+
+    def _is_within_margin(self, condition: Condition, node: Floats) -> bool:
+        """Whether a sum is so near 0 throughout a node of real numbers that no split could settle it."""
+        (constant, slopes, margin), (low, high) = condition.straight, node[self.free, :MISSING].T
+        read = slopes != 0
+        ends = np.sort(slopes[read] * [low[read], high[read]], axis=0)
+        band = 3 * (margin + ROUNDING * (abs(constant) + abs(ends).max(axis=0, initial=0.0).sum()))
+        is_real = (low < high) & (self.problem.space.unit[self.free] == 0) & self.spatial.is_source[self.free]
+        return bool(not condition.curves and is_real.any() and (abs(constant + ends.sum(axis=1)) <= band).all())
 
     def _proposals(
         self, needed: list[Condition], node: Floats, room: Floats, outcome: Outcome, tries_edge: bool
