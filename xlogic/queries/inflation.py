@@ -189,6 +189,8 @@ class Region:
         box[cells] |= self.widest[cells]
         cost = Cost(np.zeros(len(box)), np.eye(1, len(problem.space), v)[0], self.context.values)
         if problem.definitions:  # No linear programme follows a formula.
-            return self.context.oracle.minimize(box, cost, deadline, known=witness).cost
+            spread = float(self.context.reference.spreads[v])
+            in_shares = replace(cost, rates=cost.rates / spread)  # The precision of a least cost is meant for those.
+            return spread * self.context.oracle.minimize(box, in_shares, deadline, known=witness).cost
         nearer = filter(problem.verdict, polished(problem, witness, box, cost))
         return min(float(abs(point[v] - self.context.values[v])) for point in (witness, *nearer))
