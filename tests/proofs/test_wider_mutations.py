@@ -13,6 +13,7 @@ from meanings import Meaning
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from test_mutations import numbers
 
 import xlogic
@@ -152,3 +153,14 @@ def test_a_margin_needs_a_neighbour(tmp_path):
     given["claims"][0] |= {"budget": None, "proofs": [{"steps": [{}]}]}
     given["claims"][0]["margin"]["neighbours"] = []
     assert not said(given)
+
+
+def test_no_proof_compares_two_networks(tmp_path):
+    """Its steps would read the first one's hidden units for both."""
+    data = explainer("linear").data
+    model = MLPClassifier((2,), solver="lbfgs", random_state=0).fit(data, data.a > 1)
+    xlogic.Explainer(model, data).abductive(data[:1]).certificate(tmp_path / "proof.json")
+    given = checker.load(tmp_path / "proof.json")
+    claim = {"kind": "agree", "domain": 0, "row": given["claims"][0]["row"], "places": [0, 1], "refuted": False}
+    with pytest.raises(checker.Invalid, match="a network is compared"):
+        checker.check(given | {"other": given, "claims": [claim | {"matches": [], "proofs": [[], []]}]})

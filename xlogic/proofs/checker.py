@@ -10,6 +10,11 @@ Anything is true of no rows, so each claim also shows a row that it is about.
 
 Cuts divide each feature into cells, the last of which is missing. A set of cells is a bit mask, and a *box* has
 one for each variable. docs/certificates.md describes the format.
+
+To audit it, read `World`, which is a model over a domain and judges single rows. Then `Question.refute`, through which
+every proof goes. Each function of `CLAIMS` turns one kind of claim into such questions, and into words. `Curve`,
+`Network` and `Units`, `Definition` and `Room`, and `Records` matter only for averages of models, networks, formulas
+and related records. The `limit` functions can only refuse a file.
 """
 
 # ruff: noqa: RUF012  # No default of a NamedTuple is ever changed.
@@ -2872,7 +2877,7 @@ class Records:
         limit = (
             ""
             if budget is None
-            else f" of {budget:g} records or fewer"
+            else f" of {math.floor(budget)} records or fewer"
             if set(weights) <= {1}
             else f" of weight {budget} or less"
         )
@@ -3030,6 +3035,7 @@ class Rivals(Question):
 
     def __init__(self, world: World, other: World, matches: Json) -> None:
         super().__init__(world, {})
+        require(not (world.network or other.network), "a network is compared with another model")
         matched = [index(tree, len(world.trees)) for tree in matches if tree is not None]
         require(len(set(matched)) == len(matched) and len(matches) == len(other.trees), "a tree is matched twice")
         rest, nothing = sorted(set(range(len(world.trees))).difference(matched)), [Leaf({}, ({},))]
