@@ -11,7 +11,7 @@ from xgboost import XGBClassifier
 
 import xlogic
 from benchmarks.cases import LIMIT, MIXED, Case, Run, warmed
-from benchmarks.cpsat_peer import SCALE, TUNED, Ensemble, Formula
+from benchmarks.cpsat_peer import SCALE, Ensemble, Formula, baselines
 from benchmarks.race import Job, race, record, tried
 from xlogic.clock import OutOfTime
 
@@ -88,9 +88,7 @@ def _gaps(run: Run, case: Case, explainer: xlogic.Explainer) -> None:
     """CP-SAT has no logistic function, so it gets the easier task of the widest gap in log odds. That bounds ours."""
     features = _features(run, case)
     ours = {"xlogic": tried(partial(_gap, explainer, name) for name in features)}
-    race(
-        run, "gap", case, ours, {"tuned CP-SAT": partial(_cpsat, features)}, lambda _, a, b: a <= np.tanh(b / 4) + 1e-5
-    )
+    race(run, "gap", case, ours, baselines(partial(_cpsat, features)), lambda _, a, b: a <= np.tanh(b / 4) + 1e-5)
 
 
 def _gap(explainer: xlogic.Explainer, name: str) -> float | None:
@@ -98,8 +96,8 @@ def _gap(explainer: xlogic.Explainer, name: str) -> float | None:
     return found.gap if found.proved else None
 
 
-def _cpsat(features: list[str], case: Case) -> Iterator[Job]:
-    ensemble = Ensemble(case.model, TUNED)
+def _cpsat(features: list[str], settings: dict, case: Case) -> Iterator[Job]:
+    ensemble = Ensemble(case.model, settings)
     for feature in map(case.train.columns.get_loc, features):
         formula, (rival,) = Formula(ensemble), ensemble.rivals[0]
         moved = formula.moved(formula.point, [feature])

@@ -53,7 +53,12 @@ class Gap:
 
     def exceeding(self, level: float, deadline: Deadline, known: Floats) -> Floats | None:
         least = self.value(known)
-        return self._pair(level, known, lambda pair: self.value(pair) > least, deadline)
+
+        def is_better(pair: Floats) -> bool | None:
+            """One that is no better may still exceed the level in the library's own arithmetic."""
+            return self.value(pair) > least or self.breaks(pair, level)
+
+        return self._pair(level, known, is_better, deadline)
 
     def breaking(self, limit: float, deadline: Deadline, known: Floats) -> Floats | None:
         """A pair whose gap exceeds a limit, or None if there is none. Raises Unsettled."""

@@ -20,7 +20,7 @@ from xlogic.claims.rows import lifelike, lifelike_pair
 from xlogic.claims.undecided import first_found, why_undecided
 from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import witness
-from xlogic.clock import Deadline, Unsettled
+from xlogic.clock import Deadline, OutOfTime, Unsettled
 from xlogic.errors import QueryError
 from xlogic.model.scoring import Scorer
 from xlogic.queries.context import QueryContext, place_of
@@ -93,11 +93,12 @@ def sensitivity(
     whole: QueryContext, deadline: Deadline, binding: Binding, given: Iterable[str], where: str | None, target: Any
 ) -> Sensitivity:
     features, (context, scorer) = _features(whole, given), scoring(whole, binding, target, where)
-    gap, rows, pair = Gap(context, scorer, features), _required(context, deadline), tuple[Floats, ...]()
+    rows, gap, pair = _required(context, deadline), Gap(context, scorer, features), tuple[Floats, ...]()
     blocked, upper, proved = _blocked_by(whole, context, features, deadline.share(0.1)), gap.ceiling, False
     if len(rows):
         best, upper, proved = maximum(gap, _best(gap, _pairs(context, scorer, rows, features)), deadline)
-        pair = _readable_pair(context, best, features, lambda *rows: gap.value(np.array(rows)) >= gap.value(best))
+        widest = gap.value(best)
+        pair = lifelike_pair(context, best[0], best[1], features, lambda *two: gap.value(np.array(two)) >= widest)
     reached = gap.value(np.array(pair)) if pair else 0.0
     basis = (GapAtMost(context.model, scorer, tuple(features.tolist()), upper := max(upper, reached), pair),)
     answered, names = context.answered(proved and blocked is not None), _names(context, features)
@@ -120,9 +121,9 @@ def sensitivity_claim(
     blocked = _blocked_by(whole, context, features, deadline.share(0.1))
 
     def refuting(within: QueryContext, turn: Deadline) -> Points:
-        gap, rows = Gap(within, scorer, features), _starts(within, MANY_ROWS // 10, turn)
-        if not len(rows):
+        if not len(rows := _starts(within, MANY_ROWS // 10, turn)):
             return ()
+        gap = Gap(within, scorer, features)
         if gap.breaks(pair := _best(gap, _pairs(within, scorer, rows, features)), limit):
             return tuple(pair) if (rows == pair[0]).all(axis=1).any() else tuple(pair[::-1])
         if not gap.breaks(pair := gap.improved(pair, turn.share(0.3)), limit):
@@ -133,7 +134,7 @@ def sensitivity_claim(
 
     def basis(pair: Points) -> tuple[GapAtMost] | None:
         if not pair and blocked is None:
-            raise Unsettled
+            raise OutOfTime
         own = GapAtMost(context.model, scorer, tuple(features.tolist()), limit, pair, refuted=bool(pair))
         return None if blocked and not pair else (own,)
 
@@ -229,7 +230,3 @@ def _pairs(context: QueryContext, scorer: Scorer, rows: Floats, features: Ints) 
     pairs = np.stack([rows, np.where(in_domain(context.model, others)[:, None], others, rows)], axis=1)
     falls = scorer.raw(pairs[:, 0]) > scorer.raw(pairs[:, 1])
     return np.where(falls[:, None, None], pairs[:, ::-1], pairs)
-
-
-def _readable_pair(context: QueryContext, pair: Floats, features: Ints, accepts: Callable[..., object]) -> Points:
-    return lifelike_pair(context, pair[0], pair[1], features, partial(accepts))
