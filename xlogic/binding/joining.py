@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache
 from xlogic.queries.domain_rows import in_domain
 from xlogic.render.values import joined, shown
+from xlogic.schema import Schema
 from xlogic.spelling import spelt
 
 WHO = "this model", "the other model"
@@ -51,10 +52,10 @@ class Joint:
         columns = tuple(dict.fromkeys((*one.layout.columns, *other.layout.columns)))
         beside = tuple(dict.fromkeys(name for part in self.parts for name in part.layout.beside if name not in columns))
         both.layout, both.classifier = replace(_over(one.layout, variables), columns=columns, beside=beside), paired
-        both.mapping = one.mapping.schema.mapping(list(map(str, columns)), list(map(str, table.columns)))
+        both.mapping = schema_of(one).mapping(list(map(str, columns)), list(map(str, table.columns)))
         labels = tuple((first, second) for first in one.reference.labels for second in one.reference.labels)
         both.reference, both.cache = reference_of(both.layout, table, labels)[0], Cache()
-        both.level = partial(level_of, both.layout, both.mapping)
+        both.level = lru_cache(None)(partial(level_of, both.layout, both.mapping))
         both.model = ModelOnDomain(paired, both.layout, self._domain())
         both.is_continuous = bool(both.model.continuous.any())
         try:
@@ -116,6 +117,12 @@ class Joint:
                 if values := values + [None] * bool(extent.missing and not accepted[-1]):
                     found.append(f"{who} rejects {feature.name} = {joined(dict.fromkeys(map(shown, values)), ' or ')}")
         return tuple(found)
+
+
+def schema_of(binding: Binding) -> Schema:
+    schema = binding.mapping.schema
+    assert isinstance(schema, Schema)
+    return schema
 
 
 def _places(own: tuple[Any, ...], theirs: tuple[Any, ...], classes: Mapping[Any, Any] | None) -> tuple[int, ...]:

@@ -30,6 +30,7 @@ SHARE_ERROR = 1e-12  # A mean of many probabilities, or one minus another, is wi
 def scorer_of(binding: Binding, label: int | None) -> Scorer:
     """The score that bands or a regressor's threshold cut, or else that of a class."""
     source, name = binding.source, type(binding.source.estimator).__name__
+    scorer: Scorer | None
     if binding.stand_in:
         raise QueryError("a surrogate imitates only the classes of a model, so its scores say nothing of that model's")
     if source.spec.score:
@@ -62,8 +63,8 @@ def _rising(link: Callable[[Array], Array]) -> Callable[[Array], Array]:
 def _of_last(classifier: Classifier, link: Callable[[Array], Array], *about: Any) -> Scorer:
     origin = classifier, classifier.rule.count - 1
     if _falls(link, classifier.start.dtype):
-        return Scorer(isolated(*origin), 0, lambda raw: link(-raw), *about, origin=origin)
-    return Scorer(isolated(*origin), 1, link, *about, origin=origin)
+        return replace(Scorer(isolated(*origin), 0, lambda raw: link(-raw), *about), origin=origin)
+    return replace(Scorer(isolated(*origin), 1, link, *about), origin=origin)
 
 
 def _responding(classifier: Classifier, spec: ModelSpec, label: int, method: str, *about: Any) -> Scorer:

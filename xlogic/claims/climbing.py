@@ -27,7 +27,9 @@ def climbed(
         variants = np.repeat(rows[None], len(options), axis=0)
         variants[:, some, v] = options[:, None]
         if len(better := np.flatnonzero((found := values(variants)) > best)) and model.domain.ties_features:
-            better = better[in_domain(model, np.vstack(variants[better])).reshape(len(better), -1).all(axis=1)]
+            better = better[
+                in_domain(model, variants[better].reshape(-1, rows.shape[1])).reshape(len(better), -1).all(axis=1)
+            ]
         if len(better) and all(map(context.obeys, variants[top := better[found[better].argmax()]])):
             rows, best, idle = variants[top], found[top], int(not model.continuous[v])
     return rows

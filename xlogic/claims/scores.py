@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from math import isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from xlogic.queries.readable import nearest, readable
 from xlogic.results import ScoreClaim, ScoreRange, Sensitivity, SensitivityClaim
 from xlogic.results.obligations import GapAtMost, ScoreWithin
 
+Verdict = TypeVar("Verdict")
 FEW_ROWS, MANY_ROWS = 256, 50_000  # Of the data, so many are tried to start a search from, and to refute a claim.
 NO_ROW = "no row of the domain meets the condition, so there is no score to bound; check where"
 
@@ -43,7 +44,7 @@ def score_range(
     )
     points, proved = (*lowest, *highest), is_least and is_greatest
     basis = (ScoreWithin(context.model, scorer, (low, high), points),)
-    return ScoreRange(*context.answered(proved), *_about(scorer, where, points), basis, points, low, high)
+    return partial(ScoreRange, *context.answered(proved))(*_about(scorer, where, points), basis, points, low, high)
 
 
 def _end(objective: Extreme, rows: Floats, deadline: Deadline) -> tuple[float, Points, bool]:
@@ -79,8 +80,7 @@ def score_claim(
         ends = -limits.get(-1, np.inf), limits.get(1, np.inf)
         return (ScoreWithin(context.model, scorer, ends, points, refuted=bool(points)),)
 
-    fields, why = _judged(context, scorer, where, deadline, refuting, basis)
-    return ScoreClaim(*fields, least, most, why=why)
+    return _judged(ScoreClaim, context, scorer, where, deadline, refuting, basis)(at_least=least, at_most=most)
 
 
 def _beyond(objective: Extreme, limit: float, deadline: Deadline) -> Points:
@@ -102,7 +102,9 @@ def sensitivity(
     reached = gap.value(np.array(pair)) if pair else 0.0
     basis = (GapAtMost(context.model, scorer, tuple(features.tolist()), upper := max(upper, reached), pair),)
     answered, names = context.answered(proved and blocked is not None), _names(context, features)
-    return Sensitivity(*answered, *_about(scorer, where, pair), basis, pair, names, reached, upper, blocked or ())
+    return partial(Sensitivity, *answered)(
+        *_about(scorer, where, pair), basis, pair, names, reached, upper, blocked or ()
+    )
 
 
 def sensitivity_claim(
@@ -138,19 +140,20 @@ def sensitivity_claim(
         own = GapAtMost(context.model, scorer, tuple(features.tolist()), limit, pair, refuted=bool(pair))
         return None if blocked and not pair else (own,)
 
-    fields, why = _judged(context, scorer, where, deadline, refuting, basis)
-    return SensitivityClaim(*fields, _names(context, features), limit, blocked or (), why=why)
+    verdict = _judged(SensitivityClaim, context, scorer, where, deadline, refuting, basis)
+    return verdict(features=_names(context, features), at_most=limit, blocked_by=blocked or ())
 
 
 def _judged(
+    kind: Callable[..., Verdict],
     context: QueryContext,
     scorer: Scorer,
     where: str | None,
     deadline: Deadline,
     refuting: Callable[[QueryContext, Deadline], Points],
     basis: Callable[[Points], tuple[Any, ...] | None],
-) -> tuple[tuple[Any, ...], str | None]:
-    """The fields that a claim about a score starts with, and why it is undecided."""
+) -> Callable[..., Verdict]:
+    """A verdict on a claim about a score, which lacks only the fields of its own kind."""
     finding, vacuous, why = Finding(), False, None
     try:
         if not (vacuous := not len(_starts(context, FEW_ROWS, deadline))):
@@ -158,7 +161,7 @@ def _judged(
             finding = Finding(not points, own, points, origin) if (own := basis(points)) else finding
     except Unsettled as stop:
         why = why_undecided(stop, context, deadline)
-    return (*finding.about(context), (), vacuous, *_about(scorer, where, finding.points)), why
+    return partial(kind, *finding.about(context), (), vacuous, *_about(scorer, where, finding.points), why=why)
 
 
 def _about(scorer: Scorer, where: str | None, rows: Points) -> tuple[str, Any, str | None, tuple[float, ...]]:

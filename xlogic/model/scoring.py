@@ -98,7 +98,7 @@ class Scorer:
     def error(self, score: Any) -> Any:
         return self.absolute + self.relative * np.minimum(abs(score), 1e300)
 
-    def bounds(self, raw: Any, margin: float) -> tuple[Floats, Floats]:
+    def bounds(self, raw: Any, margin: float | Floats) -> tuple[Floats, Floats]:
         """The least and the most that the library's score can be, if its own raw number is within a margin."""
         low, high = self.linked(raw - margin), self.linked(raw + margin)
         ends = (0.0, 1.0) if self.measure == "probability" else (-np.inf, np.inf)

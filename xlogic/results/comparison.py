@@ -34,8 +34,10 @@ class Comparison(Property):
     rules: tuple[Any, ...]
     rejected: tuple[str, ...]
 
-    reported = ("models", "where", "ignore_ties", "only_ties", "compared", "affected", "rules", "rejected")
-    reported += ("other_cuts", "vacuous", "why")
+    reported = (
+        *("models", "where", "ignore_ties", "only_ties", "compared", "affected", "rules", "rejected"),
+        *("other_cuts", "vacuous", "why"),
+    )
 
     @property
     def obligations(self) -> Obligations:

@@ -10,7 +10,7 @@ import pandas as pd
 from xlogic.arguments import require_count
 from xlogic.arrays import Floats
 from xlogic.binding.binding import Binding
-from xlogic.binding.joining import Joint, require_same_kinds
+from xlogic.binding.joining import Joint, require_same_kinds, schema_of
 from xlogic.claims.comparison import Difference, same_form
 from xlogic.claims.origins import Points, most_telling
 from xlogic.claims.undecided import why_undecided
@@ -106,7 +106,7 @@ def _joined(binding: Binding, rival: Rival, deadline: Deadline) -> Joint:
     is_unnamed = rival.source.names is None and rival.source.width == len(binding.layout.columns)
     try:
         rows = table[list(binding.layout.columns)] if is_unnamed else table
-        other = Binding(rival.source, rows, binding.mapping.schema, seconds, binding.options, None, binding.tables)
+        other = Binding(rival.source, rows, schema_of(binding), seconds, binding.options, None, binding.tables)
     except (DataError, ModelError, SchemaError) as error:
         require_same_kinds(binding, rival.source)
         raise type(error)(f"the other model does not suit this one's data: {error}") from None
