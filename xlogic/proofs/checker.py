@@ -151,6 +151,10 @@ def cells_beyond(heights: dict[int, Any], strict: bool) -> Callable[[Any], int]:
     return lambda least: masks[place(order, least, key=heights.__getitem__)]
 
 
+def nearest_in(value: Fraction, low: float, high: float) -> Fraction:
+    return Fraction(high) if value > high or low > high else Fraction(low) if value < low else value
+
+
 def multiplier(number: Json) -> int:
     require(type(number) is int and number >= 0, "a multiplier is not a whole number of at least 0")
     return int(number)
@@ -212,7 +216,7 @@ class Inequality(NamedTuple):
     strict: bool = False
     guard: Box = {}
 
-    def holds(self, values: Sequence[float | None]) -> bool:
+    def holds(self, values: Sequence[Any]) -> bool:
         total = self.constant + sum(factor * exact(values[v] or 0) for v, factor in self.factors.items())
         return bool(total > 0 if self.strict else total >= 0)
 
@@ -232,13 +236,13 @@ class Price(NamedTuple):
         return self.fee + self.rate * abs(Fraction(value) - self.origin) ** self.power if self.rate else self.fee
 
     def least(self, low: float, high: float) -> Fraction:
-        return self.at(min(max(self.origin, low), high)) if self.rate else self.fee
+        return self.at(nearest_in(self.origin, low, high)) if self.rate else self.fee
 
     def peaks(self, slope: Fraction | int, weight: int, low: float, high: float) -> set[Fraction]:
         """The values among which `slope * value - weight * cost` is greatest. It is concave, so they are few."""
         is_curved = self.power == 2 and weight * self.rate
         peak = self.origin + slope / (2 * weight * self.rate) if is_curved else self.origin
-        return {Fraction(low), Fraction(high), Fraction(min(max(peak, low), high))}
+        return {Fraction(low), Fraction(high), nearest_in(peak, low, high)}
 
 
 FREE, ALWAYS = Price(Fraction(0)), Inequality({}, 0)
@@ -735,7 +739,7 @@ class World:
         """The most that those errors can add up to in the domain."""
         cells = ((f, self.cells(self.open[f])) for f in range(len(self.linear)))
         errors = ([self.error(f, cell, end) for cell in own for end in self.ends[f][cell]] for f, own in cells)
-        return sum((max(own, default=0) for own in errors), Fraction(0))
+        return sum((max(own, default=Fraction(0)) for own in errors), Fraction(0))
 
     def error_line(self, f: int, cell: int) -> tuple[Fraction, Fraction]:
         """The offset and slope of the error's chord in a cell. The error is convex, so it lies below that."""
@@ -791,7 +795,7 @@ class World:
         boxes = chain((leaf.box for tree in (*self.trees, *self.region_trees) for leaf in tree), *self.constraints)
         used = {f for box in boxes for f, cells in box.items() if self.open.get(f, 0) & ~cells}
         used |= {f for inequality in self.inequalities.values() for f in inequality.factors}
-        return set(range(self.count)) - self.tied - used - set(filter(self.has_terms, range(len(self.linear))))
+        return set(range(self.count)) - self.tied - used - {f for f in range(len(self.linear)) if self.has_terms(f)}
 
     def has_terms(self, f: int) -> bool:
         """Whether a feature's linear terms differ anywhere in the domain."""
@@ -850,9 +854,7 @@ class World:
     def completed(self, point: Point) -> Iterator[Point]:
         """A row with its derived columns, at each corner of what the rounding of inexact functions leaves open."""
         require(len(point) == self.count, "a row has the wrong length")
-        values = {
-            f: Interval.of([math.nan if point[f] is None else point[f] + 0.0]) for f in self.tied if f < self.count
-        }  # type: ignore[operator]
+        values = {f: Interval.of([math.nan if x is None else x + 0.0]) for f, x in enumerate(point) if f in self.tied}
         corners: list[Sequence[float | None]] = []
         for f, definition in self.definitions.items():
             low, high, missing = values[f] = definition.within(Interval(-math.inf, math.inf, True), values)
@@ -1351,13 +1353,13 @@ class Question:
         singles, self.trees, leaves = self.trees, [], sum(map(len, self.trees)) * len(given)
         limit_pairs(leaves * len(given), sum(len(leaf.box) for leaf in chain(*singles)) * len(given), max(self.sizes))
         for place, entries in enumerate(given):
-            self.neighbours.append(images := {})
+            self.neighbours.append(images := dict[int, dict[int, Image]]())
             for f, cell, *image in self.world.timed(entries):
                 low, high = self.ends[index(f, len(row))][index(cell, self.sizes[f] - 1)]
                 require(row[f] is None or not low <= row[f] <= high, "a number that does not change is off")
                 images.setdefault(f, {})[cell] = self._image(f, (low, high), widths[f], *image)
             pulled = lru_cache(2**16)(partial(_pulled_back, images))
-            before, after = ({},) * place, ({},) * (len(given) - place - 1)
+            before, after = ((dict[int, float](),) * count for count in (place, len(given) - place - 1))
             for tree in self.world.timed(singles):
                 boxes = ({f: pulled(f, cells) for f, cells in leaf.box.items()} for leaf in tree)
                 self.trees.append(
@@ -1536,7 +1538,7 @@ class Question:
                 yield list(self._table(root.box, lemma["table"], lemma["splits"]))
                 continue
             sides = [
-                (int(v), reduce(or_, (span(*run, self.sizes[int(v)]) for run in some), 0))
+                (int(v), reduce(or_, (span(first, end, self.sizes[int(v)]) for first, end in some), 0))
                 for v, some in lemma["box"].items()
             ]
             Room(self, sums, root, dict(sides)).refute(lemma)
@@ -1741,6 +1743,7 @@ class Question:
                 segments.append((span(first, end, self.sizes[v]) & box[v], amount << shift))
                 changes[v][first] -= amount << shift
                 changes[v][end] += amount << shift
+        bound: Fraction | int
         bound, leaves = cost_multiplier * self.budget, [leaf for tree in trees for leaf in tree if leaf.values]
         floor = ONE * sum(share * total.floor(leaves) for share, total in mixture)
         arguments: list[tuple[int, Sum]] = []
@@ -2332,7 +2335,7 @@ def _keep_within(question: Question, f: int, prices: list[Price], budget: Fracti
 
 
 def _float(number: Fraction | int) -> float:
-    return float(number) if abs(number) <= sys.float_info.max else math.inf if number > 0 else -math.inf
+    return float(number) if -LANDMARKS[-1] <= number <= LANDMARKS[-1] else math.inf if number > 0 else -math.inf
 
 
 def check_responsibility(world: World, claim: Json) -> Iterator[str]:
@@ -2523,8 +2526,8 @@ class Family:
         self.reasons = [self.set_of(reason["fixed"]) for reason in claim["reasons"]]
         self.flips = [self.set_of(flip["free"]) for flip in claim["flips"]]
         for fixed, reason in zip(world.timed(self.reasons), claim["reasons"], strict=True):
-            free = self.features(~fixed)
-            Question(world, {f: cells[f] for f in cells if f not in free}).refute_leaving(label, reason["proofs"])
+            held = cells.keys() - self.features(~fixed)
+            Question(world, {f: cells[f] for f in held}).refute_leaving(label, reason["proofs"])
         for free, flip in zip(world.timed(self.flips), claim["flips"], strict=True):
             require(set(_changed(row, flip["row"])) <= self.features(free), "a witness changes too much")
             require(world.leaves_class(flip["row"], label), "a witness keeps the class")
@@ -2551,7 +2554,7 @@ class Family:
                 group = 1 << index(step["split"], self.count)
                 pending += [(fixed | group, free), (fixed, free | group)]
                 continue
-            factors, most = Counter[int](), 0
+            factors, most = Counter[int](), Fraction(0)
             for place, share in step["farkas"]:
                 inequality = budget
                 if index(place, len(listed) + 1) < len(listed):

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, Ints, same
+from xlogic.arrays import Bools, Floats, Ints
+from xlogic.model.leaves import CellSets
 from xlogic.problem.boxes import cell_box
 from xlogic.problem.constraints import around
 from xlogic.problem.cost import Budget
@@ -135,7 +136,7 @@ class Draws:
         other = self._tried(nearest(self.context, self.twin.read(found.values)))
         return other if (other.flips & ~listed).any() else refuse(NOT_BY_CELLS)
 
-    def _constraints(self) -> list[list[Mapping[int, Bools]]]:
+    def _constraints(self) -> list[list[CellSets]]:
         """Those that mention the group, or compare it with another column."""
         moved = {*self.members, *self.comparisons}
         return [boxes for boxes in self.context.model.constraint_boxes if any(box.keys() & moved for box in boxes)]
@@ -174,7 +175,7 @@ class Draws:
         """A feature and a range of its cells: to part the latest contingency from another, or settle a constraint."""
         latest, grid = tried[-1].cells, self.context.space.grid
         for other in sorted(tried, key=lambda one: -self.counts[one.flips & ~tried[-1].flips].sum()):
-            for v in np.flatnonzero(~same(other.cells, latest))[:1].tolist():
+            for v in np.flatnonzero(other.cells != latest)[:1].tolist():
                 return v, grid.starts[v], (other.cells[v] + latest[v] + 1) // 2
         for v, cells in (one for boxes in self._constraints() for box in boxes for one in box.items()):
             own = np.flatnonzero(part[grid.cells(v)])

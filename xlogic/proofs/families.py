@@ -54,12 +54,12 @@ def minimal_responsibility(context: QueryContext, causes: Mapping[str, Cause], p
     if all(cause.score == cause.upper for cause in own):  # The query's own search finds the sets that are quickest.
         smallest_cxps(context, family.extract, prover.deadline)
     covers = [family.in_none(group, fewest_of(cause)) for group, cause in enumerate(own)]
-    pairs = [family.needing(group, cause) if cause.pair else (None, None) for group, cause in enumerate(own)]
+    pairs = [family.needing(group, cause) if cause.pair else None for group, cause in enumerate(own)]
     claim, flips = family.claim(), [place for place in family.used if isinstance(family.extract.found[place], CXp)]
     stated = [
         {"fewest": fewest_of(cause), "cover": family.numbered(steps), "flip": None}
-        | ({} if flip is None else {"flip": flips.index(flip), "reason": family.used[reason]})
-        for cause, steps, (flip, reason) in zip(own, covers, pairs, strict=True)
+        | ({"flip": flips.index(pair[0]), "reason": family.used[pair[1]]} if pair else {})
+        for cause, steps, pair in zip(own, covers, pairs, strict=True)
     ]
     return claim | {"facts": [{"kind": "responsibility", "causes": stated}]}
 

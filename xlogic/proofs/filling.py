@@ -25,6 +25,7 @@ from xlogic.proofs.checker import (
     World,
     lies_in,
     meets,
+    nearest_in,
     runs,
 )
 from xlogic.proofs.game import Game, dot
@@ -148,7 +149,7 @@ class Programme:
         for cell in World.cells(self.branch.box[v]):
             low, high = question.range_in(self.branch, v, cell)
             price = question.prices[v][cell] if v in question.prices else FREE
-            nearest = Fraction(min(max(price.origin, low), high))
+            nearest = nearest_in(price.origin, low, high)
             for value in dict.fromkeys([nearest, Fraction(low), Fraction(high)]) if is_read else [nearest]:
                 yield cell, value, self._adds(v, cell, value)
 
