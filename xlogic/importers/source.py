@@ -151,10 +151,10 @@ class Source:
     def classifier(self, layout: Layout, inputs: Sequence[Hashable]) -> Classifier:
         """The model over the layout's features. `inputs` names all its columns, those that it drops too."""
         roots, definitions = self._roots(layout, inputs), Definitions(layout.features)
-        members = [
-            pull_back(spec, *map(definitions.placed, self._branch(spec, roots)), layout.features)
-            for spec in self.branches
-        ]
+        members = []
+        for spec in self.branches:
+            columns, guards = map(definitions.placed, self._branch(spec, roots))
+            members.append(pull_back(spec, columns, guards, layout.features))
         if not isinstance(body := self.spec.body, Members):
             return members[0]
         if body.weights is not None:

@@ -59,7 +59,7 @@ def derivations(data: pd.DataFrame) -> dict[str, str]:
     # A copy is left out of the search, where it would double every formula of its original.
     firsts: dict[bytes, str] = {}
     original = {name: firsts.setdefault(_floats(column).tobytes(), name) for name, column in sample.items()}
-    candidates = [(name, Name(first)) for name, first in original.items() if name != first]
+    candidates: list[tuple[str, Formula]] = [(name, Name(first)) for name, first in original.items() if name != first]
     distinct = list(firsts.values())
     rows = _telling_rows([is_telling[name] for name in distinct])
     signed = [name for name in distinct if is_telling[name][rows].sum() >= TELLING_ROWS]
@@ -182,10 +182,10 @@ def _tried(formula: Formula, name: str, numbers: pd.DataFrame, ranks: pd.DataFra
     alike = ranks[sources].corr().abs().fillna(0).to_numpy()[np.triu_indices(len(sources), 1)]
     dependence = min(int(10 * alike.max(initial=0)), 3)
     is_announced = ANNOUNCING.search(name) or any(len(one) > 2 and one.lower() in name.lower() for one in sources)
-    has_fractions = (np.modf(_floats(numbers[[name, *sources]]))[0] ** 2 > 0).any(axis=0)
+    has_fractions = [bool((abs(np.modf(_floats(numbers[one]))[0]) > 0).any()) for one in (name, *sources)]
     return Found(
         inexact,
-        not has_fractions[0] and has_fractions.any(),
+        not has_fractions[0] and any(has_fractions),
         _length(formula),
         dependence,
         not is_announced,

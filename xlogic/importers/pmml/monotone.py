@@ -81,7 +81,8 @@ class Monotone:
         self, name: str, kind: Type, before: tuple[float, ...], after: tuple[float, ...], rises: bool
     ) -> "Monotone":
         """This, and then a function that takes its value between some constant arguments."""
-        steps, rising = (*self.steps, Step(name, kind, before, after)), self.rising == rises
+        steps: tuple[Function, ...] = (*self.steps, Step(name, kind, before, after))
+        rising = self.rising == rises
         constant = (*before, *after, 0.0)[0]
         lines = {"cast": (1.0, 0.0), "+": (1.0, constant), "*": (constant, 0.0)}
         lines |= {"-": (-1.0, constant)} if before else {"-": (1.0, -constant), "/": (1 / (constant or 1.0), 0.0)}

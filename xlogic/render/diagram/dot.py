@@ -67,8 +67,9 @@ def _side(row: tuple[str, str], side: str) -> str:
 def _legend(scene: Scene) -> str:
     rows = [row for box in (*scene.entities.values(), *scene.relationships.values(), scene.loose) for row in box]
     records = [record for some, _ in scene.records.values() for record in some]
+    has_marks = any(row.marked for row in rows) or any(record.marked for record in records)
     keys = {
-        _font(f"● {_text(scene.layer.marked_legend)}", _ACCENT, 10): any(one.marked for one in (*rows, *records)),
+        _font(f"● {_text(scene.layer.marked_legend)}", _ACCENT, 10): has_marks,
         _font("old → new: the counterfactual", _ACCENT, 10): any("→" in (row.note or "") for row in rows),
         _font("<U>underlined</U>: key", _INK, 10): any(row.key for row in rows),
         _font("<I>/derived</I>", _INK, 10): any(row.lineage for row in rows),

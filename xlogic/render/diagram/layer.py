@@ -1,7 +1,7 @@
 """What is laid over a diagram."""
 
 from collections import abc
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from xlogic.errors import DataError, QueryError, suggestion
@@ -45,7 +45,7 @@ def overlaid(layers: abc.Iterable[Layer]) -> Layer:
         )
         for entity, named in records.items()
     }
-    return Layer(**_first_set(map(vars, layers), vars(Layer())) | {"records": joined})
+    return replace(Layer(**_first_set(map(vars, layers), vars(Layer()))), records=joined)
 
 
 def _first_set(parts: abc.Iterable[dict[str, Any]], blank: dict[str, Any]) -> dict[str, Any]:
