@@ -297,7 +297,7 @@ def test_certificates_share_one_file_of_the_model(tmp_path, capsys):
     run()
     (model,) = (tmp_path / "certificates" / "models").iterdir()
     assert json.loads((tmp_path / "certificates" / "row-0.json").read_text())["model"] == model.stem
-    assert main(["check", str(tmp_path)]) == 0 and capsys.readouterr().out.count(": valid") == 2
+    assert main(["check", str(tmp_path)]) == 0 and capsys.readouterr().out.count(": valid") == 3  # One is for fairness.
     model.write_text(model.read_text().replace('"divisor":', '"divisor": '))
     assert main(["check", str(tmp_path / "certificates")]) == 1 and "has been changed" in capsys.readouterr().out
     model.unlink()
