@@ -15,6 +15,7 @@ SAVING = (
 WITH_DATA = (
     *SAVING,
     "ties",
+    "batch",
     "enumeration",
     "ablation",
     "deployed",
