@@ -6,9 +6,9 @@ and the search asks for a contingency that flips another. If that is no better, 
 of its new values flips, and that none does.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from xlogic.model.leaves import Leaves
 from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder
 from xlogic.problem.constraints import around, compared
-from xlogic.problem.cost import Budget
+from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.problem.tape import limited_variables
 from xlogic.queries.context import QueryContext
@@ -80,6 +80,7 @@ class _Redrawing:
         self.values, self.masses = context.reference.rows[usable][first][:, self.members], counts / max(1, counts.sum())
         self.is_own = (self.cells == context.cells[self.members]).all(axis=1)
         self.ease = np.zeros(len(self.cells))  # For each value, under how many contingencies it has flipped.
+        self.opened: tuple[Problem, Oracle, Cost] | None = None  # Only the latest is kept, since each is large.
         pairs = compared(context.model.domain.constraints, context.layout.flat)
         self.comparisons = [pair for pair in pairs if pair[0].keys() & self.members]
         self.grouped, self.twin = Pair.of(context, [group])
@@ -122,7 +123,7 @@ class _Redrawing:
         if not (variables := [v for v in sorted(neighbours - set(self.members)) if v < len(self.context.row)]):
             yield space.open
             return
-        while self.own.chance < 1 and (found := self._finder(problem)(space.open, ~self.is_own)) is not None:
+        while self.own.chance < 1 and (found := self._find(problem, space.open, ~self.is_own)) is not None:
             is_alike = stretch == stretch[space.locate(found)][grid.owners]
             yield space.open & (is_alike | ~np.isin(grid.owners, variables))
             problem = problem.obeying(outside({v: is_alike[grid.cells(v)] for v in variables}))
@@ -132,15 +133,19 @@ class _Redrawing:
 
         `known` is the outcome of a contingency in the box, which is not to be found again.
         """
-        find, ranks = self._finder(problem), self._ranks(known)
-        while (wanted := self._wanted(given_up, known, ranks)).any() and (found := find(box, wanted)) is not None:
+        ranks = self._ranks(known)
+        while (wanted := self._wanted(given_up, known, ranks)).any():
+            if (found := self._find(problem, box, wanted)) is None:
+                return
             drawn, before = (self.cells == problem.space.locate(found)[self.members]).all(axis=1), self.own.chance
             outcome = self._measure(found)
             outcome.flips[drawn] = True
             if self.own.chance > before or known is None:
                 known, ranks = outcome, self._ranks(outcome)
             else:
-                self._explore(self._flipping(problem, outcome.flips & wanted), box, given_up, outcome)
+                flipping = self._flipping(problem, outcome.flips & wanted)
+                for disjunct in flipping.disjuncts:  # Together, they would multiply by the rivals with each copy.
+                    self._explore(replace(flipping, disjuncts=(disjunct,)), box, given_up, outcome)
                 given_up = given_up | (outcome.flips & wanted)
 
     def _ranks(self, known: Outcome | None) -> Ints:
@@ -164,23 +169,21 @@ class _Redrawing:
             p.require([cell_box(other.cells[own], p.problem.space.grid) for own in cells])
         return p.require(model.differs(other, self.context.label)).problem
 
-    def _finder(self, problem: Problem) -> Callable[[Bools, Bools], Floats | None]:
-        """A function that gives a contingency in a box under which a wanted value flips, if there is one."""
-        members, grid = self.grouped.groups.variables[:, None].tolist(), problem.space.grid
-
-        def opened(problem: Problem) -> tuple[Oracle, Budget]:
-            grouped = self.context.counted(problem, members, self.grouped.values)
-            return grouped.oracle, Budget(grouped.cost(), self.own.fewest)
-
-        def find(box: Bools, wanted: Bools) -> Floats | None:
-            self.deadline.check()
-            box = np.append(box, problem.space.open[len(box) :])
-            box &= problem.space.fixing(self.cells[wanted].ravel())
-            oracle, budget = shared or opened(problem.obeying([cell_box(cells, grid) for cells in self.cells[wanted]]))
-            return answer.values if isinstance(answer := oracle.solve(box, self.deadline, budget), Sat) else None
-
-        shared = opened(problem) if len(self.members) == 1 else None  # The values of one feature are a box.
-        return find
+    def _find(self, problem: Problem, box: Bools, wanted: Bools) -> Floats | None:
+        """A contingency in a box under which a wanted value flips, if there is one."""
+        self.deadline.check()
+        space, cells = problem.space, self.cells[wanted]
+        box = np.append(box, space.open[len(box) :]) & space.fixing(cells.ravel())
+        if len(self.members) > 1:  # Only the values of one feature are a box.
+            problem = problem.obeying([cell_box(own, space.grid) for own in cells])
+        if not self.opened or self.opened[0] is not problem:
+            grouped = self.context.counted(
+                problem, self.grouped.groups.variables[:, None].tolist(), self.grouped.values
+            )
+            self.opened = problem, grouped.oracle, grouped.cost()
+        _, oracle, cost = self.opened
+        answer = oracle.solve(box, self.deadline, Budget(cost, self.own.fewest))
+        return answer.values if isinstance(answer, Sat) else None
 
     def _measure(self, found: Floats) -> Outcome:
         """The outcome of a contingency, which is kept if it is the best."""

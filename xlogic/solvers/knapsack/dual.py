@@ -9,6 +9,8 @@ that falls short and one that suffices, m is set to the slope between them. If t
 one line, a point between them attains the bound.
 """
 
+from typing import Any
+
 import numpy as np
 
 from xlogic.arrays import Array, Bools
@@ -77,7 +79,7 @@ def _minimise(pieces: Array, multiplier: float, squared: bool, choices: Array) -
 
 
 @inlined
-def _best_in(piece: Array, multiplier: float, squared: bool) -> tuple[float, float, float]:
+def _best_in(piece: Any, multiplier: float, squared: bool) -> tuple[float, float, float]:
     pull, wanted = multiplier * piece.slope if piece.slope else 0.0, piece.origin
     if squared and pull:
         wanted += pull / (2 * piece.rate**2)
@@ -89,7 +91,7 @@ def _best_in(piece: Array, multiplier: float, squared: bool) -> tuple[float, flo
 
 
 @inlined
-def _at(piece: Array, wanted: float, squared: bool) -> tuple[float, float, float]:
+def _at(piece: Any, wanted: float, squared: bool) -> tuple[float, float, float]:
     """The piece's nearest value to this one, with its gain and its cost."""
     value = piece.low if wanted < piece.low else piece.high if wanted > piece.high else wanted
     cost = piece.fee + piece.rate * abs(value - piece.origin)
