@@ -221,7 +221,7 @@ def test_a_command_takes_files_a_database_or_both(command, url, capsys):
     files = [f"--table={name}={folder / name}.csv" for name in TABLES]
     answers = []
     for tables in files, ["--table", url], [files[0], "--table", url.partition(":///")[2] or url]:
-        assert main(["counterfactual", *inputs, "--row", str(BUSY), *tables]) == 0
+        assert main(["abductive", *inputs, "--row", str(int(ROWS.payments.idxmin())), *tables]) == 0
         answers.append(capsys.readouterr().out)
     assert len(set(answers)) == 1 and "that their tables show" in answers[0]
 
@@ -273,7 +273,7 @@ def test_nothing_that_is_saved_holds_the_password(served, tmp_path):
     explainer = Explainer(MODEL, ROWS, banks.schema(), tables=served)
     tables = explainer.core.binding.tables
     assert not has_password(pickle.dumps(explainer)) and not has_password(repr(vars(tables.tables["Payment"].database)))
-    explainer.audit(ROWS[:2], out=tmp_path, queries=["abductive"])
+    explainer.audit(ROWS[:2], out=tmp_path, queries=["abductive"], time_limit=0.2)
     assert not any(has_password(path.read_bytes()) for path in tmp_path.rglob("*") if path.is_file())
     with pytest.MonkeyPatch.context() as elsewhere:
         keyring = dict(KEYRING)
