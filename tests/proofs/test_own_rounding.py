@@ -23,7 +23,8 @@ def test_the_bound_is_certified_and_no_flip_is_nearer(step, dtype, tmp_path):
     assert found.proved and found.lower_bound <= costs.min() <= found.cost + 1e-5 and found.tolerance < 1e-4
 
     found.certificate(tmp_path / "proof.json")
-    assert checker.check(given := checker.load(tmp_path / "proof.json"))
+    given = checker.load(tmp_path / "proof.json")
+    assert checker.check(given)
     given["claims"][0]["budget"] = float(costs.min()) * 1.0001
     with pytest.raises(checker.Invalid):
         checker.check(given)
