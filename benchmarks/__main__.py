@@ -20,6 +20,7 @@ WITH_DATA = (
     "ablation",
     "deployed",
     "notices",
+    "formulas",
     "plausible",
     "networks",
     "records",
