@@ -35,6 +35,6 @@ class RowFinder:
 
 def verdict_on(claim: Claim, explainer: Any, level: str, row: Any = None, time_limit: float | None = None) -> Any:
     has_level = claim.method not in ("monotonicity", "verify_score")
-    arguments = ({"level": level} if has_level else {}) | claim.arguments
+    arguments: dict[str, Any] = ({"level": level} if has_level else {}) | claim.arguments
     arguments |= {"other": arguments["other"].model} if "other" in arguments else {}
     return getattr(explainer, claim.method)(*([] if row is None else [row]), **arguments, time_limit=time_limit)

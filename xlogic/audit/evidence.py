@@ -34,7 +34,9 @@ class Evidence:
         """The fields to add to the record of a verdict on the whole model."""
         if not isinstance(verdict, Property):
             return {}
-        bare = replace(verdict, points=(), origin=None, **({"groups": ()} if isinstance(verdict, Fairness) else {}))
+        bare = replace(
+            replace(verdict, groups=()) if isinstance(verdict, Fairness) else verdict, points=(), origin=None
+        )
         evidence: dict[str, Any] = {"notes": [line.strip() for line in told(bare)[1:]]}
         if verdict.points:
             with self.core.lock:

@@ -88,13 +88,13 @@ def _flip(verdict: Judgement, title: str = "The prediction flips with") -> str:
     return f"{title} {without(subject, point) if subject.records else changed(subject.changes(point))}."
 
 
-def _on_data(verdict: results.Sufficiency | results.Implication, holds: bool | None) -> str:
+def _on_data(verdict: results.Sufficiency | results.Implication, holds: bool | None) -> object:
     """A count of no failures must not seem to deny the refutation above it."""
     tally = verdict.on_data
-    if holds is False and tally.complete and tally.covered and not tally.failures:
+    if holds is False and tally and tally.complete and tally.covered and not tally.failures:
         rows = counted(tally.covered, "row")
         return f"It is right for the {rows} of the data that it covers, but it speaks of every possible row."
-    return str(tally)
+    return tally
 
 
 @singledispatch

@@ -59,7 +59,7 @@ class SatSolver(DisjunctSolver):
         """Literals that hold each sum, and minus a cost, to at least its bound."""
 
     def solve(self, budget: Budget, assumed: list[int], deadline: Deadline) -> Floats | set[int]:
-        bounds: dict[Sum | Cost, Fraction] = {**self.bounds}
+        bounds: dict[Sum | Cost, Fraction] = dict(self.bounds.items())
         if budget.cost is not None and budget.amount < inf:
             bounds[budget.cost] = -Fraction(budget.amount)
         if not self._is_satisfiable([*self.guards(bounds, deadline), *assumed], deadline):

@@ -83,7 +83,7 @@ def _boxes(mapping: Mapping) -> list[dict[str, Any]]:
     entities, homes = mapping.entities_of(mapping.features), dict[tuple[str, ...], list[tuple[int, str]]]()
     for place, feature in enumerate(mapping.features):
         homes.setdefault(mapping.entities_of([feature]), []).append((place, feature))
-    places = {(name,): place for place, name in enumerate(entities)}
+    places: dict[tuple[str, ...], int] = {(name,): place for place, name in enumerate(entities)}
     homes = {home: [] for home in places} | homes
     return [
         {"name": " and ".join(home) or "In no entity", "place": places.get(home), "features": features}
