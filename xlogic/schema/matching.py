@@ -15,7 +15,8 @@ def match_columns(schema: EER, columns: Sequence[str], related: Collection[str] 
     """
     matched = _match_dummies(schema, columns)
     simple = [attribute for attribute in schema.attributes if not attribute.parts]
-    for of_records, form, is_stated in product((False, True), (str, unjoined), (True, False)):
+    forms: tuple[Form, Form] = str, unjoined
+    for of_records, form, is_stated in product((False, True), forms, (True, False)):
         taken, left = set(matched.values()), [column for column in columns if column not in matched]
         candidates = [a for a in simple if (a.owner in related, bool(a.column)) == (of_records, is_stated)]
         matched |= _match(schema, left, [attribute for attribute in candidates if attribute not in taken], form)
