@@ -10,8 +10,18 @@ from xlogic.render.diagram import Diagram
 from xlogic.schema import Schema
 
 INPUTS = "model", "other", "plausible", "data", "schema", "reference", "claims", "held_out", "template"
-OUTPUTS = "certificate", "smtlib", "dmn", "diagram", "graph", "save_surrogate", "save_plausible", "letter", "junit"
-OUTPUTS += ("network",)
+OUTPUTS = (
+    "certificate",
+    "smtlib",
+    "dmn",
+    "diagram",
+    "graph",
+    "letter",
+    "junit",
+    "network",
+    "save_surrogate",
+    "save_plausible",
+)
 
 
 def require_safe_outputs(args: Namespace) -> None:
