@@ -83,7 +83,8 @@ structref.define_proxy(Held, _HeldType, ["value"])
 
 
 def hold(value: Value) -> Held[Value]:
-    return cast(Held[Value], _holder(type(value))(value))
+    kind: type = type(value)
+    return cast(Held[Value], _holder(kind)(value))
 
 
 @cache
