@@ -56,7 +56,9 @@ class Aggregate:
         is_stored = self.stored is not None and present[self.members].all()
         if self.function not in (SUM, MEAN) or self.is_whole or is_stored or counted.sum() < 2:
             return 0.0
-        return EPSILON * float(abs(self.values[counted]).sum()) * (counted.sum() if self.function == SUM else 1)
+        # A column of float32 may have been added up in that precision, with compensation, as pandas does.
+        share = EPSILON * counted.sum() + SINGLE_EPSILON * self.single
+        return float(share * abs(self.values[counted]).sum() / (1 if self.function == SUM else counted.sum()))
 
     @cached_property
     def noise(self) -> float:
