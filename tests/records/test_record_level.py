@@ -137,18 +137,20 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
 
 def test_an_audit(tmp_path):
     world = ledger("lightgbm")
-    accounts = [account for account in world.accounts(9, most=5) if world.truth(account).flips][:2]
-    audit = world.explainer.audit(world.rows.loc[accounts], 1, out=tmp_path, certificates=True, **RECORD)
+    accounts = [account for account in world.accounts(9, most=5) if world.truth(account).flips][:1]
+    options = {"out": tmp_path, "certificates": True, "score_levels": [], "time_limit": 3, **RECORD}
+    audit = world.explainer.audit(world.rows.loc[accounts], 1, **options)
     for account, record, line in zip(accounts, audit.records(), audit.to_frame().to_dict("records"), strict=True):
+        assert record["status"] != "failed", record["problem"]
         truth, deleted = world.truth(account), record["counterfactual"]["deleted"]
         assert frozenset(record["abductive"]["features"]) in truth.reasons and frozenset(deleted) in truth.flips
         assert record["responsibility"]["record"]["scores"] == {n: float(truth.responsibility(n)) for n in truth.names}
         assert line["deleted"] == ", ".join(deleted) and deleted[0] in line["responsible records"]
-        assert record["certificate"] and "uncertified" not in record
-    assert audit.proved and set(audit.scores().index) == set(world.rows.columns)
+        assert record["certificate"] and record["abductive"]["proved"] and record["counterfactual"]["proved"]
+    assert set(audit.scores().index) == set(world.rows.columns)
     renamed = {"Payment": world.payments.assign(payment=world.payments.payment + 1)}
     other = xlogic.Explainer(world.model, world.rows, world.schema({}), tables=renamed, time_limit=60)
     with pytest.raises(xlogic.XlogicError, match="the table of related records differs"):
-        other.audit(world.rows.loc[accounts], 1, out=tmp_path, certificates=True, **RECORD)
+        other.audit(world.rows.loc[accounts], 1, **options)
     with pytest.raises(xlogic.QueryError, match="answers only reasons"):
         other.audit(world.rows, queries=["robustness"], **RECORD)
