@@ -14,7 +14,7 @@ from benchmarks.cpsat_peer import TUNED
 from benchmarks.cpsat_records import Deletions
 from benchmarks.race import Trial, tried
 
-ROWS, RACED, MANY = 100, 10, 10_000
+ROWS, RACED, RACED_DELETIONS, MANY = 100, 10, 6, 10_000
 RECORD = {"level": "record"}
 
 
@@ -75,7 +75,9 @@ def reasons(model, rows, transactions, chosen) -> None:
 
 def deletions(model, rows, transactions, chosen) -> None:
     query = explainer_of(model, rows, transactions).counterfactual
-    _race("Smallest deletion", query, lambda formula, _: formula.smallest, model, transactions, chosen[:RACED])
+    _race(
+        "Smallest deletion", query, lambda formula, _: formula.smallest, model, transactions, chosen[:RACED_DELETIONS]
+    )
 
 
 def _race(name, query, job, model, transactions, chosen) -> None:

@@ -123,7 +123,9 @@ class Solver:
             self._verdict(number, claim, row, f"claim-{number}-row-{position}", certificates)
             for number, claim in plan.claims_about(position)
         ]
-        return record | (self._certified(answers.values(), f"row-{position}", certificates) if answers else {})
+        # A certificate has one form of the model, and the record level's lacks the variables that tie aggregates.
+        certified = [one for one in answers.values() if one.level == plan.level or not plan.over_records]
+        return record | (self._certified(certified, f"row-{position}", certificates) if answers else {})
 
     @over_records
     def _answer(self, context: QueryContext, deadline: Deadline, query: str) -> Result:
@@ -224,7 +226,7 @@ def _fields(query: str, answer: Any, context: QueryContext) -> Record:
     # The record holds the row already, and responsibility's witnesses are left to the certificate.
     names = ["tied"] if query == "responsibility" else [n for n in answer.reported if n not in ("row", "witness")]
     fields = {name: as_json(getattr(answer, name)) for name in (*names, "proved", "engine")}
-    if context.subject.records and query != "responsibility":
+    if answer.subject.records and query != "responsibility":
         fields |= {name: value for name, value in answer.to_dict().items() if name in ("records", "deleted")}
     fields |= as_json(_derived(answer)) if query == "counterfactual" else {}
     if check := answer.surrogate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -122,7 +123,7 @@ def _widened(context: QueryContext, records: RelatedRecords) -> ModelOnDomain:
     for one in records.aggregates:
         extents[one.variable] = _extent(context, one)
     for v in _formulas_over(before, records):
-        unbounded = {"low": -np.inf, "high": np.inf}
+        unbounded: dict[str, Any] = {"low": -np.inf, "high": np.inf}
         extents[v] = replace(extents[v], **{end: unbounded[end] for end in unbounded.keys() - extents[v].declared})
     domain = replace(before.domain, extents=tuple(extents))
     far = FAR * np.fmax(abs(before.completed(context.row)), 1.0)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from xlogic.arguments import require_amount
-from xlogic.arrays import Floats
+from xlogic.arrays import Array, Floats
 from xlogic.claims.names import class_named
 from xlogic.claims.origins import Points, most_telling
 from xlogic.claims.recourse import is_nearest, recourse
@@ -67,7 +67,7 @@ def _recourse(
     if request.target is not None:
         request = replace(request, target=context.labels[class_named(context, request.target)])
     oracle, held, prices, _ = deletions_for(context, request)
-    point = np.isin(np.arange(len(held)), context.level.groups(listed(proposed), "the counterfactual"))
+    point: Array = np.isin(np.arange(len(held)), context.level.groups(listed(proposed), "the counterfactual"))
     violations = [f"{name} may not be deleted" for name in context.records.deleted(point & held)]
     if request.max_changes is not None and point.sum() > request.max_changes:
         violations.append(f"it makes more than {request.max_changes} deletions")

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from xlogic.arrays import Bools, Floats, Ints
+from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.clock import Deadline, Unsettled
 from xlogic.problem.aggregates import NOBODY, present_after
 from xlogic.problem.builder import class_lost
@@ -60,7 +60,7 @@ def _contingencies(context: RecordContext, deadline: Deadline) -> list[Contingen
     return [_exchanged(by_kind[kind], record) for record, kind in enumerate(kinds.tolist())]
 
 
-def _offer(context: RecordContext, own: Contingency, kept: Bools, record: int) -> None:
+def _offer(context: RecordContext, own: Contingency, kept: Array, record: int) -> None:
     """Note some deletions, if they keep the class and with the record flip it."""
     flipped = kept | (np.arange(len(kept)) == record)
     if kept.sum() < own.size and context.class_of(kept) == context.label and context.oracle.over.verdict(flipped):

@@ -80,7 +80,7 @@ def ratios_of(records: Records) -> dict[int, Ratio]:
     for q in np.flatnonzero(aggregates["function"] <= SUM).tolist():
         forms[int(aggregates["variable"][q])] = Form(units[q], float(sizes[q]), float(aggregates["noise"][q]))
     for definition in problem.defined:
-        parts = definition.formula, Number(1.0)
+        parts: tuple[Formula, Formula] = definition.formula, Number(1.0)
         if (whole := _form(definition.formula, definition, forms, len(units))) is not None:
             forms[definition.variable] = whole
         elif isinstance(quotient := _uncast(definition.formula), Apply) and quotient.operation == "/":

@@ -178,8 +178,10 @@ class Records:
         has_none = (aggregates["function"] > SUM) & (node.ends[1, aggregates["counter"]] < 1)
         ends = np.where(has_none, np.nan, node.ends + SIDES * aggregates["noise"])
         ranges[:, aggregates["variable"][is_read]] = ends[:, is_read]
-        may_be_missing = node.box[problem.features.space.grid.starts[1:] - 1]
-        return problem.enclosed(*ranges, may_be_missing) if problem.defined else np.array([*ranges, may_be_missing]).T
+        (low, high), may_be_missing = ranges, node.box[problem.features.space.grid.starts[1:] - 1]
+        return (
+            problem.enclosed(low, high, may_be_missing) if problem.defined else np.array([low, high, may_be_missing]).T
+        )
 
     def split_source(self, node: Node, variable: int, point: Floats) -> list[Node]:
         """Halve the range of the aggregate that a variable is, or of the widest that its formula reads."""
