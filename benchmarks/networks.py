@@ -25,14 +25,14 @@ def main(run: Run) -> None:
     for case in run.cases(30, DATA, ["MLP default"], piped=True):
         _count(case, "abductive")
         _count(case, "counterfactual")
-    for case in run.cases(10, DATA, ["MLP 64x32"], piped=True):
+    for case in run.cases(8, DATA, ["MLP 64x32"], piped=True):
         _count(case, "abductive", radius=RADIUS)
         _count(case, "counterfactual")
     print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB\n")
     peers = {"CROWN, gradients and HiGHS": network_peers.baseline}
     peers |= {"Marabou": network_peers.marabou} if find_spec("maraboupy") else {}
     print_header("Data", "xlogic ms", *(f"{name}: {what}" for name in peers for what in ("finished", "ratio")))
-    for case in run.cases(5, DATA, ["MLP raced"], piped=True):
+    for case in run.cases(3, DATA, ["MLP raced"], piped=True):
         _race(case, list(peers.values()))
 
 
@@ -78,20 +78,21 @@ def _race(case: Case, peers: list[Callable[..., bool]]) -> None:
     explainer = xlogic.Explainer(case.model, case.train, time_limit=LIMIT)
     reasons, times = zip(*(timed(explainer.abductive, row) for row in case.rows()), strict=True)
 
-    def timings(flips: Callable[..., bool]) -> Iterator[float]:
+    def timings(flips: Callable[..., bool]) -> Iterator[tuple[float, bool]]:
+        """The CPU time for each row, and whether it was finished. If not, the time is a lower bound."""
         for place, row in enumerate(case.rows()):
             context, start = explainer.core.binding.context(row, "feature"), process_time()
             try:
                 found = network_peers.reason(case, place, [context.level.names[g] for g in context.order], flips)
             except OutOfTime:
-                yield LIMIT
+                yield process_time() - start, False
                 continue
             if reasons[place].proved and found != set(reasons[place].features):
                 print(f"{flips.__name__} finds another reason for row {place} of {case.data_name}: {sorted(found)}")
-            yield min(process_time() - start, LIMIT)
+            yield process_time() - start, True
 
     cells = []
-    for theirs in (list(timings(flips)) for flips in peers):
-        finished, ratio = sum(one < LIMIT for one in theirs), median(np.divide(theirs, times))
+    for theirs, ends in (zip(*timings(flips), strict=True) for flips in peers):
+        finished, ratio = sum(ends), median(np.divide(theirs, times))
         cells += [f"{finished}/{len(theirs)}", "at least " * (finished < len(theirs)) + f"{ratio:.0f}x"]
     print_row(case.data_name, milliseconds(median(times)), *cells)
