@@ -127,7 +127,7 @@ class Property:
         make, double = onnx.helper, onnx.TensorProto.DOUBLE
         last = Layer(np.array([total.networks[0][1] for total in self.sums]), np.array([s.constant for s in self.sums]))
         layers = [Layer(np.array(self.columns).T, self.biases), *self.network.layers, last]
-        nodes, constants = [], []
+        nodes, constants = list[Any](), list[Any]()
         for k, layer in enumerate(layers):
             names = f"weights{k}", f"biases{k}"
             constants += map(onnx.numpy_helper.from_array, layer, names)

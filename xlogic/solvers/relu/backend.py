@@ -62,7 +62,7 @@ class ReluSearch(Backend):
         for place, (forms, discrete) in enumerate(self._parts):
             if not forms.sizes.max(initial=0) < UNBOUNDED:
                 raise TooClose  # So large a value leaves no digit of the others.
-            search = Search(self.problem, forms, discrete, box, budget, deadline, proof and proof[place])
+            search = Search(self.problem, forms, discrete, box, budget, deadline, proof[place] if proof else None)
             yield from search.candidates()
             is_doubted |= search.is_doubted
         if is_doubted:

@@ -85,10 +85,23 @@ def forms_of(problem: Problem, disjunct: Sequence[Sum]) -> Forms:
     is_new[space.grid.starts[:-1]] = is_new[space.grid.missing] = True
     is_inner = weights[:units].any(axis=0)  # A split of a later unit can make either direction pay.
     return Forms(
-        *(units, constants, np.cumsum(is_new) - 1, offsets[is_new], slopes[is_new], ~slopes[is_new].any(axis=1)),
-        *(weights, _spans(weights), np.ascontiguousarray(weights.T), _spans(weights.T)),
-        *(is_inner | (weights > 0).any(axis=0), is_inner | (weights < 0).any(axis=0)),
-        *(sizes, 4 * (len(space) + count + 16) * EPSILON * sizes, margins, shares * sizes, len(sums)),
+        units=units,
+        constants=constants,
+        lines=np.cumsum(is_new) - 1,
+        offsets=offsets[is_new],
+        slopes=slopes[is_new],
+        flat=np.count_nonzero(slopes[is_new], axis=1) == 0,
+        weights=weights,
+        reads=_spans(weights),
+        feeds=np.ascontiguousarray(weights.T),
+        fed=_spans(weights.T),
+        helps=np.asarray(is_inner | (weights > 0).any(axis=0)),
+        hurts=np.asarray(is_inner | (weights < 0).any(axis=0)),
+        sizes=sizes,
+        errors=4 * (len(space) + count + 16) * EPSILON * sizes,
+        margins=margins,
+        ample=shares * sizes,
+        sums=len(sums),
     )
 
 

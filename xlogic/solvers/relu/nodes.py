@@ -43,7 +43,7 @@ class Node(NamedTuple):
     hints: Ints  # The line of `programme` that each unit's output last lay on, from which the next one starts.
 
     def copied(self) -> "Node":
-        return Node(*(part.copy() for part in self))
+        return Node._make(map(np.copy, self))
 
 
 class Atoms(NamedTuple):
