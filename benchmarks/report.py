@@ -20,26 +20,26 @@ COLOURS = {TUNED: "#e69f00", "xlogic": "#0072b2", "sat": "#0072b2", "smt": "#56b
 
 class Line(NamedTuple):
     title: str
-    target: str
+    peer: str  # What a ratio is taken against.
     work: str
     tool: str = "xlogic"
     model: str = ""
 
 
 LINES = (
-    Line("One sufficient reason", "50x Veritas, 5x on every case, no larger", "abductive"),
-    Line("Smallest reason", "30x the loop over Veritas", "smallest"),
-    Line("First 1,000 reasons", "30x the loop over Veritas", "first"),
-    Line("Nearest counterfactual", "10x the faster of treecf and oceanpy, 2x on every case", "counterfactual"),
-    Line("Nearest counterfactual, forests", "90% proved", "counterfactual", model="Forest 100x6"),
-    Line("Responsibility", "10x CP-SAT", "responsibility"),
-    Line("Fairness", "10x CP-SAT", "fairness"),
-    Line("One reason, default forests", "95% proved minimal", "large", model="Forest default"),
-    Line("One reason, 1,000 boosted trees", "95% proved minimal", "large", model="XGBoost 1000x6"),
-    Line("One reason, `sat`", "1x CP-SAT", "engines", "sat"),
-    Line("One reason, `smt`", "0.2x CP-SAT", "engines", "smt"),
-    Line("One reason, trees and linear models", "1x `model.predict`", "simple"),
-    Line("Warm `xlogic explain`, less solving", "0.5x a script that predicts", "command"),
+    Line("One sufficient reason", "Veritas", "abductive"),
+    Line("Smallest reason", "the same loop over Veritas", "smallest"),
+    Line("First 1,000 reasons", "the same loop over Veritas", "first"),
+    Line("Nearest counterfactual", "the faster of treecf and oceanpy", "counterfactual"),
+    Line("Nearest counterfactual, forests", "", "counterfactual", model="Forest 100x6"),
+    Line("Responsibility", "CP-SAT", "responsibility"),
+    Line("Fairness", "CP-SAT", "fairness"),
+    Line("One reason, default forests", "", "large", model="Forest default"),
+    Line("One reason, 1,000 boosted trees", "", "large", model="XGBoost 1000x6"),
+    Line("One reason, `sat`", "CP-SAT", "engines", "sat"),
+    Line("One reason, `smt`", "CP-SAT", "engines", "smt"),
+    Line("One reason, trees and linear models", "`predict`", "simple"),
+    Line("Warm `xlogic explain`, less solving", "a script that predicts", "command"),
 )
 PANELS = {
     "abductive": "One sufficient reason",
@@ -53,12 +53,10 @@ PANELS = {
 
 def main(run: Run) -> None:
     records = [json.loads(text) for path in run.results.glob("*.jsonl") for text in path.read_text().splitlines()]
-    print_header("Work", "Target", "Reached", "Cases", "Proved rows")
+    print_header("Work", "Against", "Result", "Cases", "Proved rows")
     for line in LINES:
         if some := [one for one in records if one["work"] == line.work and one["case"].endswith(line.model)]:
-            print_row(
-                line.title, line.target, *(_share(some) if line.model else _speed(some, line)), _proved(some, line)
-            )
+            print_row(line.title, line.peer, *(_share(some) if line.model else _speed(some, line)), _proved(some, line))
     _memory(records)
     _cactus(records, run.results / "cactus.svg")
     print(f"\n{sum(one['agreed'] for one in records):,} answers were cross-checked and agree.")
@@ -115,7 +113,7 @@ def _memory(records: list[Record]) -> None:
     for one in (record for record in records if record["work"] == "memory"):
         peak = max(record["peak_mb"] for record in records)
         reached = f"peak {peak:,.0f} MB; {one['grown_mb']:+.1f} MB over {one['queries']:,} queries"
-        print_row("Memory", "Under 1 GB; no growth", reached, "all", f"xlogic {one['proved']}/{one['queries']}")
+        print_row("Memory", "", reached, "all", f"xlogic {one['proved']}/{one['queries']}")
 
 
 def _cactus(records: list[Record], path: Path) -> None:

@@ -17,7 +17,7 @@ class Counterfactual(Changed):
         new_prediction: The class of `row`.
         cost: The distance to the region in which the class flips. It is infinite if no row was found.
         lower_bound: It is proved that no counterfactual costs less.
-        tolerance: If it is proved, `cost` is at most this far above `lower_bound`. That is 1e-6, or up to 1e-3 where
+        tolerance: If it is proved, `cost` is at most this far above `lower_bound`. That is 1e-6, or up to 0.01 where
             the model's own rounding leaves the border between the classes that uncertain.
         row_cost: The cost of `row`, whose short decimals lie just inside that region.
         restrictions: What the schema and the call demanded beyond the domain, in words.
