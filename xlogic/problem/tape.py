@@ -148,7 +148,7 @@ def finite_ranges(definitions: Definitions, variables: Sequence[int], space: Spa
     whole, tape = hulls(space, space.open), Tape(definitions, len(space))
     whole[definitions.variables] = ANYTHING
     found = tape.enclosed(whole[None])[0, variables, :MISSING]
-    for place in np.flatnonzero(np.isinf(found).any(axis=1)):
+    for place in np.flatnonzero(np.isinf(found).any(axis=1)).tolist():
         is_source = definitions.ancestors(np.arange(len(space)) == variables[place]) & ~tape.computed[: len(space)]
         low, high, _ = tape.enclosed(_by_sign(whole, is_source, space))[:, variables[place]].T
         has_finite = (low < np.inf) & (high > -np.inf)

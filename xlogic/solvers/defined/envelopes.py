@@ -19,12 +19,12 @@ UNDERFLOW = 1e-300  # This is more than a result that is too small for a float c
 
 
 class Rows(NamedTuple):
-    """Each of the first `count[0]` of `constants + slopes @ slots` is at least 0."""
+    """Each of the first `filled[0]` of `constants + slopes @ slots` is at least 0."""
 
     slopes: Floats
     constants: Floats
     steps: Ints  # The step that each comes from, or -1.
-    count: Ints
+    filled: Ints
 
 
 @inlined
@@ -49,7 +49,7 @@ def _add(
     rows: Rows, steps: Ints, k: int, intervals: Floats, slopes: tuple[float, float, float], constant: float
 ) -> None:
     """A row on a step's first operand, its second and its result, unless one that it reads may not be finite."""
-    operation, row = steps[k, code.OPERATION], rows.count[0]
+    operation, row = steps[k, code.OPERATION], rows.filled[0]
     share = ERRORS[1] if steps[k, code.SINGLE] else 2.0**-24 if operation == code.FLOAT32 else ROUNDING
     slots = steps[k, code.FIRST], steps[k, code.SECOND], steps[k, code.RESULT]
     if operation == code.IF:
@@ -63,7 +63,7 @@ def _add(
             rows.slopes[row, slots[place]] += slope
             constant += more if is_finite(intervals, slots[place]) and abs(slope) < 1e100 else np.nan
     if abs(constant) < 1e200:
-        rows.constants[row], rows.steps[row], rows.count[0] = constant, k, row + 1
+        rows.constants[row], rows.steps[row], rows.filled[0] = constant, k, row + 1
 
 
 @inlined

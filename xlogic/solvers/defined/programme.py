@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 def relax(s: System, demands: Demands, intervals: Floats, sums: int) -> tuple[bool, Outcome]:
     """Whether the intervals may hold a solution. The first `sums` demands are those to be met amply."""
     slots, rows = len(intervals), _rows_of(s, demands, intervals)
-    count, is_priced = rows.count[0], demands.spare < np.inf and demands.rates.any()
+    count, is_priced = rows.filled[0], demands.spare < np.inf and bool(demands.rates.any())
     start, scales, ends = np.zeros(slots), np.ones(slots), np.zeros((slots, 2))
     moving = _measured(demands, intervals, rows, is_priced, start, scales, ends)
     matrix, surpluses, sizes = _scaled(rows, intervals, moving, start, scales)
@@ -84,7 +84,7 @@ def _rows_of(s: System, demands: Demands, intervals: Floats) -> Rows:
             is_usable &= demands.slopes[row, v] == 0 or is_finite(intervals, v)
         for v in range(demands.slopes.shape[1] if is_usable else 0):
             rows.slopes[row, v] = demands.slopes[row, v]
-        rows.constants[row], rows.count[0] = demands.constants[row] if is_usable else 1.0, row + 1
+        rows.constants[row], rows.filled[0] = demands.constants[row] if is_usable else 1.0, row + 1
     for k in range(len(s.steps)):
         add_envelopes(rows, s.steps, k, intervals)
     return rows
@@ -106,7 +106,7 @@ def _measured(
             ends[v, LOW], ends[v, HIGH] = least if 0 < low < least else low, -least if -least < high < 0 else high
             start[v] = min(max(origin, ends[v, LOW]), ends[v, HIGH])
         is_read = False
-        for row in range(rows.count[0]):
+        for row in range(rows.filled[0]):
             is_read |= rows.slopes[row, v] != 0
         if is_read and low < high:
             moving[count], count = v, count + 1
@@ -118,7 +118,7 @@ def _scaled(
     rows: Rows, intervals: Floats, moving: Ints, start: Floats, scales: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The rows in terms of each slot's move up and its move down, and what each was divided by."""
-    count = rows.count[0]
+    count = rows.filled[0]
     matrix, surpluses, sizes = np.zeros((count, 2 * len(moving) + 1)), np.zeros(count), np.zeros(count)
     for row in range(count):
         surplus = rows.constants[row]
@@ -147,12 +147,12 @@ def _slack(rows: Rows, multipliers: Floats, price: float, demands: Demands, inte
     """
     total, is_strict = price * demands.spare if price else 0.0, False
     size = abs(total)
-    for row in range(rows.count[0]):
+    for row in range(rows.filled[0]):
         total += multipliers[row] * rows.constants[row]
         size += multipliers[row] * abs(rows.constants[row])
     for v in range(len(intervals)):
         slope, error = 0.0, 0.0
-        for row in range(rows.count[0]):
+        for row in range(rows.filled[0]):
             slope += multipliers[row] * rows.slopes[row, v]
             error += ROUNDING * multipliers[row] * abs(rows.slopes[row, v])
         rate = price * demands.rates[v] if v < len(demands.rates) and not intervals[v, MISSING] else 0.0
@@ -188,7 +188,7 @@ def _blamed(
     """A step is to blame for how far the point is from obeying it, and passes that on to its operands."""
     slots = len(point)
     blame, rounding, worth, values = np.zeros(slots), np.zeros(slots), np.zeros(slots), point.copy()
-    for row in range(rows.count[0]):
+    for row in range(rows.filled[0]):
         for v in range(slots):
             worth[v] += multipliers[row] * abs(rows.slopes[row, v])
     for v in range(slots):

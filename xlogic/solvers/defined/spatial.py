@@ -28,9 +28,8 @@ class Spatial:
         self.problem, self.space, self.definitions = problem, problem.space, problem.definitions
         self.tape = tape = Tape(problem.definitions, len(problem.space))
         more = (0, len(tape.unknown) - len(self.space))
-        unit, anchor, single = (
-            np.pad(table, more) for table in (self.space.unit, self.space.anchor, self.space.single)
-        )
+        unit, anchor = np.pad(self.space.unit, more), np.pad(self.space.anchor, more)
+        single = np.pad(self.space.single, more)
         unit[tape.tests] = 1.0
         self.system = System(tape.steps, tape.computed, unit, anchor, single, tape.unknown.copy(), tape.computed.copy())
         self.is_source = ~tape.computed[: len(self.space)] & problem.continuous
