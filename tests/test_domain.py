@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from brute_force import World
-from examples import SUNNY, tabulated, tennis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -12,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from small_models import world
 
 import xlogic
+from examples import SUNNY, tabulated, tennis
 
 ENGINES = ["search", "sat", "smt"]
 

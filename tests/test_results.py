@@ -6,12 +6,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from examples import SUNNY, tabulated, tennis
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 from small_models import ENTITIES, world
 
 import xlogic
+from examples import SUNNY, tabulated, tennis
 from xlogic.solvers.bnb import workspace
 
 QUERIES = ["explain", "abductive", "contrastive", "counterfactual", "responsibility", "attribution"]

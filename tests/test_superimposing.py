@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import rdflib
-from examples import tabulated
 from small_models import ENTITIES, GROUPS, world
 
 import xlogic
+from examples import tabulated
 
 RELATIONSHIPS = {"has": {"between": ["Look", "Body"], "cardinality": "1:N"}}
 SCHEMA = xlogic.Schema.from_dict({"entities": ENTITIES, "relationships": RELATIONSHIPS})

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from examples import SUNNY, tabulated, tennis
 from sklearn.linear_model import LogisticRegression
 
 import xlogic
+from examples import SUNNY, tabulated, tennis
 
 pytestmark = pytest.mark.parametrize("engine", ["search", "sat", "smt"])
 

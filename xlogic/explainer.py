@@ -599,7 +599,8 @@ class Explainer:
         if threshold is not None:
             other = Source(other.model if isinstance(other, Source) else other, threshold)
         source = other if isinstance(other, Source) else Source(other, *self._cuts)
-        return Rival(source, own and own.reference.table, bool(own and own.stand_in), classes)
+        formulas = own.mapping.formulas if own else None
+        return Rival(source, own and own.reference.table, bool(own and own.stand_in), classes, formulas=formulas)
 
     @property
     def _cuts(self) -> tuple[float | None, Mapping[Any, float | None] | None]:

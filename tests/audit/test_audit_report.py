@@ -5,11 +5,11 @@ import json
 import pandas as pd
 import pytest
 from audited import lender, loans, texts
-from examples import tabulated
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
+from examples import tabulated
 from xlogic.audit import Audit
 from xlogic.errors import XlogicError
 

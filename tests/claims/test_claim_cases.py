@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from examples import SUNNY, tabulated, tennis
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -15,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from small_models import schema, world
 
 import xlogic
+from examples import SUNNY, tabulated, tennis
 from xlogic.proofs import checker
 from xlogic.results.obligations import Replayed
 from xlogic.results.verdicts import Tally

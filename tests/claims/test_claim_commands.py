@@ -5,8 +5,8 @@ import json
 import pytest
 import skops.io
 import yaml
-from examples import tennis
 
+from examples import tennis
 from xlogic.cli import main
 
 TABLE = """claim,row,features,changes,feature,score,rule,class,protected

@@ -6,12 +6,12 @@ from random import Random
 
 import pandas as pd
 import pytest
-from examples import tabulated
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
+from examples import tabulated
 from xlogic.proofs import checker
 from xlogic.proofs.confirming import ModelJudge
 from xlogic.proofs.searching import SearchingJudge

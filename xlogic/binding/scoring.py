@@ -105,7 +105,8 @@ def _of_class(binding: Binding, label: int, method: str) -> Scorer | None:
 def _agrees(binding: Binding, scorer: Scorer, method: str, label: int) -> bool:
     """On real rows and at the edges of cells, as for the classes."""
     classifier, model = scorer.classifier, binding.model
-    rows = within_small_types(binding.layout, sample_of(classifier, model.space, binding.reference.rows))
+    rows = binding._answerable(sample_of(classifier, model.space, binding.reference.rows))
+    rows = within_small_types(binding.layout, rows)
     rows = rows[in_domain(model, rows)] if binding.source.spec.may_abstain else rows
     if not len(rows):
         return True

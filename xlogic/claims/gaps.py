@@ -18,6 +18,7 @@ from xlogic.queries.domain_rows import in_domain
 from xlogic.solvers.oracle import TooClose
 
 COARSEST = 1e-3  # However a model rounds, a gap is not called proved from further off than a few such shares of it.
+NARROWEST = 1e-15  # A gap below this is lost in the rounding of a probability, so no tangent can be drawn for it.
 
 
 class Gap:
@@ -94,7 +95,7 @@ class Gap:
 
     def outline(self, level: float, known: Floats) -> Disjuncts:
         """Disjuncts that hold every pair whose gap exceeds a level."""
-        if level <= self._error:
+        if level <= self._error + NARROWEST:
             return self.twins.cuts
         if self._outline is None:
             kind = Staircase if self.scorer.is_softmax or not self.scorer.shape else Tangents

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Ints
-from xlogic.errors import QueryError, suggestion
+from xlogic.errors import QueryError, UnknownName, suggestion
 from xlogic.queries.context import QueryContext
 from xlogic.schema import Attribute
 from xlogic.spelling import spelt
@@ -58,8 +58,8 @@ def protected_members(context: QueryContext, protected: Iterable[str] | None) ->
         for column, attribute in _other_columns(context).items():
             known.setdefault(column, tuple(feature for feature, steps in ancestry.items() if attribute in steps))
     for name in (name for name in names if name not in known):
-        raise QueryError(
-            f"protected names {name!r}, which neither the model nor the data has; {suggestion(name, known)}"
+        raise UnknownName(
+            f"protected names {name!r}, which neither the model nor the data has; {suggestion(name, known)}", name
         )
     return {name: known[name] for name in names}
 

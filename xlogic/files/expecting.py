@@ -39,7 +39,10 @@ def expected_by(model: Model, schema: Schema | None = None) -> list[Expected]:
         declared = mapping.attribute(name).levels if mapping and name in mapping.features else None
         return Expected(name, "category", tuple(declared or ()), hashes=need.keys)
 
-    return [column(*pair) for pair in enumerate(names)]
+    # The formulas' sources are features too, though the model does not read them. Unnamed columns go by position.
+    has_sources = model.names and schema and any(attribute.formula for attribute in schema.attributes)
+    sources = schema.mapping(names).beside if schema and has_sources else ()
+    return [*(column(*pair) for pair in enumerate(names)), *(Expected(name, required=False) for name in sources)]
 
 
 def _hashes_text(keys: Keys) -> bool:

@@ -43,6 +43,8 @@ def value_of(value: Any, attribute: Attribute, is_number: bool, *, exactly: bool
         return one_line(attribute.level_labels[value])
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float) and np.isinf(value):  # As a ratio to 0 is.
+        return "infinite" if value > 0 else "minus infinity"
     if isinstance(value, int | float) and (is_number or attribute.unit):
         return _amount(value if exactly else _rounded(value), one_line(attribute.unit or ""))
     return one_line(shown(value)) or "left blank"

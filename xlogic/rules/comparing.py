@@ -18,6 +18,7 @@ from xlogic.claims.verdict import Finding
 from xlogic.claims.whole import among, conjuncts, whole_context, witness
 from xlogic.clock import Deadline, Unsettled
 from xlogic.errors import DataError, ModelError, SchemaError
+from xlogic.formulas import Formula, text
 from xlogic.importers.source import Source
 from xlogic.model.paired import Paired
 from xlogic.proofs.identity import fingerprint
@@ -45,6 +46,7 @@ class Rival(NamedTuple):
     is_surrogate: bool
     classes: Mapping[Any, Any] | None
     is_imitated: bool = False  # Whether the first model is a surrogate of it.
+    formulas: Mapping[str, Formula] | None = None  # Those that its own schema declares.
 
 
 def comparison(
@@ -110,7 +112,18 @@ def _joined(binding: Binding, rival: Rival, deadline: Deadline) -> Joint:
     except (DataError, ModelError, SchemaError) as error:
         require_same_kinds(binding, rival.source)
         raise type(error)(f"the other model does not suit this one's data: {error}") from None
+    _require_same_formulas(other, rival.formulas or {})
     return Joint(binding, other, table, rival.classes, seconds)
+
+
+def _require_same_formulas(other: Binding, own: Mapping[str, Formula]) -> None:
+    """Both models are bound under the first one's schema, which must not give the other's columns a new meaning."""
+    for name in (*other.mapping.columns, *other.mapping.beside):
+        if name in own and own[name] != other.mapping.formulas.get(name):
+            raise SchemaError(
+                f"the other model's schema has {name} = {text(own[name])}, and this one's does not. Models are "
+                "compared under this one's schema: declare that formula there, under a name that has no other meaning"
+            )
 
 
 def _clearest(difference: Difference, rows: Floats, ignore_ties: bool) -> Points:
