@@ -132,7 +132,8 @@ class Explainer:
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self.model, self.data, self.schema, self.engine, self.time_limit, self.threshold
         checked: dict[str, Any] = {"decisions": self.core.decisions, "plausible": self.plausible}
-        return partial(Explainer, bands=self.bands, tables=self.core.binding.tables, **checked), arguments
+        checked |= {"tables": self.core.binding.tables}
+        return partial(Explainer, bands=self.bands, **checked), arguments
 
     @property
     def plausible(self) -> PlausibleRegion | None:

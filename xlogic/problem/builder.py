@@ -21,7 +21,7 @@ array([0, 1])
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -191,7 +191,8 @@ def _as_in(space: Space, model: Space, twin: Point) -> Space:
         return table
 
     parts = dict.fromkeys(("open", "low", "high"), twin.cells) | dict.fromkeys(("unit", "anchor"), twin.variables)
-    return replace(space, **{part: copied(part, places) for part, places in parts.items()})
+    tables: dict[str, Any] = {part: copied(part, places) for part, places in parts.items()}
+    return replace(space, **tables)
 
 
 def class_lost(model: ModelOnDomain, label: int, differing: ArrayLike, fixed: ArrayLike = ()) -> tuple[Problem, Point]:

@@ -81,7 +81,8 @@ class Monotone:
         self, name: str, kind: Type, before: tuple[float, ...], after: tuple[float, ...], rises: bool
     ) -> "Monotone":
         """This, and then a function that takes its value between some constant arguments."""
-        steps: tuple[Function, ...] = (*self.steps, Step(name, kind, before, after))
+        step: Any = Step(name, kind, before, after)  # mypy does not see that a named tuple can be called.
+        steps: tuple[Function, ...] = (*self.steps, step)
         rising = self.rising == rises
         constant = (*before, *after, 0.0)[0]
         lines = {"cast": (1.0, 0.0), "+": (1.0, constant), "*": (constant, 0.0)}
