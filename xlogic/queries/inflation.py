@@ -127,12 +127,14 @@ class Region:
         return [cell for cell, box in boxes.items() if not isinstance(anything.solve(box, deadline), Sat)]
 
     def _try(self, cells: Sequence[int] | np.ndarray, deadline: Deadline) -> Floats | None:
-        """Add some cells of one feature if that keeps the class. Else return a point that shows why not."""
+        """Add some cells if that keeps the class. Else return a point that shows why not."""
         wider = self.box.copy()
         wider[cells] |= self.widest[cells]
         if (wider == self.box).all():
             return None
-        added = self.context.space.fixing(np.flatnonzero(wider & ~self.box), wider)  # The rest is refuted already.
+        space, new = self.context.space, np.flatnonzero(wider & ~self.box)
+        # If one feature widens, the rest is refuted already. If several do, their new cells also meet the old ones.
+        added = wider if np.ptp(space.grid.owners[new]) else space.fixing(new, wider)
         if isinstance(answer := self.context.oracle.solve(added, deadline), Sat):
             return answer.values
         self.box = wider
