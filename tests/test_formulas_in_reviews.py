@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import skops.io
 from lightgbm import LGBMClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
@@ -67,3 +68,11 @@ def test_the_gap_where_the_score_is_constant():
     assert len(set(model.predict_proba(DATA.query("burden > 3")[COLUMNS])[:, 1])) == 1
     moved = xlogic.Explainer(model, DATA, schema()).sensitivity("debt", where="burden > 3")
     assert moved.proved and moved.gap == 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_network_over_a_formula_has_no_certificate(tmp_path):
+    network = MLPClassifier((4,), solver="lbfgs", random_state=1).fit(DATA[COLUMNS], DATA.burden > 1)
+    nearest = xlogic.Explainer(network, DATA, schema()).counterfactual(DATA.iloc[0])
+    with pytest.raises(QueryError, match="a network beside a formula"):
+        nearest.certificate(tmp_path / "nearest.json")

@@ -30,6 +30,8 @@ def with_lemmas(problem: Problem, box: Bools, budget: Budget, deadline: Deadline
     """The steps for each disjunct, and the lemmas that they rest on, without their cases."""
     from xlogic.solvers.defined.backend import Defined, Learnt  # It is slow to load.
 
+    if problem.networks:
+        refuse("the checker cannot follow a network beside a formula")
     oracle = Defined(problem, DEFAULT, open_oracle)
     learnt = Learnt(oracle.relaxed, box)
     for _ in oracle.refining(learnt, budget, deadline, narrows=False):
