@@ -155,7 +155,7 @@ def test_the_advice_on_a_refused_ratio_works():
     ratio = on_derived(apply("/", apply("tanh", X), ref("z")))
     with pytest.raises(xlogic.ModelError, match=r"make that value a field of the DataDictionary.*Surrogate"):
         xlogic.Explainer(PmmlModel(ratio.encode()), ROWS)
-    rows = grid(gaps=False).query("z > 0.5").assign(d=lambda rows: np.tanh(rows.x) / rows.z.astype(np.float32))
+    rows = grid(gaps=False).query("z > 0.5").assign(d=lambda rows: rows.x / np.tanh(rows.z.astype(np.float32)))
     mended = PmmlModel(
         document(stump(ask("d", "lessThan", 1)), d=field("d"))
         .replace('<MiningField name="x"', '<MiningField name="d"')

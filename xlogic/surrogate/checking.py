@@ -40,7 +40,8 @@ class OpaqueTester:
             return tuple(map(self.checked, answer))
         if not isinstance(answer, Answer) or answer.surrogate or not (stand_in := answer.subject.stand_in):
             return answer
-        fields = {name: self.checked(part) for name, part in vars(answer).items() if isinstance(part, Answer | tuple)}
+        inner = {name: part for name, part in vars(answer).items() if isinstance(part, Answer) or type(part) is tuple}
+        fields = {name: self.checked(part) for name, part in inner.items()}
         obligations, holds = answer.obligations, getattr(answer, "holds", None)
         replayed = {one.name: self._replays(one.points) for one in obligations if isinstance(one, Replayed)}
         perturbation = next(filter(None, map(self._perturbation, obligations)), None)
