@@ -137,7 +137,7 @@ REFUSED = {
     "nested too deeply": on_derived(ref("d0"), *CHAIN),
     "nested over 150 deep": document(model("TreeModel", "<Node><True/>" * 200 + "</Node>" * 200)),
     "multipleModelMethod='median'": document(model("MiningModel", segments("median", stump("<True/>")))),
-    "'tanh' inside arithmetic on several columns": on_derived(apply("/", apply("tanh", X), ref("z"))),
+    "'tanh' inside arithmetic on several columns": on_derived(apply("/", X, apply("tanh", ref("z")))),
     "curves of several scores": document(
         model("MiningModel", segments("average", logistic(x=1, z=1), logistic(x=2, z=1)))
     ),
@@ -152,7 +152,7 @@ def test_refusals_name_their_cause(tmp_path, cause):
 
 
 def test_the_advice_on_a_refused_ratio_works():
-    ratio = on_derived(apply("/", apply("tanh", X), ref("z")))
+    ratio = on_derived(apply("/", X, apply("tanh", ref("z"))))
     with pytest.raises(xlogic.ModelError, match=r"make that value a field of the DataDictionary.*Surrogate"):
         xlogic.Explainer(PmmlModel(ratio.encode()), ROWS)
     rows = grid(gaps=False).query("z > 0.5").assign(d=lambda rows: rows.x / np.tanh(rows.z.astype(np.float32)))
