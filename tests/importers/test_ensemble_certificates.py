@@ -100,5 +100,5 @@ def test_an_audit_of_a_model_from_a_file(kind, tmp_path):
     explainer.audit(
         given.data.head(3), 1, out=tmp_path / "audit", queries=["abductive"], certificates=True, protected="flag"
     )
-    assert len(paths := [path for path in (tmp_path / "audit").rglob("*.json") if "certificates" in path.parts]) >= 3
+    assert len(paths := list((tmp_path / "audit" / "certificates").glob("*.json"))) >= 3
     assert checker.main(list(map(str, paths)), ModelJudge(given.model)) == 0

@@ -256,6 +256,6 @@ def test_an_audit_records_each_disagreement(tmp_path):
         alone = surrogate.abductive(rows.iloc[record["row"]], inflate=True).to_dict()
         assert record["abductive"]["proved"] is False
         assert record["abductive"]["surrogate"]["perturbation"] == alone["surrogate"]["perturbation"]
-    assert "surrogate" in checker.check(checker.read((tmp_path / table["certificate"][same].iloc[0]).read_bytes()))[0]
+    assert "surrogate" in checker.check(checker.load(tmp_path / table["certificate"][same].iloc[0]))[0]
     texts = str(audit), json.dumps(audit.to_dict()), (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all("not about the SVC itself" in text for text in texts)
