@@ -272,9 +272,9 @@ def test_the_command_with_claims_certificates_and_a_word_among_the_numbers(tmp_p
     sheet = pd.read_csv(out / "results.csv", keep_default_na=False)
     assert sheet["key"].tolist() == rows["id"].tolist() and sheet["refuted"].tolist() == ["", "", "", "", "none", ""]
     assert "'forty'" in sheet["problem"][2]
-    names = {path.stem for path in (out / "certificates").iterdir()}
+    names = {path.stem for path in (out / "certificates").glob("*.json")}
     assert {"row-5", "claim-1-row-0", "claim-2-row-4", "claim-3", "fairness-1"} < names and "row-2" not in names
-    assert checker.main([str(path) for path in (out / "certificates").iterdir()]) == 0
+    assert checker.main([str(path) for path in (out / "certificates").glob("*.json")]) == 0
 
     (tmp_path / "claims.json").write_text(json.dumps([{"row": "all", "features": ["wage"]}]))
     words[words.index("--out") + 1] = str(tmp_path / "other")

@@ -191,7 +191,7 @@ def test_an_audit_keeps_it_and_its_workers_obey_it(tmp_path):
     costs = [explainer.counterfactual(row).cost for _, row in data[:6].iterrows()]
     assert [record["counterfactual"]["cost"] for record in records] == pytest.approx(costs)
     assert "every row is plausible" in (tmp_path / "two" / "report.html").read_text()
-    assert '"region"' in next((tmp_path / "two" / "certificates").iterdir()).read_text()
+    assert '"region"' in next((tmp_path / "two" / "certificates").glob("*.json")).read_text()
     again = xlogic.Explainer(model, data, SCHEMA, "search", 60, plausible=tmp_path / "two" / "region.json")
     again.audit(data[:6], out=tmp_path / "two", n_jobs=1, certificates=True)
     with pytest.raises(xlogic.XlogicError, match="the plausible region differs"):

@@ -12,6 +12,7 @@ from ledgers import ledger
 
 import xlogic
 from xlogic.cli import main
+from xlogic.importers import registry
 from xlogic.plugins import Split, register_model, trees
 
 RECORD = {"level": "record"}
@@ -27,7 +28,13 @@ class Limit:
         return np.where(rows.total > self.limit, 1, 0)
 
 
-@register_model(Limit)
+@pytest.fixture(autouse=True)
+def plugin(monkeypatch):
+    """It is forgotten afterwards, or the audits of other files would send it to their workers."""
+    monkeypatch.setattr(registry, "_importers", dict(registry._importers))
+    register_model(Limit)(read_limit)
+
+
 def read_limit(model):
     return trees([Split(0, model.limit, -1, 1)], [0, 1], names=["total"])
 
