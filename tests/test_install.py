@@ -21,7 +21,7 @@ def packages(extra):
         if one.name == "xlogic":
             yield from packages(*one.extras)
         elif not one.marker or one.marker.evaluate():
-            yield f"{one.name}{one.specifier}"
+            yield str(one).partition(";")[0]
 
 
 @pytest.mark.parametrize("extra", EXTRAS)

@@ -73,7 +73,7 @@ def test_rows_in_the_same_cells_share_work_and_get_the_answers_they_would_get_al
 
     explainer.audit(rows[:10], 1, out=tmp_path, certificates=True)
     for k in range(5, 10):
-        text = "\n".join(checker.check(checker.read((tmp_path / f"certificates/row-{k}.json").read_bytes())))
+        text = "\n".join(checker.check(checker.load(tmp_path / f"certificates/row-{k}.json")))
         assert "Responsibility" in text and str(rows["income"][k]) in text
 
 
