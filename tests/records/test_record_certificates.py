@@ -13,7 +13,7 @@ RECORD = {"level": "record"}
 
 
 def certified(result, folder):
-    result.certificate(folder / "proof.json")
+    result.certificate(folder / "proof.json", 600)  # A linear model takes much of the default minute.
     return json.loads((folder / "proof.json").read_text())
 
 
