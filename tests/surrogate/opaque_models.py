@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 import xlogic
 
 ESTIMATORS = {
-    "mlp": lambda: MLPClassifier((8,), "tanh", max_iter=400, learning_rate_init=0.05, random_state=0),
+    "mlp": lambda: MLPClassifier((8,), max_iter=400, learning_rate_init=0.05, random_state=0),
     "svm": SVC,
     "knn": KNeighborsClassifier,
 }

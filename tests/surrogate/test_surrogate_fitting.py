@@ -25,8 +25,9 @@ class Answering:
 
 @pytest.mark.parametrize(("name", "kind"), [("mlp", "boosted"), ("svm", "tree"), ("knn", "tree")])
 def test_fidelity_is_agreement_on_held_out_rows(name, kind):
-    with pytest.raises(xlogic.ModelError, match=r"xlogic\.Surrogate"):
-        xlogic.Explainer(pipeline(name), people())
+    if name != "mlp":  # A ReLU network can be explained exactly, and can still be given a surrogate.
+        with pytest.raises(xlogic.ModelError, match=r"xlogic\.Surrogate"):
+            xlogic.Explainer(pipeline(name), people())
     surrogate = xlogic.Surrogate(pipeline(name), people().assign(key=range(600))[::-1], kind=kind)
     held_out = people()[::-1].iloc[surrogate.held_out]
     same = surrogate.model.predict(held_out) == pipeline(name).predict(held_out)
