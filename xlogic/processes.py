@@ -13,6 +13,7 @@ from time import sleep
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd  # noqa: F401  # statsmodels evaluates a formula where it is unpickled, and one may name `np` or `pd`.
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config, wrap_non_picklable_objects
 
 from xlogic.arrays import Array
