@@ -115,7 +115,9 @@ class _Compilations(event.Listener):
         if dispatcher in _OURS:
             self.starts.append(CLOCK.now())
         if what := self.unannounced.pop(dispatcher.py_func.__module__, None):
-            logging.getLogger("xlogic").warning("Compiling xlogic's %s. This happens once: about 30 s.", what)
+            logging.getLogger("xlogic").warning(
+                "Compiling xlogic's %s. This happens once, and can take a minute.", what
+            )
         can_handle = threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT))
         if can_handle and (self.handlers or dispatcher in _OURS):
             self.handlers.append(signal.signal(signal.SIGINT, lambda *_: setattr(self, "pressed", True)))
