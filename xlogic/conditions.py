@@ -10,7 +10,8 @@ import keyword
 import operator
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -82,15 +83,22 @@ class Constraint:
     noun: str = field(default="constraint", kw_only=True)  # Messages call one from a query a "condition".
 
 
-def parse_condition(text: str) -> Condition:
+@contextmanager
+def parsing(noun: str, text: str) -> Iterator[None]:
+    """Refuses a text that is too long, and quotes it in any error that arises while it is parsed."""
     if len(text) > MAX_LENGTH:
-        raise SchemaError(f"a condition has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
+        raise SchemaError(f"a {noun} has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
     try:
-        parser = _Parser(text)
-        return parser.condition(parser.tree())
+        yield
     except (SyntaxError, ValueError) as error:
         shown = text if len(text) <= 200 else text[:200] + "..."
-        raise SchemaError(f"cannot read the condition {shown!r}: {error.args[0]}") from None
+        raise SchemaError(f"cannot read the {noun} {shown!r}: {error.args[0]}") from None
+
+
+def parse_condition(text: str) -> Condition:
+    with parsing("condition", text):
+        parser = _Parser(text)
+        return parser.condition(parser.tree())
 
 
 def atoms(condition: Condition) -> list[Member | Missing | Compare]:

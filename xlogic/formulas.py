@@ -22,9 +22,9 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Floats
-from xlogic.conditions import MAX_LENGTH, MAX_NESTING, NEGATED, Member, Missing, Syntax, name_text
+from xlogic.conditions import MAX_NESTING, NEGATED, Member, Missing, Syntax, name_text, parsing
 from xlogic.conditions import text as condition_text
-from xlogic.errors import SchemaError, suggestion
+from xlogic.errors import suggestion
 
 
 @dataclass(frozen=True)
@@ -97,14 +97,9 @@ def apply(operation: str, *operands: Formula | float) -> Apply:
 
 
 def parse_formula(written: str) -> Formula:
-    if len(written) > MAX_LENGTH:
-        raise SchemaError(f"a formula has {len(written):,} characters; the limit is {MAX_LENGTH:,}")
-    try:
+    with parsing("formula", written):
         parser = _Parser(written)
         return parser.formula(parser.tree())
-    except (SyntaxError, ValueError) as error:
-        shown = written if len(written) <= 200 else written[:200] + "..."
-        raise SchemaError(f"cannot read the formula {shown!r}: {error.args[0]}") from None
 
 
 def names_in(formula: Formula) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from xlogic.conditions import And, Condition, Constraint, Not, Or, parse_condition
 from xlogic.errors import SchemaError, suggestion
@@ -23,6 +23,8 @@ from xlogic.schema.eer import (
     Rule,
     flattened,
 )
+
+Parsed = TypeVar("Parsed")
 
 VERSION = 1
 MAX_ENTITIES = 10_000
@@ -208,13 +210,17 @@ def _attribute(name: str, body: Cursor, owner: str | None, inherited: Collection
     return Attribute(name, owner=owner, place=body.place, **facts)
 
 
-def _formula(written: Cursor) -> Formula:
+def _parsed(written: Cursor, parse: Callable[[str], Parsed], expected: str) -> Parsed:
     if not isinstance(written.value, str):
-        raise written.expected("a formula such as `debt / income`")
+        raise written.expected(expected)
     try:
-        return parse_formula(written.value)
+        return parse(written.value)
     except SchemaError as error:
         raise written.error(str(error)) from None
+
+
+def _formula(written: Cursor) -> Formula:
+    return _parsed(written, parse_formula, "a formula such as `debt / income`")
 
 
 def _sources(body: Cursor, facts: dict[str, Any], inherited: Collection[str]) -> tuple[str, ...]:
@@ -282,12 +288,7 @@ def _hierarchies(written: Cursor) -> dict[str, dict[str, tuple[str, ...]]]:
 
 
 def _condition(written: Cursor) -> Condition:
-    if not isinstance(written.value, str):
-        raise written.expected('a condition such as `age >= 18` or `plan == "Basic"`')
-    try:
-        return parse_condition(written.value)
-    except SchemaError as error:
-        raise written.error(str(error)) from None
+    return _parsed(written, parse_condition, 'a condition such as `age >= 18` or `plan == "Basic"`')
 
 
 def _where(written: Cursor) -> Constraint:
