@@ -1,10 +1,11 @@
 """Boolean operations on sets of points. A set is a list of disjoint boxes, so a point lies in at most one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 
 import numpy as np
 
+from xlogic.conditions import And, Compare, Condition, Member, Missing, Not, Or
 from xlogic.errors import SchemaError
 from xlogic.model.grid import Grid
 from xlogic.model.leaves import CellSets
@@ -35,3 +36,16 @@ def cell_box(cells: Iterable[int], grid: Grid) -> CellSets:
     """The box in which the variables of these cells are in them."""
     owners = ((int(grid.owners[cell]), cell) for cell in cells)
     return {v: np.arange(grid.starts[v], grid.starts[v + 1]) == cell for v, cell in owners}
+
+
+def boxes_of(
+    condition: Condition, of_atom: Callable[[Member | Missing | Compare, bool], list[CellSets]], truth: bool = True
+) -> list[CellSets]:
+    """The boxes in which a condition has a truth value. Negation is pushed down to the atoms by De Morgan's laws."""
+    match condition:
+        case Not(operand):
+            return boxes_of(operand, of_atom, not truth)
+        case And(operands) | Or(operands):
+            join = both if isinstance(condition, And) == truth else either
+            return reduce(join, (boxes_of(operand, of_atom, truth) for operand in operands))
+    return of_atom(condition, truth)

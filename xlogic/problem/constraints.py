@@ -11,12 +11,12 @@ from functools import reduce
 import numpy as np
 
 from xlogic.arrays import Floats, below
-from xlogic.conditions import TESTS, And, Compare, Condition, Constraint, Member, Missing, Not, Or, atoms
+from xlogic.conditions import TESTS, Compare, Constraint, Member, Missing, atoms
 from xlogic.errors import SchemaError, suggestion
 from xlogic.model.features import Feature, Layout
 from xlogic.model.leaves import CellSets
 from xlogic.model.space import Space
-from xlogic.problem.boxes import both, either
+from xlogic.problem.boxes import boxes_of, either
 from xlogic.problem.problem import Comparison
 from xlogic.problem.variables import ON
 
@@ -73,17 +73,12 @@ class Lowering:
 
     def boxes(self, constraint: Constraint) -> list[CellSets]:
         try:
-            return self._boxes(constraint.condition, True)
+            return boxes_of(constraint.condition, self._atom_boxes)
         except SchemaError as error:
             raise SchemaError(f"in the {constraint.noun} `{constraint.label}`: {error}") from None
 
-    def _boxes(self, condition: Condition, positive: bool) -> list[CellSets]:
+    def _atom_boxes(self, condition: Member | Missing | Compare, positive: bool) -> list[CellSets]:
         match condition:
-            case Not(operand):
-                return self._boxes(operand, not positive)
-            case And(operands) | Or(operands):
-                join = both if isinstance(condition, And) == positive else either
-                return reduce(join, (self._boxes(operand, positive) for operand in operands))
             case Compare(terms=()):
                 return [{}] if TESTS[condition.op](0, condition.constant) == positive else []
             case Compare(terms, op) if len(terms) > 1:

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from xlogic.conditions import And, Compare, Condition, Member, Missing, Not, Or, atoms, names_in
+from xlogic.conditions import Compare, Member, Missing, Not, atoms, names_in
 from xlogic.model.leaves import CellSets
-from xlogic.problem.boxes import both, either, outside
+from xlogic.problem.boxes import both, boxes_of, outside
 from xlogic.related.cells import meets
 from xlogic.related.tables import Tables
 from xlogic.schema.aggregates import Aggregation, Reading
@@ -96,7 +96,7 @@ class Populations:
         """The records that meet its condition and have a value."""
         needs = [] if aggregation.value is None else [Not(Missing(aggregation.value.name))]
         needs += [] if aggregation.where is None else [aggregation.where]  # type: ignore[list-item]
-        return reduce(both, (self._boxes(need, True) for need in needs), [{}])
+        return reduce(both, (boxes_of(need, self._atom_boxes) for need in needs), [{}])
 
     def span(self, population: Population, name: str) -> Span:
         """The borders between which a number lies in a population."""
@@ -150,13 +150,7 @@ class Populations:
             ]
         return values + [None] * facts.missing
 
-    def _boxes(self, condition: Condition, truth: bool) -> Population:
-        match condition:
-            case Not(operand):
-                return self._boxes(operand, not truth)
-            case And(operands) | Or(operands):
-                join = both if isinstance(condition, And) == truth else either
-                return reduce(join, (self._boxes(operand, truth) for operand in operands))
+    def _atom_boxes(self, condition: Member | Missing | Compare, truth: bool) -> Population:
         atom = self._on_one_axis(condition)
         cells = meets(atom, self.axes.__getitem__, truth)
         return [{self.places[min(names_in(atom))]: cells}] if cells.any() else []
