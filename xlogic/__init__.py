@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from xlogic.schema import Schema
     from xlogic.surrogate.surrogate import Surrogate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Abductive",
     "Attribution",
