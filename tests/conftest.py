@@ -2,7 +2,18 @@ from pathlib import Path
 
 import pytest
 
+from xlogic.importers import registry
+
 collect_ignore = ["deployed"]  # It runs only when it is named, as by `make test-deployed`.
+
+
+@pytest.fixture(autouse=True)
+def plugins_of_one_test():
+    """Whatever a test registers is forgotten after it."""
+    before = registry.plugins()
+    yield
+    for key in registry.plugins().keys() - before.keys():
+        del registry._importers[key]
 
 
 @pytest.fixture(scope="session")

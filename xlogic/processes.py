@@ -6,6 +6,7 @@ import signal
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
 from threading import Lock, Thread
@@ -49,10 +50,21 @@ class Parcel(NamedTuple):
     @classmethod
     def of(cls, model: str, job: Callable[..., Any], explainer: Any, *arguments: Any) -> "Parcel":
         """The worker calls `job(explainer, *arguments)`. `model` is the fingerprint that the Explainer's must have."""
-        parts = registry.plugins(), (job, explainer, arguments)
-        plugins, packed = (pickle.dumps(wrap_non_picklable_objects(part, keep_wrapper=False)) for part in parts)
-        content = pickle.dumps((versions(), model, plugins, packed))
+        plugins = {
+            key: importer._replace(read=partial(_read_with, _packed(importer.read)))
+            for key, importer in registry.plugins().items()
+        }
+        content = pickle.dumps((versions(), model, plugins, _packed((job, explainer, arguments))))
         return cls(sha256(content).hexdigest(), np.frombuffer(content, np.uint8))
+
+
+def _packed(thing: Any) -> bytes:
+    return pickle.dumps(wrap_non_picklable_objects(thing, keep_wrapper=False))
+
+
+def _read_with(plugin: bytes, *arguments: Any) -> Any:
+    """A plugin is unpickled when it is used, so a worker need not have those that its model does not use."""
+    return pickle.loads(plugin)(*arguments)
 
 
 _built: dict[str, Any] = {}  # A worker keeps its latest job here.
@@ -80,8 +92,13 @@ def _unpacked(content: Array | bytes) -> Any:
     for library, own in versions().items():
         if needed.get(library, own) != own:
             raise XlogicError(f"a worker has {library} {own}, not {needed[library]}; install the same everywhere")
-    registry.restore(pickle.loads(plugins))  # Unpickling the Explainer reads its model again.
-    job, explainer, arguments = pickle.loads(packed)
+    registry.restore(plugins)  # Unpickling the Explainer reads its model again.
+    try:
+        job, explainer, arguments = pickle.loads(packed)
+    except (ImportError, XlogicError):
+        raise
+    except Exception as error:  # Unpickling runs the model's own code, whose errors may not survive the way back.
+        raise XlogicError(f"a worker cannot rebuild the model ({error}); use one job, which needs no copy") from None
     if fingerprint(explainer.core.binding.source) != model:
         raise XlogicError("the model has changed since its Explainer was made; make a new one")
     return job(explainer, *arguments)

@@ -15,21 +15,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
 from xlogic import plugins
-from xlogic.importers import registry
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 class Custom(DecisionTreeClassifier):
     pass
-
-
-@pytest.fixture(autouse=True)
-def plugins_of_one_test():
-    before = registry.plugins()
-    yield
-    for key in registry.plugins().keys() - before.keys():
-        del registry._importers[key]
 
 
 def refusal(model, data, **options):

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -27,13 +28,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.fixture(autouse=True)
-def own_registry(monkeypatch):
-    """Whatever a test registers is forgotten after it."""
+def own_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    before = registry.plugins()
-    yield
-    for key in registry.plugins().keys() - before.keys():
-        del registry._importers[key]
 
 
 class OneColumn(TransformerMixin, BaseEstimator):
@@ -209,6 +205,31 @@ def test_an_audits_workers_get_importers_that_no_module_holds():
     rows = pd.DataFrame({"a": [1.0, 2, 3, 4]})
     audit = xlogic.Explainer(Local(), rows).audit(rows, 2, queries="abductive")
     assert audit.proved and list(audit.to_frame().prediction) == [False, False, True, True]
+
+
+def test_workers_need_not_have_a_plugin_that_the_model_does_not_use(monkeypatch):
+    elsewhere = ModuleType("only_in_this_process")
+    exec("def read(step, columns): return columns", vars(elsewhere))
+    monkeypatch.setitem(sys.modules, elsewhere.__name__, elsewhere)
+    plugins.register_step("acme.Unused")(elsewhere.read)
+    rows = pd.DataFrame({"a": [1.0, 2, 3, 4]})
+    audit = xlogic.Explainer(decision_tree().fit(rows, rows.a > 2), rows).audit(rows, 2, queries="abductive")
+    assert audit.proved and len(audit.to_frame()) == 4
+
+
+def test_a_model_that_workers_cannot_rebuild_is_named_as_the_cause():
+    class Local(BaseEstimator):
+        def predict(self, rows):
+            return (rows.a > 2).to_numpy()
+
+        def __setstate__(self, state):
+            raise NameError("name 'my_log' is not defined")
+
+    plugins.register_model(Local)(lambda _: plugins.trees([Split(0, 2, -1, 1)], [False, True], names=["a"]))
+    rows, model = pd.DataFrame({"a": [1.0, 2, 3, 4]}), Local()
+    model.fitted_ = True
+    with pytest.raises(xlogic.XlogicError, match=r"cannot rebuild the model.*my_log.*one job"):
+        xlogic.Explainer(model, rows).audit(rows, 2, queries="abductive")
 
 
 IN_HOUSE = """

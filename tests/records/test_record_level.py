@@ -12,7 +12,6 @@ from ledgers import ledger
 
 import xlogic
 from xlogic.cli import main
-from xlogic.importers import registry
 from xlogic.plugins import Split, register_model, trees
 
 RECORD = {"level": "record"}
@@ -29,9 +28,7 @@ class Limit:
 
 
 @pytest.fixture(autouse=True)
-def plugin(monkeypatch):
-    """It is forgotten afterwards, or the audits of other files would send it to their workers."""
-    monkeypatch.setattr(registry, "_importers", dict(registry._importers))
+def plugin():
     register_model(Limit)(read_limit)
 
 
