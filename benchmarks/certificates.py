@@ -29,7 +29,7 @@ WIDER: dict[str, Callable[[xlogic.Explainer, Any], Any]] = {
     ),
     "under `l2`": lambda explainer, row: explainer.counterfactual(row, cost="l2"),
     "with a margin": lambda explainer, row: explainer.counterfactual(row, margin=0.01),
-    "notice": lambda explainer, row: explainer.notice(row),
+    "notice": lambda explainer, row: explainer.notice(row, immutable=()),
 }
 WIDER_ROWS = 3
 

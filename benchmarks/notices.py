@@ -90,7 +90,7 @@ def _top_four(case: Case, rows: pd.DataFrame) -> list[set[str]]:
 
 def _notices(case: Case, explainer: xlogic.Explainer, rows: pd.DataFrame) -> tuple[object, ...]:
     def letter(row: pd.Series) -> xlogic.Result:
-        notice = explainer.notice(row)
+        notice = explainer.notice(row, immutable=())
         assert notice.text and notice.html
         return notice
 

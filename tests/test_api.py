@@ -80,7 +80,7 @@ def test_so_are_the_results_that_need_more_data():
     require_documented(explainer.abductive(SUNNY, precision=0.9), "CountedReason")
     require_documented(explainer.group_fairness("Wind"), "GroupFairness")
     require_documented(explainer.proxies("Wind"), "Proxies")
-    require_documented(explainer.notice(SUNNY, plausible=False), "Notice")
+    require_documented(explainer.notice(SUNNY, immutable=(), plausible=False), "Notice")
 
 
 def require_documented(result, kind):

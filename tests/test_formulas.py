@@ -184,7 +184,7 @@ def test_counterfactuals_of_real_numbers_survive_pandas_and_no_sample_is_nearer(
 def test_a_notice_and_an_audit_speak_of_sources(tmp_path):
     explainer, model, data = fitted()
     refused = data[model.predict(data[COLUMNS]) == 1]
-    notice = explainer.notice(refused.iloc[0])
+    notice = explainer.notice(refused.iloc[0], immutable=())
     assert "so Debt burden: " in str(notice) and set(notice.reasons.features) <= set(explainer.features)
     assert notice.advice and not any(model.predict(engineered(one.row)[COLUMNS])[0] for one in notice.advice)
     explainer.audit(refused[:2], queries=["counterfactual"], n_jobs=1, out=tmp_path).to_csv(tmp_path / "rows.csv")

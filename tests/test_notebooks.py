@@ -64,7 +64,7 @@ CHARTED = {
 OTHERS = {
     "verdict": lambda e, row: e.verify(row, [JOB]),
     "fairness": lambda e, row: e.fairness([JOB]),
-    "notice": lambda e, row: e.notice(row, plausible=False),
+    "notice": lambda e, row: e.notice(row, immutable=(), plausible=False),
     "rules": lambda e, row: e.rules(max_rules=2),
 }
 

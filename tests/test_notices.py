@@ -28,7 +28,7 @@ from xlogic.queries.advice import round_numbers
 
 HOSTILE = "<script>alert(1)</script>{{ 7 * 7 }}\nForged line"
 VALUES = {"income": range(8), "debt": range(5), "home": ["own", "rent", HOSTILE, "?"], "sex": ["f", "m"]}
-SCHEMA = {"declined": "no", "attributes": {"sex": {"protected": True}}}
+SCHEMA = {"declined": "no", "attributes": {"sex": {"protected": True, "immutable": True}}}
 PLAIN = {"plausible": False, "margin": 0}
 
 
@@ -110,11 +110,11 @@ def test_default_advice_is_round_plausible_and_safe():
     model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(data, (data.income > 51_234) | (data.hours > 80))
     explainer, off = xlogic.Explainer(model, data), 0.01 * np.ptp(data.income)
     for _, row in data[~model.predict(data)][:4].iterrows():
-        (piece,) = explainer.notice(row, False).advice
+        (piece,) = explainer.notice(row, False, immutable=()).advice
         income = piece.changes["income"].new
         assert list(piece.changes) == ["income"] and income % 5000 == 0 and income <= 60_000
         assert model.predict(piece.row.assign(income=income - off))[0] and explainer.is_plausible(piece.row)[0]
-    stepped = explainer.notice(row, False, limits={"income": {"step": 700}}, plausible=False).advice
+    stepped = explainer.notice(row, False, immutable=(), limits={"income": {"step": 700}}, plausible=False).advice
     (change,) = (piece.changes["income"] for piece in stepped if "income" in piece.changes)
     assert (change.new - change.old) / 700 == pytest.approx(round((change.new - change.old) / 700))
 
@@ -156,13 +156,26 @@ def test_which_class_is_declined_is_never_guessed():
         explainer_of().notice(accepted)
     neutral = bare.notice(accepted, **PLAIN)
     assert "declined" not in neutral.text and "No class was named as declined" in neutral.review[0]
-    assert "Nothing is marked as immutable or protected" in str(neutral)
     assert "Our decision: declined" in bare.notice(declined.iloc[0], "No", advice=0).text
     for wrong, message in ("nay", "not a class"), (["no", "yes"], "every class"):
         with pytest.raises(xlogic.QueryError, match=message):
             bare.notice(accepted, wrong)
     with pytest.raises(xlogic.QueryError, match="say which of no, yes is declined"):
         bare.audit(data[:2], 1, queries="notice")
+
+
+def test_nobody_is_told_to_change_their_age():
+    data = pd.DataFrame(product(range(20, 70, 5), range(30), "fm"), columns=["age", "income", "sex"])
+    model = DecisionTreeClassifier().fit(data[["age", "income"]], (data.age > 40) | (data.income > 20))
+    explainer, row = xlogic.Explainer(model, data, {"attributes": {"sex": {"protected": True}}}), data.iloc[260]
+    unsaid = explainer.notice(row, False)
+    assert not unsaid.advice and "instead of" not in unsaid.text and "found none" not in unsaid.text
+    assert unsaid.reasons.features and "say what a person cannot change" in unsaid.review[0]
+    with pytest.raises(xlogic.QueryError, match="say what a person cannot change"):
+        explainer.audit(data[:2], 1, queries="notice", notice={"declined": False})
+    for immutable, advised in ("age", {"income"}), ((), {"age", "income"}):
+        notice = explainer.notice(row, False, immutable=immutable, **PLAIN)
+        assert {name for piece in notice.advice for name in piece.changes} == advised and not notice.review
 
 
 def test_several_classes_need_a_target():
@@ -264,7 +277,7 @@ def run(tmp_path, monkeypatch, capfd):
     rows.assign(id=["../../up", "=1+1", "a/b", "A/B", "<b>", "x" * 300, "g", "h"]).to_csv("rows.csv", index=False)
 
     def run(command, options):
-        shared = "model.skops rows.csv --reference all.csv --declined no --key id"
+        shared = "model.skops rows.csv --reference all.csv --declined no --immutable --key id"
         return main([command, *shared.split(), *options.split()]), *capfd.readouterr()
 
     return run

@@ -362,7 +362,7 @@ class Explainer:
         reasons: int = 4,
         advice: int = 3,
         max_changes: int | None = 3,
-        immutable: Names = (),
+        immutable: Names | None = None,
         protected: Names = (),
         limits: Mapping[str, Mapping[str, Any]] | None = None,
         cost: str = "quantile",
@@ -374,13 +374,15 @@ class Explainer:
     ) -> results.Notice:
         """A letter with the decision, its principal reasons, and advice that would change it.
 
-        `max_changes`, `immutable`, `limits`, `cost`, `weights` and `margin` are as in `counterfactual`.
+        `max_changes`, `limits`, `cost`, `weights` and `margin` are as in `counterfactual`.
 
         Args:
             declined: The class, or the classes, whose rows get a notice. By default, the schema's.
             target: The class that advice leads to. It is needed if more than one is not declined.
             reasons: At most how many principal reasons to give.
             advice: At most how many pieces of advice to give.
+            immutable: What a person cannot change, besides the schema's. There is no advice until one of the two says
+                so, which an empty list does too.
             protected: Features to treat as protected, besides the schema's.
             plausible: Whether advice must lie in the plausible region.
         """

@@ -179,7 +179,9 @@ def test_nothing_about_a_surrogate_reads_as_proved_of_the_real_model(show):
 
 def test_an_audit_of_notices_shows_them_and_calls_no_reason_proved(show):
     declined = lender().predict(rows := loans()[1][:12])[0]
-    audit = lender().audit(rows, 1, queries="notice", notice={"declined": declined, "plausible": False})
+    audit = lender().audit(
+        rows, 1, queries="notice", notice={"declined": declined, "immutable": "age", "plausible": False}
+    )
     notices = [record.get("notice") for record in audit.records()]
     page = show(audit)
     assert ", ".join(notices[0]["reasons"]["features"]) in texts(page, "#rows tr:first-child td")[2]

@@ -208,7 +208,9 @@ def test_a_named_value_is_shown_and_a_steps_own_products_are_not():
 
 def test_a_notice_speaks_only_of_the_features():
     pipeline, data, *_ = fitted("a ratio that must be finite")
-    notice = xlogic.Explainer(pipeline, data).notice(data[pipeline.predict(data) == 1].iloc[0], plausible=False)
+    notice = xlogic.Explainer(pipeline, data).notice(
+        data[pipeline.predict(data) == 1].iloc[0], immutable=(), plausible=False
+    )
     assert notice.advice and "burden" not in notice.text
 
 

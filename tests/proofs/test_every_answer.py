@@ -152,7 +152,7 @@ def test_real_numbers_under_comparisons(model, rules, checked):
 def test_a_notices_advice(model, checked):
     data = pd.concat([numbers()] * 2, ignore_index=True)
     explainer = xlogic.Explainer(model.fit(data, data.a + data.b - data.c / 2 > 2.4), data)
-    letter = explainer.notice(data[model.predict(data) == 0].iloc[0], declined=0)
+    letter = explainer.notice(data[model.predict(data) == 0].iloc[0], declined=0, immutable=())
     text = checked(letter)
     assert text.count("That holds too") == len(letter.advice) > 0 and "every row is plausible" in text
 

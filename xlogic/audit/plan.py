@@ -1,6 +1,5 @@
 """What an audit asks of each row. All of it is checked before the first row is solved."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,11 +20,11 @@ from xlogic.claims.whole import whole_context
 from xlogic.core import Core
 from xlogic.errors import DataError, QueryError, XlogicError, suggestion
 from xlogic.files.claims import Claim
-from xlogic.presentation.notices import UNRESTRICTED
+from xlogic.presentation.notices import NAME_IMMUTABLE
 from xlogic.queries.context import listed, require_over_records
 from xlogic.queries.counterfactual import Request, question_of
 from xlogic.queries.moves import unless_allowed
-from xlogic.queries.notice import NoticeRequest, classes_of, declined_in, notice, plausibly
+from xlogic.queries.notice import NoticeRequest, classes_of, declined_in, notice, plausibly, withholds_advice
 from xlogic.queries.radius import robustness
 from xlogic.queries.records.deletions import require_supported
 from xlogic.render.values import joined, shown
@@ -150,11 +149,11 @@ def checked_notice(binding: Binding, level: str, options: Mapping[str, Any], pro
     features = protected_features(whole_context(binding, "feature"), protected).tolist() if protected else []
     names = sorted({*request.protected, *(binding.layout.names[v] for v in features)}, key=str)
     request = replace(request, declined=declined, target=target, protected=names)
-    held = request.counterfactual(target).moves(context).held
+    if withholds_advice(context, request):
+        raise QueryError(f"notices give advice, so {NAME_IMMUTABLE}")
+    request.counterfactual(target).moves(context)  # A wrong name or limit is refused before any row is solved.
     if request.advice and request.plausible:
         plausibly(context)
-    if request.advice and not held:
-        logging.getLogger("xlogic").warning(UNRESTRICTED)
     return request
 
 

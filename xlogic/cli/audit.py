@@ -38,7 +38,8 @@ def register(commands: Any) -> None:
     add("--by", metavar="COLUMN", **SEVERAL, help="group the report's rows (default: by protected features)")
     add("--key", **KEY)
     add("--protected", **FEATURES, help="to verify fairness for (default: those the schema protects)")
-    add("--immutable", **FEATURES, help="what a counterfactual may not change, besides the schema's")
+    fixed = "what a counterfactual or a notice's advice may not change, besides the schema's"
+    add("--immutable", **FEATURES | {"nargs": "*"}, help=fixed)
     add("--allow-protected", **ALLOW_PROTECTED)
     add("--cost", **COST)
     add("--declined", **DECLINED)

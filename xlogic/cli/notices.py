@@ -41,8 +41,9 @@ def _add_options(parser: ArgumentParser) -> Any:
     add("--reasons", type=int, metavar="N", help="give at most N principal reasons (default: 4)")
     add("--advice", type=int, metavar="N", help="give at most N pieces of advice (default: 3)")
     add("--max-changes", type=int, metavar="N", help="in each piece (default: 3)")
-    add("--immutable", **FEATURES, help="what advice may not change, besides the schema's")
-    add("--protected", **FEATURES, help="the same, and a letter with one as a reason is marked for review")
+    fixed = "what a person cannot change, besides the schema's; advice needs one of the two, if only with no names"
+    add("--immutable", **FEATURES | {"nargs": "*"}, help=fixed)
+    add("--protected", **FEATURES, help="advice changes none, and a letter with one as a reason is marked for review")
     add("--limits", **LIMITS)
     add("--cost", choices=COST["choices"], help="of advice, as for a counterfactual (default: quantile)")
     add("--weights", **WEIGHTS, help="what a feature's cost is multiplied by")

@@ -9,7 +9,10 @@ from xlogic.render.values import assumed, counted, joined, printable, shortened,
 from xlogic.results import Answer, Counterfactual, Notice
 from xlogic.results.counted import FEWEST_ROWS
 
-UNRESTRICTED = "Nothing is marked as immutable or protected, so advice may name what nobody can change."
+NAME_IMMUTABLE = (
+    "say what a person cannot change, such as an age: give immutable=[...] or --immutable, with no names if everything "
+    "can change, or `immutable` in the schema"
+)
 
 
 def contents(notice: Notice) -> dict[str, Any]:
@@ -107,6 +110,7 @@ def review(notice: Notice) -> tuple[str, ...]:
         not reasons.settled and "The search for reasons was not settled, so stronger ones may exist.",
         reasons.settled and not reasons.features and "No reason was found.",
         0 < reasons.mixes < FEWEST_ROWS and f"Constraints left only {counted(reasons.mixes, 'row')} to count on.",
+        notice.is_withheld and f"The letter has no advice. For that, {NAME_IMMUTABLE}.",
         notice.searches and not (notice.advice or _has_none(notice)) and "No advice was found, but some may exist.",
     )
     return tuple(causes)
@@ -122,7 +126,7 @@ def with_notes(notice: Notice, letter: str) -> str:
     notes = [
         *(f"REVIEW: {cause}" for cause in notice.review),
         f"The reasons are counted on the data. {count_of(notice.reasons)}",
-        *present(_standing(notice), notice.searches and notice.is_unrestricted and UNRESTRICTED),
+        *present(_standing(notice)),
         "No claim is made that the letter meets any law.",
     ]
     subject = notice.searches[-1].subject if notice.searches else notice.subject

@@ -31,7 +31,7 @@ class NoticeRequest:
     reasons: int = 4
     advice: int = 3
     max_changes: int | None = 3
-    immutable: Iterable[str] = ()
+    immutable: Iterable[str] | None = None
     protected: Iterable[str] = ()
     limits: Mapping[str, Mapping[str, Any]] | None = None
     cost: str = "quantile"
@@ -51,10 +51,11 @@ class NoticeRequest:
         if not isinstance(self.plausible, bool):
             raise QueryError(f"plausible is {self.plausible!r}; give True or False, and any share to the Explainer")
         for names in "immutable", "protected":  # They are read more than once, so they cannot stay iterators.
-            object.__setattr__(self, names, listed(getattr(self, names)))
+            if (given := getattr(self, names)) is not None:
+                object.__setattr__(self, names, listed(given))
 
     def counterfactual(self, target: Any) -> Request:
-        held = [*self.immutable, *self.protected]
+        held = [*listed(self.immutable), *listed(self.protected)]
         return Request(target, self.cost, self.weights, held, self.max_changes, self.limits, margin=self.margin)
 
 
@@ -93,6 +94,12 @@ def _class_named(name: Any, labels: Sequence[Any], argument: str) -> Any:
     return label
 
 
+def withholds_advice(context: QueryContext, request: NoticeRequest) -> bool:
+    """Until someone has said what a person cannot change, advice could be to grow younger. An empty list says it."""
+    is_declared = any(attribute.immutable for attribute in context.subject.mapping.schema.attributes)
+    return bool(request.advice) and request.immutable is None and not is_declared
+
+
 def notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) -> Notice:
     declined, target = classes_of(context, request)
     if declined and (prediction := context.subject.prediction) not in declined:
@@ -107,7 +114,8 @@ def notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) ->
     # A letter can go without advice but not without reasons, so those may take most of the time.
     reasons = principal_reasons(context, deadline.share(0.7), request.reasons)
     found: tuple[Counterfactual, ...] = ()
-    if request.advice:
+    is_withheld = withholds_advice(context, request)
+    if request.advice and not is_withheld:
         found = (Counterfactual(*context.answered(False), None),)
         with suppress(OutOfTime):
             found = _advice(context, deadline, request, asked, set(range(len(context.row))) - held.keys())
@@ -127,7 +135,7 @@ def notice(context: QueryContext, deadline: Deadline, request: NoticeRequest) ->
         flags=flags,
         comparisons=_comparisons(context, set(stated) - flags, context.labels.index(target)),
         is_binary=len(context.labels) == 2,
-        is_unrestricted=not held,
+        is_withheld=is_withheld,
     )
 
 

@@ -21,7 +21,7 @@ from xlogic.results.surrogate_check import SurrogateCheck
 INTERNAL = {"subject", "leading", "reported", "settled", "point", "points", "basis", "wider", "request", "causes"}
 INTERNAL |= {"excluded", "weights", "avoided"}
 INTERNAL |= {"witnessed", "shares", "means", "model", "table_of"}
-INTERNAL |= {"searches", "max_changes", "flags", "comparisons", "is_binary", "is_unrestricted"}
+INTERNAL |= {"searches", "max_changes", "flags", "comparisons", "is_binary", "is_withheld"}
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))

@@ -34,7 +34,7 @@ class Notice(Result):
     flags: frozenset[str] = field(kw_only=True)  # The features whose 0 and 1 mean no and yes.
     comparisons: Mapping[str, str] = field(kw_only=True)  # By number, such as "lower than for most".
     is_binary: bool = field(kw_only=True)
-    is_unrestricted: bool = field(kw_only=True)  # Whether nothing at all is immutable or protected.
+    is_withheld: bool = field(kw_only=True)  # Whether it has no advice because nobody said what is immutable.
 
     reported = ("declined", "target", "reasons", "advice", "protected", "review", "text")
 
