@@ -19,6 +19,7 @@ from numba.core import event
 from numba.experimental import structref
 
 from xlogic.clock import CLOCK
+from xlogic.part_compiler import PartCompiler
 
 ROOT = Path(__file__).parents[1]
 # A long wait is announced when it reaches the module that takes most of it.
@@ -44,7 +45,9 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function, always: bool = True) -> Function:
     """Compile a part of a kernel. It must allocate nothing, because it skips reference counting."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, njit(error_model="numpy", forceinline=always, **options)(function))
+    return cast(
+        Function, njit(error_model="numpy", forceinline=always, pipeline_class=PartCompiler, **options)(function)
+    )
 
 
 def apart(function: Function) -> Function:
@@ -116,7 +119,7 @@ class _Compilations(event.Listener):
             self.starts.append(CLOCK.now())
         if what := self.unannounced.pop(dispatcher.py_func.__module__, None):
             logging.getLogger("xlogic").warning(
-                "Compiling xlogic's %s. This happens once, and can take a minute.", what
+                "Compiling xlogic's %s. This happens once, and takes about half a minute.", what
             )
         can_handle = threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT))
         if can_handle and (self.handlers or dispatcher in _OURS):
