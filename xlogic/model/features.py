@@ -235,7 +235,7 @@ class Layout:
 
     @cached_property
     def _all_doubles(self) -> bool:
-        return all(f.levels is None and not (f.single or f.cast_once) for f in self.features)
+        return all(f.levels is None and not (f.single or f.cast_once or f.unread) for f in self.features)
 
     def row_at(self, point: Floats) -> Row:
         return Row([feature.decode(value) for feature, value in zip(self.features, point, strict=True)], point)
@@ -281,7 +281,9 @@ class Layout:
 
     def collapsed(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table with one column for each feature. Those that the model does not read need not be given."""
-        table = table.set_axis(list(map(str, table.columns)), axis=1)
+        table = table.set_axis(labels := list(map(str, table.columns.tolist())), axis=1)
+        if tuple(labels) == self.names and not self.unread:  # The steps below outlast fifty small searches.
+            return table
         table = table.drop(columns=list(self.unread), errors="ignore")
         packed: dict[str, Any] = dict.fromkeys(self.unread, np.nan)
         packed |= {f.name: _pack(f, table) for f in self.features if f.dummies and not (f.unread or f.name in table)}
@@ -289,6 +291,9 @@ class Layout:
         return table.assign(**packed)[list(self.names)]
 
     def encode(self, collapsed: pd.DataFrame) -> Floats:
+        is_plain = self._all_doubles and tuple(collapsed.columns.tolist()) == self.names
+        if is_plain and all(isinstance(stored, np.dtype) and stored.kind in "fiu" for stored in collapsed.dtypes):
+            return np.array(collapsed.to_numpy(np.float64), order="C")
         return np.stack([feature.encode_all(collapsed[feature.name]) for feature in self.features], axis=1)
 
     def frame(self, points: Floats, base: Row | None = None, with_sources: bool = False) -> pd.DataFrame:
