@@ -16,6 +16,8 @@ WITH_DATA = (
     *SAVING,
     "ties",
     "batch",
+    "every_query",
+    "compiling",
     "enumeration",
     "ablation",
     "deployed",

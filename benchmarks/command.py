@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,20 +55,27 @@ def _measure(run: Run, case: Case, model: Path, trusted: list[str]) -> None:
     case.train.to_csv(data := model.with_name("data.csv"), index=False)
     ours, theirs = [], []
     for row in map(str, [0, *range(len(case.test))]):  # The first run warms the caches.
-        done, seconds = _python(COMMAND, "explain", model, data, "--row", row, "--time-limit", "1", "--json")
+        done, seconds = in_new_python(COMMAND, "explain", model, data, "--row", row, "--time-limit", "1", "--json")
         ours.append(Trial(json.loads(done.stdout)["prediction"], seconds - float(done.stderr.split()[-1])))
-        done, seconds = _python(SCRIPT.format(LOADING[model.suffix]), model, data, row, *trusted)
+        done, seconds = in_new_python(SCRIPT.format(LOADING[model.suffix]), model, data, row, *trusted)
         theirs.append(Trial(int(done.stdout), seconds))
     checks = [a.answer == b.answer for a, b in zip(ours[1:], theirs[1:], strict=True)]
     record(run, "command", case, {"xlogic": ours[1:], "script": theirs[1:]}, checks)
 
 
-def _python(*arguments: str | Path) -> tuple[subprocess.CompletedProcess, float]:
+def in_new_python(
+    *arguments: str | Path, folder: Path | None = None, statuses: Collection[int] = (0,), **variables: str
+) -> tuple[subprocess.CompletedProcess, float]:
+    """Run a program, which must end with one of these statuses, and count its CPU time."""
+
     def spent() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
     caching = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # Else a checkout, unlike a wheel, is compiled each time.
     before = spent()
-    done = subprocess.run([sys.executable, "-c", *arguments], capture_output=True, text=True, check=True, env=caching)
+    command = [sys.executable, "-c", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, cwd=folder, env=caching | variables)
+    if done.returncode not in statuses:
+        raise RuntimeError(f"{arguments[1:]} ended with status {done.returncode}: {done.stderr}")
     return done, spent() - before
