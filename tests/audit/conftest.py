@@ -4,15 +4,32 @@ import shutil
 import pytest
 
 
+def program(name):
+    if not (path := shutil.which(name)):
+        (pytest.fail if os.environ.get("XLOGIC_REQUIRE_BROWSER") else pytest.skip)(f"{name} is not on PATH")
+    return path
+
+
 @pytest.fixture(scope="module")
 def browser():
     """One for all of a file's tests, since each new one starts a process."""
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("XLOGIC_REQUIRE_BROWSER") else pytest.skip)("chromium is not on PATH")
+    chromium = program("chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def firefox():
+    """Playwright drives only its own build of Firefox, so Selenium drives the one that users have."""
+    driver = program("geckodriver")
+    from selenium import webdriver
+
+    options = webdriver.FirefoxOptions()
+    options.add_argument("--headless")
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as firefox:
+        yield firefox
 
 
 @pytest.fixture

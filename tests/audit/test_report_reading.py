@@ -2,7 +2,6 @@
 
 import io
 import re
-import shutil
 from base64 import b64decode
 
 import numpy as np
@@ -11,6 +10,8 @@ import pypdf
 import pytest
 from audited import SCHEMA, loans, texts
 from axe_playwright_python.sync_playwright import Axe
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.wait import WebDriverWait
 from sklearn.base import clone
 
 import xlogic
@@ -130,10 +131,12 @@ def test_search_finds_those_who_have_a_value(show, audit, rows):
     assert listed(page) == np.flatnonzero((frame["conditions"] + frame["changes"]).str.contains("sector")).tolist()
 
 
+STOPS = "[...document.querySelectorAll('a, button, input, select, summary')].filter(one => one.checkVisibility())"
+
+
 def test_the_keyboard_reaches_everything_and_never_loses_its_place(show, audit):
     page = show(audit)
-    stops = "[...document.querySelectorAll('a, button, input, select, summary')].filter(one => one.checkVisibility())"
-    page.evaluate(f"window.stops = {stops}")
+    page.evaluate(f"window.stops = {STOPS}")
     visited = []
     for _ in range(count := page.evaluate("stops.length")):
         page.keyboard.press("Tab")
@@ -294,33 +297,28 @@ def test_users_own_words_are_not_taken_for_notation():
     assert prose('`a b` not in ("x == y", "z") or c is None') == "a b is none of (“x == y”, “z”) or c is missing"
 
 
-@pytest.mark.skipif(not shutil.which("geckodriver"), reason="Firefox is tried only where geckodriver is on PATH")
-def test_in_firefox(audit, rows, tmp_path):
-    from selenium import webdriver
-    from selenium.webdriver.support.wait import WebDriverWait
-
+def test_in_firefox(firefox, audit, rows, tmp_path):
     audit.to_html(path := tmp_path / "report.html")
-    options = webdriver.FirefoxOptions()
-    options.add_argument("--headless")
-    with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as firefox:
 
-        def until(selector, words):
-            WebDriverWait(firefox, 60).until(lambda _: words in firefox.find_element("css selector", selector).text)
+    def until(selector, words):
+        WebDriverWait(firefox, 60).until(lambda _: words in firefox.find_element("css selector", selector).text)
 
-        firefox.get(path.as_uri())
-        until("#shown", "1 to 20 of 80 rows")
-        firefox.find_element("id", "search").send_keys("north east")
-        until("#shown", "1 to 10 of 10 rows")
-        for key in [webdriver.Keys.TAB] * 6 + [webdriver.Keys.ENTER]:
-            firefox.switch_to.active_element.send_keys(key)
-        assert firefox.switch_to.active_element.text.startswith("Row 8 (71)")
-        firefox.refresh()
-        until("#caption", "Row 8 (71)")
-        assert firefox.find_elements("css selector", "#picture .marked") and not firefox.execute_script(
-            f"return {CUT_OFF}"
-        )
-        firefox.back()
-        until("#caption", "All decisions")
-        sheets = pypdf.PdfReader(io.BytesIO(b64decode(firefox.print_page()))).pages
-        printed = set(map(int, re.findall(r"Row\s+(\d+)", " ".join(sheet.extract_text() for sheet in sheets))))
-        assert printed == set(np.flatnonzero(rows["region"] == "North East"))
+    firefox.get(path.as_uri())
+    until("#shown", "1 to 20 of 80 rows")
+    assert firefox.execute_script(f"window.stops = {STOPS}; return stops.length") > 50
+    for place in range(firefox.execute_script("return stops.length")):
+        ActionChains(firefox).send_keys(Keys.TAB).perform()
+        assert firefox.execute_script("return stops.indexOf(document.activeElement)") == place
+    firefox.find_element("id", "search").send_keys("north east")
+    until("#shown", "1 to 10 of 10 rows")
+    for key in [Keys.TAB] * 6 + [Keys.ENTER]:
+        firefox.switch_to.active_element.send_keys(key)
+    assert firefox.switch_to.active_element.text.startswith("Row 8 (71)")
+    firefox.refresh()
+    until("#caption", "Row 8 (71)")
+    assert firefox.find_elements("css selector", "#picture .marked") and not firefox.execute_script(f"return {CUT_OFF}")
+    firefox.back()
+    until("#caption", "All decisions")
+    sheets = pypdf.PdfReader(io.BytesIO(b64decode(firefox.print_page()))).pages
+    printed = set(map(int, re.findall(r"Row\s+(\d+)", " ".join(sheet.extract_text() for sheet in sheets))))
+    assert printed == set(np.flatnonzero(rows["region"] == "North East"))
