@@ -2,17 +2,14 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from xlogic.arguments import require_amount
 from xlogic.arrays import Array, Floats
-from xlogic.claims.names import class_named
 from xlogic.claims.origins import Points, most_telling
-from xlogic.claims.recourse import is_nearest, recourse
+from xlogic.claims.recourse import beside_nearest, checked, least_cost, recourse
 from xlogic.claims.sufficiency import flip_outside, implies_class, suffices
 from xlogic.claims.verdict import Finding
 from xlogic.clock import Deadline, Unsettled
@@ -20,7 +17,7 @@ from xlogic.errors import QueryError
 from xlogic.problem.cost import PRECISION
 from xlogic.problem.problem import all_of
 from xlogic.queries.context import listed
-from xlogic.queries.counterfactual import Request, counterfactuals
+from xlogic.queries.counterfactual import Request
 from xlogic.queries.records.context import RecordContext
 from xlogic.queries.records.deletions import deletions_for
 from xlogic.results import Recourse
@@ -60,12 +57,9 @@ def _recourse(
     tolerance: float | None,
 ) -> Recourse:
     """`proposed` names the records to delete."""
-    if tolerance is not None:
-        require_amount("tolerance", tolerance)
+    request, _ = checked(context, request, tolerance)
     if not isinstance(proposed, str | list | tuple | set | frozenset):
         raise QueryError("at the record level, give the counterfactual as a list of the names of the records to delete")
-    if request.target is not None:
-        request = replace(request, target=context.labels[class_named(context, request.target)])
     oracle, held, prices, _ = deletions_for(context, request)
     point: Array = np.isin(np.arange(len(held)), context.level.groups(listed(proposed), "the counterfactual"))
     violations = [f"{name} may not be deleted" for name in context.records.deleted(point & held)]
@@ -74,19 +68,13 @@ def _recourse(
     if not oracle.over.is_in_domain(point):
         violations.append("it leaves the domain")
     flips, cost = oracle.over.verdict(point) if context.sure else None, None if violations else float(prices @ point)
-    is_valid = all_of(flips, not violations)
-    best = counterfactuals(context, deadline, request, 1)[0] if claims_nearest or not is_valid else None
-    nearest = is_nearest(cost, best, (tolerance or 0.0) + PRECISION) if is_valid and best and cost is not None else None
-    holds = all_of(is_valid, nearest) if claims_nearest else is_valid
+    is_valid, slack = all_of(flips, not violations), (tolerance or 0.0) + PRECISION
+    holds, nearest, best = beside_nearest(context, deadline, request, is_valid, cost, slack, claims_nearest)
     against = best.point if is_valid and best else point
     basis: list[Any] = [Uncertifiable("the proposed deletions do not give the class sought")]
     if is_valid:
         basis = [Supporting((IsCxp(context.subject, context.records.deleted(point), False, False, point),))]
-        basis += (
-            [Supporting(best.obligations) if best.proved else Uncertifiable("the least cost was only bounded")]
-            if best
-            else []
-        )
+        basis += [least_cost(best)] if best else []
     finding = Finding(holds, tuple(basis), (against,) if holds is False and against is not None else ())
     verdict = partial(Recourse, *finding.about(context), dict.fromkeys(context.records.deleted(point), "deleted"))
     return verdict(claims_nearest, flips, tuple(violations), nearest, cost, best)

@@ -44,10 +44,7 @@ def recourse(
     claims_nearest: bool,
     tolerance: float | None,
 ) -> Recourse:
-    if tolerance is not None:
-        require_amount("tolerance", tolerance)
-    target = None if request.target is None else class_named(context, request.target)
-    request = request if target is None else replace(request, target=context.labels[target])
+    request, target = checked(context, request, tolerance)
     other = _read(context, proposed)
     point, changed = other.values, np.flatnonzero(~same(other.values, context.row)).tolist()
     question = question_of(context, request)
@@ -58,12 +55,10 @@ def recourse(
     if flips and not violations and question.margin:
         flips = question.margin.holds(point, deadline)
     cost = None if violations else cost_of(question, request, point)
-    is_valid = all_of(flips, not violations)
-    best = counterfactuals(context, deadline, request, 1)[0] if claims_nearest or not is_valid else None
     size = question.norm.terms.size(cost or 0.0)
     slack = (TOLERANCE * size if tolerance is None else float(tolerance)) + PRECISION * size
-    nearest = is_nearest(cost, best, slack) if is_valid and best and cost is not None else None
-    holds = all_of(is_valid, nearest) if claims_nearest else is_valid
+    is_valid = all_of(flips, not violations)
+    holds, nearest, best = beside_nearest(context, deadline, request, is_valid, cost, slack, claims_nearest)
 
     against = best.point if is_valid and best else None if _has_new_level(context, point) else point
     points = (against,) if holds is False and against is not None else ()
@@ -79,14 +74,44 @@ def recourse(
         if is_valid and request.margin and cost is not None:
             basis.append(Supporting((IsNearest(context.subject, request, point, 0.0, cost),)))
         if is_valid and best:
-            bounded = Uncertifiable("the least cost was only bounded")
-            basis.append(Supporting(best.obligations) if best.proved else bounded)
+            basis.append(least_cost(best))
         if flips and points:
             basis.append(Replayed("the cheaper row", points))
     changes = {context.layout.names[v]: _value(context, other, v) for v in changed}
     finding = Finding(holds, tuple(basis), *most_telling(context, points, deadline))
     verdict = partial(Recourse, *finding.about(context), changes, claims_nearest)
     return verdict(flips=flips, violations=violations, nearest=nearest, cost=cost, repair=best)
+
+
+def checked(context: Any, request: Request, tolerance: float | None) -> tuple[Request, int | None]:
+    """The request with its target as the model spells it, and the place of that class."""
+    if tolerance is not None:
+        require_amount("tolerance", tolerance)
+    if request.target is None:
+        return request, None
+    target = class_named(context, request.target)
+    return replace(request, target=context.labels[target]), target
+
+
+def beside_nearest(
+    context: Any,
+    deadline: Deadline,
+    request: Request,
+    is_valid: bool | None,
+    cost: float | None,
+    slack: float,
+    claims_nearest: bool,
+) -> tuple[bool | None, bool | None, Counterfactual | None]:
+    """Whether the claim holds, whether the proposal is nearest, and the nearest if that is claimed or can repair it."""
+    if is_valid and not claims_nearest:
+        return True, None, None
+    best = counterfactuals(context, deadline, request, 1)[0]
+    nearest = _is_nearest(cost, best, slack) if is_valid and cost is not None else None
+    return all_of(is_valid, nearest) if claims_nearest else is_valid, nearest, best
+
+
+def least_cost(best: Counterfactual) -> Supporting | Uncertifiable:
+    return Supporting(best.obligations) if best.proved else Uncertifiable("the least cost was only bounded")
 
 
 def _read(context: QueryContext, proposed: Any) -> Row:
@@ -167,7 +192,7 @@ def _violations(
     return tuple(found)
 
 
-def is_nearest(cost: float, best: Counterfactual, slack: float) -> bool | None:
+def _is_nearest(cost: float, best: Counterfactual, slack: float) -> bool | None:
     if cost <= best.lower_bound + slack:
         return True
     return False if best.cost + slack < cost and best.row_cost < cost else None
