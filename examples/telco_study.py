@@ -27,7 +27,8 @@ importance = pd.Series(audit.manifest["model"]["importances"])
 table = overall[["responsibility", "necessary"]].assign(
     churn=by_class["Yes"], stay=by_class["No"], importance=importance
 )
-print(table.round(2).join(table.rank(ascending=False, method="min").astype(int), rsuffix=" rank").to_string())
+ranks = table.rank(ascending=False, method="min").astype(int).add_suffix(" rank")
+print(table.round(2).join(ranks).to_string())
 print(audit.scores("entity")["responsibility"].round(2))
 
 # %% [markdown]

@@ -8,6 +8,7 @@ from typing import Any
 from xlogic.cli.inputs import add_model_arguments, load
 from xlogic.cli.options import (
     ALLOW_PROTECTED,
+    ANY_FEATURES,
     COST,
     DECLINED,
     FEATURES,
@@ -39,7 +40,7 @@ def register(commands: Any) -> None:
     add("--key", **KEY)
     add("--protected", **FEATURES, help="to verify fairness for (default: those the schema protects)")
     fixed = "what a counterfactual or a notice's advice may not change, besides the schema's"
-    add("--immutable", **FEATURES | {"nargs": "*"}, help=fixed)
+    add("--immutable", **ANY_FEATURES, help=fixed)
     add("--allow-protected", **ALLOW_PROTECTED)
     add("--cost", **COST)
     add("--declined", **DECLINED)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from xlogic.cli.inputs import add_model_arguments, add_row_arguments, load, load_row
-from xlogic.cli.options import COST, DECLINED, FEATURES, KEY, add_command, output_group
+from xlogic.cli.options import ANY_FEATURES, COST, DECLINED, FEATURES, KEY, add_command, output_group
 from xlogic.cli.outcomes import UNDECIDED
 from xlogic.cli.queries import LIMITS, WEIGHTS, limits_of, options_of
 from xlogic.errors import DataError
@@ -42,7 +42,7 @@ def _add_options(parser: ArgumentParser) -> Any:
     add("--advice", type=int, metavar="N", help="give at most N pieces of advice (default: 3)")
     add("--max-changes", type=int, metavar="N", help="in each piece (default: 3)")
     fixed = "what a person cannot change, besides the schema's; advice needs one of the two, if only with no names"
-    add("--immutable", **FEATURES | {"nargs": "*"}, help=fixed)
+    add("--immutable", **ANY_FEATURES, help=fixed)
     add("--protected", **FEATURES, help="advice changes none, and a letter with one as a reason is marked for review")
     add("--limits", **LIMITS)
     add("--cost", choices=COST["choices"], help="of advice, as for a counterfactual (default: quantile)")

@@ -10,6 +10,7 @@ from xlogic.passwords import redacted
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}  # A repeated option adds to its earlier values.
 FEATURES: dict[str, Any] = SEVERAL | {"metavar": "FEATURE"}
+ANY_FEATURES: dict[str, Any] = FEATURES | {"nargs": "*"}  # The option means something without a name too.
 KEY: dict[str, Any] = {"metavar": "COLUMN", "help": "the column whose values name the rows"}
 TRUST_PICKLE: dict[str, Any] = {"action": "store_true", "help": "load a pickle or joblib MODEL, which runs its code"}
 PLUGIN: dict[str, Any] = {
@@ -31,8 +32,7 @@ COST: dict[str, Any] = {
     "l2 and linf: those norms of l1's terms; quantile: a number's shift in the data's percentiles",
 }
 DECLINED: dict[str, Any] = SEVERAL | {"metavar": "CLASS", "help": "whose rows get a notice (default: the schema's)"}
-ALLOW_PROTECTED: dict[str, Any] = FEATURES | {
-    "nargs": "*",
+ALLOW_PROTECTED: dict[str, Any] = ANY_FEATURES | {
     "help": "let a counterfactual change these protected features or, if none is named, all of them",
 }
 
