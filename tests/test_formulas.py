@@ -164,7 +164,7 @@ def test_an_answer_shows_the_derived_value_that_moved():
     found = xlogic.Explainer(model, data, xlogic.Schema.from_dict(schema)).counterfactual(data.iloc[0])
     assert "debt: 9000 -> 7400\n  so burden 0.45 -> 0.37\n" in str(found)
     assert found.to_dict()["derived"] == {"burden": {"old": 0.45, "new": 0.37}} and list(found.changes) == ["debt"]
-    assert found.row.to_dict("records") == [{"burden": 0.37, "debt": 7400, "income": 20000}]
+    assert found.to_dict()["row"] == [{"burden": 0.37, "debt": 7400, "income": 20000}]
     assert "burden = debt / income, never infinite" in found.domain.assumptions
 
 
@@ -174,11 +174,29 @@ def test_counterfactuals_of_real_numbers_survive_pandas_and_no_sample_is_nearer(
     sources, random = data[list(explainer.features)], np.random.default_rng(0)
     for k in range(4):
         found, row = explainer.counterfactual(data.iloc[[k]]), sources.iloc[k]
-        assert found.proved and model.predict(engineered(found.row)[COLUMNS])[0] != found.prediction
+        assert found.proved and model.predict(engineered(found.row.reset_index())[COLUMNS])[0] != found.prediction
         moves = random.dirichlet([0.2] * 4, 3000) * random.choice([-1, 1], (3000, 4)) * found.lower_bound * 0.999
         near = pd.DataFrame(row.to_numpy() + moves * np.ptp(sources, axis=0).to_numpy(), columns=sources.columns)
         near = near.assign(age=row.age + np.trunc(near.age - row.age)).clip(sources.min(), sources.max(), axis=1)
         assert (model.predict(engineered(near.astype(sources.dtypes))[COLUMNS]) == found.prediction).all()
+
+
+@pytest.mark.parametrize("name", ["trees", "linear"])
+def test_a_row_that_is_given_back_suits_both_the_model_and_the_explainer(name):
+    explainer, model, data = fitted(name)
+    found = explainer.counterfactual(row := data.iloc[0], immutable=["debt", "age"])
+    assert list(found.row) == COLUMNS and found.row.index.names == ["income", "rent"]
+    assert model.predict(found.row)[0] == explainer.predict(found.row)[0] == found.new_prediction
+    assert explainer.abductive(found.row).prediction == found.new_prediction
+    assert explainer.verify_counterfactual(row, found.row).holds
+    assert model.predict(explainer.verify(row, []).counterexample)[0] == found.new_prediction
+
+
+@pytest.mark.parametrize(("name", "takes_missing"), [("trees", True), ("linear", False)])
+def test_the_assumptions_say_if_a_formula_may_be_missing(name, takes_missing):
+    explainer, _, data = fitted(name)
+    first = explainer.abductive(data.iloc[0]).domain.assumptions[0]
+    assert first == "no value is missing" + ", except where a formula gives none, as 0 / 0 does" * takes_missing
 
 
 def test_a_notice_and_an_audit_speak_of_sources(tmp_path):
@@ -186,7 +204,7 @@ def test_a_notice_and_an_audit_speak_of_sources(tmp_path):
     refused = data[model.predict(data[COLUMNS]) == 1]
     notice = explainer.notice(refused.iloc[0], immutable=())
     assert "so Debt burden: " in str(notice) and set(notice.reasons.features) <= set(explainer.features)
-    assert notice.advice and not any(model.predict(engineered(one.row)[COLUMNS])[0] for one in notice.advice)
+    assert notice.advice and not any(model.predict(one.row)[0] for one in notice.advice)
     explainer.audit(refused[:2], queries=["counterfactual"], n_jobs=1, out=tmp_path).to_csv(tmp_path / "rows.csv")
     assert "; so burden: " in (tmp_path / "rows.csv").read_text(encoding="utf-8")
 

@@ -112,10 +112,10 @@ def test_explanations_of_rows(key):
         assert smallest.proved and len(smallest.features) == min(map(len, truth.contrasts))
         found = explainer.counterfactual(row)
         assert found.proved and found.cost == pytest.approx(truth.distances()[truth.reachable()].min(), abs=1e-6)
-        sources = found.row[list(world.points)]
+        sources = found.row.reset_index()[list(world.points)]
         assert truth.is_flip(sources)
         pd.testing.assert_frame_equal(
-            found.row[over.columns], over.engineered(sources)[over.columns], check_dtype=False
+            found.row.reset_index(drop=True), over.engineered(sources)[over.columns], check_dtype=False
         )
     scores = explainer.responsibility(row)
     assert scores.proved and scores.scores.to_dict() == {name: truth.responsibility(name) for name in world.points}

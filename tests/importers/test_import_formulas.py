@@ -261,7 +261,7 @@ def test_a_schemas_formula_feeds_the_models_own():
     schema = schema_of(VALUES).to_dict()
     schema["attributes"]["left"] = {"formula": "income - debt"}
     found = xlogic.Explainer(pipeline, data, xlogic.Schema.from_dict(schema)).counterfactual(data.iloc[0])
-    again = found.row.assign(left=found.row.income - found.row.debt)[["left", "age"]]
+    again = (row := found.row.reset_index()).assign(left=row.income - row.debt)[["left", "age"]]
     assert found.proved and pipeline.predict(again) != found.prediction
 
 

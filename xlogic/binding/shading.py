@@ -9,6 +9,7 @@ import pandas as pd
 
 from xlogic.arguments import require_choice
 from xlogic.binding.binding import Binding
+from xlogic.model.frames import out_of_index
 from xlogic.render.diagram import Layer, missing_layer, weights_layer
 
 
@@ -21,7 +22,7 @@ def shading_layer(binding: Binding, shading: Any) -> Layer:
     if shading == "importances":
         weights = _by_input(binding, binding.source.importances())
         return weights_layer(binding.mapping, weights, "The model's own importances", "importance")
-    table = binding.layout.frame(binding.reference.rows, with_sources=True)
+    table = out_of_index(binding.layout.frame(binding.reference.rows, with_sources=True), binding.layout.beside)
     table = table.set_axis(list(map(str, table.columns)), axis=1)
     # What the model does not read is held as missing, but is no gap in its input.
     return missing_layer(binding.mapping, table.assign(**dict.fromkeys(binding.layout.unread, 0)))

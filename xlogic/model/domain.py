@@ -102,8 +102,11 @@ class Domain:
             for feature, extent in pairs
             if extent.other is not None
         )
+        derived = zip(self.features, self.extents, strict=True)
+        computed = any(feature.written and extent.missing for feature, extent in derived)
+        excepted = [f"in {', '.join(gaps)}"] * bool(gaps) + ["where a formula gives none, as 0 / 0 does"] * computed
         return (
-            f"no value is missing{', except in ' + ', '.join(gaps) if gaps else ''}",
+            f"no value is missing{', except ' + ', and '.join(excepted) if excepted else ''}",
             *([f"whole numbers only in {', '.join(wholes)}"] if wholes else []),
             *([f"categories take only their known levels{others}"] if any(e.levels for e in self.extents) else []),
             *([f"the model does not read {', '.join(unread)}, whose values are left out"] if unread else []),

@@ -13,7 +13,7 @@ from xlogic.arrays import Array, Floats
 from xlogic.errors import DataError, suggestion
 from xlogic.formulas import Formula
 from xlogic.model.definitions import Definitions, definition_of
-from xlogic.model.frames import by_name, densified
+from xlogic.model.frames import by_name, densified, out_of_index
 
 NEW_LEVEL = -1.0  # The code of a value that is not yet among a category's levels.
 
@@ -250,6 +250,7 @@ class Layout:
         elif isinstance(row, pd.DataFrame):
             if len(row) != 1:
                 raise DataError(f"expected one row, but the table has {len(row)}; pick one, as in data.iloc[0]")
+            row = out_of_index(row, self.beside)
             raw = self._pick(self._labels_of(row.columns), row.to_numpy(object)[0].tolist())
         else:
             row = (
@@ -284,7 +285,7 @@ class Layout:
         table = table.set_axis(labels := list(map(str, table.columns.tolist())), axis=1)
         if tuple(labels) == self.names and not self.unread:  # The steps below outlast fifty small searches.
             return table
-        table = table.drop(columns=list(self.unread), errors="ignore")
+        table = out_of_index(table, self.beside).drop(columns=list(self.unread), errors="ignore")
         packed: dict[str, Any] = dict.fromkeys(self.unread, np.nan)
         packed |= {f.name: _pack(f, table) for f in self.features if f.dummies and not (f.unread or f.name in table)}
         require_columns([name for name in self.names if name not in packed], table.columns.tolist())
@@ -299,7 +300,7 @@ class Layout:
     def frame(self, points: Floats, base: Row | None = None, with_sources: bool = False) -> pd.DataFrame:
         """Points as a table that the model takes. Values equal to `base`'s are exactly as it gave them.
 
-        `with_sources`, the features that only formulas read follow the model's own columns.
+        `with_sources`, the features that only formulas read are its index, where they do not disturb the model.
         """
         columns: dict[str, Any] = {}
         points = self.completed(points) if self.derived else points
@@ -318,8 +319,10 @@ class Layout:
                         base.raw[place] if v == base.values[place] else d for v, d in zip(values, decoded, strict=True)
                     ]
                 columns[feature.name] = feature.column(decoded)
-        labels = self._labels | {name: name for name in self.beside if with_sources}
-        return pd.DataFrame({label: columns[name] for name, label in labels.items()})
+        beside = list(self.beside) if with_sources else []
+        labels = self._labels | {name: name for name in beside}
+        table = pd.DataFrame({label: columns[name] for name, label in labels.items()})
+        return table.set_index(beside) if beside else table
 
 
 def require_columns(needed: Sequence[str], labels: Sequence[Any]) -> None:

@@ -1,5 +1,6 @@
 """Tables of other libraries, and sparse matrices, as pandas DataFrames."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -36,6 +37,12 @@ def by_name(rows: Any, encoded_by_steps: bool = False) -> Any:
         if name in table and isinstance(dtype, kinds) and table[name].hasnans:
             table[name] = table[name].astype(object).where(table[name].notna(), None)
     return table
+
+
+def out_of_index(table: pd.DataFrame, names: Iterable[Hashable]) -> pd.DataFrame:
+    """The table with those of these names as columns too that only its index has."""
+    levels = [name for name in names if name in table.index.names and name not in table.columns]
+    return table.assign(**{str(name): table.index.get_level_values(name) for name in levels}) if levels else table
 
 
 def densified(matrix: Any, absent: float) -> Array:

@@ -56,7 +56,8 @@ def as_json(value: Any) -> Any:
     """Plain JSON types. JSON has no NaN and no infinity, so both become null."""
     match value:
         case pd.DataFrame():
-            return as_json(value.to_dict("records"))
+            is_named = None not in value.index.names  # Then it holds values, such as the sources of a formula.
+            return as_json((value.reset_index(allow_duplicates=True) if is_named else value).to_dict("records"))
         case pd.Series() | Mapping():
             return {str(key): as_json(item) for key, item in value.items()}
         case _ if hasattr(value, "to_dict"):
