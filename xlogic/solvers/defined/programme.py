@@ -18,8 +18,9 @@ from xlogic.problem import intervals as code
 from xlogic.problem.intervals import HIGH, LOW, MISSING, TINY, result_of
 from xlogic.solvers.defined.envelopes import MOST_ROWS, Rows, add_envelopes, is_finite, loosened
 from xlogic.solvers.defined.narrowing import ROUNDING, Demands, System, least_cost, rounded
-from xlogic.solvers.defined.simplex import solve
+from xlogic.solvers.simplex import solved
 
+FEASIBLE = 1e-13  # A scaled row may be broken by this much.
 WIDE = 1e3  # An interval that is this many times as wide as its values near the origin is measured by those.
 SLIGHT = 1e-9  # The weight of a move that costs nothing, which keeps the simplex method from cycling.
 AMPLE = 4.0  # Without a cost to minimise, the point is one at which the sums hold by up to this much, once scaled.
@@ -46,20 +47,21 @@ def relax(s: System, demands: Demands, intervals: Floats, sums: int) -> tuple[bo
     count, is_priced = rows.filled[0], demands.spare < np.inf and bool(demands.rates.any())
     start, scales, ends = np.zeros(slots), np.ones(slots), np.zeros((slots, 2))
     moving = _measured(demands, intervals, rows, is_priced, start, scales, ends)
-    matrix, surpluses, sizes = _scaled(rows, intervals, moving, start, scales)
+    table, sizes = _scaled(rows, intervals, moving, start, scales)
 
-    weights, bounds, price = np.zeros(matrix.shape[1]), np.zeros(matrix.shape[1]), 0.0
+    objective, bounds, price = table[-1], np.zeros(table.shape[1] - 1), 0.0
     for v in moving:
         price = max(price, demands.rates[v] * scales[v] if is_priced and v < len(demands.rates) else 0.0)
     for j, v in enumerate(moving):
         weight = demands.rates[v] * scales[v] / price if price and v < len(demands.rates) else 0.0
         weight = max(weight, SLIGHT) if price else (1e-3 if s.computed[v] else 1.0) * (1e-4 if sums else 1.0)
-        weights[2 * j] = weights[2 * j + 1] = weight
+        objective[2 * j] = objective[2 * j + 1] = -weight
         bounds[2 * j], bounds[2 * j + 1] = (ends[v, HIGH] - start[v]) / scales[v], (start[v] - ends[v, LOW]) / scales[v]
     for row in range(0 if price else sums):  # The last column is how far they fall short of being ample.
-        matrix[row, -1], surpluses[row], weights[-1], bounds[-1] = 1.0, surpluses[row] - AMPLE, 1.0, AMPLE
+        table[row, -2], table[row, -1], objective[-2], bounds[-1] = 1.0, table[row, -1] - AMPLE, -1.0, AMPLE
 
-    is_feasible, moves, multipliers = solve(matrix, surpluses, weights, bounds)
+    moves, multipliers, of_objective = solved(table, bounds, -np.inf, FEASIBLE)
+    is_feasible = of_objective > 0
     point, order = start.copy(), np.zeros(slots)
     for j, v in enumerate(moving):
         move = moves[2 * j] - moves[2 * j + 1]
@@ -67,7 +69,7 @@ def relax(s: System, demands: Demands, intervals: Floats, sums: int) -> tuple[bo
         is_inside = move != 0 and -bounds[2 * j + 1] < move < bounds[2 * j]
         order[v] = is_inside * (1.0 + (s.unit[v] == 0)) + 0.5 * min(abs(move), 1.0)
     for row in range(count):
-        multipliers[row] /= sizes[row]
+        multipliers[row] /= sizes[row] * (of_objective if is_feasible else 1.0)
     slack = _slack(rows, multipliers, 1 / price if price and is_feasible else 0.0, demands, intervals)
     cost = demands.spare - slack * price if price and is_feasible else least_cost(demands, intervals)
     blame, rounding = _blamed(s, rows, multipliers, intervals, point, scales)
@@ -114,12 +116,10 @@ def _measured(
 
 
 @compiled
-def _scaled(
-    rows: Rows, intervals: Floats, moving: Ints, start: Floats, scales: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The rows in terms of each slot's move up and its move down, and what each was divided by."""
+def _scaled(rows: Rows, intervals: Floats, moving: Ints, start: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """The simplex method's table, over each slot's move up and its move down, and what each row was divided by."""
     count = rows.filled[0]
-    matrix, surpluses, sizes = np.zeros((count, 2 * len(moving) + 1)), np.zeros(count), np.zeros(count)
+    table, sizes = np.zeros((count + 1, 2 * len(moving) + 2)), np.zeros(count)
     for row in range(count):
         surplus = rows.constants[row]
         for v in range(len(start)):
@@ -129,14 +129,14 @@ def _scaled(
             if scales[v] < high - low and (low >= 0 or high <= 0):
                 slope = loosened(intervals, v, slope, TILT)[0]
                 surplus += (slope - rows.slopes[row, v]) * start[v]
-            matrix[row, 2 * j], matrix[row, 2 * j + 1] = slope * scales[v], -slope * scales[v]
+            table[row, 2 * j], table[row, 2 * j + 1] = slope * scales[v], -slope * scales[v]
             sizes[row] = max(sizes[row], abs(slope * scales[v]))
         is_usable = 1e-300 < sizes[row] < 1e300 and abs(surplus) < 1e300
         sizes[row] = sizes[row] if is_usable else np.inf
-        surpluses[row] = surplus / sizes[row] if is_usable else 2 * AMPLE
+        table[row, -1] = surplus / sizes[row] if is_usable else 2 * AMPLE
         for j in range(2 * len(moving)):
-            matrix[row, j] = matrix[row, j] / sizes[row] if is_usable else 0.0
-    return matrix, surpluses, sizes
+            table[row, j] = table[row, j] / sizes[row] if is_usable else 0.0
+    return table, sizes
 
 
 @apart

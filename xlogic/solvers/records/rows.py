@@ -18,9 +18,10 @@ import numpy as np
 from xlogic.arrays import Floats, Ints
 from xlogic.compiled import Held, apart, compiled
 from xlogic.problem.aggregates import EPSILON, MEAN, MIN, NOBODY, SUM
-from xlogic.solvers.records.simplex import FEASIBLE, dual_simplex
 from xlogic.solvers.records.tables import Tables
+from xlogic.solvers.simplex import solved
 
+FEASIBLE = 1e-9  # A scaled row may be broken by this much.
 MOST_LINKS = 48  # Rows that tie a record to its ancestors are added only where they are broken, and only so many.
 
 
@@ -39,26 +40,24 @@ def relax(
     _write_rows(t, ends, budget, more, rows)
     free = np.flatnonzero(keep[0] < keep[1])
     # Its columns are how many of each undecided kind are deleted although their parent is present.
-    matrix, origins = np.zeros((len(rows) + MOST_LINKS, len(free) + 1)), np.full(len(rows) + MOST_LINKS, NOBODY)
-    scales, totals = np.ones(len(origins)), np.zeros(kinds + 1)
-    count = _write_matrix(t, keep, rows, free, matrix, origins, scales, totals)
+    matrix, origins = np.zeros((len(rows) + MOST_LINKS + 1, len(free) + 1)), np.full(len(rows) + MOST_LINKS, NOBODY)
+    upper, totals = np.zeros(len(free)), np.zeros(kinds + 1)
+    count = _write_matrix(t, keep, rows, free, matrix, origins, totals)
     while True:
-        tableau, names = np.zeros((count, len(free))), np.arange(len(free) + count)
-        values, upper, costs = np.zeros(len(names)), np.full(len(names), np.inf), np.zeros(len(free))
-        _set_up(t, keep, free, matrix, tableau, values, upper, costs)
-        failed = dual_simplex(tableau, values, upper, costs, names, np.zeros((2, len(free))), free.copy())
+        _write_objective(t, keep, free, matrix[count], upper)
+        solution = solved(matrix[: count + 1], upper, -np.inf, FEASIBLE)
         for kind in range(kinds):
             kept[kind] = keep[1, kind]
         for j in range(len(free)):
-            kept[free[j]] -= min(max(values[j], 0.0), upper[j])
-        if failed >= 0:
-            _read_multipliers(tableau, values, names, failed, origins, scales, multipliers)
+            kept[free[j]] -= solution.columns[j]
+        if not solution.weight:
+            _spread(solution.multipliers, origins, multipliers)
             if not _refutes(t, keep, rows, multipliers, totals):
                 return True
             for kind in range(kinds):
                 kept[kind] = totals[kind]
             return False
-        count, before = _add_links(t, keep, free, kept, matrix, count), count
+        count, before = _add_links(t, keep, free, kept, matrix[:-1], count), count
         if count == before:
             return True
 
@@ -90,39 +89,31 @@ def _write_rows(t: Tables, ends: Floats, budget: float, more: Floats, rows: Floa
 
 @apart
 def _write_matrix(
-    t: Tables, keep: Ints, rows: Floats, free: Ints, matrix: Floats, origins: Ints, scales: Floats, totals: Floats
+    t: Tables, keep: Ints, rows: Floats, free: Ints, matrix: Floats, origins: Ints, totals: Floats
 ) -> int:
-    """Restate in the columns, and scale, each row that some choice breaks. Returns how many those are."""
+    """Restate in the columns each row that some choice breaks. Returns how many those are."""
     count = 0
     for r in range(len(rows)):
         for kind in range(len(totals)):
             totals[kind] = rows[r, kind]
         for kind in range(len(t.parents) - 1, -1, -1):  # A record is worth itself and all that is kept below it.
             totals[t.parents[kind]] += keep[1, kind] * totals[kind]
-        lowest, scale = totals[-1], 0.0
+        lowest = totals[-1]
         for kind in free:
             lowest -= max(totals[kind], 0.0) * (keep[1, kind] - keep[0, kind])
-            scale = max(scale, abs(totals[kind]))
         if lowest < 0:
-            origins[count], scales[count] = r, scale or -lowest
             for j in range(len(free)):
-                matrix[count, j] = -totals[free[j]] / scales[count]
-            matrix[count, -1], count = totals[-1] / scales[count], count + 1
+                matrix[count, j] = -totals[free[j]]
+            origins[count], matrix[count, -1], count = r, totals[-1], count + 1
     return count
 
 
 @apart
-def _set_up(
-    t: Tables, keep: Ints, free: Ints, matrix: Floats, tableau: Floats, values: Floats, upper: Floats, costs: Floats
-) -> None:
+def _write_objective(t: Tables, keep: Ints, free: Ints, objective: Floats, upper: Floats) -> None:
     for j in range(len(free)):
         # Equal costs would tie in every ratio test, so the golden ratio spreads them a little.
         upper[j], spread = keep[1, free[j]] - keep[0, free[j]], free[j] * 0.6180339887 % 1
-        costs[j] = (t.prices[free[j]] + 1e-6) * (1 + 1e-4 * spread)
-    for r in range(len(tableau)):
-        values[len(free) + r] = matrix[r, -1]
-        for j in range(len(free)):
-            tableau[r, j] = matrix[r, j]
+        objective[j] = -(t.prices[free[j]] + 1e-6) * (1 + 1e-4 * spread)
 
 
 @apart
@@ -137,6 +128,7 @@ def _add_links(t: Tables, keep: Ints, free: Ints, kept: Floats, matrix: Floats, 
         while ancestor != NOBODY:
             gone, ancestor = gone + keep[1, ancestor] - kept[ancestor], t.parents[ancestor]
         if gone > 1 + 1000 * FEASIBLE:
+            matrix[count] = 0.0  # The objective may have stood here.
             matrix[count, j], matrix[count, -1], ancestor = -share, 1.0, t.parents[kind]
             for earlier in range(j - 1, -1, -1):
                 while ancestor > free[earlier]:
@@ -147,18 +139,12 @@ def _add_links(t: Tables, keep: Ints, free: Ints, kept: Floats, matrix: Floats, 
 
 
 @apart
-def _read_multipliers(
-    tableau: Floats, values: Floats, names: Ints, failed: int, origins: Ints, scales: Floats, multipliers: Floats
-) -> None:
-    """The row that failed is a combination of the given ones, with a weight for each slack in it."""
-    columns = tableau.shape[1]
-    sign = 1.0 if values[names[columns + failed]] < 0 else -1.0
-    for r in range(len(multipliers)):
-        multipliers[r] = 0.0
-    for j in range(columns + 1):
-        slack = names[j if j < columns else columns + failed] - columns
-        if slack >= 0 and origins[slack] != NOBODY:
-            multipliers[origins[slack]] = max(0.0, -sign * tableau[failed, j] if j < columns else 1.0) / scales[slack]
+def _spread(found: Floats, origins: Ints, multipliers: Floats) -> None:
+    """Give each multiplier to the row that it came from. Links need none, since `_refutes` respects the families."""
+    multipliers[:] = 0.0
+    for r, multiplier in enumerate(found):
+        if origins[r] != NOBODY:
+            multipliers[origins[r]] = multiplier
 
 
 @apart

@@ -19,7 +19,7 @@ from xlogic.compiled import apart, compiled, inlined
 from xlogic.solvers.relu.forms import Forms
 from xlogic.solvers.relu.nodes import SPARE, Atoms, Node, Variables, confine, corners, cost_at, term
 from xlogic.solvers.relu.programme import Multipliers, cut_term
-from xlogic.solvers.relu.unit_bounds import add_multiple
+from xlogic.solvers.simplex import add_multiple
 
 
 class Bound(NamedTuple):

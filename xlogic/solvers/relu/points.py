@@ -8,7 +8,7 @@ from xlogic.arrays import Floats, Ints
 from xlogic.compiled import apart, compiled, inlined
 from xlogic.solvers.relu.forms import Forms
 from xlogic.solvers.relu.nodes import NEARLY, Atoms, Node, Variables, cost_at, term
-from xlogic.solvers.relu.unit_bounds import add_multiple
+from xlogic.solvers.simplex import add_multiple
 
 PASSES = 3  # Of the ascent over all atoms. Later passes seldom find more.
 NEGLIGIBLE = 1e-12  # Atoms with less weight than this leave a variable at its base.

@@ -18,11 +18,11 @@ from xlogic.arrays import Floats, Ints
 from xlogic.compiled import apart, compiled, inlined
 from xlogic.solvers.relu.forms import Forms
 from xlogic.solvers.relu.nodes import Atoms, Node
-from xlogic.solvers.relu.simplex import Solution
-from xlogic.solvers.relu.unit_bounds import add_multiple
+from xlogic.solvers.simplex import Solution, add_multiple, solved
 
 ZERO, IDENTITY, CHORD, CUT = range(4)  # The lines. An output lies above the first two, and below the others.
 NONE = -1
+FEASIBLE = 1e-11  # A scaled row may be broken by this much.
 BALANCE = 0.1  # The weight of the last column, which lifts all conditions together. It outweighs any one of them.
 
 
@@ -34,6 +34,9 @@ class Programme(NamedTuple):
     rows: Ints  # (forms, lines): the row of each line of a unit, or NONE. A condition's is that of ZERO.
     inputs: Floats  # Each form over the columns.
     outputs: Floats  # Each unit's output over the columns.
+
+    def solved(self, cutoff: float = -np.inf) -> Solution:
+        return solved(self.table, np.ones(self.table.shape[1] - 1), cutoff, FEASIBLE)
 
 
 class Multipliers(NamedTuple):

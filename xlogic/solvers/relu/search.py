@@ -26,7 +26,6 @@ from xlogic.solvers.relu.operands import Operands
 from xlogic.solvers.relu.points import AFFORDABLE, Decoded, ascend, decoded
 from xlogic.solvers.relu.programme import Multipliers, Programme, multipliers_of, relaxed
 from xlogic.solvers.relu.setting import Setting
-from xlogic.solvers.relu.simplex import solved
 from xlogic.solvers.relu.splits import Split
 from xlogic.solvers.relu.unit_bounds import tighten
 from xlogic.solvers.relu.witnesses import real, witness_at
@@ -145,7 +144,7 @@ class Search:
             return {}
         tighten(forms, atoms, node)
         programme = relaxed(forms, atoms, node, self.setting.binding(node, -forms.margins), False)
-        solution = solved(programme.table, CUTOFF)
+        solution = programme.solved(CUTOFF)
         multipliers = multipliers_of(forms, node, programme, solution)
         bound = bound_of(forms, variables, node, atoms, multipliers)
         if bound.slack < 0:

@@ -16,7 +16,7 @@ from xlogic.clock import Deadline
 from xlogic.compiled import apart, compiled, inlined
 from xlogic.solvers.relu.forms import Forms
 from xlogic.solvers.relu.nodes import Node, Variables
-from xlogic.solvers.relu.unit_bounds import add_multiple
+from xlogic.solvers.simplex import add_multiple
 
 DONE, PAUSED, FOUND, STUCK, OPEN = range(5)
 UNDECIDED = -1  # In place of a variable's piece.

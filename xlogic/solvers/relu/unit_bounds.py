@@ -10,6 +10,7 @@ from xlogic.arrays import Floats
 from xlogic.compiled import apart, compiled, inlined
 from xlogic.solvers.relu.forms import Forms
 from xlogic.solvers.relu.nodes import Atoms, Node
+from xlogic.solvers.simplex import add_multiple
 
 LEAST_SHARE = 1e-9  # An atom with a smaller share does not set a price. The checker has this rule too.
 
@@ -54,12 +55,6 @@ def _substitute(forms: Forms, atoms: Atoms, form: int, factor: float, pulls: Flo
     add_multiple(pulls[first:end], factor, forms.weights[form, first:end])
     add_multiple(gains, factor, atoms.moves[form])
     return factor * atoms.at_base[form]
-
-
-@inlined
-def add_multiple(target: Floats, factor: float, source: Floats) -> None:
-    for place in range(len(source)):
-        target[place] += factor * source[place]
 
 
 @inlined

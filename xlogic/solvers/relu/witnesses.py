@@ -8,7 +8,6 @@ from xlogic.solvers.relu.nodes import NEARLY, atoms_of
 from xlogic.solvers.relu.points import AFFORDABLE, decoded, evaluated
 from xlogic.solvers.relu.programme import relaxed
 from xlogic.solvers.relu.setting import Setting
-from xlogic.solvers.relu.simplex import solved
 
 HALVINGS = 27  # They find where a witness ends to within 1e-8 of its distance.
 
@@ -59,7 +58,7 @@ def _cheapest(setting: Setting, cells: Ints, values: Floats, held: Bools, paid: 
         if not (atoms := atoms_of(forms, variables, node, 2 * paid)).spare > 0:
             break
         programme = relaxed(forms, atoms, node, setting.binding(node, setting.enough), True)
-        values = decoded(forms, variables, node, atoms, solved(programme.table, -np.inf).columns).means
+        values = decoded(forms, variables, node, atoms, programme.solved().columns).means
         if not len(stepped := np.flatnonzero((space.unit > 0) & (node.low[cells] < node.high[cells]))):
             break
         away = np.where(values >= variables.origin, 1, -1)[stepped]
