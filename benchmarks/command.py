@@ -43,10 +43,10 @@ SCRIPT = "import sys, pandas; {}; print(model.predict(pandas.read_csv(sys.argv[2
 
 def main(run: Run) -> None:
     with TemporaryDirectory() as folder:
-        for case in run.cases(3, ["telco"], ["Forest 100x6", "Logistic"], piped=True):
+        for case in run.cases(10, ["telco"], ["Forest 100x6", "Logistic"], piped=True):
             skops.io.dump(case.model, path := Path(folder, "model.skops"))
             _measure(run, case, path, skops.io.get_untrusted_types(file=path))
-        for case in run.cases(3, ["spambase"], ["XGBoost default"]):
+        for case in run.cases(10, ["spambase"], ["XGBoost default"]):
             case.model.save_model(path := Path(folder, "model.ubj"))
             _measure(run, case, path, [])
 

@@ -17,7 +17,7 @@ from benchmarks.race import Job, each_row, race, tried
 
 def main(run: Run) -> None:
     """treecf takes only two classes. With more, xlogic runs alone, on the forests."""
-    for case in run.cases(3):
+    for case in run.cases(10):
         is_binary = case.data_name in BINARY
         if is_binary or isinstance(case.model, RandomForestClassifier):
             explainer = warmed(case)

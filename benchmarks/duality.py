@@ -14,7 +14,7 @@ MANY = 1000
 
 def main(run: Run) -> None:
     works = {"smallest": (_our_smallest, _their_smallest), "first": (_our_first, _their_first)}
-    for case in run.cases(3):
+    for case in run.cases(10):
         explainer = warmed(case)
         explainer.abductive(case.train.iloc[0], smallest=True, time_limit=0.1)
         next(explainer.all_abductive(case.train.iloc[0], time_limit=0.1), None)

@@ -11,7 +11,7 @@ from benchmarks.race import Job, each_row, race, tried
 
 
 def main(run: Run) -> None:
-    for case in run.cases(3, models=["XGBoost 50x4"]):
+    for case in run.cases(10, models=["XGBoost 50x4"]):
         ours = {name: tried(each_row(partial(reason, warmed(case, name)), case)) for name in ("sat", "smt")}
         race(run, "engines", case, ours, cpsat_peer.baselines(_cpsat), partial(_agree, case, warmed(case)))
 

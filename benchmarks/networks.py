@@ -25,14 +25,14 @@ def main(run: Run) -> None:
     for case in run.cases(30, DATA, ["MLP default"], piped=True):
         _count(case, "abductive")
         _count(case, "counterfactual")
-    for case in run.cases(8, DATA, ["MLP 64x32"], piped=True):
+    for case in run.cases(10, DATA, ["MLP 64x32"], piped=True):
         _count(case, "abductive", radius=RADIUS)
         _count(case, "counterfactual")
     print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB\n")
     peers = {"CROWN, gradients and HiGHS": network_peers.baseline}
     peers |= {"Marabou": network_peers.marabou} if find_spec("maraboupy") else {}
     print_header("Data", "xlogic ms", *(f"{name}: {what}" for name in peers for what in ("finished", "ratio")))
-    for case in run.cases(3, DATA, ["MLP raced"], piped=True):
+    for case in run.cases(10, DATA, ["MLP raced"], piped=True):
         _race(case, list(peers.values()))
 
 

@@ -15,7 +15,7 @@ DATA = (*MIXED, "ionosphere", "magic", "phoneme", "wdbc")
 
 
 def main(run: Run) -> None:
-    for case in run.cases(3, DATA, ["XGBoost 50x4", "Forest 100x6"]):
+    for case in run.cases(10, DATA, ["XGBoost 50x4", "Forest 100x6"]):
         explainer = warmed(case)
         explainer.responsibility(case.train.iloc[0], time_limit=0.5)
         ours = {"xlogic": tried(each_row(partial(_scores, explainer), case), run.patience)}
