@@ -1,4 +1,4 @@
-"""Whether a change of one protected column can ever change the class, beside CP-SAT. Each column counts as a row."""
+"""Whether a change of one column can ever change the class, beside CP-SAT. Each column counts as a row."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -20,8 +20,13 @@ def main(run: Run) -> None:
     for case in run.cases(0, PROTECTED):
         explainer = warmed(case)
         explainer.fairness([case.train.columns[-1]], time_limit=0.5)
-        ours = {"xlogic": tried(partial(_holds, explainer, column) for column in PROTECTED[case.data_name])}
+        ours = {"xlogic": tried(partial(_holds, explainer, column) for column in _columns(case))}
         race(run, "fairness", case, ours, baselines(_cpsat), lambda _, a, b: a == b)
+
+
+def _columns(case: Case) -> list[str]:
+    """The protected columns, and others to make ten."""
+    return list(dict.fromkeys([*PROTECTED[case.data_name], *case.train]))[:10]
 
 
 def _holds(explainer: xlogic.Explainer, column: str) -> bool | None:
@@ -30,6 +35,6 @@ def _holds(explainer: xlogic.Explainer, column: str) -> bool | None:
 
 def _cpsat(settings: dict, case: Case) -> Iterator[Job]:
     ensemble = Ensemble(case.model, settings)
-    for feature in map(case.train.columns.get_loc, PROTECTED[case.data_name]):
+    for feature in map(case.train.columns.get_loc, _columns(case)):
         formula = pivoting(ensemble, 0, feature)
         yield lambda formula=formula: formula.solve(process_time() + LIMIT) is None
