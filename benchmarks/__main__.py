@@ -18,6 +18,7 @@ WITH_DATA = (
     "batch",
     "every_query",
     "compiling",
+    "auto",
     "enumeration",
     "ablation",
     "deployed",

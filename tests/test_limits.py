@@ -23,7 +23,7 @@ from small_models import world
 import xlogic
 from xlogic.compiled import compiled
 
-ENGINES = ["search", "sat", "smt"]
+ENGINES = ["auto", "search", "sat", "smt"]
 # The promise is half a second, which the benchmarks measure. This only catches a call that ignores its limit.
 GRACE = 3.0
 
@@ -113,7 +113,8 @@ def test_ctrl_c_stops_a_query_and_leaves_the_explainer_usable(hard, engine, tmp_
     (tmp_path / "hard").write_bytes(pickle.dumps(hard))
     command = [sys.executable, "-c", INTERRUPTED, tmp_path / "hard", engine]
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=restore) as process:
+    cores = os.environ | {"OMP_NUM_THREADS": "2"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=restore, env=cores) as process:
         assert process.stdout.readline() == "asking\n"
         sleep(0.5 if engine == "search" else 5)
         os.kill(process.pid, signal.SIGINT)

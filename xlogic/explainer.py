@@ -80,8 +80,8 @@ class Explainer:
         model: A fitted model or Pipeline.
         data: Reference rows, which give the columns' types, levels and ranges.
         schema: A `Schema`, its path, or a dict.
-        engine: `"auto"`, which is `"search"`, or `"sat"` or `"smt"`. They all prove the same things. A
-            solver can be named, as in `"sat:glucose4"` or `"smt:cvc5"`.
+        engine: `"search"`, `"sat"`, `"smt"`, or `"auto"`, in which the first two race. They all prove the same things.
+            A solver can be named, as in `"sat:glucose4"` or `"smt:cvc5"`.
         time_limit: Seconds for each call.
         threshold: A binary model decides as inside scikit-learn's FixedThresholdClassifier, and a regressor gives
             class 1 where it predicts at least this.

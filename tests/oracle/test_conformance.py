@@ -18,6 +18,7 @@ from xlogic.solvers.oracle import Sat, Unsat
 
 BACK_ENDS = {engine: Options(engine) for engine in ENGINES}
 BACK_ENDS |= {"sat:glucose4": Options("sat", "glucose4"), "smt:cvc5": Options("smt", "cvc5")}
+BACK_ENDS["auto"] = Options(race=True)
 BACK_ENDS["no shortcuts"] = Options(**{field.name: False for field in fields(Options) if field.type is bool})
 PROBLEMS = [*((seed, "cells") for seed in range(12)), *((s, kind) for s in range(4) for kind in ("linear", "compared"))]
 

@@ -23,6 +23,7 @@ from xlogic.solvers.within_cells import WithinCells, relaxation_of
 
 # A back end is imported only when it is first opened, since its solver's library is slow to load.
 ENGINES = {"search": ("bnb.backend", "BranchAndBound"), "sat": ("sat", "SatBackend"), "smt": ("smt", "SmtBackend")}
+RACE = "race.backend", "Race"
 DEFAULT = Options()
 
 
@@ -46,7 +47,7 @@ def open_oracle(problem: Problem, options: Options = DEFAULT, beside: Iterable[O
         from xlogic.solvers.defined.backend import Defined  # Nobody else waits for it to load.
 
         return Defined(problem, options, lambda relaxed: open_oracle(relaxed, options))
-    module, name = ENGINES[options.engine]
+    module, name = RACE if options.race and options.engine == "search" else ENGINES[options.engine]
     backend = getattr(import_module(f"xlogic.solvers.{module}"), name)
     if options.engine == "smt" or not problem.continuous.any():
         return backend(problem, options, beside)

@@ -15,4 +15,4 @@ def options_for(name: str) -> Options:
     engine, _, solver = name.partition(":")
     if solver == "cvc5":
         require("cvc5", "cvc5")
-    return Options("search" if engine == "auto" else engine, solver or None)
+    return Options(race=True) if engine == "auto" else Options(engine, solver or None)

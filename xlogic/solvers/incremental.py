@@ -97,12 +97,19 @@ class IncrementalBackend(Backend):
         return self.solvers[disjunct]
 
 
-def in_background(work: Callable[[], Answer], stop: Callable[[], None], deadline: Deadline) -> Answer:
+def in_background(
+    work: Callable[[], Answer],
+    stop: Callable[[], None],
+    deadline: Deadline,
+    meanwhile: Callable[[], None] | None = None,
+) -> Answer:
     """Work in another thread, so that this one can keep the clock and receive Ctrl-C."""
     deadline.check()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
         try:
+            if meanwhile:
+                meanwhile()
             while deadline.remaining and not running.done():
                 wait([running], min(deadline.remaining, 0.1))
         finally:

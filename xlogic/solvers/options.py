@@ -13,6 +13,7 @@ class Options:
 
     engine: str = "search"
     solver: str | None = None  # The SAT or SMT solver of that engine, if it is not the usual one.
+    race: bool = False  # Whether SAT races the search on the boxes that prove hard. This is the engine "auto".
     whole_domain: bool = False  # It is no shortcut. A query sets it to branch as suits a search with nothing fixed.
     optimistic_deletion: bool = True  # Guess an AXp by local search, and prove it with one refutation.
     batched_deletion: bool = True  # Run a whole deletion in compiled code, and try several groups at once.

@@ -50,7 +50,7 @@ class SatSolver(DisjunctSolver):
 
     def __init__(self, problem: Problem, disjunct: Sums, name: str) -> None:
         self.space, self.encoding = problem.space, TreeEncoding(problem, problem.space.open)
-        self.bounds = {total: -Fraction(total.constant) - Fraction(total.margin) for total in disjunct}
+        self.bounds = loosest_bounds(disjunct)
         self.solver = Solver(name=name)
         finalize(self, self.solver.delete)  # Left until Python exits, it would outlive the module that deletes it.
 
@@ -62,7 +62,12 @@ class SatSolver(DisjunctSolver):
         bounds: dict[Sum | Cost, Fraction] = dict(self.bounds.items())
         if budget.cost is not None and budget.amount < inf:
             bounds[budget.cost] = -Fraction(budget.amount)
-        if not self._is_satisfiable([*self.guards(bounds, deadline), *assumed], deadline):
+        guards, clauses = self.guards(bounds, deadline), self.encoding.clauses
+        while clauses:
+            deadline.check()
+            self.solver.append_formula(clauses[-BATCH:])
+            del clauses[-BATCH:]
+        if not self.is_satisfiable([*guards, *assumed], deadline):
             return set(self.solver.get_core() or ())
         model = set(self.solver.get_model())
         return self.space.low[self.encoding.cells(lambda literal: literal in model)]
@@ -71,13 +76,9 @@ class SatSolver(DisjunctSolver):
         encoding = self.encoding
         return encoding.terms(key, deadline) if isinstance(key, Sum) else encoding.table_terms(-key.least(self.space))
 
-    def _is_satisfiable(self, assumed: list[int], deadline: Deadline) -> bool:
+    def is_satisfiable(self, assumed: list[int], deadline: Deadline) -> bool:
         """In the main thread, python-sat would answer Ctrl-C by jumping out of the propagator's Python frames."""
-        clauses, stopped = self.encoding.clauses, Event()
-        while clauses:
-            deadline.check()
-            self.solver.append_formula(clauses[-BATCH:])
-            del clauses[-BATCH:]
+        stopped = Event()
         return in_background(lambda: solve_in_time(self.solver, assumed, deadline, stopped), stopped.set, deadline)
 
 
@@ -133,6 +134,11 @@ class LazySolver(SatSolver):
             self.solver.observe(literal)
         self.solver.set_phases([-literal for literal in watched.rungs])  # Each term tries its best first.
         return watched
+
+
+def loosest_bounds(disjunct: Sums) -> dict[Sum, Fraction]:
+    """The least that each sum's terms can add up to at a witness."""
+    return {total: -Fraction(total.constant) - Fraction(total.margin) for total in disjunct}
 
 
 def solve_in_time(solver: Solver, assumed: list[int], deadline: Deadline, stopped: Event | None = None) -> bool:

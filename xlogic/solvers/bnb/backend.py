@@ -42,6 +42,8 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
     """The engine "search"."""
 
     engine, resumes = "search", True
+    efforts: tuple[int, ...] = EFFORTS
+    guess_effort = QUOTA  # The work for which the refutation of an optimistic deletion is tried.
 
     def __init__(self, problem: Problem, options: Options, beside: Iterable[Oracle] = ()) -> None:
         super().__init__(problem, options)
@@ -81,7 +83,8 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
 
     def _searched(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
         for outcome in self._outcomes(box, budget, deadline, record=False):
-            yield Candidate(self._point, outcome == FOUND)
+            if outcome != PAUSED:
+                yield Candidate(self._point, outcome == FOUND)
         yield Unsat()
 
     def tighten(self, disjunct: int, amounts: Floats) -> None:
@@ -100,7 +103,7 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
     def _outcomes(self, box: Bools, budget: Budget, deadline: Deadline, record: bool) -> Iterator[int]:
         """Each point that the search stops at and, if it records, each step of its proof.
 
-        It ends when all is refuted.
+        PAUSED comes before the search starts and after each quota of work. It ends when all is refuted.
         """
         deadline.check()
         seat = self.seat
@@ -112,11 +115,14 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
         while outcome != REFUTED:
             if outcome == FULL and not self.workspace.enlarge():
                 raise OutOfTime
-            if outcome is not None and outcome not in (FULL, PAUSED):
-                yield outcome
+            if outcome != FULL and not (record and outcome in (None, PAUSED)):
+                yield PAUSED if outcome is None else outcome
             deadline.check()
-            outcome = search(seat.held, box, outcome is not None, float(budget.amount), QUOTA, from_cut, record)
+            outcome = search(seat.held, box, outcome is not None, float(budget.amount), self._quota(), from_cut, record)
             self.workspace.report_nodes()
+
+    def _quota(self) -> int:
+        return QUOTA
 
     @property
     def _has_cut(self) -> bool:
@@ -174,7 +180,7 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
         listed = groups.starts, groups.all_variables, deletion.order
         arrays = DeletionArrays(deletion.box, deletion.goal, *listed, status, deletion.duals.bits, witness)
         self.workspace.charge(deletion.preference)
-        for effort in EFFORTS:
+        for effort in self.efforts:
             place = 0
             while place < len(status) and deadline.remaining:
                 outcome, place = delete(seat.held, arrays, place, effort, QUOTA)
@@ -216,7 +222,7 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
             if has_witness:
                 return Guess(found, Sat(self.problem.space.low[witness]))
             EFFORT.oracle_calls += 1
-            if (outcome := self._attempt(box, QUOTA)) == REFUTED:
+            if (outcome := self._attempt(box, self.guess_effort)) == REFUTED:
                 return Guess(found, None)
             if outcome != FOUND:
                 break
