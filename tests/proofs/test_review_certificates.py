@@ -112,6 +112,12 @@ def test_a_gap(name):
     rejects(changed(refuted, most=found.gap + 0.001))
 
 
+def test_a_gap_from_0_to_1():
+    tree = DecisionTreeClassifier().fit(POINTS, POINTS.a > 1)
+    given = certificate(xlogic.Explainer(tree, POINTS, SCHEMA).sensitivity("a"))
+    assert "Holds: changing only" in checked(given, tree) and 1 <= given["claims"][0]["most"] < 1.0001
+
+
 def test_what_the_checker_does_not_know_is_refused():
     with pytest.raises(xlogic.QueryError, match="ensemble of whole models"):
         certificate(explainer("vote").sensitivity("d"))

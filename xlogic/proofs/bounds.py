@@ -103,7 +103,7 @@ def gap(obligation: GapAtMost, own: ModelOnDomain, prover: Prover) -> Claim:
         "rows": (rows * 2)[:2],
     }
     is_idle = not (bound or model.not_class(0).reads[list(features)].any())
-    if refuted or is_idle or (scorer.measure == "probability" and bound >= 1):
+    if refuted or is_idle or (stated.shape.kind == "logistic" and bound >= 1):
         return stated.model, claim | {"most": bound, "tangents": [], "proofs": None}
     if isinstance(scorer.classifier, Ensemble) or stated.shape.kind == "exp":
         refuse("the checker knows no bound on a gap in an ensemble of whole models, or under an exponential link")
