@@ -1,13 +1,12 @@
 """Standard output is kept for a command's answer. Whatever libraries print goes to standard error."""
 
-import ctypes
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-STDOUT, STDERR = 1, 2
+from xlogic.descriptors import STDERR, STDOUT, restore_stdout
 
 
 class Output:
@@ -46,12 +45,6 @@ def reserved_stdout(restore: bool) -> Iterator[Output]:
             )
         os.dup2(STDERR, STDOUT)
         if restore:
-            stack.callback(_restore, original)
+            stack.callback(restore_stdout, original)
         with redirect_stdout(errors), redirect_stderr(errors):
             yield Output(stream)
-
-
-def _restore(original: int) -> None:
-    """C buffers its output, which would otherwise come out after the descriptor is back."""
-    ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush(None)
-    os.dup2(original, STDOUT)

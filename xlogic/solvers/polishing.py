@@ -6,11 +6,13 @@ problem then judges.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, milp
 
 from xlogic.arrays import Bools, Floats
+from xlogic.descriptors import without_lines
 from xlogic.problem.cost import Cost
 from xlogic.problem.polynomials import has_only_bounds, tangents
 from xlogic.problem.problem import Problem
@@ -39,13 +41,19 @@ def polished(problem: Problem, values: Floats, box: Bools, cost: Cost | None) ->
     for slopes, surplus, shares_slack in _rows(problem, values):
         matrix = np.column_stack([slopes[:, free] * unit, -slopes[:, free] * unit, -shares_slack])
         needed = LinearConstraint(matrix, slopes[:, free] @ (values[free] - start) - surplus)
-        options = {"time_limit": SECONDS, "mip_rel_gap": 0}
-        solved = milp(objective, constraints=needed, bounds=bounds, integrality=integrality, options=options)
+        solved = solve_quietly(objective, needed, bounds, integrality)
         if solved.x is not None:
             moved = values.copy()
             moved[free] = start + unit * np.subtract(*np.split(solved.x[:-1], 2))
             moved[free] = np.clip(space.snapped(moved)[free], low, high)
             yield moved
+
+
+def solve_quietly(objective: Floats, needed: LinearConstraint, bounds: Bounds, integrality: Bools) -> OptimizeResult:
+    """The HiGHS of SciPy 1.17 prints a debugging line when it repairs a whole solution, whatever its options say."""
+    options = {"time_limit": SECONDS, "mip_rel_gap": 0}
+    with without_lines(b"HighsMipSolverData::") if integrality.any() else nullcontext():
+        return milp(objective, constraints=needed, bounds=bounds, integrality=integrality, options=options)
 
 
 def _room(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> tuple[Floats, Floats]:
