@@ -26,9 +26,10 @@ def places(value):
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "results.jsonl", "verdicts.jsonl"])
-def test_seeded_damage_is_read_or_refused(tmp_path, name):
-    folder, chance, outcomes = shutil.copytree(STORED, tmp_path / "audit"), random.Random(0), set()
-    text = (STORED / name).read_text()
+@pytest.mark.parametrize("stored", [STORED, STORED.with_name("audit-1-of-0.2")], ids=["0.1", "0.2"])
+def test_seeded_damage_is_read_or_refused(tmp_path, stored, name):
+    folder, chance, outcomes = shutil.copytree(stored, tmp_path / "audit"), random.Random(0), set()
+    text = (stored / name).read_text()
     sound = list(map(json.loads, [text] if name == "manifest.json" else text.splitlines()))
     for round_ in range(40):
         holder, key = chance.choice(list(places(damaged := deepcopy(sound))))
@@ -42,6 +43,8 @@ def test_seeded_damage_is_read_or_refused(tmp_path, name):
             assert len(list(audit.records())) == len(audit.to_frame()) == len(audit) == audit.to_dict()["rows"]
             if round_ % 8 == 0:
                 audit.to_html(tmp_path / "report.html")
+            if stored != STORED:
+                audit.save_notices(tmp_path / f"letters-{round_}")
             outcome = "read"
         outcomes.add(outcome)
     assert outcomes == {"read", "refused"}

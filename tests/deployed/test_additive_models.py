@@ -1,6 +1,7 @@
 """Explainable Boosting Machines and statsmodels' results, against their own `predict`."""
 
 import pickle
+import random
 
 import numpy as np
 import pandas as pd
@@ -123,3 +124,33 @@ def test_regressions():
         check_importer(
             model, data[["real", "colour"]], threshold=3, predict=lambda rows, model=model: model.predict(rows) >= 3
         )
+
+
+def test_a_drawn_formula_is_read_exactly_or_refused():
+    (data, target), chance, outcomes = sample(text=True), random.Random(0), set()
+    shapes = [
+        "{} + 2",
+        "3 - {}",
+        "-0.5 * {}",
+        "{} / -4",
+        "2 / (1 + {} ** 2)",
+        "{} ** 2",
+        "{} ** 3",
+        "-{}",
+        "{} * count",
+        "1 * ({} > 1)",
+    ]
+    shapes += ["np.abs({})", "np.tanh({})", "np.log1p({} ** 2)", "center({})"]
+    for _ in range(40):
+        term = chance.choice(["real", "price", "count"])
+        for shape in chance.choices(shapes, k=chance.randint(1, 3)):
+            term = f"({shape.format(term)})"
+        term = chance.choice([term, term, f"({term} > 1)", f"(({term} < 1) | (count == 2))"])
+        rows = data[[name for name in ("real", "price", "count") if name in term] + ["colour"]]
+        model = smf.ols(f"y ~ I{term} + colour", data.assign(y=target), eval_env=0).fit()
+        try:
+            check_importer(model, rows, threshold=0.5, predict=lambda rows, model=model: model.predict(rows) >= 0.5)
+            outcomes.add("read")
+        except xlogic.errors.Unsupported:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}
