@@ -5,9 +5,17 @@ import pandas as pd
 import pytest
 from brute_force import World, minimal, subsets
 from scipy.optimize import linprog
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, PowerTransformer, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OneHotEncoder,
+    PowerTransformer,
+    QuantileTransformer,
+    StandardScaler,
+)
 
 import xlogic
 
@@ -134,3 +142,23 @@ def test_a_curved_step_before_a_linear_model(curve):
     assert found.lower_bound <= costs.min() <= found.cost + 1e-4
     # Tied quantiles make a curve jump, and so leave a wider gap than a smooth one does.
     assert found.cost <= found.lower_bound + 0.02 or curve in ("quantile", "normal")
+
+
+@pytest.mark.parametrize("dummies", [np.float32, np.float64])
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler])
+def test_float32_with_many_dummies_and_a_year_is_proved_under_every_norm(scaler, dummies):
+    random = np.random.default_rng(0)
+    numbers = {"year": 2016 + random.random(3000), "price": random.normal(100, 30, 3000)}
+    data = pd.DataFrame(numbers, dtype="float32").assign(agent=random.integers(300, size=3000).astype(str))
+    steps = make_column_transformer((OneHotEncoder(dtype=dummies), ["agent"]), remainder=scaler(), sparse_threshold=0)
+    classes = data.price + 60 * (data.year - 2016) > random.normal(130, 9, 3000)
+    model = make_pipeline(steps, LogisticRegression()).fit(data, classes)
+    explainer = xlogic.Explainer(model, data, time_limit=120)
+    for cost in "l1", "l2", "linf":
+        found = explainer.counterfactual(data.iloc[[0]], cost=cost, immutable=["agent"])
+        assert found.proved and found.cost - found.lower_bound <= found.tolerance <= 0.01
+        assert model.predict(found.row) != found.prediction
+
+    classifier, rows = explainer.core.binding.model.classifier, explainer.core.binding.reference.rows
+    scores, margins = classifier.scores(rows, classifier.grid.locate(rows))
+    assert (abs(scores[:, 1] - model.decision_function(data)) < margins / 2).all()

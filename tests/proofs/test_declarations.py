@@ -1,7 +1,7 @@
 """Whatever a certificate declares about the columns, the real model has the last word."""
 
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from random import Random
 
@@ -245,3 +245,12 @@ def test_honest_declarations_are_confirmed(name, tmp_path):
     model = make_pipeline(*steps, XGBClassifier(n_estimators=3, n_jobs=1, enable_categorical=True)).fit(rows, CLASSES)
     xlogic.Explainer(model, rows).explain(rows[:1]).certificate(path := tmp_path / "proof.json")
     assert "is the given one" in checker.check(checker.read(path.read_bytes()), judge=ModelJudge(model))[0]
+
+
+@pytest.mark.parametrize("factor", [0.5, 2.0])
+def test_a_form_may_allow_for_more_rounding_but_not_for_less(factor):
+    form = forge("linear")["model"]
+    for terms in form["linear"]:
+        terms["errors"] = (factor * np.array(terms["errors"])).tolist()
+    with pytest.raises(checker.Invalid, match="another model") if factor < 1 else nullcontext():
+        ModelJudge(fitted("linear")[0]).declare(Source(fitted("linear")[0]), form)

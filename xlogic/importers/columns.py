@@ -18,6 +18,7 @@ from xlogic.importers.floats import Function, last_where, with_wobbles
 from xlogic.model.features import is_missing
 from xlogic.model.grid import LARGEST
 
+STEP_ROUNDINGS = 32  # Steps of unknown arithmetic are taken to round a column at most this often.
 Columns = list[Any]  # Each is a Column, or an AffineMix where a step allows that.
 
 
@@ -67,6 +68,7 @@ class Column:
     raw: bool = True  # It equals its source, but for values that are or become missing.
     fill: Any = None  # An imputer writes this for a missing value, so it is no level of its own.
     coarse: bool = False  # Some step has computed it in float32.
+    rounded: int = STEP_ROUNDINGS  # It errs by at most so many half-epsilons of the sizes of its offset and its term.
     marks: tuple[Any, ...] = ()  # An imputer reads these raw values, which are not numbers, as missing.
     curved_by: str = ""  # The name of the last curve that it went through.
     has_minimum: bool = False  # That curve, or an earlier one, falls and then rises.
@@ -110,6 +112,7 @@ class Column:
             slope=chained,
             turns=self.cuts(np.asarray(jumps, np.float64)),
             raw=False,
+            rounded=STEP_ROUNDINGS,
             coarse=chained is not flat and (self.coarse or np.dtype(dtype).itemsize < 8),
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from xlogic.arrays import Array, Floats, Ints, ranges, starts_of
 from xlogic.errors import DataError
-from xlogic.importers.columns import Column, Columns
+from xlogic.importers.columns import STEP_ROUNDINGS, Column, Columns, flat
 from xlogic.importers.joint import JointNodes, trees_of
 from xlogic.importers.layers import Layers
 from xlogic.importers.mixes import AffineMix, unmixed
@@ -150,11 +150,12 @@ def _linear(
     columns, mix, constants, mix_sizes = unmixed(given)
     matrix = body.matrix.astype(np.float64)
     weights = matrix @ mix
-    errors, unit_error = _rounding(body, (*given, *columns), mix_sizes)
     if isinstance(body, TreesAndWeights):
         cells, trees = _on_cells(spec, body.weighted_trees(), columns, guards, features)
     else:
         cells, trees = _Cells(spec, features, columns, [], guards), Trees.none()
+    units, unit_error = _units_of_rounding(body, given, columns, cells)
+    errors = _rounding(body, units, len(given) + len(columns)) @ mix_sizes
     offsets, slopes = np.zeros((2, len(cells.accepted), len(matrix)))
     offset_errors, slope_errors = np.zeros((2, len(cells.accepted)))
     constants_added = spec.start[matrix.any(axis=1)]
@@ -180,15 +181,41 @@ def _linear(
     return Classifier(cells.grid, cells.accepted, start, trees, linear, rule, repeatable=False)
 
 
-def _rounding(body: Weights, involved: Sequence[Column | AffineMix], mix_sizes: Array) -> tuple[Floats, float]:
-    """How far rounding can move a score for a unit of each column and, last, outright; and for a constant."""
-    is_single = body.matrix.dtype == np.float32 or any(column.coarse for column in involved)
-    terms = body.terms(len(involved))
-    unit = terms * (SINGLE if is_single else DOUBLE) / 2
-    errors = unit * body.gain(body.matrix).astype(np.float64)
+def _units_of_rounding(
+    body: Weights, given: Columns, parts: Sequence[Column], cells: _Cells
+) -> tuple[Floats | float, float]:
+    """The share of its size by which rounding can move each given column's term, and the same for a constant.
+
+    In float32 the worst case is wide enough to matter, so a term pays only for the roundings that it goes through.
+    """
+    adds_in_single, extra = body.matrix.dtype == np.float32, body.extra_terms * DOUBLE / 2
+    terms = body.terms(len(given) + len(parts))
+    if not (adds_in_single or any(column.coarse for column in (*given, *parts))):
+        return terms * DOUBLE / 2, terms * DOUBLE / 2 + extra
+    if isinstance(body, TreesAndWeights) or any(isinstance(column, AffineMix) for column in given):
+        return terms * SINGLE / 2, terms * SINGLE / 2 + extra
+    steps = np.array([column.rounded * (adds_in_single or column.coarse) for column in given])
+    if not adds_in_single:
+        return steps * SINGLE / 2 + terms * DOUBLE / 2, terms * DOUBLE / 2 + extra
+    terms = body.terms(_most_nonzero(given, cells))
+    return (terms - STEP_ROUNDINGS + steps) * SINGLE / 2, terms * SINGLE / 2 + extra
+
+
+def _most_nonzero(columns: Sequence[Column], cells: _Cells) -> int:
+    """The most columns that are not 0 in any row. Adding a 0 rounds nothing, and most dummies are 0."""
+    counts = np.zeros(len(cells.accepted), np.int64)
+    for column in columns:
+        is_stepped = column.slope is flat or cells.features[column.source].levels is not None
+        counts[cells.grid.cells(column.source)] += cells.values(column) != 0 if is_stepped else True
+    return int(np.maximum.reduceat(counts * cells.accepted, cells.grid.starts[:-1]).sum())
+
+
+def _rounding(body: Weights, units: Floats | float, involved: int) -> Floats:
+    """How far rounding can move a score for a unit of each given column."""
+    errors = units * body.gain(body.matrix).astype(np.float64)
     if body.sizes is not None:
-        errors += (terms + body.extra_terms) * DOUBLE / 2 * body.sizes.max(axis=0)
-    return errors @ mix_sizes, unit + body.extra_terms * DOUBLE / 2
+        errors += (body.terms(involved) + body.extra_terms) * DOUBLE / 2 * body.sizes.max(axis=0)
+    return errors
 
 
 def _line_in_each_cell(column: Column, feature: Feature, cells: _Cells) -> Array:

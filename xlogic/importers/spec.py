@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from xlogic.arrays import Array, Floats
 from xlogic.conditions import Constraint
 from xlogic.errors import ModelError, Unsupported
-from xlogic.importers.columns import Columns
+from xlogic.importers.columns import STEP_ROUNDINGS, Columns
 from xlogic.importers.nodes import Nodes
 from xlogic.importers.registry import library_of, name_of
 from xlogic.model.curves import Curve
@@ -41,7 +41,7 @@ class Weights:
 
     def terms(self, columns: int) -> int:
         """Any order of n additions errs by less than n half-epsilons of the total size. The rest is for the steps."""
-        return columns + 32
+        return columns + STEP_ROUNDINGS
 
     def silenced(self) -> "Weights":
         """Weights that add nothing to any score."""

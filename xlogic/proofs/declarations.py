@@ -26,10 +26,11 @@ from xlogic.proofs.limits import obeys
 from xlogic.render.values import as_json
 
 ANOTHER_MODEL = "it is about another model"
+BOUNDS, WITH_BOUNDS = ("margin", "blur", "errors"), ("linear", "members")  # These are keys in a form.
 
 
 class Declarations:
-    """A model, imported again over a certificate's features. Raises Invalid unless that gives the very same form."""
+    """A model, imported again over a certificate's features. Raises Invalid unless that gives the same form."""
 
     def __init__(self, source: Source, form: Json, is_compared: bool = False) -> None:
         """The form of a model that `is_compared` also has the features that only the other model reads."""
@@ -57,7 +58,8 @@ class Declarations:
         self.layout = Layout(tuple(name for name in self.inputs if name in given), tuple(map(self._read, features)))
         self.layout = self._with_own_formulas(self.layout)
         self.classifier = classifier_of(source, self.layout, self.inputs)
-        require(_untyped(self._form_of(self.classifier, self.layout)) == _untyped(form), ANOTHER_MODEL)
+        own_form = _as_wary(self._form_of(self.classifier, self.layout), form)
+        require(_untyped(own_form) == _untyped(form), ANOTHER_MODEL)
         self._require_roomy_types()
         self.keys = source.keys(self.layout.flat, self.inputs)
 
@@ -217,6 +219,16 @@ def _dtype(name: str, is_number: bool) -> Any:
         return pandas_dtype(name)
     except TypeError:
         raise Invalid(f"it gives a column the type {_shown(name)}, which is unknown") from None
+
+
+def _as_wary(own: Json, given: Json, is_bound: bool = False) -> Json:
+    """Our form, with each bound on rounding that a given one has wider. What is proved under those holds under ours."""
+    if isinstance(own, dict) and isinstance(given, dict):
+        inner = {key: _as_wary(own[key], given.get(key), key in BOUNDS) for key in own.keys() & {*BOUNDS, *WITH_BOUNDS}}
+        return own | inner
+    if isinstance(own, list) and isinstance(given, list) and len(own) == len(given):
+        return [_as_wary(*pair, is_bound) for pair in zip(own, given, strict=True)]
+    return max(own, given) if is_bound and isinstance(own, float) and isinstance(given, float) else own
 
 
 def _untyped(form: Json) -> Json:

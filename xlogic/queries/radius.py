@@ -8,6 +8,7 @@ from xlogic.algorithms.norms import Norm, minimize
 from xlogic.arguments import require_amount
 from xlogic.arrays import Bools
 from xlogic.clock import Deadline
+from xlogic.problem.cost import PRECISION
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache, QueryContext
 from xlogic.queries.costs import distance_of
@@ -48,4 +49,5 @@ def robustness(context: QueryContext, deadline: Deadline) -> Robustness:
     # A little time is kept back to make the witness readable.
     best = minimize(context.oracle, context.open, numbers_free(context), norm, deadline.share(0.97))
     point = None if best.values is None else readable(context, best.values, context.oracle.problem.judge)
-    return Robustness(*context.answered(best.proved), point, radius=best.cost, lower_bound=best.lower_bound)
+    proved = best._replace(precision=PRECISION * norm.terms.size(best.cost)).proved  # A radius states no tolerance.
+    return Robustness(*context.answered(proved), point, radius=best.cost, lower_bound=best.lower_bound)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Array
-from xlogic.importers.columns import Columns
+from xlogic.importers.columns import Column, Columns
 from xlogic.importers.floats import Function
 from xlogic.importers.mixes import AffineMix, projected, refuse_mixes
 from xlogic.importers.registry import name_of
@@ -16,6 +16,9 @@ from xlogic.importers.storage import working_type
 from xlogic.importers.symbols import Symbols
 
 UNCLIPPED = (-np.inf, np.inf)
+# A scaler casts a raw value and does two operations, for the row and for xlogic's own sample, and casts its factor.
+# That makes 7. The rest is for the estimator's own cast, its product and its intercept, and for errors of errors.
+SCALER_ROUNDINGS = 12
 
 
 def affine(column: Any, function: Function, factor: float, dtype: np.dtype, ends: Any = UNCLIPPED) -> Any:
@@ -44,6 +47,9 @@ def scaler(step: Any, columns: Columns) -> Columns:
     made = [
         affine(column, _scaling(step, j, dtype, column), factors[j], dtype, ends[j]) for j, column in enumerate(columns)
     ]
+    for j, column in enumerate(columns):
+        if isinstance(column, Column) and column.raw and ends[j] is UNCLIPPED:
+            made[j] = replace(made[j], rounded=SCALER_ROUNDINGS)
     return [replace(column, coarse=True) for column in made] if scales.itemsize < 8 else made
 
 

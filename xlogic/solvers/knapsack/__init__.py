@@ -5,6 +5,6 @@
 It is solved by branch and bound (`search`) on the Lagrangian dual (`dual`).
 """
 
-from xlogic.solvers.knapsack.search import FinalOptimum, linear_optimum
+from xlogic.solvers.knapsack.search import FinalOptimum, linear_optimum, tolerance_of
 
-__all__ = ["FinalOptimum", "linear_optimum"]
+__all__ = ["FinalOptimum", "linear_optimum", "tolerance_of"]

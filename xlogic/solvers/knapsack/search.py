@@ -59,8 +59,12 @@ def linear_optimum(
     precision, size = PRECISION * cost.size(paid), cost.size(paid)
     if not upper - sure <= precision:
         return Optimum(best, paid, min(lower, paid), precision)
-    tolerance = max(precision, paid - lower) if paid - lower <= WIDEST_TOLERANCE * size else precision
-    return FinalOptimum(best, paid, min(lower, paid), tolerance)
+    return FinalOptimum(best, paid, min(lower, paid), tolerance_of(paid - lower, size))
+
+
+def tolerance_of(gap: float, size: float) -> float:
+    """The precision to state for bounds that only the library's rounding parts, at a cost of this `Cost.size`."""
+    return max(PRECISION * size, gap) if gap <= WIDEST_TOLERANCE * size else PRECISION * size
 
 
 def _is_plain(total: Sum) -> bool:
