@@ -32,6 +32,7 @@ TRIALS = {
     "subsets": (["entities"], [DEFAULT]),
     "cut_first": (["responsibility"], [SMALL]),
     "within_reach": (["responsibility"], ["Forest default"]),
+    "pivot_search": (["responsibility", "entities"], [SMALL, DEFAULT]),
     "near_ties": (["responsibility"], [SMALL]),
     "smallest_cxps": (["responsibility"], [SMALL]),
     "knapsack": (["counterfactual"], ["Logistic", "Logistic, curved"]),

@@ -131,7 +131,8 @@ class Solver:
     def _answer(self, context: QueryContext, deadline: Deadline, query: str) -> Result:
         def solve() -> Result:
             if query == "responsibility":
-                return responsibility(context, deadline)
+                is_read = self.plan.certificates or context.subject.stand_in is not None  # A record has no witnesses.
+                return responsibility(replace(context, shows_witnesses=is_read), deadline)
             alone = _without_history(context)
             if query == "counterfactual":
                 return counterfactuals(alone, deadline, self.plan.request, 1)[0]

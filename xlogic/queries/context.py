@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,8 +28,12 @@ from xlogic.solvers import open_oracle
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Oracle
 
+if TYPE_CHECKING:
+    from xlogic.solvers.pivot_search.search import PivotSearch
+
 Query = TypeVar("Query", bound=Callable[..., Any])
 PAIR_RUNS = 5_000_000  # Two-point problems are kept up to this many runs: about 250 MB, with their derived tables.
+MOST_SEARCHES = 8  # For pivots. There is one for each class and level, and for each set of groups that are tied.
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +133,7 @@ class Cache:
     groups: dict[Level, VariableGroups] = field(default_factory=dict)
     rankings: dict[tuple[int, Level], Ints] = field(default_factory=dict)
     pairs: MutableMapping[Hashable, tuple[Problem, Point]] = field(default_factory=_recent_pairs)
+    pivots: "MutableMapping[Hashable, PivotSearch | None]" = field(default_factory=lambda: LRUCache(MOST_SEARCHES))
     facts: dict[Hashable, bool] = field(default_factory=dict)  # Settled questions about a few features' cells.
     narrowed: "dict[Region, tuple[ModelOnDomain, Cache]]" = field(default_factory=dict)  # To a plausible region.
 
@@ -152,6 +157,8 @@ class QueryContext:
     options: Options
     cache: Cache
     continuous_oracles: list[Oracle] = field(default_factory=list)  # Any of these may have had to go to SMT.
+    # If only the scores of responsibility are read, its witnesses may be rough, and may depend on earlier rows.
+    shows_witnesses: bool = field(default=True, kw_only=True)
 
     @property
     def row(self) -> Floats:

@@ -26,14 +26,16 @@ from xlogic.problem.variables import Point
 from xlogic.queries import near_ties
 from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.costs import cuts_for
+from xlogic.queries.pivots import Pivots
 from xlogic.queries.readable import nearest, readable
 from xlogic.results import Responsibility
 from xlogic.results.scores import Cause, Tie
-from xlogic.solvers.oracle import Sat
+from xlogic.solvers.oracle import Optimum, Sat
 
 # The one-point steps come first, each with a share of the time that is left. They give bounds for every group at once,
 # but only the two-point problems can settle all the groups, so most of the time is kept for those.
 SMALLEST_SHARE, OTHER_SMALLEST_SHARE = 0.4, 0.5
+PIVOT_SHARE = 0.5  # The search for pivots nearly always stops sooner, on its limit of work.
 IDLE_ROUNDS = 2  # The search for near ties stops after so many rounds in a row that bring nothing.
 DEEP_RUNS = 150_000  # From this size on, a two-point problem takes longer to build than to solve.
 NEAR_SHARE = 0.8  # A reach that has a larger share of the runs saves too little, and rows could not share its problem.
@@ -88,11 +90,15 @@ def responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
 @singledispatch
 def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency]:
     """Bounds for each group, from the cheapest steps to the dearest."""
-    grouped = context.counting
-    smallest = grouped.oracle.minimize(grouped.box([]), grouped.cost(), deadline.share(SMALLEST_SHARE))
+    pivots = Pivots.of(context)
+    smallest = _smallest_flip(context, pivots, deadline.share(SMALLEST_SHARE))
     fewest = max(smallest.lower_bound - 1, 0)
     groups, tied = range(len(context.level)), _constrained_together(context)
     found = [Contingency(fewest if _may_flip(context, group, group in tied, deadline) else np.inf) for group in groups]
+    if pivots:
+        _try_pivots(pivots, found, deadline.share(PIVOT_SHARE))
+    if all(own.is_settled for own in found):
+        return found
     if smallest.values is not None:
         _take_back_each(context, smallest.values, found)
         if context.options.near_ties and near_ties.suits(context):
@@ -106,6 +112,30 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     for group, turn in in_turns(context, found, deadline):
         _settle(context, [group], found[group], turn)
     return found
+
+
+def _smallest_flip(context: QueryContext, pivots: Pivots | None, deadline: Deadline) -> Optimum:
+    fewest = 0.0
+    with suppress(Unsettled):
+        for fewest, flipped in pivots.flips(deadline.share(PIVOT_SHARE)) if pivots else ():
+            if flipped is not None or fewest == np.inf:
+                return Optimum(flipped, fewest, fewest, 0.0)
+    grouped = context.counting
+    return grouped.oracle.minimize(grouped.box([]), grouped.cost(), deadline, fewest)
+
+
+def _try_pivots(pivots: Pivots, found: Sequence[Contingency], deadline: Deadline) -> None:
+    waiting = [group for group in reversed(pivots.context.order) if not found[group].is_settled]
+    for done, group in enumerate(waiting):
+        _raise_by_pivots(pivots, group, found[group], deadline.turn(len(waiting) - done, 3.0))
+
+
+def _raise_by_pivots(pivots: Pivots, group: int, own: Contingency, deadline: Deadline) -> None:
+    with suppress(Unsettled):
+        for size, pair in pivots.contingencies(group, int(own.fewest), deadline):
+            own.fewest = size
+            if pair:
+                own.offer(size, *pair)
 
 
 def _may_flip(context: QueryContext, group: int, is_tied: bool, deadline: Deadline) -> bool:
@@ -219,6 +249,10 @@ def _settle(context: QueryContext, groups: Collection[int], own: Contingency, de
         if question in context.cache.facts:
             own.fewest = np.inf
             return
+        if len(groups) > 1 and (pivots := Pivots.of(context, groups)):
+            _raise_by_pivots(pivots, len(context.level) - len(groups), own, deadline.share(PIVOT_SHARE))
+            if own.is_settled:
+                return
         grouped, twin = Pair.of(context, groups)
         box = _changing(context, grouped, groups)
         best = grouped.oracle.minimize(box, grouped.cost(), deadline, own.fewest, _known(context, own, grouped, twin))
@@ -246,7 +280,7 @@ def as_causes(context: QueryContext, found: Sequence[Contingency]) -> dict[str, 
 
 def _as_cause(context: QueryContext, own: Contingency) -> Cause:
     score, upper = 1 / (1 + own.size), 1 / (1 + own.fewest)
-    if not own.pair:
+    if not (own.pair and context.shows_witnesses):
         return Cause(score, upper)
     (kept, flipped), judge = own.pair, context.oracle.problem.judge
     shared = same(kept, flipped)

@@ -44,17 +44,17 @@ def tables_for(problem: Problem) -> Tables:
     for j, total in enumerate(disjunct):
         weights[j, leaves.of_trees(total.trees)] = total.weights
         floors[j] = floor_of(total, quantum) - OWN_ROUNDING * total.scale(leaves)
-    sizes, possible = _sizes(leaves, weights[0]), problem.constraints.supporting(problem.space.open, grid)
+    sizes, possible = leaf_sizes(leaves, weights[0]), problem.constraints.supporting(problem.space.open, grid)
     if problem.constraints.tree_count:
         dead = ~leaves.meeting(possible, grid)
         weights[:, dead], sizes[dead] = -np.inf, 0.0
     ends, end_starts = leaves.ends(grid)
     cuts = np.diff(np.append(0.0, sizes[ends["leaf"]].cumsum())[end_starts])
-    parts = _halved(grid.starts, cuts + cuts.mean() / 100 + 1e-100)
+    parts = halved(grid.starts, cuts + cuts.mean() / 100 + 1e-100)
     return Tables(parts, ends, end_starts, *_ranked(leaves, weights), floors, possible)
 
 
-def _sizes(leaves: Leaves, weights: Floats) -> Floats:
+def leaf_sizes(leaves: Leaves, weights: Floats) -> Floats:
     """How much each leaf matters: more if its weight is unusual, and less if its box is small."""
     trees = leaves.owners
     spreads = abs(weights - np.bincount(trees, weights)[trees] / np.diff(leaves.starts)[trees])
@@ -75,7 +75,7 @@ def _ranked(leaves: Leaves, weights: Floats) -> tuple[Array, Array, Floats]:
 
 
 @compiled
-def _halved(starts: Ints, cuts: Floats) -> Array:
+def halved(starts: Ints, cuts: Floats) -> Array:
     """Halve each part at the median of its cuts, weighted by size.
 
     Its merit is their total, a little less if it is wide.

@@ -1,0 +1,90 @@
+"""The search for pivots and its atlases, against a table of every point of a space that is too large for one node."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from xgboost import XGBClassifier
+
+import xlogic
+from xlogic.clock import NEVER
+from xlogic.queries import responsibility as query
+from xlogic.solvers.pivot_search import atlas
+
+SIZES = {"a": 7, "b": 5, "c": 3, "d": 3, "e": 3, "f": 2, "g": 2, "h": 2, "i": 2}
+ENTITIES = {"A": ["a", "f"], "B": ["b"], "C": ["c", "g"], "D": ["d"], "E": ["e", "h"], "I": ["i"]}
+CONSTRAINTS = [
+    {"iff": "c == 0", "then": "d == 0"},
+    {"iff": "c == 0", "then": "e == 0"},
+    {"if": "f == 1", "then": "a < 6"},
+]
+MODELS = {
+    "forest": RandomForestClassifier(12, max_depth=5, random_state=0),
+    "votes with ties": RandomForestClassifier(6, max_samples=40, random_state=0),
+    "stumps": GradientBoostingClassifier(n_estimators=20, max_depth=1, random_state=0),
+    "float32": XGBClassifier(n_estimators=15, max_depth=4, n_jobs=1),
+}
+
+
+class World:
+    def __init__(self, model, is_constrained):
+        random = np.random.default_rng(0)
+        points = pd.DataFrame(product(*map(range, SIZES.values())), columns=list(SIZES))
+        obeys = "(c == 0) == (d == 0) and (c == 0) == (e == 0) and (f == 0 or a < 6)"
+        self.points = points.query(obeys).reset_index(drop=True) if is_constrained else points
+        self.data = self.points.sample(600, random_state=0)
+        scores = self.data @ [0.4, 0.5, 0.8, 0.6, -0.6, 1, -0.8, 0.2, 0] + random.normal(size=600)
+        self.classes = model.fit(self.data, scores > scores.quantile(0.8)).predict(self.points)
+        ranges = {name: {"type": "integer", "min": 0, "max": size - 1} for name, size in SIZES.items()}
+        entities = {name: {"attributes": {v: ranges[v] for v in own}} for name, own in ENTITIES.items()}
+        schema = {"entities": entities, "constraints": CONSTRAINTS if is_constrained else []}
+        self.explainer = xlogic.Explainer(model, self.data, schema)
+
+    def score(self, place, own, groups):
+        """From the points that have the row's class and its own values, and share the rest with one of another."""
+        changed, keeps = self.points != self.points.loc[place], self.classes == self.classes[place]
+        rest = [name for name in SIZES if name not in own]
+        lines = np.ravel_multi_index(self.points[rest].to_numpy().T, [SIZES[name] for name in rest])
+        is_pivot = keeps & ~changed[own].to_numpy().any(axis=1) & np.isin(lines, lines[~keeps])
+        sizes = sum(changed[group].to_numpy()[is_pivot].any(axis=1) for group in groups)
+        return 1 / (1 + sizes.min()) if is_pivot.any() else 0.0
+
+
+@pytest.fixture(scope="module", params=product(MODELS, [False, True]), ids=str)
+def world(request):
+    return World(MODELS[request.param[0]], request.param[1])
+
+
+@pytest.mark.parametrize("level", ["feature", "entity"])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_scores_and_witnesses(world, level, is_shared, monkeypatch):
+    monkeypatch.setattr(atlas, "FIRST_CREDIT", 0)
+    monkeypatch.setattr(atlas, "DEPTH", 7)
+    monkeypatch.setattr(query.Pair, "of", lambda *_: pytest.fail("a two-point problem was needed"))
+    groups = ENTITIES if level == "entity" else {name: [name] for name in SIZES}
+    for place in world.data.index[:20]:
+        context = replace(world.explainer.core.context(world.points.loc[[place]], level), shows_witnesses=not is_shared)
+        found = query.responsibility(context, NEVER)
+        assert found.proved
+        assert found.scores.to_dict() == {
+            name: world.score(place, own, groups.values()) for name, own in groups.items()
+        }
+        for tie in found.tied.values():
+            own = [name for group in tie.features for name in groups[group]]
+            assert tie.score == world.score(place, own, groups.values())
+        for name, pair in found.witnesses.items():
+            classes = world.classes[pair.merge(world.points.reset_index(), on=list(SIZES))["index"]]
+            assert (classes == found.prediction).tolist() == [True, False]
+            assert set(pair.columns[pair.nunique() > 1]) <= set(groups[name])
+            changed = sum(not found.contingencies[name].keys().isdisjoint(group) for group in groups.values())
+            assert 1 / (1 + changed) == found.scores[name]
+
+
+def test_earlier_rows_do_not_change_the_witnesses(world, monkeypatch):
+    monkeypatch.setattr(atlas, "FIRST_CREDIT", 0)
+    rows = [world.data.iloc[[k]] for k in range(10)]
+    forwards, backwards = ([world.explainer.responsibility(row).causes for row in some] for some in (rows, rows[::-1]))
+    np.testing.assert_equal(forwards, backwards[::-1])
