@@ -149,8 +149,11 @@ def test_a_drawn_formula_is_read_exactly_or_refused():
         rows = data[[name for name in ("real", "price", "count") if name in term] + ["colour"]]
         model = smf.ols(f"y ~ I{term} + colour", data.assign(y=target), eval_env=0).fit()
         try:
+            xlogic.Explainer(model, rows, threshold=0.5)
+        except xlogic.ModelError as error:
+            assert "not supported" in str(error), term
+            outcomes.add("refused")
+        else:
             check_importer(model, rows, threshold=0.5, predict=lambda rows, model=model: model.predict(rows) >= 0.5)
             outcomes.add("read")
-        except xlogic.errors.Unsupported:
-            outcomes.add("refused")
     assert outcomes == {"read", "refused"}
