@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pypdf
 import pytest
+import skops.io
 from audited import SCHEMA, loans, texts
 from axe_playwright_python.sync_playwright import Axe
 from selenium.webdriver import ActionChains, Keys
@@ -88,7 +89,7 @@ def test_links_to_the_rows_that_refute_a_claim_open_those_rows(show, audit, mode
     assert all(expected[name] for name in ("blind", "less"))
     for name, positions in expected.items():
         if positions:
-            page.click(f"#claims .card:has-text('Claim {name}') .rows a")
+            page.click(f"#claims .card:has-text('Claim “{name}”') .rows a")
             assert listed(page) == positions
     page.click("#fairness .rows a")
     assert set(listed(page)) - {0} == set(expected["blind"])
@@ -99,13 +100,45 @@ def test_links_to_the_rows_that_refute_a_claim_open_those_rows(show, audit, mode
 
 def test_a_counterexample_says_whose_it_is_and_what_decides_it(show, audit, model):
     page = show(audit)
-    real, invented = (page.locator(f"#claims .card:has-text('Claim {name}')") for name in ("blind", "old"))
+    real, invented = (page.locator(f"#claims .card:has-text('Claim “{name}”')") for name in ("blind", "old"))
     position = int(re.search(r"real counterexample: row (\d+) of the reference data", real.inner_text())[1])
-    values = dict(zip(texts(real, "details tbody th"), texts(real, "details td:nth-child(2)"), strict=True))
+    values = dict(zip(texts(real, ".example tbody th"), texts(real, ".example td:nth-child(2)"), strict=True))
     assert float(values["income"]) == loans()[1]["income"][position]
     assert texts(real, "> table.example tbody th")[0] == "sex" and len(set(texts(real, "> .example .total td"))) == 2
     assert "made-up counterexample" in invented.inner_text() and "No audited row refutes it" in invented.inner_text()
     assert "fails on 0" not in invented.inner_text() and "This row" not in page.inner_text("main")
+
+
+def test_claims_about_scores_and_another_model_show_what_refutes_them(show, model, tmp_path):
+    rows = loans()[1][:60][list(model.feature_names_in_)]
+    other = clone(model).fit(rows, np.where(rows["income"] > 50, "granted", "refused"))
+    skops.io.dump(other, tmp_path / "other.skops")
+    (tmp_path / "gate.yaml").write_text(
+        "- {id: cap, claim: score, class: granted, at_most: 0.6, where: age > 20}\n"
+        "- {id: slight, claim: sensitivity, features: sex, class: granted, at_most: 0.01}\n"
+        f"- {{id: same, claim: same but for ties, other: {tmp_path / 'other.skops'}}}\n"
+        + "".join(f"- {{claim: rule, rule: age > {age}, class: granted}}\n" for age in range(20, 24))
+    )
+    page = show(xlogic.Explainer(model, rows).audit(rows, 1, queries=[], claims=tmp_path / "gate.yaml"))
+    assert "And 2 more." in page.inner_text(".card[data-topic=claims]")
+
+    def card(name):
+        found = page.locator(f"#claims .card:has-text('Claim “{name}”')")
+        assert set(rows) <= set(texts(found, "tbody th"))
+        position = int(re.search(r"audited row (\d+)", found.inner_text())[1])
+        return found, rows[position : position + 1], texts(found, ".total td")
+
+    found, row, cells = card("cap")
+    assert (
+        float(*cells) == pytest.approx(model.predict_proba(row)[0, 0]) and "rows where age > 20" in found.inner_text()
+    )
+    _, row, cells = card("slight")
+    both = model.predict_proba(pd.concat([row.assign(sex=sex) for sex in ("female", "male")]))[:, 0]
+    assert sorted(map(float, cells)) == pytest.approx(sorted(both))
+    found, row, cells = card("same")
+    assert cells == [*model.predict(row), *other.predict(row)] and not re.search(r"\(\d+, \d+", found.inner_text())
+    found.locator(".rows a").click()
+    assert listed(page) == np.flatnonzero(model.predict(rows) != other.predict(rows)).tolist()
 
 
 def test_a_real_counterexample_among_the_audited_rows_is_linked(show, model):
@@ -252,6 +285,8 @@ def test_what_was_not_checked_or_not_known_is_said(show, audit, model, rows):
     assert "sector is “Stat” in 1 row" in page.inner_text(".card[data-topic=unknown]")
     page.click(".card[data-topic=unknown] a")
     assert listed(page) == [0]
+    letter = xlogic.Explainer(model, loans()[1]).notice(rows.iloc[0], model.predict(rows)[0], advice=0)
+    assert "does not know this row's value of sector" in letter.review[0]
     page = show(xlogic.Explainer(model, loans()[1]).audit(rows[1:3], 1))
     assert "Fairness was not checked" in page.inner_text("#findings") and "look into" in page.inner_text("#overall")
 

@@ -69,7 +69,12 @@ def _gap(claim: GapAtMost, whole: QueryContext, rows: Floats, deadline: Deadline
 @breaking.register
 def _comparison(claim: Agree, whole: QueryContext, rows: Floats, deadline: Deadline) -> Breaking | None:
     """The rows have only the first model's columns. If ties are left out, a row that differs need not break it."""
-    if claim.model.layout.features != whole.layout.features or claim.but_for_ties:
+    if claim.model.layout.features != whole.layout.features:
         return None
+    difference = Difference(over(whole, claim.model), claim.joint)
     covered = np.flatnonzero(in_domain(claim.model, rows))
-    return Breaking(covered[Difference(over(whole, claim.model), claim.joint).differs(rows[covered])], True)
+    found = covered[difference.differs(rows[covered])]
+    if not claim.but_for_ties:
+        return Breaking(found, True)
+    kept = [row for row in found if deadline.remaining and difference.is_beyond_rounding(rows[row])]
+    return Breaking(np.array(kept, np.int64), bool(deadline.remaining))

@@ -4,7 +4,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from xlogic import results
 from xlogic.presentation.text import changed, lines, present
-from xlogic.presentation.verdicts import NO_PAIRS, NO_ROWS, claim, details, outcomes, values_of
+from xlogic.presentation.verdicts import NO_PAIRS, NO_ROWS, among, claim, details, outcomes, values_of
 from xlogic.render.values import joined, shown
 from xlogic.results.bounds import Bounds, Limited
 
@@ -19,12 +19,8 @@ def _score(result: Bounds | Limited) -> str:
     return f"the {result.measure}" + ("" if result.target is None else f" of {shown(result.target)}")
 
 
-def _among(result: Bounds | Limited) -> str:
-    return f"among rows with {result.where}, " if result.where else ""
-
-
 def _heading(result: Bounds, statement: str) -> str:
-    return f"{'Proved' if result.proved else 'Proved, but not as tight as it could be'}: {_among(result)}{statement}."
+    return f"{'Proved' if result.proved else 'Proved, but not as tight as it could be'}: {among(result)}{statement}."
 
 
 def _blocked(result: results.Sensitivity | results.SensitivityClaim) -> list[str]:
@@ -62,13 +58,13 @@ def _sensitivity(result: results.Sensitivity) -> list[str]:
 def _range_claim(verdict: results.ScoreClaim) -> str:
     limits = (("at least", verdict.at_least), ("at most", verdict.at_most))
     stated = joined((f"{words} {shown(limit)}" for words, limit in limits if limit is not None), " and ")
-    return f"{_among(verdict)}{_score(verdict)} is always {stated}"
+    return f"{among(verdict)}{_score(verdict)} is always {stated}"
 
 
 @claim.register
 def _gap_claim(verdict: results.SensitivityClaim) -> str:
     moves = f"moves {_score(verdict)} by at most {shown(verdict.at_most)}"
-    return f"{_among(verdict)}changing only {joined(verdict.features)} {moves}"
+    return f"{among(verdict)}changing only {joined(verdict.features)} {moves}"
 
 
 @outcomes.register

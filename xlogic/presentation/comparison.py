@@ -2,7 +2,7 @@
 
 from xlogic.model.bands import Bands
 from xlogic.presentation.text import present
-from xlogic.presentation.verdicts import NO_ROWS, claim, details, outcomes, positions
+from xlogic.presentation.verdicts import NO_ROWS, among, claim, details, outcomes, positions
 from xlogic.render.values import counted, joined, shown
 from xlogic.results import Comparison
 
@@ -11,9 +11,9 @@ AND = " and "
 
 @claim.register
 def _claim(verdict: Comparison) -> str:
-    (one, other), among = verdict.models, f"among rows with {verdict.where}, " if verdict.where else ""
+    one, other = verdict.models
     ties = ", except where both are within rounding of a tie" * verdict.ignore_ties
-    return f"{among}this {one} and the {'other ' * (one == other)}{other} give every row the same class{ties}"
+    return f"{among(verdict)}this {one} and the {'other ' * (one == other)}{other} give every row the same class{ties}"
 
 
 @outcomes.register

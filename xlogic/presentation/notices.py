@@ -103,7 +103,10 @@ def _derived(notice: Notice, advice: Counterfactual) -> list[dict[str, str]]:
 
 def review(notice: Notice) -> tuple[str, ...]:
     reasons, protected = notice.reasons, joined(notice.protected)
+    subject = notice.subject
+    unknown = joined(f.name for v, f in enumerate(subject.layout.features) if f.is_unknown(subject.value(v)))
     causes = present(
+        unknown and f"The model does not know this row's value of {unknown}. If misspelt, the decision may be wrong.",
         not notice.declined and "No class was named as declined, so this decision may be a welcome one.",
         protected and f"The decision rests in part on what is protected: {protected}. The letter says so.",
         notice.subject.stand_in and "The reasons are a surrogate's, and not those of the model that decided.",

@@ -19,9 +19,13 @@ NO_ROWS = "No row of the domain meets the condition, so there is nothing to judg
 MOST_ROWS_SHOWN = 10  # So many positions fit on a line. The rest are in `affected`.
 
 
+def among(answer: object) -> str:
+    """How a statement begins if it is only about the rows that meet a condition."""
+    return f"among rows where {where}, " if (where := getattr(answer, "where", None)) else ""
+
+
 @singledispatch
 def claim(verdict: Judgement) -> str:
-    among = f"among rows with {where}, " if (where := getattr(verdict, "where", None)) else ""
     match verdict:
         case results.Sufficiency(features=features, claims_minimal=minimal):
             return f"{{{joined(features)}}} is {'sufficient and minimal' if minimal else 'sufficient'}"
@@ -39,11 +43,11 @@ def claim(verdict: Judgement) -> str:
         case results.Implication(rule=rule):
             return f"{f'if {rule} then' if rule else 'always'} the prediction is {shown(verdict.target)}"
         case results.Fairness():
-            return f"{among}changing only {joined(verdict.protected)} never flips a prediction"
+            return f"{among(verdict)}changing only {joined(verdict.protected)} never flips a prediction"
     assert isinstance(verdict, results.Monotonicity)
     move = f"{'raising' if verdict.direction == 'up' else 'lowering'} {verdict.feature}"
     least = f" by {verdict.step:.3g} or more" if verdict.step else ""
-    return f"{among}{move}{least} never loses the prediction {shown(verdict.target)}"
+    return f"{among(verdict)}{move}{least} never loses the prediction {shown(verdict.target)}"
 
 
 @lines.register

@@ -9,6 +9,7 @@ from typing import Any
 from xlogic.audit.report.digest import Digest
 from xlogic.audit.sheet import (
     change_text,
+    changes_text,
     derived_texts,
     group_of,
     notice_cells,
@@ -40,7 +41,7 @@ def narrower_flags(digest: Digest) -> dict[str, str]:
     titles = enumerate(digest.settings["protected"])
     claims = ((number, claim) for number, claim in digest.listed_claims if claim.outcomes[False])
     flags = {f"sensitive-{k}": f"{title} can flip it" for k, title in titles}
-    return flags | {f"claim-{number}": f"Refutes claim {claim.id}" for number, claim in claims}
+    return flags | {f"claim-{number}": f"Refutes claim “{claim.id}”" for number, claim in claims}
 
 
 def packed_decisions(digest: Digest) -> Iterator[str]:
@@ -90,13 +91,13 @@ def _flags(digest: Digest, record: Record) -> list[str]:
 def _details(digest: Digest, record: Record, places: dict[str, int]) -> Record:
     reason, nearest, prose = record.get("abductive"), record.get("counterfactual"), digest.prose
     trials = (f"{ANSWERS.get(name, name)}: {line}" for name, check in checks_in(record) for line in check["text"])
-    breaks = [f"Claim {claim['id']}, which is about the whole model" for claim in record.get("breaks", ())]
+    breaks = [f"Claim “{claim['id']}”, which is about the whole model" for claim in record.get("breaks", ())]
     notes = {
         "These answers are the surrogate's. Tried on the opaque model": list(map(prose, trials)),
         "The model does not know its value of": record.get("unknown", []),
         "Changing only this protected feature can flip it": [t for t, f in record.get("sensitive", {}).items() if f],
         "It refutes": breaks,
-        **{f"Claim {verdict['id']}": list(map(prose, verdict["text"])) for verdict in record["claims"]},
+        **{f"Claim “{verdict['id']}”": list(map(prose, verdict["text"])) for verdict in record["claims"]},
         "How firm it is": [_firmness(record["robustness"])] if "robustness" in record else [],
     }
     details: Record = {
@@ -116,13 +117,14 @@ def _details(digest: Digest, record: Record, places: dict[str, int]) -> Record:
         details |= {"changes": changes, "exists": nearest["exists"], "becomes": shown(nearest["new_prediction"])}
     if notice := record.get("notice"):
         cells = notice_cells(notice) | {"precision": f"{notice['reasons']['precision']:.1%}, counted on the data"}
+        cells["advice"] = ", or ".join(map(changes_text, notice["advice"]))
         notes["Its notice"] = [f"{name.capitalize()}: {cell}" for name, cell in cells.items() if cell]
         # They fill the table's columns where the audit has no sufficient reason or counterfactual for them.
         principal = cells["principal reasons"]
         details["principal"] = (
             f"Principal reasons, counted on the data: {principal}" if principal and not reason else ""
         )
-        details["advice"] = "" if nearest else cells["advice"].replace(" | ", ", or ")
+        details["advice"] = "" if nearest else cells["advice"]
     if "responsibility" in record and digest.levels:
         lower, upper = ([round(score, 3) for score in digest.vector(record, bound)] for bound in ("scores", "upper"))
         details |= {"scores": lower, "upper": None if upper == lower else upper}

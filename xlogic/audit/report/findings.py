@@ -179,7 +179,8 @@ def _claims(digest: Digest) -> Iterator[Finding]:
         first, total = claim.examples[False][0], claim.outcomes.total()
         where = "" if first["row"] is None else f", {digest.row_name(first['row'])}"
         often = f" It fails for {claim.outcomes[False]:,} of its {total:,} rows." if total > 1 else ""
-        details.append(f"Claim {claim.id}{where}. {digest.prose(first['text'][0])}{often}")
+        details.append(f"Claim “{claim.id}”{where}. {digest.prose(first['text'][0])}{often}")
+    details += [f"And {len(refuted) - MOST_LISTED:,} more."] * (len(refuted) > MOST_LISTED)
     details += [f"{counted(undecided, 'claim')} could not be decided."] * bool(undecided)
     if claims:
         tone = "bad" if refuted else "doubt" if undecided else "good"
