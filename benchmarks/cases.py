@@ -6,7 +6,6 @@ from time import process_time
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
-from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -33,7 +32,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "XGBoost default": lambda: XGBClassifier(n_jobs=1),
     "XGBoost 1000x6": lambda: XGBClassifier(n_estimators=1000, max_depth=6, n_jobs=1),
     "LightGBM default": lambda: LGBMClassifier(n_jobs=1, verbose=-1),
-    "CatBoost default": lambda: CatBoostClassifier(thread_count=1, verbose=0, allow_writing_files=False),
+    "CatBoost default": lambda: _catboost(),
     "Forest 100x6": lambda: RandomForestClassifier(100, max_depth=6),
     "Forest default": RandomForestClassifier,
     "MLP default": MLPClassifier,
@@ -104,6 +103,12 @@ class Run(NamedTuple):
     def people(self, rows: int) -> Iterator[Case]:
         """The usual models, each in a Pipeline, on the data about people."""
         return self.cases(rows, PEOPLE, USUAL_MODELS, piped=True)
+
+
+def _catboost() -> Any:
+    from catboost import CatBoostClassifier  # It takes 50 MB, which must not count in another model's peak.
+
+    return CatBoostClassifier(thread_count=1, verbose=0, allow_writing_files=False)
 
 
 def _read(path: Path) -> pd.DataFrame:

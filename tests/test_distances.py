@@ -21,6 +21,8 @@ from xgboost import XGBClassifier
 
 import xlogic
 from xlogic.cli import main
+from xlogic.queries import first_witness
+from xlogic.solvers.optimize import taken_back
 
 VALUES = {"a": range(11), "b": range(9), "c": range(6), "k": ["x", "y", "z"]}
 NUMBERS, RANGES = list("abc"), np.array([10, 8, 5])
@@ -265,3 +267,20 @@ def test_a_margin_fills_a_gap_with_a_value_that_the_model_takes():
     found = xlogic.Explainer(given.model, given.data).counterfactual(row, cost="l0", margin=0.4)
     assert pd.isna(row["size"]) and -2 < found.row["size"].item() < 4
     assert given.model.predict(found.row)[0] == found.new_prediction
+
+
+@pytest.mark.parametrize("options", [{}, {"cost": "l2"}, {"cost": "linf"}, {"immutable": ["x0"]}, {"target": 2}])
+def test_a_first_witness_from_the_data_changes_no_cost(options, monkeypatch):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.normal(size=(300, 4))).add_prefix("x")
+    model = RandomForestClassifier(5, max_depth=5, random_state=0).fit(data, np.digitize(data.sum(axis=1), [-1, 1]))
+    explainer, rows = xlogic.Explainer(model, data), [data.iloc[[k]] for k in range(6)]
+    searched, given = [explainer.counterfactual(row, **options) for row in rows], []
+    monkeypatch.setattr(first_witness, "MANY_RUNS", 0)
+    monkeypatch.setattr(first_witness, "taken_back", lambda *ours: given.append(ours) or taken_back(*ours))
+    for row, plain in zip(rows, searched, strict=True):
+        found = explainer.counterfactual(row, **options)
+        assert found.proved and found.cost == pytest.approx(plain.cost, abs=1e-6)
+        assert model.predict(found.row) == found.new_prediction == options.get("target", found.new_prediction)
+        assert not set(found.changes) & set(options.get("immutable", ()))
+    assert given

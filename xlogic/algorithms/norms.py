@@ -42,12 +42,18 @@ class Bracket(NamedTuple):
 
 
 def minimize(
-    oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline, at_least: float = 0.0
+    oracle: Oracle,
+    reopen: Opener,
+    box: Bools,
+    norm: Norm,
+    deadline: Deadline,
+    at_least: float = 0.0,
+    known: Floats | None = None,
 ) -> Optimum:
-    """`reopen` gives an oracle of the same kind for another problem."""
+    """`reopen` gives an oracle of the same kind for another problem. A witness may be `known` already."""
     if norm.order == 1:
-        return oracle.minimize(box, norm.terms, deadline, at_least)
-    found = (_least_squares if norm.order == 2 else _least_maximum)(oracle, reopen, box, norm, deadline)
+        return oracle.minimize(box, norm.terms, deadline, at_least, known)
+    found = (_least_squares if norm.order == 2 else _least_maximum)(oracle, reopen, box, norm, deadline, known)
     cost = np.inf if found.values is None else norm.of(found.values, oracle.problem.space)
     lower, size = min(max(found.lower, at_least), cost), norm.terms.size(cost)
     return Optimum(found.values, cost, lower, tolerance_of(cost - lower, size) if found.is_final else PRECISION * size)
@@ -65,7 +71,9 @@ def solve_between(
     return answer if isinstance(answer, Unsat) else Sat(space.nearest(space.locate(answer.values), answer.values))
 
 
-def _least_squares(oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline) -> Bracket:
+def _least_squares(
+    oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline, known: Floats | None
+) -> Bracket:
     """The sum of squares is a sum of fees where only cells matter, and a quadratic knapsack for a linear model.
 
     Beside formulas it is one more formula. Otherwise those two still bound it from below, and give witnesses.
@@ -79,7 +87,9 @@ def _least_squares(oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadl
     is_final = any(isinstance(one, FinalOptimum) for one in found)
     if not (is_final or any(one and one.proved for one in found)):
         fees = Cost(terms.least(space) ** 2, 0 * terms.rates, terms.origin, terms.scale**2)
-        found.append(oracle.minimize(box, fees, deadline.turn(2) if problem.continuous.any() else deadline))
+        found.append(
+            oracle.minimize(box, fees, deadline.turn(2) if problem.continuous.any() else deadline, known=known)
+        )
         if problem.continuous.any():  # Fees leave a value anywhere in its cell, and the l1 optimum is often nearer.
             found.append(oracle.minimize(box, terms, deadline)._replace(lower_bound=0.0))
     points = [one.values for one in found if one and one.values is not None]
@@ -87,7 +97,9 @@ def _least_squares(oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadl
     return Bracket(min(points, key=lambda values: norm.of(values, space), default=None), lower**0.5, is_final)
 
 
-def _least_maximum(oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline) -> Bracket:
+def _least_maximum(
+    oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadline: Deadline, known: Floats | None
+) -> Bracket:
     """Bisection on the radius.
 
     Where only cells matter, the optimum is what some cell costs, so only those are tried.
@@ -106,14 +118,16 @@ def _least_maximum(oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadl
         reach = np.divide(radius, terms.rates, out=np.full(len(space), np.inf), where=terms.rates > 0)
         return solve_between(oracle, reopen, box & (terms.fees <= radius), origin - reach, origin + reach, deadline)
 
-    best, upper, lower, searched, radius = None, np.inf, 0.0, 0.0, np.inf
+    best, upper, lower, searched = known, np.inf if known is None else norm.of(known, space), 0.0, 0.0
     with suppress(OutOfTime):
         while searched < upper * (1 - NARROWEST) and (
             best is None or upper - searched > NARROWEST * terms.scale / 1000
         ):
             if lower < searched and not is_discrete and best is not None:
                 break
-            answer = None
+            answer, radius = None, (searched + upper) / 2
+            if is_discrete and best is not None:
+                radius = (left := radii[(searched <= radii) & (radii < upper)])[len(left) // 2]
             with suppress(TooClose):
                 answer = within(radius)
             if isinstance(answer, Sat):
@@ -122,9 +136,6 @@ def _least_maximum(oracle: Oracle, reopen: Opener, box: Bools, norm: Norm, deadl
             else:
                 searched = radii[np.searchsorted(radii[:-1], radius, "right")] if is_discrete else radius
                 lower = searched if answer is not None else lower
-            radius = (searched + upper) / 2
-            if is_discrete and searched < upper:
-                radius = (left := radii[(searched <= radii) & (radii < upper)])[len(left) // 2]
     if is_discrete or best is None or not lower < searched < upper:
         return Bracket(best, lower)
     return _round_doubts(within, problem, box, norm, Bracket(best, lower), searched)

@@ -23,6 +23,7 @@ from xlogic.problem.neighbours import neighbour_cuts
 from xlogic.problem.problem import Problem, Sum
 from xlogic.queries.context import QueryContext, listed, over_records, weights_of
 from xlogic.queries.costs import NORMS, cuts_for, distance_of, quantile_cost, quantile_terms
+from xlogic.queries.first_witness import witness_in_data
 from xlogic.queries.inflation import region_around
 from xlogic.queries.margin import Margin, widths_of
 from xlogic.queries.moves import Moves, moves_allowed
@@ -186,7 +187,8 @@ def _solved(question: Question, deadline: Deadline, earlier: float, problem: Pro
     box = np.append(question.box, space.open[len(question.box) :])
     terms, distance = (_padded(cost, space) for cost in (question.norm.terms, question.distance))
     oracle = grouped.oracle if problem is grouped.problem else context.open(problem)
-    best = minimize(oracle, context.open, box, question.norm._replace(terms=terms), deadline, max(earlier, at_least))
+    norm, known = question.norm._replace(terms=terms), witness_in_data(context, problem, box, terms)
+    best = minimize(oracle, context.open, box, norm, deadline, max(earlier, at_least), known)
     if best.values is None or question.norm.terms is question.distance:
         return best
     no_dearer = terms.fees <= terms.fees[problem.space.locate(best.values)][problem.space.grid.owners]

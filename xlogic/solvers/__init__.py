@@ -7,6 +7,7 @@ from importlib import import_module
 import numpy as np
 
 from xlogic.clock import NEVER
+from xlogic.heap import release_freed_memory
 from xlogic.model.ensembles import Ensemble
 from xlogic.model.leaves import NO_LEAVES, Leaves
 from xlogic.model.network import Network
@@ -70,6 +71,7 @@ def warm_up(options: Options, model: ModelOnDomain) -> None:
         oracle.delete_in_batches(deletion, NEVER)
     oracle.problem.influence(zeros)
     _ = model.leaves
+    release_freed_memory()  # Importing a large model frees much that the search's tables could not use.
     if isinstance(model.classifier, Network):
         from xlogic.solvers.relu.backend import load_kernels
 

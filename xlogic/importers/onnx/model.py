@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from xlogic.arrays import Array
 from xlogic.errors import DataError, ModelError, Unsupported, require
+from xlogic.heap import release_freed_memory
 from xlogic.importers.onnx.graph import Graph, Input, onnx, read_graph, runnable_part
 from xlogic.importers.onnx.preprocessing import text_of
 from xlogic.importers.onnx.reading import Reading, read_model
@@ -45,22 +47,28 @@ class OnnxModel:
     """
 
     def __init__(self, content: bytes, names: Sequence[str] | None = None, opened_as: Any = None) -> None:
-        self.content, self._opened_as, self._sessions = content, opened_as, dict[str, Any]()
+        self._packed, self._opened_as, self._sessions = zlib.compress(content, 1), opened_as, dict[str, Any]()
         try:
             graph = read_graph(content)
             self.reading = _read_or_refused(graph)
         except DAMAGE as error:
             reason = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
             raise ModelError(f"the ONNX model is damaged or cut short ({reason}); export it again") from error
-        self._graph = replace(graph, nodes=tuple(node._replace(attributes={}) for node in graph.nodes))
+        named = next(filter(len, map(labels_of, reversed(graph.nodes))), np.zeros(0))
+        self._graph = graph = replace(graph, nodes=tuple(node._replace(attributes={}) for node in graph.nodes))
+        release_freed_memory()
         self.n_features_in_ = sum(one.width for one in graph.inputs)
         if len(graph.inputs) == self.n_features_in_ > 1:
             names = [one.name for one in graph.inputs]
         self.names = tuple(names) if names and len(names) == self.n_features_in_ else None
         self.feature_names_in_ = self.names
         self._spec = self.reading.spec if isinstance(self.reading, Reading) else None
-        named = next(filter(len, map(labels_of, reversed(graph.nodes))), np.zeros(0))
         self.classes_ = self._spec.labels if self._spec else np.array(named.tolist())
+
+    @property
+    def content(self) -> bytes:
+        """The file. It is seldom needed again, and a forest's packs into a fraction of its size."""
+        return zlib.decompress(self._packed)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OnnxModel, (self.content, self.names)
@@ -150,6 +158,7 @@ class OnnxModel:
             options.intra_op_num_threads, options.log_severity_level = 1, FATAL
             options.enable_cpu_mem_arena = False  # An arena would keep the memory of the largest batch.
             part = runnable_part(self.content, output, self._graph)
+            release_freed_memory()
             try:
                 self._sessions[output] = runtime.InferenceSession(part, options, ["CPUExecutionProvider"])
             except Exception as error:  # Its errors share no base class.
@@ -157,6 +166,11 @@ class OnnxModel:
                     f"onnxruntime cannot load the model ({_reason(error)}); export it again, with float32 for "
                     "numbers, since several operators lack a version for float64"
                 ) from error
+            # It keeps the bytes only in order to fall back on another provider, and there is none.
+            self._sessions[output].disable_fallback()
+            self._sessions[output]._model_bytes = None
+            del part
+            release_freed_memory()
         return self._sessions[output]
 
     @property

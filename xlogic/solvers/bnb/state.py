@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xlogic.arrays import Array, Bools, Floats, Ints, starts_of
+from xlogic.heap import untouched_zeros
 from xlogic.model.curves import STEPS
 from xlogic.model.leaves import Leaves
 from xlogic.problem.problem import ALWAYS, OWN_ROUNDING, Problem, Sum
@@ -151,10 +152,10 @@ def state_for(problem: Problem) -> State:
     sizes = 64, leaves.tree_count, len(leaves), len(grid), len(grid.tops), most_blocks, len(leaves.runs)
     # Memory that is never touched costs nothing, so each stack starts with room for a few nodes.
     nodes, trees, leaf_table, variables, cells, blocks, runs = (
-        np.zeros(4 * size + 64, kind)
+        untouched_zeros(4 * size + 64, kind)
         for size, kind in zip(sizes, (NODE, TREE, LEAF, VARIABLE, CELL, BLOCK, RUN), strict=True)
     )
-    edges = np.zeros(2 * len(leaves.runs) + 8 * most_blocks + 64, np.uint32)
+    edges = untouched_zeros(2 * len(leaves.runs) + 8 * most_blocks + 64, np.uint32)
     _set(trees, first_leaf=leaves.starts[:-1], end_leaf=leaves.starts[1:], id=(ids := np.arange(leaves.tree_count)))
     _set(trees, is_constraint=ids >= problem.leaves.tree_count)
     _set(leaf_table, quantum=np.append(problem.quanta, np.ones(len(problem.constraints))))
@@ -162,7 +163,7 @@ def state_for(problem: Problem) -> State:
     _set(variables, id=np.arange(len(grid)), first_cell=grid.starts[:-1], end_cell=grid.starts[1:])
     widths = np.add.reduceat(problem.space.open, grid.starts[:-1])
     _set(variables, only=np.full(len(grid), NONE), ordered=problem.space.ordered, widest=widths)
-    slots, run_leaves = np.zeros(len(leaf_table), np.uint32), np.zeros(len(runs), np.uint32)
+    slots, run_leaves = untouched_zeros(len(leaf_table), np.uint32), untouched_zeros(len(runs), np.uint32)
     slots[: len(leaves)] = NONE
     flat = leaves.starts, leaves.run_starts, leaves.runs, problem.space.open
     counts = fill_blocks(flat, grid.owners, variables[: len(grid)], blocks, edges, runs, run_leaves)
@@ -176,16 +177,16 @@ def state_for(problem: Problem) -> State:
         lines=np.zeros(multipliers.shape, LINE),
         trees=trees,
         leaves=leaf_table,
-        weights=np.zeros((sums, len(leaf_table))),
+        weights=untouched_zeros(sums * len(leaf_table), float).reshape(sums, -1),
         slots=slots,
         variables=variables,
         cells=cells,
         blocks=blocks,
         edges=edges,
-        segments=np.zeros(len(edges)),
+        segments=untouched_zeros(len(edges), float),
         runs=runs,
         run_leaves=run_leaves,
-        messages=np.zeros(len(runs)),
+        messages=untouched_zeros(len(runs), float),
         **disjuncts._asdict(),
         progress=np.zeros(1, PROGRESS),
         box=problem.space.open.copy(),
@@ -227,7 +228,7 @@ def enlarged(state: State, depth: int) -> State:
         if len(getattr(state, name)) <= 2 * end - parent.get(name, 0):
             for table in name, *COMPANIONS.get(name, ()):
                 old = getattr(state, table)
-                longer[table] = np.zeros((*old.shape[:-1], 2 * old.shape[-1]), old.dtype)
+                longer[table] = untouched_zeros(2 * old.size, old.dtype).reshape(*old.shape[:-1], -1)
                 longer[table][..., :end].view(np.uint8)[:] = old[..., :end].view(np.uint8)
     return state._replace(**longer)
 
