@@ -14,6 +14,7 @@ from axe_playwright_python.sync_playwright import Axe
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 from sklearn.base import clone
+from sklearn.tree import DecisionTreeClassifier
 
 import xlogic
 from examples import tabulated
@@ -291,9 +292,35 @@ def test_what_was_not_checked_or_not_known_is_said(show, audit, model, rows):
     assert "Fairness was not checked" in page.inner_text("#findings") and "look into" in page.inner_text("#overall")
 
 
-def test_a_model_that_lacks_the_column_does_not_read_as_fair(show):
-    from sklearn.tree import DecisionTreeClassifier
+@pytest.mark.parametrize(("immutable", "tone"), [([], "plain"), (["age"], "good")])
+def test_recourse_passes_only_once_someone_has_said_what_cannot_change(model, rows, immutable, tone):
+    explainer, options = xlogic.Explainer(model, loans()[1], SCHEMA), {"immutable": immutable}
+    audit = explainer.audit(rows[1:3], 1, queries="counterfactual", counterfactual=options, protected=())
+    (finding,) = (one for one in audit.findings if one.topic == "recourse")
+    assert finding.tone == tone and ("nobody can make" in finding.details[-1]) == (not immutable)
 
+
+def test_a_decision_names_its_records(show):
+    payments = pd.DataFrame({"id": range(1, 7), "account": [1, 1, 1, 2, 2, 3], "amount": [90, 5, 5, 10, 10, 30]})
+    accounts = payments.groupby("account")["amount"].agg(total="sum")
+    schema = {
+        "entities": {
+            "Account": {"attributes": {"total": {"aggregate": "sum(Payment.amount)"}}},
+            "Payment": {"key": "id", "attributes": ["id", "amount"]},
+        },
+        "relationships": {"has": {"between": ["Account", "Payment"], "cardinality": "1:N", "join": "account"}},
+    }
+    model = DecisionTreeClassifier().fit(accounts, ["high", "low", "low"])
+    audit = xlogic.Explainer(model, accounts, schema, tables={"Payment": payments}).audit(
+        accounts[:1], 1, level="record"
+    )
+    page = show(audit, "#decision?row=0")
+    assert {"Payment 1 is kept", "Payment 1: deleted", "Payment 1: 1"} <= set(texts(page, "#decision li"))
+    assert "not what a person can do" in page.inner_text(".card[data-topic=recourse]")
+    assert "Each record that is deleted costs 1" in page.inner_text("#recourse")
+
+
+def test_a_model_that_lacks_the_column_does_not_read_as_fair(show):
     data = loans()[1].assign(height=lambda rows: 160 + 15 * (rows["sex"] == "male") + rows["age"] % 17)
     model = DecisionTreeClassifier(max_depth=2).fit(
         data[["height", "income"]], data["height"] + data["income"] / 9 > 180

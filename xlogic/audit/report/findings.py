@@ -115,7 +115,7 @@ def _typical(digest: Digest, name: str, label: str) -> str:
     own, others = column[is_own], column[~is_own]
     if own.empty:
         return ""
-    if column.dtype.kind in "if" and column.nunique() > MOST_VALUES:
+    if column.dtype.kind in "if" and column.nunique() > min(MOST_VALUES, len(column) / 2):
         middles = [shown(some.quantile(0.5, "lower").item()) for some in (own, others) if len(some)]
         return f" (typically {', against '.join(middles)}{' in the others' * bool(len(others))})"
     commonest = own.value_counts().index[0]
@@ -209,14 +209,24 @@ def _recourse(digest: Digest) -> Iterator[Finding]:
     details += [f"Given that: {digest.prose('; '.join(digest.counts.restrictions))}."] * bool(
         digest.counts.restrictions
     )
-    details += (unfair := _through_protected(digest))
+    details += (unfair := _through_protected(digest)) + (impractical := _impractical(digest))
     if impossible:
         yield Finding("recourse", "bad", f"{decisions(impossible)} with no recourse.", details)
     elif unknown:
         yield Finding("recourse", "doubt", "No decision is proved to be without recourse.", details)
     else:
         headline = f"Every audited decision has recourse: some allowed change {aim}."
-        yield Finding("recourse", "doubt" if unfair else "good", headline, details)
+        yield Finding("recourse", "doubt" if unfair else "plain" if impractical else "good", headline, details)
+
+
+def _impractical(digest: Digest) -> list[str]:
+    """Why a change that flips a decision may be no remedy, in which case having one is no test that was passed."""
+    if digest.settings["level"] == "record":
+        return ["The changes are deletions of records. They show what decided, and not what a person can do."]
+    named = {*digest.settings["counterfactual"]["immutable"]} - {*digest.settings["protected"]}
+    if named or any(attribute.immutable for attribute in digest.mapping.schema.attributes):
+        return []
+    return ["Nothing was marked as immutable, so a change may be one that nobody can make, such as to an age."]
 
 
 def _notices(digest: Digest) -> Iterator[Finding]:
