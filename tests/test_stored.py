@@ -77,14 +77,15 @@ def test_a_schema_with_the_keys_that_0_2_added():
 
 
 def test_an_audit_with_the_fields_that_0_2_added(tmp_path):
-    """Three applicants, with notices, radii, proxies, and certificates that share a model."""
+    """Three applicants, with notices, radii, proxies, a refuted claim, and certificates that share a model."""
     audit = xlogic.Audit.load(folder := STORED / "audit-1-of-0.2")
     assert audit.to_frame()["radius"].tolist() == pytest.approx([2 / 7, 2 / 7, 1 / 7])
     assert "income may stand in for sex." in [finding.headline for finding in audit.findings]
     assert audit.save_notices(tmp_path / "letters")["ready"] == 1
     assert "1 instead of 2" in next((tmp_path / "letters").glob("row-2*.txt")).read_text(encoding="utf-8")
     audit.to_html(tmp_path / "report.html")
-    assert "tree.skops" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "tree.skops" in page and "Probability of “granted”" in page
     assert main(["check", str(folder)]) == 0
 
 
