@@ -10,6 +10,7 @@ import pandas as pd
 from cachetools import LRUCache
 
 from xlogic.algorithms.group_oracle import GroupOracle
+from xlogic.algorithms.refuted import RefutedBoxes
 from xlogic.arrays import Floats, Ints
 from xlogic.clock import Deadline
 from xlogic.errors import QueryError, UnknownName, suggestion
@@ -134,6 +135,7 @@ class Cache:
     rankings: dict[tuple[int, Level], Ints] = field(default_factory=dict)
     pairs: MutableMapping[Hashable, tuple[Problem, Point]] = field(default_factory=_recent_pairs)
     pivots: "MutableMapping[Hashable, PivotSearch | None]" = field(default_factory=lambda: LRUCache(MOST_SEARCHES))
+    refuted: dict[int, RefutedBoxes] = field(default_factory=dict)  # For each class, boxes that have no other.
     facts: dict[Hashable, bool] = field(default_factory=dict)  # Settled questions about a few features' cells.
     narrowed: "dict[Region, tuple[ModelOnDomain, Cache]]" = field(default_factory=dict)  # To a plausible region.
 
@@ -193,6 +195,13 @@ class QueryContext:
     def oracle(self) -> Oracle:
         """The oracle for any class but the row's."""
         return self.class_oracle(self.label, False)
+
+    @property
+    def refuted(self) -> RefutedBoxes:
+        """Boxes in which that oracle is known to have no witness."""
+        if self.label not in self.cache.refuted:
+            self.cache.refuted[self.label] = RefutedBoxes(len(self.space.open))
+        return self.cache.refuted[self.label]
 
     def answered(self, proved: bool) -> tuple[Subject, str, bool]:
         """The fields that every result starts with."""

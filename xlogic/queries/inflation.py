@@ -28,6 +28,8 @@ def inflated(context: QueryContext, reason: Abductive, deadline: Deadline) -> Ab
     region = Region(context, fixed)
     region.box = reason.wider.box.copy() if reason.wider else region.box
     region.widened(fixed, deadline)
+    if context.sure:
+        region.context.refuted.add(region.box)
     coverage = _coverage(region, fixed, context.reference.rows)
     _, engine, proved = context.answered(reason.proved and region.is_widest)
     wider = BoxImpliesClass(region.context.model, region.box, context.label, conditions=region.conditions(fixed))
@@ -135,7 +137,9 @@ class Region:
         space, new = self.context.space, np.flatnonzero(wider & ~self.box)
         # If one feature widens, the rest is refuted already. If several do, their new cells also meet the old ones.
         added = wider if np.ptp(space.grid.owners[new]) else space.fixing(new, wider)
-        if isinstance(answer := self.context.oracle.solve(added, deadline), Sat):
+        if not self.context.refuted.hold(added) and isinstance(
+            answer := self.context.oracle.solve(added, deadline), Sat
+        ):
             return answer.values
         self.box = wider
         return None
