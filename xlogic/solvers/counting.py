@@ -1,4 +1,4 @@
-"""The choice of a shortcut for a budget that counts changes. Each is an incomplete back end of limited effort."""
+"""The choice of a shortcut for a budget, mostly of changes. Each is an incomplete back end of limited effort."""
 
 from dataclasses import replace
 
@@ -18,6 +18,8 @@ FEW_CELLS = 4  # If most variables have no more, the tree of boxes is small, and
 def search_for_counts(problem: Problem, cost: Cost, options: Options, search: Search) -> Backend | None:
     """The shortcut that suits a problem without offsets, if any does. `search` is the complete one."""
     grid = problem.space.grid
+    if not cost.whole and options.bitset_search and bitsets.suits_any_cost(problem):
+        return bitsets.BitsetSearch(problem, options)
     if not cost.whole or problem.curved:
         return None
     is_count, constrained = counts_changes(problem, cost), grid.owners[problem.constraints.runs[:, 0]]

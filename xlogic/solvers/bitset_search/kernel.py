@@ -38,6 +38,15 @@ def part_costs(parts: Array, cell_costs: Floats) -> Floats:
 
 
 @compiled
+def store_all(t: Tables, m: Memory) -> None:
+    """Work out the leaves of every part. There must be room for them."""
+    for whole in range(len(t.parts)):
+        first = signed(t.parts[whole].halves)
+        for half in range(first, first + 2 if first else 0):
+            _stored(t, m, whole, half)
+
+
+@compiled
 def advance(t: Tables, m: Memory, budget: float, work_limit: int) -> int:
     """Search until something stops it. Frame 0 has only one child, which is the whole box."""
     progress = m.progress[0]

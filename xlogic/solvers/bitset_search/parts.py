@@ -7,11 +7,13 @@ import numpy as np
 from xlogic.arrays import Array, Bools, Floats, Ints, starts_of
 from xlogic.compiled import compiled, inlined
 from xlogic.model.leaves import Leaves
+from xlogic.model.space import Space
 from xlogic.problem.problem import ALWAYS, OWN_ROUNDING, Problem, floor_of
 
 # Parts 0, 1, ... are the variables. `halves` is the first of two parts, or 0 for a single cell.
 PART = np.dtype([("first", "u4"), ("end", "u4"), ("halves", "u4"), ("merit", "f8")], align=True)
 ONE = np.uint64(1)
+FEW_HALVINGS = 64
 
 
 class Tables(NamedTuple):
@@ -28,6 +30,11 @@ class Tables(NamedTuple):
     weights: Floats  # (sums, bits)
     floors: Floats
     possible: Bools  # The cells that the constraints leave.
+
+
+def has_few_points(space: Space) -> bool:
+    """The plain bound loosens with each number that is free, and this is about where it stops being of use."""
+    return bool(np.log2(np.add.reduceat(space.open, space.grid.starts[:-1]).clip(1)).sum() <= FEW_HALVINGS)
 
 
 def tables_for(problem: Problem) -> Tables:
