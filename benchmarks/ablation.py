@@ -33,6 +33,7 @@ TRIALS = {
     "cut_first": (["responsibility"], [SMALL]),
     "within_reach": (["responsibility"], ["Forest default"]),
     "pivot_search": (["responsibility", "entities"], [SMALL, DEFAULT]),
+    "linear_bounds": (["responsibility"], ["Logistic"]),
     "near_ties": (["responsibility"], [SMALL]),
     "smallest_cxps": (["responsibility"], [SMALL]),
     "knapsack": (["counterfactual"], ["Logistic", "Logistic, curved"]),

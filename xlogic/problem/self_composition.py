@@ -104,10 +104,7 @@ def _helpful_cells(model: ModelOnDomain, ahead: int, behind: int, twin: Point, b
             elif own is None:
                 helpful[cells] = offsets[cells].any() or slopes[cells].any()
             else:
-                # On one line, the slope's sign tells, even where the sums round to the same float.
-                same_line = (offsets[cells] == offsets[own]) & (slopes[cells] == slopes[own])
-                rises = ends.max(axis=0) > ends[0, own - cells[0]]
-                helpful[cells] = np.where(same_line, slopes[cells] * (cells - own) > 0, rises)
+                helpful[cells] = adds_more(offsets, slopes, space, cells, own)
         for variable in model.layout.definitions.downstream(twin.own).variables:
             place, way = space.grid.cells(variable), twin.drifts.get(variable, 0)
             valued = space.open[place] & ~space.grid.missing[place]
@@ -117,6 +114,15 @@ def _helpful_cells(model: ModelOnDomain, ahead: int, behind: int, twin: Point, b
             is_read = offsets[place].any() or slopes[place].any()
             helpful[place] = slopes[place] * way > 0 if way and is_line else is_read
     return helpful
+
+
+def adds_more(offsets: Floats, slopes: Floats, space: Space, cells: Ints, own: Ints | int) -> Bools:
+    """The cells in which a linear term can add more than at the start of its `own` cell."""
+    ends = offsets[cells] + slopes[cells] * np.nan_to_num([space.low[cells], space.high[cells]])
+    rises = ends.max(axis=0) > offsets[own] + slopes[own] * np.nan_to_num(space.low[own])
+    # On one line, the slope's sign tells, even where the sums round to the same float.
+    same_line = (offsets[cells] == offsets[own]) & (slopes[cells] == slopes[own])
+    return np.where(same_line, slopes[cells] * (cells - own) > 0, rises)
 
 
 def _above_earlier(ends: Floats, slopes: Floats, is_open: Bools, ranks: Floats, direction: int) -> Bools:

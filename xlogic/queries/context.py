@@ -136,6 +136,7 @@ class Cache:
     pairs: MutableMapping[Hashable, tuple[Problem, Point]] = field(default_factory=_recent_pairs)
     pivots: "MutableMapping[Hashable, PivotSearch | None]" = field(default_factory=lambda: LRUCache(MOST_SEARCHES))
     refuted: dict[int, RefutedBoxes] = field(default_factory=dict)  # For each class, boxes that have no other.
+    ties: dict[Level, dict[int, frozenset[int]]] = field(default_factory=dict)  # The groups that constraints link.
     facts: dict[Hashable, bool] = field(default_factory=dict)  # Settled questions about a few features' cells.
     narrowed: "dict[Region, tuple[ModelOnDomain, Cache]]" = field(default_factory=dict)  # To a plausible region.
 

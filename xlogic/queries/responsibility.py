@@ -5,10 +5,10 @@ it. That is a question about two points, but most of it is settled by questions 
 changes m groups, then k is at least m - 1, and it is m - 1 only for the groups of such a flip.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import cache, singledispatch
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from xlogic.problem.builder import ProblemBuilder, class_lost
 from xlogic.problem.cost import Budget
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.problem.variables import Point
-from xlogic.queries import near_ties
+from xlogic.queries import linear_bounds, near_ties
 from xlogic.queries.context import QueryContext, over_records
 from xlogic.queries.costs import cuts_for
 from xlogic.queries.pivots import Pivots
@@ -95,6 +95,9 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     fewest = max(smallest.lower_bound - 1, 0)
     groups, tied = range(len(context.level)), _constrained_together(context)
     found = [Contingency(fewest if _may_flip(context, group, group in tied, deadline) else np.inf) for group in groups]
+    if context.options.linear_bounds and linear_bounds.suits(context):
+        for own, least in zip(found, linear_bounds.fewest_changes(context).tolist(), strict=True):
+            own.fewest = max(own.fewest, least)
     if pivots:
         _try_pivots(pivots, found, deadline.share(PIVOT_SHARE))
     if all(own.is_settled for own in found):
@@ -275,10 +278,15 @@ def _known(context: QueryContext, own: Contingency, grouped: GroupOracle, twin: 
 
 @singledispatch
 def as_causes(context: QueryContext, found: Sequence[Contingency]) -> dict[str, Cause]:
-    return {name: _as_cause(context, own) for name, own in zip(context.level.names, found, strict=True)}
+    @cache  # Many groups have the same contingency, and so try the same shorter values for it.
+    def keeps(values: bytes) -> bool:
+        point = np.frombuffer(values).copy()
+        return context.class_of(point) == context.label and context.obeys(point)
+
+    return {name: _as_cause(context, own, keeps) for name, own in zip(context.level.names, found, strict=True)}
 
 
-def _as_cause(context: QueryContext, own: Contingency) -> Cause:
+def _as_cause(context: QueryContext, own: Contingency, keeps: Callable[[bytes], bool]) -> Cause:
     score, upper = 1 / (1 + own.size), 1 / (1 + own.fewest)
     if not (own.pair and context.shows_witnesses):
         return Cause(score, upper)
@@ -286,8 +294,7 @@ def _as_cause(context: QueryContext, own: Contingency) -> Cause:
     shared = same(kept, flipped)
 
     def is_pair(variant: Floats) -> bool:
-        other = np.where(shared, variant, kept)
-        return bool(judge(variant)) and context.class_of(other) == context.label and context.obeys(other)
+        return keeps(np.where(shared, variant, kept).tobytes()) and bool(judge(variant))
 
     # A group need not change as a whole, so each change is taken back if the pair allows it.
     is_least = own.is_settled and all(len(members) == 1 for members in context.level.members)
@@ -319,6 +326,12 @@ def with_ties(context: QueryContext, kind: str, causes: dict[str, Cause], deadli
 
 
 def _constrained_together(context: QueryContext) -> dict[int, frozenset[int]]:
+    if context.level not in context.cache.ties:
+        context.cache.ties[context.level] = _linked(context)
+    return context.cache.ties[context.level]
+
+
+def _linked(context: QueryContext) -> dict[int, frozenset[int]]:
     linked: dict[int, frozenset[int]] = {}
     for constraint in context.model.domain.constraints:
         features = set(context.layout.sources_of(names_in(constraint.condition)))

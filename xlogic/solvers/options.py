@@ -26,5 +26,6 @@ class Options:
     rough_cxps: bool = True  # Where CXps only guide a search for AXps, do not prove them minimal.
     within_reach: bool = True  # On deep trees, build two-point problems of only the leaves that few changes reach.
     pivot_search: bool = True  # On small trees, settle contingencies on one word a tree, with no two-point problem.
+    linear_bounds: bool = True  # Bound a linear model's contingencies by how far each group can move the sum.
     near_ties: bool = True  # Look for contingencies by varying points that only just keep the class.
     smallest_cxps: bool = True  # Look for contingencies among the smallest CXps, before any two-point problem.

@@ -15,7 +15,7 @@ from xlogic.solvers.pivot_search.state import ABOVE_ALL, EMPTY, REGION, State, s
 BLANK = np.zeros(4, REGION)  # The atlas that knows nothing.
 WHOLE = 3  # The place of the whole space. It is a second half, since frame 0 counts its first child as tried.
 NO_BUDGET = 2**40
-DEPTH = 20  # A region that has been halved so often is left alone once it shows a pivot.
+DEPTH = 14  # A region that has been halved so often is left alone once it shows a pivot.
 MOST_REGIONS = 2**16
 FIRST_CREDIT = 3_000_000  # No survey gets far with less work.
 

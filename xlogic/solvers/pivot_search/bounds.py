@@ -45,7 +45,7 @@ def count_owed(s: State, depth: int) -> int:
     owed = 0
     for group in range(len(s.staying)):
         is_broken = False
-        for word in range(len(s.tables.weights), s.live.shape[2]):
+        for word in range(len(s.tables.weights), len(s.tables.weights) + len(s.seen)):
             is_broken |= (s.live[depth, FLIPS, word] & s.staying[group, word]) == 0
             is_broken |= (s.live[depth, KEEPS, word] & s.staying[group, word]) == 0
         owed += is_broken and not s.paid[depth, group]

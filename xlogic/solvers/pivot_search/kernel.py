@@ -6,7 +6,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from xlogic.arrays import Array
-from xlogic.compiled import Held, apart, compiled, inlined, signed
+from xlogic.compiled import Held, compiled, inlined, signed
 from xlogic.solvers.pivot_search.bounds import count_owed, is_sure, may_hold, propagate
 from xlogic.solvers.pivot_search.state import (
     EMPTY,
@@ -49,7 +49,7 @@ def advance(held: Held[State], atlas: Array, group: int, budget: int, resume: bo
     return EXHAUSTED
 
 
-@apart
+@inlined
 def visit_next_child(s: State, atlas: Array, depth: int, budget: int) -> bool:
     """Fill the frame below, and choose its branch. False if it is refuted."""
     frame, below = s.frames[depth], s.frames[depth + 1]

@@ -10,6 +10,7 @@ from xlogic.clock import Deadline, OutOfTime
 from xlogic.compiled import hold
 from xlogic.effort import EFFORT
 from xlogic.problem.problem import Problem
+from xlogic.solvers.bitset_search.parts import has_few_points
 from xlogic.solvers.oracle import TooClose
 from xlogic.solvers.pivot_search.atlas import Atlas
 from xlogic.solvers.pivot_search.kernel import CLOSE, EXHAUSTED, FOUND, QUOTA, advance
@@ -18,9 +19,8 @@ from xlogic.solvers.pivot_search.tables import tables_for
 
 Judge = Callable[[Ints], bool | None]  # Whether the cells of two points are a pair. None if that is unknowable.
 MOST_ATLASES = 200  # Each takes up to a megabyte.
-# The plain bound loosens with each number that changes. So in a space of over 2 ** SMALL points a group gets only about
-# as much work as its two-point problem takes to build, and in a smaller one about a second.
-SMALL, EFFORTS = 64, (1_000_000, 300_000_000)
+# In a space of few points a group gets about a second of work. Else it gets what its two-point problem takes to build.
+LONG_EFFORT, SHORT_EFFORT = 300_000_000, 1_000_000
 REPLAY = 20_000  # A replay takes as long as this much work.
 
 
@@ -30,8 +30,7 @@ class PivotSearch:
     def __init__(self, problem: Problem, groups: Sequence[Sequence[int]]) -> None:
         self.groups, self.state = groups, state_for(tables_for(problem, groups))
         self.held, self.progress = hold(self.state), self.state.progress[0]
-        variables = self.state.tables.parts[: len(problem.space)]
-        self.effort = EFFORTS[bool(np.log2(variables["end"] - variables["first"]).sum() <= SMALL)]
+        self.effort = LONG_EFFORT if has_few_points(problem.space) else SHORT_EFFORT
         self.atlases: MutableMapping[Hashable, Atlas] = LRUCache(MOST_ATLASES)
 
     def set_row(self, cells: Ints) -> None:

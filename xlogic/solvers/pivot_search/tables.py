@@ -12,6 +12,7 @@ from xlogic.problem.problem import Problem, Sum, floor_of
 from xlogic.solvers.bitset_search.parts import ONE, halved, leaf_sizes
 
 BITS = 64
+LANES = 16  # A set is padded to a multiple of so many words, since loops over it take that many at once.
 NOTHING, EVERYTHING = np.uint64(0), np.uint64(2**64 - 1)
 UNITS = 2**28  # Weights are rounded to whole units, of which the largest possible sum has so many.
 HUGE = 2**31 - 1  # A tree without a leaf weighs this much, on whichever side refutes the node.
@@ -61,11 +62,12 @@ def tables_for(problem: Problem, groups: Sequence[Sequence[int]]) -> Tables:
     runs = np.column_stack([places[leaves.runs], space.grid.owners[leaves.runs[:, 0]]])
     boxes, starts = Boxes(leaves.owners, bits, leaves.run_starts, runs), places[space.grid.starts]
     parts, merits = _parts(boxes, starts, leaf_sizes(leaves, weights)[leaves.run_owners])
-    meeting, divided = _sets_of_parts(boxes, parts, starts, leaves.tree_count)
+    meeting, divided = _sets_of_parts(boxes, parts, starts, -(-leaves.tree_count // LANES) * LANES)
     sizes = np.array(list(map(len, groups)))
     group_of = np.repeat(np.arange(len(groups)), sizes)[np.argsort([v for group in groups for v in group])]
     by_group = group_of, sizes, np.bincount(group_of, merits[: len(space)], len(groups)) / np.maximum(sizes, 1)
     fitting, testing, partners = _sets_of_leaves(boxes, parts, meeting, group_of, len(groups), trees)
+    fitting = fitting[: constraints.tree_count].copy()  # The padding is no constraint.
     in_units = _in_units(problem, total, bits[: len(problem.leaves)])
     return Tables(parts, cells, meeting, divided, merits, *in_units, fitting, *by_group, testing, partners)
 

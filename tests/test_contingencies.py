@@ -1,4 +1,4 @@
-"""The search for pivots and its atlases, against a table of every point of a space that is too large for one node."""
+"""The shortcuts for contingencies, against a table of every point of a space with thousands."""
 
 from dataclasses import replace
 from itertools import product
@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import xlogic
 from xlogic.clock import NEVER
+from xlogic.queries import linear_bounds
 from xlogic.queries import responsibility as query
 from xlogic.solvers.pivot_search import atlas
 
@@ -24,20 +27,20 @@ CONSTRAINTS = [
 MODELS = {
     "forest": RandomForestClassifier(12, max_depth=5, random_state=0),
     "votes with ties": RandomForestClassifier(6, max_samples=40, random_state=0),
-    "stumps": GradientBoostingClassifier(n_estimators=20, max_depth=1, random_state=0),
+    "stumps": GradientBoostingClassifier(n_estimators=20, max_depth=1, learning_rate=0.6, random_state=0),
     "float32": XGBClassifier(n_estimators=15, max_depth=4, n_jobs=1),
 }
 
 
 class World:
-    def __init__(self, model, is_constrained):
+    def __init__(self, model, is_constrained, bands=(0.8,)):
         random = np.random.default_rng(0)
         points = pd.DataFrame(product(*map(range, SIZES.values())), columns=list(SIZES))
         obeys = "(c == 0) == (d == 0) and (c == 0) == (e == 0) and (f == 0 or a < 6)"
         self.points = points.query(obeys).reset_index(drop=True) if is_constrained else points
         self.data = self.points.sample(600, random_state=0)
         scores = self.data @ [0.4, 0.5, 0.8, 0.6, -0.6, 1, -0.8, 0.2, 0] + random.normal(size=600)
-        self.classes = model.fit(self.data, scores > scores.quantile(0.8)).predict(self.points)
+        self.classes = model.fit(self.data, np.digitize(scores, scores.quantile(bands))).predict(self.points)
         ranges = {name: {"type": "integer", "min": 0, "max": size - 1} for name, size in SIZES.items()}
         entities = {name: {"attributes": {v: ranges[v] for v in own}} for name, own in ENTITIES.items()}
         schema = {"entities": entities, "constraints": CONSTRAINTS if is_constrained else []}
@@ -88,3 +91,37 @@ def test_earlier_rows_do_not_change_the_witnesses(world, monkeypatch):
     rows = [world.data.iloc[[k]] for k in range(10)]
     forwards, backwards = ([world.explainer.responsibility(row).causes for row in some] for some in (rows, rows[::-1]))
     np.testing.assert_equal(forwards, backwards[::-1])
+
+
+@pytest.mark.parametrize("level", ["feature", "entity"])
+@pytest.mark.parametrize(
+    ("model", "bands"),
+    [(LogisticRegression(), [0.8]), (LogisticRegression(max_iter=999), [0.3, 0.8]), (SVC(kernel="linear"), [0.3, 0.8])],
+    ids=["two classes", "softmax", "pairwise votes"],
+)
+def test_linear_bounds_hold_and_are_often_met(model, bands, level):
+    world, met = World(model, False, bands), set()
+    groups = ENTITIES if level == "entity" else {name: [name] for name in SIZES}
+    for place in world.data.index[:25]:
+        context = world.explainer.core.context(world.points.loc[[place]], level)
+        assert linear_bounds.suits(context)
+        for name, fewest in zip(context.level.names, linear_bounds.fewest_changes(context), strict=True):
+            score = world.score(place, groups[name], groups.values())
+            assert score <= 1 / (1 + fewest)
+            met |= {fewest} if score == 1 / (1 + fewest) else set()
+    assert met >= ({0, 1, 2} if level == "feature" else {0, 1})
+
+
+def test_nearest_counterfactuals_on_bit_sets(world):
+    for place in world.data.index[:10]:
+        distances = (world.points - world.points.loc[place]).abs() @ np.arange(1.0, 10.0) / 7
+        weights = dict(zip(SIZES, np.arange(1.0, 10.0) / 7, strict=True))
+        found = world.explainer.counterfactual(world.points.loc[[place]], weights=weights)
+        assert found.proved and found.cost == pytest.approx(distances[world.classes != world.classes[place]].min())
+
+
+def test_earlier_rows_do_not_change_a_widened_reason(world):
+    rows, cache = [world.data.iloc[[k]] for k in range(30)], world.explainer.core.binding.cache
+    alone = [cache.refuted.clear() or world.explainer.abductive(row, inflate=True).conditions for row in rows]
+    assert [world.explainer.abductive(row, inflate=True).conditions for row in rows] == alone
+    assert cache.refuted
