@@ -36,5 +36,7 @@ def test_an_undecided_verdict_says_why_and_what_to_try(explainer, monkeypatch):
     late = explainer.monotonicity("c", time_limit=0)
     assert late.holds is None and "time ran out" in str(late) and "'sat'" in late.to_dict()["why"]
     monkeypatch.setattr(self_composition, "MOST_RUNS", 10)
-    large = explainer.monotonicity("c")
+    refuted = explainer.monotonicity("c")
+    assert refuted.holds is False and explainer.model.predict(refuted.counterexample).tolist() == [1, 0]
+    large = explainer.monotonicity("c", where="g > 2 and h > 2 and f > 2")  # No row of the data is there to refute it.
     assert large.holds is None and "larger than" in large.why and "time" not in large.why

@@ -50,8 +50,7 @@ def monotonicity(
         # A column that the model does not read can move, though its values are not kept.
         pairs = model.any_class() if model.layout.features[move.v].unread else move.problem(None)[0]
         if not (vacuous := witness(context, pairs, deadline) is None):
-            pair = move.any_pair(label, deadline) if model.not_class(label).reads[move.v] else ()
-            pair = pair and (move.pair_in_data(label, deadline.share(DATA_SHARE)) or pair)
+            pair = move.telling_pair(label, deadline) if model.not_class(label).reads[move.v] else ()
             pair, origin = most_telling(context, pair, deadline, refuting)
             finding = Finding(
                 not pair, (IsMonotone(model, move.v, move.sign, label, pair, move.ranks, move.step),), pair, origin
@@ -78,6 +77,16 @@ class Move:
         is_lost = self.context.class_of(first) == label and self.context.class_of(second) not in (label, UNSURE)
         before, after = self._ranks_at(np.array([first[self.v], second[self.v]]))
         return is_lost and bool(before < after)
+
+    def telling_pair(self, label: int, deadline: Deadline) -> Points:
+        """A pair from the data if there is one, and else any. The data may refute what the solver cannot settle."""
+        try:
+            pair = self.any_pair(label, deadline)
+        except Unsettled:
+            if pair := self.pair_in_data(label, deadline):
+                return pair
+            raise
+        return pair and (self.pair_in_data(label, deadline.share(DATA_SHARE)) or pair)
 
     def any_pair(self, label: int, deadline: Deadline) -> Points:
         """A point of the class and its move that loses it, or none if that is proved. Raises Unsettled."""
