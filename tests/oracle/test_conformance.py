@@ -13,6 +13,7 @@ from xlogic.clock import NEVER, Deadline, OutOfTime
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.variables import VariableGroups
 from xlogic.solvers import ENGINES, open_oracle
+from xlogic.solvers.optimize import CostBounds
 from xlogic.solvers.options import Options
 from xlogic.solvers.oracle import Sat, Unsat
 
@@ -120,3 +121,16 @@ def test_oracles_that_share_memory_do_not_disturb_each_other():
     for box in given.boxes(8):
         assert isinstance(second.solve(box, NEVER), Unsat)
         assert isinstance(first.solve(box, NEVER), Sat) == given.witnesses_in(box).any()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_searching_near_a_witness_ends_at_one_that_no_single_move_makes_cheaper(seed):
+    given = random_problem(seed, "cells")
+    space, witnesses = given.problem.space, POINTS[given.is_witness]
+    cost = Cost(np.zeros(len(space.open)), np.full(VARIABLES, 0.3), np.zeros(VARIABLES))
+    for dearest in witnesses[-1:]:
+        bounds = CostBounds(given.problem, space.open, cost, 0.0, dearest)
+        bounds._improve_locally(open_oracle(given.problem), NEVER)
+        neighbours = witnesses[(witnesses != bounds.best).sum(axis=1) <= 1]
+        assert given.is_witness[place_of(bounds.best)] and bounds.best.sum() == neighbours.sum(axis=1).min()
+        assert bounds.lower == 0

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 # An unproved answer is of little use without a witness, so this share of the time goes first to finding any one.
 FIRST_WITNESS = 0.3
 RISING = 0.8  # Rising budgets get this share of the rest. What is left goes to improving the best witness directly.
+IMPROVING = 0.75  # Of that, this share goes to searching near the witness.
+MOST_FREE = 9  # So many variables are free in one such search, or half of them if that is fewer.
+MOST_NEIGHBOURHOODS = 500  # With more, they would only repeat.
 FIRST_BUDGET = 1 / 32  # As a share of the upper bound. With GROWTH, that bound is then about eight budgets away.
 GROWTH = 1.6  # Refuting a budget takes steeply longer as it grows, so the last one must not overshoot the optimum far.
 WHOLE_GROWTH = 1.25  # Counts of changes are small, and this tries each of them up to 7.
@@ -44,6 +47,7 @@ class CostBounds:
     def closed(self, backend: "Backend", deadline: Deadline) -> Optimum:
         self.find_any(backend, deadline.share(FIRST_WITNESS))
         self.raise_budget(backend, deadline.share(RISING))
+        self._improve_locally(backend, deadline.share(IMPROVING))
         with suppress(OutOfTime):
             self._settle(backend, np.inf, deadline)
             self._bisect_doubts(backend, deadline)
@@ -90,6 +94,26 @@ class CostBounds:
                 self.lower = self.searched = np.inf
             else:
                 self._offer(taken_back(self.problem, answer.values, self.cost.origin, self.box, deadline))
+
+    def _improve_locally(self, backend: "Backend", deadline: Deadline) -> None:
+        """Large neighbourhood search: solve exactly for a few variables at a time, with the others as they are.
+
+        It runs only once rising budgets have run out of time, when the first witness is often several times too dear.
+        """
+        if self._is_done or self.best is None or self.cost.whole or self.problem.continuous.any():
+            return
+        space, cost, random = self.problem.space, self.cost, np.random.default_rng(0)
+        paying = np.flatnonzero(space.grid.holding(self.box & (cost.least(space) > 0)))
+        for _ in range(MOST_NEIGHBOURHOODS):
+            if self._is_done or not deadline.remaining:
+                break
+            held = random.permutation(paying)[min(MOST_FREE, len(paying) // 2) :]
+            box, budget = space.fixing(space.locate(self.best)[held], self.box), Budget(cost, self._just_below)
+            with suppress(Unsettled):
+                answers = backend.witnesses(box, budget, deadline.share(0.1))
+                while not self._is_done and isinstance(answer := next(answers), Sat):
+                    self._offer(answer.values)
+                    budget.amount = self._just_below
 
     def _settle(self, backend: "Backend", amount: float, deadline: Deadline) -> None:
         """Find the cheapest witness that costs at most this amount, or prove that there is none."""

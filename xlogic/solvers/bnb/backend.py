@@ -19,7 +19,7 @@ from xlogic.solvers.bnb.kernel import CLOSE, DONE, FOUND, FULL, PAUSED, REFUTED,
 from xlogic.solvers.bnb.local_search import points_for
 from xlogic.solvers.bnb.optimistic_deletion import Guesser, guess
 from xlogic.solvers.bnb.proof import step_of
-from xlogic.solvers.bnb.state import disjuncts_of
+from xlogic.solvers.bnb.state import disjuncts_of, most_sums
 from xlogic.solvers.bnb.workspace import Seat, Workspace
 from xlogic.solvers.counting import search_for_counts
 from xlogic.solvers.fast_deletion import UNDECIDED, Deletion, FastDeletion, Guess, KnownDuals
@@ -34,6 +34,7 @@ EFFORTS = 200_000, 2_000_000  # The work that a batched deletion spends on one g
 CUT_EFFORT = 100  # The work for each run that a search from the difference cut gets. It succeeds soon or not at all.
 MOST_GUESSES = 100  # An optimistic deletion that was corrected this often is no longer saving oracle calls.
 MOST_GUESSED_RUNS = 2_000_000  # Its index takes 40 bytes for each run, so a larger problem goes without.
+MANY_RUNS = 400_000  # The hard boxes of a fully grown forest leave so much free that wide branching suits them too.
 GLANCE = 0.1  # The share of a minimisation's time for a first look.
 SHORTCUT_SHARE = 0.8  # Of a minimisation's time. A shortcut nearly always stops sooner, on its limit of work.
 
@@ -55,7 +56,8 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
 
     @cached_property
     def seat(self) -> Seat:
-        self.workspace.state.progress["is_wide"] = self.options.whole_domain
+        is_deep = len(self.problem.leaves.runs) > MANY_RUNS and most_sums(self.problem) == 1
+        self.workspace.state.progress["is_wide"] = self.options.whole_domain or is_deep
         return self.workspace.seat(disjuncts_of(self.lowered))
 
     def solve(self, box: Bools, deadline: Deadline, budget: Budget | None = None, prove: bool = False) -> Sat | Unsat:
