@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -84,6 +85,17 @@ def test_scores_and_witnesses(world, level, is_shared, monkeypatch):
             assert set(pair.columns[pair.nunique() > 1]) <= set(groups[name])
             changed = sum(not found.contingencies[name].keys().isdisjoint(group) for group in groups.values())
             assert 1 / (1 + changed) == found.scores[name]
+
+
+@pytest.mark.parametrize("name", ["forest", "float32"])
+@pytest.mark.parametrize("is_constrained", [False, True])
+def test_scores_among_three_classes(name, is_constrained):
+    world = World(clone(MODELS[name]), is_constrained, [0.4, 0.7])
+    for place in world.data.index[:20]:
+        found = world.explainer.responsibility(world.points.loc[[place]])
+        assert found.scores.to_dict() == {own: world.score(place, [own], [[v] for v in SIZES]) for own in SIZES}
+        assert found.proved
+    assert all(world.explainer.core.binding.cache.pivots.values()) == (name == "float32")  # A forest's do not suit.
 
 
 def test_earlier_rows_do_not_change_the_witnesses(world, monkeypatch):

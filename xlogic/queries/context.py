@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 Query = TypeVar("Query", bound=Callable[..., Any])
 PAIR_RUNS = 5_000_000  # Two-point problems are kept up to this many runs: about 250 MB, with their derived tables.
-MOST_SEARCHES = 8  # For pivots. There is one for each class and level, and for each set of groups that are tied.
+PIVOT_WORDS = 24_000_000  # Searches for pivots, of which each class and level has its own, are kept up to 200 MB.
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +126,10 @@ def _recent_pairs() -> MutableMapping[Hashable, tuple[Problem, Point]]:
     return LRUCache(PAIR_RUNS, lambda pair: min(len(pair[0].leaves.runs) + len(pair[0].space.open), PAIR_RUNS))
 
 
+def _recent_searches() -> "MutableMapping[Hashable, PivotSearch | None]":
+    return LRUCache(PIVOT_WORDS, lambda search: search.words if search else 1)
+
+
 @dataclass(eq=False)
 class Cache:
     """What has been worked out for one model on its domain, and so serves every row that lies in that domain."""
@@ -134,7 +138,7 @@ class Cache:
     groups: dict[Level, VariableGroups] = field(default_factory=dict)
     rankings: dict[tuple[int, Level], Ints] = field(default_factory=dict)
     pairs: MutableMapping[Hashable, tuple[Problem, Point]] = field(default_factory=_recent_pairs)
-    pivots: "MutableMapping[Hashable, PivotSearch | None]" = field(default_factory=lambda: LRUCache(MOST_SEARCHES))
+    pivots: "MutableMapping[Hashable, PivotSearch | None]" = field(default_factory=_recent_searches)
     refuted: dict[int, RefutedBoxes] = field(default_factory=dict)  # For each class, boxes that have no other.
     ties: dict[Level, dict[int, frozenset[int]]] = field(default_factory=dict)  # The groups that constraints link.
     facts: dict[Hashable, bool] = field(default_factory=dict)  # Settled questions about a few features' cells.

@@ -31,7 +31,7 @@ class Atlas:
     def is_empty(self) -> bool:
         return bool(self.size and self.regions[WHOLE]["halves"] == EMPTY)
 
-    def extend(self, searcher: State, group: int, deadline: Deadline) -> None:
+    def extend(self, searcher: State, group: int, rival: int, deadline: Deadline) -> None:
         """Spend the credit. No search may be under way, since regions move."""
         if not self.size and self.credit >= FIRST_CREDIT:
             state, self.regions = state_for(searcher.tables), np.zeros(MOST_REGIONS, REGION)
@@ -40,14 +40,16 @@ class Atlas:
             set_row(self.surveyor[1], searcher.origin)
         while self.surveyor and self.credit > 0 and deadline.remaining:
             (state, held, places), work = self.surveyor, min(self.credit, QUOTA)
-            self.size = survey(held, self.regions, places, group, self.size, work, DEPTH)
+            self.size = survey(held, self.regions, places, group, rival, self.size, work, DEPTH)
             self.credit -= work
             if state.progress["depth"][0] < 0 or self.size == MOST_REGIONS:
                 self.regions, self.surveyor = self.regions[: max(self.size, WHOLE + 1)].copy(), None
 
 
 @compiled
-def survey(held: Held[State], atlas: Array, places: Ints, group: int, size: int, work: int, deepest: int) -> int:
+def survey(
+    held: Held[State], atlas: Array, places: Ints, group: int, rival: int, size: int, work: int, deepest: int
+) -> int:
     """Go on with a survey that has `size` regions so far, or start one if that is 0. Returns the new size.
 
     It is depth-first, so the regions within any one are the last in the table, and can be dropped from its end.
@@ -56,7 +58,7 @@ def survey(held: Held[State], atlas: Array, places: Ints, group: int, size: int,
     progress = s.progress[0]
     progress.work = 0
     if not size:
-        set_root(s, group)
+        set_root(s, group, rival)
         size = WHOLE + 1
     while progress.depth >= 0 and progress.work < work and size < len(atlas):
         depth = progress.depth

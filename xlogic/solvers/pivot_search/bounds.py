@@ -3,7 +3,7 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from xlogic.arrays import Array
+from xlogic.arrays import Array, Ints
 from xlogic.compiled import inlined, signed, unsigned
 from xlogic.solvers.bitset_search.parts import ONE
 from xlogic.solvers.pivot_search.state import FLIPS, KEEPS, NO_GROUP, State, intersect
@@ -13,7 +13,7 @@ from xlogic.solvers.pivot_search.tables import BITS, HUGE, NOTHING
 @inlined
 def propagate(s: State, depth: int) -> tuple[bool, bool]:
     """Keep the leaves that fit each constraint. Returns whether every one still has a leaf, and if any has lost one."""
-    t, trees, is_changed = s.tables, len(s.tables.weights), False
+    t, trees, is_changed = s.tables, s.gains.shape[1], False
     for point in range(2):
         live, seen, is_due = s.live[depth, point], s.seen, True
         for k in range(len(seen)):
@@ -45,7 +45,7 @@ def count_owed(s: State, depth: int) -> int:
     owed = 0
     for group in range(len(s.staying)):
         is_broken = False
-        for word in range(len(s.tables.weights), len(s.tables.weights) + len(s.seen)):
+        for word in range(s.gains.shape[1], s.gains.shape[1] + len(s.seen)):
             is_broken |= (s.live[depth, FLIPS, word] & s.staying[group, word]) == 0
             is_broken |= (s.live[depth, KEEPS, word] & s.staying[group, word]) == 0
         owed += is_broken and not s.paid[depth, group]
@@ -55,32 +55,39 @@ def count_owed(s: State, depth: int) -> int:
 @inlined
 def may_hold(s: State, depth: int) -> bool:
     """Whether the bounds leave room for a pair."""
-    if _highest(s, depth) < s.tables.floor:
+    t, progress = s.tables, s.progress[0]
+    if _highest(s, depth) < t.floors[progress.rival]:
         return False
-    return s.progress[0].group == NO_GROUP or (_lowest(s, depth) <= s.tables.ceiling and _may_rise(s, depth))
+    return progress.group == NO_GROUP or (_may_keep(s, depth, t.ceilings) and _may_rise(s, depth))
 
 
 @inlined
 def is_sure(s: State, depth: int) -> bool:
     """Whether the points of a node with one leaf in each tree are a pair, however the library rounds."""
-    t = s.tables
-    return _highest(s, depth) > t.ceiling and (s.progress[0].group == NO_GROUP or _lowest(s, depth) < t.floor)
+    t, progress = s.tables, s.progress[0]
+    flips = _highest(s, depth) > t.ceilings[progress.rival]
+    return flips and (progress.group == NO_GROUP or _may_keep(s, depth, t.floors))
 
 
 @inlined
 def _highest(s: State, depth: int) -> int:
-    weights, flips, total = s.tables.weights, s.live[depth, FLIPS], 0
+    weights, flips, total = s.tables.weights[s.progress[0].rival], s.live[depth, FLIPS], 0
     for tree in range(len(weights)):
         total += weights[tree, _first(flips[tree]) + ONE]
     return total
 
 
 @inlined
-def _lowest(s: State, depth: int) -> int:
-    weights, keeps, total = s.tables.weights, s.live[depth, KEEPS], 0
-    for tree in range(len(weights)):
-        total += weights[tree, _after_last(keeps[tree])]
-    return total
+def _may_keep(s: State, depth: int, limits: Ints) -> bool:
+    """Whether each sum's lowest value is within its limit."""
+    keeps = s.live[depth, KEEPS]
+    for rival in range(len(limits)):
+        weights, total = s.tables.weights[rival], 0
+        for tree in range(len(weights)):
+            total += weights[tree, _after_last(keeps[tree])]
+        if total > limits[rival]:
+            return False
+    return True
 
 
 @inlined
@@ -88,7 +95,8 @@ def _may_rise(s: State, depth: int) -> bool:
     """The difference cut. A tree's best pair of leaves is sought again only once one of the two is lost."""
     t, keeps, flips = s.tables, s.live[depth, KEEPS], s.live[depth, FLIPS]
     kept, flipped, gains = s.best[depth, KEEPS], s.best[depth, FLIPS], s.gains[depth]
-    epsilon, rise, count = 2 * (t.ceiling - t.floor), 0, 0
+    doubt = t.ceilings[s.progress[0].rival] - t.floors[s.progress[0].rival]
+    epsilon, rise, count = 2 * doubt, 0, 0
     above = s.frames[depth - 1].bounded
     intersect(kept, s.best[above, KEEPS], keeps)
     intersect(flipped, s.best[above, FLIPS], flips)
@@ -102,7 +110,7 @@ def _may_rise(s: State, depth: int) -> bool:
         rise -= gains[tree]
         gains[tree], kept[tree], flipped[tree] = _best_pair(s, tree, keeps[tree], flips[tree], epsilon)
         rise += gains[tree]
-        if rise < epsilon + t.floor - t.ceiling:
+        if rise < epsilon - doubt:
             return False
     return True
 
@@ -111,13 +119,13 @@ def _may_rise(s: State, depth: int) -> bool:
 def _best_pair(s: State, tree: int, keeps: int, flips: int, epsilon: int) -> tuple[int, int, int]:
     """The most that a tree gains by a change of the group, and the leaves. Two leaves gain an epsilon more than one."""
     t, group = s.tables, unsigned(s.progress[0].group)
-    testing = keeps & t.testing[group, tree]
+    weights, testing = t.weights[unsigned(s.progress[0].rival), tree], keeps & t.testing[group, tree]
     kept = flipped = keeps & ~testing
     best = 0 if kept else -HUGE
     while testing:
         bit = _first(testing)
         reached = flips & t.partners[group, tree, bit]
-        gain = signed(t.weights[tree, _first(reached) + ONE]) - t.weights[tree, bit + ONE]
+        gain = signed(weights[_first(reached) + ONE]) - weights[bit + ONE]
         gain += epsilon if reached != ONE << bit else 0
         if gain > best:
             best, kept, flipped = gain, ONE << bit, reached & ~(reached - ONE)

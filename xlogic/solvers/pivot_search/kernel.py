@@ -29,12 +29,12 @@ DECIDING, OWN = 5.0, 8.0
 
 
 @compiled
-def advance(held: Held[State], atlas: Array, group: int, budget: int, resume: bool, work_limit: int) -> int:
+def advance(held: Held[State], atlas: Array, group: int, rival: int, budget: int, resume: bool, work_limit: int) -> int:
     """Search until something stops it. After a pair it goes on without the points that reach the same leaves."""
     s = held.value
     progress = s.progress[0]
     if not resume:
-        set_root(s, group)
+        set_root(s, group, rival)
     while progress.depth >= 0:
         depth = progress.depth
         if progress.work >= work_limit:

@@ -26,8 +26,8 @@ FRAME = np.dtype(
 REGION = np.dtype([("halves", "i4"), ("branch", "i4")])
 EMPTY = -1  # In place of the halves of a region that holds no pivot. Nothing is known of one that has 0.
 UNCHARTED, ABOVE_ALL = range(2)  # Two places in every atlas: that of each node beyond it, and that of frame 0.
-# The own `group` is that of the pivot, and so many `others` are in the order.
-PROGRESS = np.dtype([(name, "i8") for name in ("group", "others", "depth", "work", "nodes")])
+# The own `group` is that of the pivot, the `rival` is the class that is to win, and so many `others` are in the order.
+PROGRESS = np.dtype([(name, "i8") for name in ("group", "rival", "others", "depth", "work", "nodes")])
 
 
 class State(NamedTuple):
@@ -68,7 +68,7 @@ def state_for(tables: Tables) -> State:
         paid=np.zeros((depths, groups), bool),
         live=np.empty((depths, 2, words), np.uint64),
         best=np.zeros((depths, 2, words), np.uint64),
-        gains=np.full((depths, len(tables.weights)), HUGE),
+        gains=np.full((depths, tables.weights.shape[1]), HUGE),
         stale=np.empty(words + 1, np.uint32),
         seen=np.empty(len(tables.fitting), np.uint64),
         pair=np.zeros((2, variables), np.int64),
@@ -111,10 +111,11 @@ def _descend(t: Tables, part: int, cell: int, passed: Array) -> int:
 
 
 @inlined
-def set_root(s: State, own: int) -> None:
-    """Make frame 0, whose only child is the whole question about a group."""
+def set_root(s: State, own: int, rival: int) -> None:
+    """Make frame 0, whose only child is the whole question about a group and a rival."""
     progress, root, whole = s.progress[0], s.frames[0], s.tables.meeting[0]
-    progress.group, progress.depth, root.decided, root.tried, root.place = own, 0, WIDE, 1, ABOVE_ALL
+    progress.group, progress.rival, progress.depth = own, rival, 0
+    root.decided, root.tried, root.place = WIDE, 1, ABOVE_ALL
     for group in range(s.paid.shape[1]):
         s.paid[0, group] = group == own
     intersect(s.live[0, KEEPS], whole, whole if own == NO_GROUP else s.staying[own])

@@ -16,7 +16,7 @@ LANES = 16  # A set is padded to a multiple of so many words, since loops over i
 NOTHING, EVERYTHING = np.uint64(0), np.uint64(2**64 - 1)
 UNITS = 2**28  # Weights are rounded to whole units, of which the largest possible sum has so many.
 HUGE = 2**31 - 1  # A tree without a leaf weighs this much, on whichever side refutes the node.
-MOST_WORDS = 3_000_000  # Each table of sets takes at most 24 MB.
+MOST_WORDS = 10_000_000  # The tables for one class take at most 80 MB.
 
 
 class Tables(NamedTuple):
@@ -27,9 +27,9 @@ class Tables(NamedTuple):
     meeting: Array  # For each part, the leaves that allow some of its cells ...
     divided: Array  # ... and those of them that do not allow all.
     merits: Floats  # For each part, how much a leaf that divides it matters, on average.
-    weights: Array  # (trees, 66): HUGE, the leaves' weights falling, and -HUGE.
-    floor: int  # A point that flips has at least this sum, and one that keeps the class at most `ceiling`.
-    ceiling: int
+    weights: Array  # (sums, trees, 66): HUGE, the leaves' weights falling, and -HUGE.
+    floors: Ints  # Each rival class has a sum. A point that it wins has at least the floor ...
+    ceilings: Ints  # ... and one that keeps the class has at most the ceiling.
     fitting: Array  # (constraints, 64, words): the leaves that share a point with each leaf of a constraint.
     group_of: Ints
     sizes: Ints  # Each group's number of variables ...
@@ -39,37 +39,63 @@ class Tables(NamedTuple):
 
 
 def suits(problem: Problem, groups: Sequence[Sequence[int]]) -> bool:
-    """Whether the class turns on one sum of small trees, and each variable is in one group."""
-    if [len(sums) for sums in problem.disjuncts] != [1] or problem.continuous.any():
+    """Whether each rival class wins by one sum of small trees, and each variable is in one group."""
+    if {len(sums) for sums in problem.disjuncts} != {1} or problem.continuous.any():
         return False
-    total = problem.disjuncts[0][0]
+    is_plain = all(len(one.trees) and one.offsets is None and not one.arguments for one in problem.sums)
     sizes = np.append(np.diff(problem.leaves.starts), np.diff(problem.constraints.starts))
-    is_plain = total.offsets is None and not total.arguments and 0 < len(total.trees) == problem.leaves.tree_count
-    sets = 2 * len(problem.space.open) + BITS * (len(groups) + problem.constraints.tree_count)
-    is_small = sizes.max(initial=0) <= BITS and sets * len(sizes) <= MOST_WORDS
-    return is_plain and is_small and sorted(v for group in groups for v in group) == list(range(len(problem.space)))
+    is_small = sizes.max(initial=0) <= BITS and words_for(problem, groups) <= MOST_WORDS
+    is_grouped = sorted(v for group in groups for v in group) == list(range(len(problem.space)))
+    return is_plain and is_small and is_grouped and _rank_alike(problem.leaves, _weights(problem, problem.leaves))
+
+
+def words_for(problem: Problem, groups: Sequence[Sequence[int]]) -> int:
+    """About how many the tables take."""
+    trees, constraints = problem.leaves.tree_count, problem.constraints.tree_count
+    sets = 4 * int(problem.space.open.sum()) + BITS * (len(groups) + constraints + len(problem.sums))
+    return sets * (trees + constraints + LANES)
+
+
+def _weights(problem: Problem, leaves: Leaves) -> Floats:
+    """Each leaf's weight in each sum."""
+    weights = np.zeros((len(problem.sums), len(leaves)))
+    for own, total in zip(weights, problem.sums, strict=True):
+        own[leaves.of_trees(total.trees)] = total.weights
+    return weights
+
+
+def _ranking(leaves: Leaves, weights: Floats) -> Ints:
+    """The leaves, tree by tree, with the heaviest first."""
+    return np.lexsort((*-weights, leaves.owners))
+
+
+def _rank_alike(leaves: Leaves, weights: Floats) -> bool:
+    """Whether one order of each tree's leaves serves all sums, as it does if a tree adds to only one class."""
+    rises = np.diff(weights[:, _ranking(leaves, weights)], axis=1) > 0
+    return not (rises & (np.diff(leaves.owners) == 0)).any()
 
 
 def tables_for(problem: Problem, groups: Sequence[Sequence[int]]) -> Tables:
-    space, total, trees = problem.space, problem.disjuncts[0][0], problem.leaves.tree_count
+    space, trees = problem.space, problem.leaves.tree_count
     constraints = problem.constraints.only(problem.constraints.meeting(space.open, space.grid))
     leaves = Leaves.joined([problem.leaves, constraints])
-    weights = np.append(total.weights, np.zeros(len(constraints)))
-    bits = np.empty(len(leaves), np.int64)
-    bits[np.lexsort((-weights, leaves.owners))] = np.arange(len(leaves)) - leaves.starts[leaves.owners]
+    weights, bits = _weights(problem, leaves), np.empty(len(leaves), np.int64)
+    bits[_ranking(leaves, weights)] = np.arange(len(leaves)) - leaves.starts[leaves.owners]
     # Closed cells are left out, and the runs are told in places among the open ones.
     cells, places = np.flatnonzero(space.open), starts_of(space.open)
     runs = np.column_stack([places[leaves.runs], space.grid.owners[leaves.runs[:, 0]]])
     boxes, starts = Boxes(leaves.owners, bits, leaves.run_starts, runs), places[space.grid.starts]
-    parts, merits = _parts(boxes, starts, leaf_sizes(leaves, weights)[leaves.run_owners])
+    parts, merits = _parts(boxes, starts, leaf_sizes(leaves, weights.sum(axis=0))[leaves.run_owners])
     meeting, divided = _sets_of_parts(boxes, parts, starts, -(-leaves.tree_count // LANES) * LANES)
     sizes = np.array(list(map(len, groups)))
     group_of = np.repeat(np.arange(len(groups)), sizes)[np.argsort([v for group in groups for v in group])]
     by_group = group_of, sizes, np.bincount(group_of, merits[: len(space)], len(groups)) / np.maximum(sizes, 1)
     fitting, testing, partners = _sets_of_leaves(boxes, parts, meeting, group_of, len(groups), trees)
     fitting = fitting[: constraints.tree_count].copy()  # The padding is no constraint.
-    in_units = _in_units(problem, total, bits[: len(problem.leaves)])
-    return Tables(parts, cells, meeting, divided, merits, *in_units, fitting, *by_group, testing, partners)
+    sums = (_in_units(problem, total, own, bits) for total, own in zip(problem.sums, weights, strict=True))
+    tables, floors, ceilings = map(np.array, zip(*sums, strict=True))
+    of_sums = tables, floors, ceilings
+    return Tables(parts, cells, meeting, divided, merits, *of_sums, fitting, *by_group, testing, partners)
 
 
 class Boxes(NamedTuple):
@@ -81,14 +107,14 @@ class Boxes(NamedTuple):
     runs: Ints
 
 
-def _in_units(problem: Problem, total: Sum, bits: Ints) -> tuple[Array, int, int]:
-    """The weights, the floor and the ceiling. The last two allow a unit for the rounding of each tree."""
+def _in_units(problem: Problem, total: Sum, weights: Floats, bits: Ints) -> tuple[Array, int, int]:
+    """A sum's weights, floor and ceiling. The last two allow a unit for the rounding of each tree."""
     leaves, quantum = problem.leaves, problem.quanta.min(initial=1.0)
-    unit, weights = total.scale(leaves) / UNITS, np.full((leaves.tree_count, BITS + 2), -HUGE, np.int32)
-    weights[:, 0], weights[leaves.owners, bits + 1] = HUGE, np.round(total.weights / unit)
+    unit, table = total.scale(leaves) / UNITS, np.full((leaves.tree_count, BITS + 2), -HUGE, np.int32)
+    table[:, 0], table[leaves.owners, bits[: len(leaves)] + 1] = HUGE, np.round(weights[: len(leaves)] / unit)
     floor = floor_of(total, quantum)
     ends = np.clip(np.array([floor, floor if quantum else total.margin - total.constant]) / unit, -2 * UNITS, 2 * UNITS)
-    return weights, int(ends[0]) - leaves.tree_count - 1, int(ends[1]) + leaves.tree_count + 1
+    return table, int(ends[0]) - leaves.tree_count - 1, int(ends[1]) + leaves.tree_count + 1
 
 
 def _parts(boxes: Boxes, starts: Ints, sizes: Floats) -> tuple[Array, Floats]:
