@@ -141,3 +141,12 @@ def test_two_chains_to_one_entity_need_via_and_share_their_records():
         "sent": [1, 2],
         "got": [0, 2],
     }
+
+
+def test_an_accent_that_is_saved_apart_from_its_letter_meets_the_condition():
+    schema = banks.schema({"withdrawals": {"aggregate": "count(Payment)", "where": 'kind == "v\u00fddaj"'}})
+    payments = TABLES["Payment"].replace({"kind": {"out": "vy\u0301daj"}})
+    model = DecisionTreeClassifier().fit(rows := ROWS[["withdrawals"]], rows.withdrawals > 1)
+    related = tables_of(rows, schema, model, Payment=payments).related(rows.loc[rows.withdrawals.idxmax()])
+    every = {entity: np.ones(len(frame), bool) for entity, frame in related.records.items()}
+    assert related.aggregates(every) == {"withdrawals": rows.withdrawals.max()}

@@ -93,6 +93,11 @@ def load_with_reader(
     else:
         data = sound = read(args.data)
     reference, made = read(args.reference) if args.reference else sound, None
+    if args.table and schema:
+        from xlogic.files.related import with_iso_dates
+
+        dated = partial(with_iso_dates, schema=schema, spared=[column.name for column in expected if column.required])
+        data, sound, reference = map(dated, (data, sound, reference))
     if args.decisions is not None:
         from xlogic.binding.decisions import decision_column
 

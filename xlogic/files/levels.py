@@ -10,16 +10,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from dateutil import parser
 
 from xlogic.errors import DataError, suggestion
 from xlogic.files.columns import Column, is_number
+from xlogic.files.dates import moment
 from xlogic.files.numerals import TRUTHS, readings
 from xlogic.spelling import Spellings, is_missing, tidy
 
 _log = logging.getLogger("xlogic")
-# A day, a month and a year in some order. The parser itself would complete "May" or "3" with today's date.
-_DATE = re.compile(r"\d+[-./]\d+[-./]\d+|\d+\W+[a-z]{3,9}\W+\d+|[a-z]{3,9}\W+\d+\W+\d+", re.I)
 _DURATION = re.compile(r"-?\d+ days?\b")  # As pandas writes one.
 
 
@@ -105,12 +103,7 @@ def _meanings(value: Any, day_first: bool) -> set[Any]:
             return {pd.Timedelta(value)}
         if (truth := TRUTHS.get(text.casefold())) is not None:
             return {Decimal(truth)}
-        if (numbers := readings(text)) or not _DATE.match(text):
-            return numbers
-        time = pd.Timestamp(parser.parse(text, dayfirst=day_first and not text[:4].isdigit()))
-        # Where the order that it is asked for gives no date, the parser takes the other.
-        first = re.match(r"(\d\d?)[-./]\d", text)
-        return {time} if first is None or int(first[1]) == (time.day if day_first else time.month) else set()
+        return readings(text) or {moment(text, day_first)} - {None}
     return set()
 
 

@@ -1,14 +1,16 @@
 """Open the tables of related records, each of which is a frame, a file or a table of a database."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
+from xlogic.conditions import Compare, atoms, names_in
 from xlogic.database import Database, url_of
 from xlogic.errors import DataError, require, suggestion
+from xlogic.files.dates import in_iso_form
 from xlogic.files.tables import read_table
 from xlogic.model.frames import by_name
 from xlogic.passwords import redacted
@@ -36,13 +38,36 @@ def open_tables(given: Any, schema: Schema) -> Tables | Opener | None:
         key = next((schema.entities[kind].key for kind in schema.lineage(entity) if schema.entities[kind].key), ())
         columns = [column_of(schema, entity, part) for part in key]
         if not (url := url_of(source)):
-            return FrameTable(entity, _frame(entity, source), columns)
+            return FrameTable(entity, with_iso_dates(_frame(entity, source), schema, entity), columns)
         require("sqlalchemy", "sql")
         from xlogic.related.stored import StoredTable
 
         return StoredTable(entity, database(url), schema.entities[entity].table or entity, columns)
 
     return opened
+
+
+def with_iso_dates(
+    frame: pd.DataFrame, schema: Schema, entity: str | None = None, spared: Collection[str] = ()
+) -> pd.DataFrame:
+    """An entity's table, or else the data, with the dates that aggregates compare in one spelling.
+
+    This is done for whole columns, since a few records may not show whether the day or the month comes first.
+    """
+    compared = {
+        reading
+        for one in aggregations(schema).values()
+        for atom in (atoms(one.where) if one.where else ())
+        for reading in map(one.readings.__getitem__, names_in(atom))
+        if isinstance(atom, Compare) and reading.entity == (entity or one.chain[0].start)
+    }
+    frame, labels = frame.copy(deep=False), [label for label in frame.columns if label not in spared]
+    for reading in sorted(compared, key=lambda reading: reading.name):
+        for name in f"{reading.entity}.{reading.column}", reading.column:
+            if (label := label_of(name, labels)) is not None:
+                frame[label] = in_iso_form(frame[label], reading.name)
+                break
+    return frame
 
 
 def _by_entity(given: Mapping[Any, Any], schema: Schema) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The cells of records as numbers, and which records meet a condition."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from datetime import date
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -48,10 +49,15 @@ def meets(condition: Condition, columns: Columns, truth: bool = True) -> Bools:
             return columns(name).isna().to_numpy() == truth
         case Member(name, values):
             codes, distinct = coded([columns(name)])
-            wanted = set(map(canonical, values))
-            return np.array([*((value in wanted) == truth for value in distinct), False])[codes]
+            wanted = {_composed(canonical(value)) for value in values}
+            return np.array([*((_composed(value) in wanted) == truth for value in distinct), False])[codes]
     left, right = _sides(condition, columns)
     return (TESTS[condition.op](left, right) == truth) & ~np.isnan(left) & ~np.isnan(right)
+
+
+def _composed(value: Hashable) -> Hashable:
+    """Some systems save an accent apart from its letter, which looks the same."""
+    return normalize("NFC", value) if isinstance(value, str) else value
 
 
 def _sides(comparison: Compare, columns: Columns) -> tuple[Floats, Floats | float]:
