@@ -1,4 +1,6 @@
-"""On real numbers, whose cells are narrower than a short decimal, each witness still does what it claims."""
+"""Each witness of a responsibility does what it claims, and none is overlooked."""
+
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import xlogic
 
 @pytest.mark.parametrize("model", [RandomForestClassifier(30, random_state=0), LogisticRegression()], ids=str)
 def test_the_model_keeps_and_then_flips_the_class(model):
+    """The cells of real numbers can be narrower than a short decimal."""
     random = np.random.default_rng(0)
     data = pd.DataFrame(random.normal(size=(1500, 4))).add_prefix("x")
     model.fit(data, data.sum(axis=1) > 2 * random.normal(size=len(data)))
@@ -21,3 +24,21 @@ def test_the_model_keeps_and_then_flips_the_class(model):
         for name, pair in found.witnesses.items():
             assert (model.predict(pair) == found.prediction).tolist() == [True, False]
             assert len(found.contingencies[name]) == round(1 / found.scores[name]) - 1
+
+
+@pytest.mark.parametrize("engine", ["auto", "search", "sat", "smt"])
+def test_features_that_change_only_together_can_be_in_a_contingency(engine):
+    """Neither a nor b has a contingency, since neither can change alone. They were once held fixed for that."""
+    names = list("abcdefghij")
+    data = pd.DataFrame(product([0, 1], repeat=10), columns=names).query("a == b").reset_index(drop=True)
+    model = RandomForestClassifier(10, random_state=0).fit(data, data.eval("a*b*g + c*d*e + g*h*i*j > 0"))
+    bits = {name: {"type": "integer", "min": 0, "max": 1} for name in names}
+    schema = {"entities": {"E": {"attributes": bits}}, "constraints": [{"iff": "a == 1", "then": "b == 1"}]}
+    found = xlogic.Explainer(model, data, schema, engine=engine).responsibility(data.iloc[0])
+
+    classes = dict(zip(map(tuple, data.to_numpy().tolist()), model.predict(data), strict=True))
+    keeping = [row for row, label in classes.items() if label == classes[(0,) * 10]]
+    for v, name in enumerate(names):
+        sizes = [sum(row) for row in keeping if classes.get((*row[:v], 1, *row[v + 1 :]), False) and not row[v]]
+        assert found.scores[name] == pytest.approx(1 / (1 + min(sizes, default=np.inf)))
+    assert found.proved and found.scores["g"] == pytest.approx(1 / 3)

@@ -181,9 +181,11 @@ def _take_back_each(context: QueryContext, flipped: Floats, found: Sequence[Cont
 def _try_smallest_cxps(context: QueryContext, size: float, found: Sequence[Contingency], deadline: Deadline) -> None:
     """A group is either in a smallest CXp, which gives it the least contingency, or needs one change more."""
     grouped, cost = context.counting, context.counting.cost()
-    in_none = [group for group, own in enumerate(found) if own.fewest >= size]
+    # Where the domain ties features, a group may have to change along with others, though it has no small contingency.
+    is_free = not context.model.domain.ties_features
+    in_none = [group for group, own in enumerate(found) if is_free and own.fewest >= size]
     for group in reversed(context.order):
-        if not found[group].is_settled and deadline.remaining:
+        if found[group].fewest < min(size, found[group].size) and deadline.remaining:
             box = grouped.box(in_none)
             box[grouped.cells[grouped.groups[group]]] = False
             with suppress(Unsettled):
