@@ -20,7 +20,8 @@ FIRST_TURN = 30_000  # The search first does this much work alone, which is abou
 LONGEST_TURN = 4 * QUOTA  # Turns double up to this, so that little is lost in the last round or between threads.
 LONG_TURN = QUOTA // 4  # In a round with a shorter turn, a second core would gain less than the threads lose.
 CANDIDATE_PRICE = 5_000  # A replay counts as this much work, so that a flood of ties also ends a turn.
-SHARE, TANGLED_SHARE = 1 / 3, 2.0  # The rival's work for each unit of the search's.
+# The rival's work for each unit of the search's. On trees alone it seldom wins, and takes over twice what it pays.
+SHARE, TANGLED_SHARE = 1 / 8, 2.0
 TANGLED = 2  # A problem is tangled if it has more constraints than this for each variable.
 
 
