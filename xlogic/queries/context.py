@@ -202,6 +202,13 @@ class QueryContext:
         return self.class_oracle(self.label, False)
 
     @property
+    def domain_oracle(self) -> Oracle:
+        """The oracle for any point of the domain, which is one that lacks a class that does not exist."""
+        if (key := (len(self.labels), False)) not in self.cache.oracles:
+            self.cache.oracles[key] = self.open(self.model.any_class())
+        return self.cache.oracles[key]
+
+    @property
     def refuted(self) -> RefutedBoxes:
         """Boxes in which that oracle is known to have no witness."""
         if self.label not in self.cache.refuted:

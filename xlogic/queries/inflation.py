@@ -123,7 +123,7 @@ class Region:
     def _impossible(self, cells: Bools, categories: Sequence[int], deadline: Deadline) -> list[int]:
         """Those of some categories' cells that no point of the domain has together with the other conditions."""
         context, space = self.context, self.context.space
-        anything = context.open(context.model.any_class())
+        anything = context.domain_oracle
         levels = np.setdiff1d(np.flatnonzero(cells & np.isin(space.grid.owners, categories)), context.cells).tolist()
         boxes = {cell: space.fixing(np.array([cell]), self.box) for cell in levels}
         return [cell for cell, box in boxes.items() if not isinstance(anything.solve(box, deadline), Sat)]
@@ -137,10 +137,10 @@ class Region:
         space, new = self.context.space, np.flatnonzero(wider & ~self.box)
         # If one feature widens, the rest is refuted already. If several do, their new cells also meet the old ones.
         added = wider if np.ptp(space.grid.owners[new]) else space.fixing(new, wider)
-        if not self.context.refuted.hold(added) and isinstance(
-            answer := self.context.oracle.solve(added, deadline), Sat
-        ):
-            return answer.values
+        if not (context := self.context).refuted.hold(added):
+            if isinstance(answer := context.oracle.solve(added, deadline), Sat):
+                return answer.values
+            context.refuted.add(wider if context.sure else added)
         self.box = wider
         return None
 
