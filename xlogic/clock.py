@@ -32,7 +32,8 @@ CLOCK = _Clock()
 class Deadline:
     """A moment on the clock.
 
-    How a query divides its time never affects a proved answer. It only decides how good an unproved one is.
+    How a query divides its time never affects whether a proved answer is right. It decides how good an unproved one
+    is, and which of several minimal sets a very hard deletion ends at.
     """
 
     end: float
