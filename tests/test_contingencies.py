@@ -1,7 +1,7 @@
 """The shortcuts for contingencies, against a table of every point of a space with thousands."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from xlogic.clock import NEVER
 from xlogic.queries import linear_bounds
 from xlogic.queries import responsibility as query
 from xlogic.solvers.pivot_search import atlas
+from xlogic.solvers.pivot_search.state import NO_GROUP
 
 SIZES = {"a": 7, "b": 5, "c": 3, "d": 3, "e": 3, "f": 2, "g": 2, "h": 2, "i": 2}
 ENTITIES = {"A": ["a", "f"], "B": ["b"], "C": ["c", "g"], "D": ["d"], "E": ["e", "h"], "I": ["i"]}
@@ -85,6 +86,21 @@ def test_scores_and_witnesses(world, level, is_shared, monkeypatch):
             assert set(pair.columns[pair.nunique() > 1]) <= set(groups[name])
             changed = sum(not found.contingencies[name].keys().isdisjoint(group) for group in groups.values())
             assert 1 / (1 + changed) == found.scores[name]
+
+
+@pytest.mark.parametrize("level", ["feature", "entity"])
+@pytest.mark.parametrize("steps", [0, 1, 2])
+def test_the_other_steps_finish_what_the_search_for_pivots_leaves(world, level, steps, monkeypatch):
+    def giving_up(pivots, group, *arguments, whole=query.Pivots.contingencies):
+        sizes = whole(pivots, group, *arguments)
+        return sizes if group == NO_GROUP else islice(sizes, steps)
+
+    monkeypatch.setattr(query.Pivots, "contingencies", giving_up)
+    groups = ENTITIES if level == "entity" else {name: [name] for name in SIZES}
+    for place in world.data.index[:5]:
+        found = world.explainer.responsibility(world.points.loc[[place]], level=level)
+        truth = {name: world.score(place, own, groups.values()) for name, own in groups.items()}
+        assert found.proved and found.scores.to_dict() == truth
 
 
 @pytest.mark.parametrize("name", ["forest", "float32"])

@@ -171,7 +171,8 @@ def take_back(context: QueryContext, flipped: Floats, group: int, changed: Colle
 
 def _take_back_each(context: QueryContext, flipped: Floats, found: Sequence[Contingency]) -> None:
     """A flip gives a contingency for each group without whose change it would not flip."""
-    changed = context.counting.changed(flipped)
+    has_switches = len(flipped) > len(context.values)  # The search for pivots counts groups without them.
+    changed = (context.counting if has_switches else context.grouped).changed(flipped)
     for group in changed:
         kept, point = take_back(context, flipped, group, changed)
         if context.class_of(kept) == context.label and context.obeys(kept):
