@@ -20,7 +20,7 @@ from xlogic.model.decision import UNSURE
 from xlogic.model.leaves import Leaves
 from xlogic.problem.boxes import cell_box, outside
 from xlogic.problem.builder import ProblemBuilder
-from xlogic.problem.constraints import around, compared
+from xlogic.problem.constraints import around
 from xlogic.problem.cost import Budget, Cost
 from xlogic.problem.problem import Problem
 from xlogic.problem.tape import limited_variables
@@ -81,21 +81,38 @@ class _Redrawing:
         self.is_own = (self.cells == context.cells[self.members]).all(axis=1)
         self.ease = np.zeros(len(self.cells))  # For each value, under how many contingencies it has flipped.
         self.opened: tuple[Problem, Oracle, Cost] | None = None  # Only the latest is kept, since each is large.
-        pairs = compared(context.model.domain.constraints, context.layout.flat)
-        self.comparisons = [pair for pair in pairs if pair[0].keys() & self.members]
+        self.comparisons = [one for one in context.model.comparisons if dict(one.terms).keys() & self.members]
+        self.runs, self.neighbours = self._ties()
         self.grouped, self.twin = Pair.of(context, [group])
 
     def run(self) -> None:
-        own, counts = self.own, [len(factors) for factors, _ in self.comparisons]
+        own = self.own
         while own.fewest < len(self.context.level) and not self.is_own.all():
             for box in self._boxes():
                 self._explore(self.grouped.problem, box, self.is_own, None)
             if own.chance:
-                # A comparison of three columns allows different values within one box.
-                own.exhausted = (max(counts, default=0) < 3 and not self._is_limited_by_formula) or own.chance == 1
+                own.exhausted = not (self._is_limited_by_comparison or self._is_limited_by_formula) or own.chance == 1
                 return
             own.fewest += 1
         own.fewest = np.inf
+
+    def _ties(self) -> tuple[Ints, set[int]]:
+        """The runs of the domain's trees that bear on which values may be drawn, and the other variables in them."""
+        model = self.context.model
+        ties = Leaves.joined([model.constraints, model.any_class().leaves])
+        owners, trees = model.space.grid.owners[ties.runs[:, 0]], ties.owners[ties.run_owners]
+        moved = [*self.members, *(one.indicator for one in self.comparisons)]
+        linked, of_region = np.isin(trees, trees[np.isin(owners, moved)]), trees >= model.constraints.tree_count
+        if (linked & of_region).any():  # A plausible region adds its trees up, so each of them has a say.
+            linked |= of_region
+        neighbours = set(owners[linked].tolist()).union(*(dict(one.terms) for one in self.comparisons))
+        return ties.runs[linked], neighbours - set(moved)
+
+    @property
+    def _is_limited_by_comparison(self) -> bool:
+        """Whether a comparison allows different values within one box. It may have three columns, or only others."""
+        indicators = {one.indicator for one in self.context.model.comparisons}
+        return any(len(one.terms) > 2 for one in self.comparisons) or not indicators.isdisjoint(self.neighbours)
 
     @property
     def _is_limited_by_formula(self) -> bool:
@@ -110,17 +127,10 @@ class _Redrawing:
 
         There may be very many, so only those that hold a contingency are listed, and only until one is certain to flip.
         """
-        problem, model = self.grouped.problem, self.context.model
-        space, grid, ties = (
-            problem.space,
-            problem.space.grid,
-            Leaves.joined([model.constraints, model.any_class().leaves]),
-        )
-        owners, trees = grid.owners[ties.runs[:, 0]], ties.owners[ties.run_owners]
-        linked = np.isin(trees, trees[np.isin(owners, self.members)])
-        neighbours = set(owners[linked].tolist()).union(*(factors for factors, _ in self.comparisons))
-        stretch = np.searchsorted(np.unique(ties.runs[linked]), np.arange(len(space.open)), side="right")
-        if not (variables := [v for v in sorted(neighbours - set(self.members)) if v < len(self.context.row)]):
+        problem = self.grouped.problem
+        space, grid = problem.space, problem.space.grid
+        stretch = np.searchsorted(np.unique(self.runs), np.arange(len(space.open)), side="right")
+        if not (variables := [v for v in sorted(self.neighbours) if v < len(self.context.model.coarse.grid)]):
             yield space.open
             return
         while self.own.chance < 1 and (found := self._find(problem, space.open, ~self.is_own)) is not None:
