@@ -1,6 +1,7 @@
 """Veritas as an oracle for "do these features suffice?", with the textbook loops on top."""
 
 from collections.abc import Collection, Iterator
+from copy import deepcopy
 from time import process_time
 from typing import Any
 
@@ -12,9 +13,17 @@ from xlogic.algorithms.hitting_set import MapSolver, MinimumHittingSet
 from xlogic.clock import Deadline, OutOfTime
 
 
+def _with_float32_thresholds(model: Any) -> Any:
+    """The same model. Veritas rounds a forest's thresholds to the nearest float32, and so misreads a value on one."""
+    for tree in getattr(model := deepcopy(model), "estimators_", ()):
+        nearest = (thresholds := tree.tree_.threshold).astype(np.float32)
+        thresholds[:] = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    return model
+
+
 class Peer:
     def __init__(self, model: Any) -> None:
-        self.trees = trees = veritas.get_addtree(model, silent=True)
+        self.trees = trees = veritas.get_addtree(_with_float32_thresholds(model), silent=True)
         self.used, classes = sorted(trees.get_splits()), range(len(model.classes_))
         if len(classes) == 2:
             self.rivals = {0: [trees], 1: [trees.negate_leaf_values()]}
