@@ -220,15 +220,20 @@ def bytes_of_nodes(state: State, depth: int) -> int:
     return sum(table[..., whole[name] : used[name]].nbytes for name, table in parts)
 
 
-def enlarged(state: State, depth: int) -> State:
-    """The same state with room on every stack for a few more nodes as large as this one."""
-    used, parent = ends_at(state, depth), ends_at(state, depth - 1) if depth else {}
+def enlarged(state: State, depth: int, most_bytes: int) -> State:
+    """The same state with room on every stack for a few more nodes as large as this one.
+
+    A stack takes twice its memory while it is copied, so a large one gets at once all the room that it may ever use.
+    """
+    root, used, parent = ends_at(state, 0), ends_at(state, depth), ends_at(state, depth - 1) if depth else {}
     longer: dict[str, Any] = {}
     for name, end in used.items():
-        if len(getattr(state, name)) <= 2 * end - parent.get(name, 0):
-            for table in name, *COMPANIONS.get(name, ()):
-                old = getattr(state, table)
-                longer[table] = untouched_zeros(2 * old.size, old.dtype).reshape(*old.shape[:-1], -1)
+        if (length := len(getattr(state, name))) <= 2 * end - parent.get(name, 0):
+            tables = {table: getattr(state, table) for table in (name, *COMPANIONS.get(name, ()))}
+            size = sum(old.nbytes for old in tables.values())
+            wanted = 2 * length if size < most_bytes // 8 else 2 * root[name] + length * most_bytes // size + 2
+            for table, old in tables.items():
+                longer[table] = untouched_zeros(old.size // length * wanted, old.dtype).reshape(*old.shape[:-1], -1)
                 longer[table][..., :end].view(np.uint8)[:] = old[..., :end].view(np.uint8)
     return state._replace(**longer)
 

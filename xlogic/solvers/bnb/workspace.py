@@ -10,12 +10,13 @@ import numpy as np
 
 from xlogic.compiled import hold
 from xlogic.effort import EFFORT
+from xlogic.heap import LARGE_BYTES, release_freed_memory
 from xlogic.problem.cost import Cost
 from xlogic.problem.problem import Problem
 from xlogic.solvers.bnb.index import Index, index_for
 from xlogic.solvers.bnb.state import Disjuncts, State, bytes_of_nodes, enlarged, most_sums, state_for
 
-MOST_BYTES = 400 * 2**20  # The nodes below the root may take this much. A search that needs more counts as out of time.
+MOST_BYTES = 256 * 2**20  # The nodes below the root may take this much. A search that needs more counts as out of time.
 
 
 class Seat:
@@ -45,6 +46,8 @@ class Workspace:
 
     @cached_property
     def state(self) -> State:
+        if self.problem.leaves.runs.nbytes > LARGE_BYTES:  # Building so large a problem leaves much freed memory.
+            release_freed_memory()
         return state_for(self.problem)
 
     @cached_property
@@ -82,5 +85,5 @@ class Workspace:
         depth = int(self.state.progress["depth"][0])
         if bytes_of_nodes(self.state, depth) > MOST_BYTES:
             return False
-        self._become(enlarged(self.state, depth))
+        self._become(enlarged(self.state, depth, MOST_BYTES))
         return True
