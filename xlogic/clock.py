@@ -32,8 +32,8 @@ CLOCK = _Clock()
 class Deadline:
     """A moment on the clock.
 
-    How a query divides its time never affects whether a proved answer is right. It decides how good an unproved one
-    is, and which of several minimal sets a very hard deletion ends at.
+    How a query divides its time never affects what it proves. It decides how good an unproved answer is, and which of
+    several equally good witnesses a hard query shows.
     """
 
     end: float

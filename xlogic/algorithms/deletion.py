@@ -12,7 +12,6 @@ last witness leaves unchanged is dropped from a CXp.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -25,9 +24,10 @@ from xlogic.solvers.fast_deletion import DROPPED, KEPT, NO_DUALS, UNDECIDED, Del
 from xlogic.solvers.oracle import Oracle, Sat, Unsat
 
 Item = TypeVar("Item")
-# In a first round no one item may take more than a quarter of the time. Others may make a hard one easy.
-PATIENCE = 0.25, 1.0
-OPTIMISM = 0.6  # A failed guess proves nothing, so it may take only this share of the time.
+# A step that takes more than this share of the time that is left is given up, and the rest goes to making the set small.
+# Which minimal set that leads to depends on the machine's speed, so it is not reported as proved.
+PATIENCE = 0.8
+HASTE = 0.25  # The share for each step after that.
 
 
 class AXp(NamedTuple):
@@ -46,12 +46,22 @@ class CXp(NamedTuple):
 
 
 def delete(status: Ints, drops: Callable[[int, Deadline], bool], deadline: Deadline) -> None:
-    """Decide each undecided place in turn. `drops` drops its item if it can, and raises Unsettled if it cannot tell."""
-    for patience in PATIENCE:
+    """Decide each undecided place in turn. `drops` drops its item if it can, and raises Unsettled if it cannot tell.
+
+    Other drops may make a hard item easy, so it gets a second turn. One that ran out of time is not kept then, since a
+    faster machine might have dropped it in its first. If it is dropped then, that machine ends at the same set.
+    """
+    late: set[int] = set()
+    for is_first in True, False:
         for place in np.flatnonzero(status == UNDECIDED).tolist():
-            if deadline.remaining:
-                with suppress(Unsettled):
-                    status[place] = DROPPED if drops(place, deadline.share(patience)) else KEPT
+            if not deadline.remaining:
+                return
+            turn = deadline.share((HASTE if late else PATIENCE) if is_first else 1.0)
+            try:
+                status[place] = DROPPED if drops(place, turn) else UNDECIDED if place in late else KEPT
+            except Unsettled:
+                if not turn.remaining:
+                    late.add(place)
 
 
 def minimal_subset(
@@ -74,11 +84,13 @@ def extract_axp(
     grouped: GroupOracle, fixed: Sequence[int] | Ints, deadline: Deadline, keeps_order: bool = False
 ) -> AXp:
     """Free the groups of a sufficient set in this order. With `keeps_order`, a hard group does not wait for later."""
-    order = np.asarray(fixed, np.int64)
-    if guess := guessed(grouped, order, order, deadline.share(OPTIMISM)):
+    order, patience = np.asarray(fixed, np.int64), deadline.share(PATIENCE)
+    if guess := guessed(grouped, order, order, patience):
         assert guess.witness is None
         return AXp(guess.groups, True)
-    return axp_from(grouped, order, Unsat(), deadline, NO_DUALS, keeps_order)
+    was_in_time = patience.remaining > 0
+    groups, minimal = axp_from(grouped, order, Unsat(), deadline, NO_DUALS, keeps_order)
+    return AXp(groups, minimal and (was_in_time or not groups))
 
 
 def guessed(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from xlogic.algorithms.deletion import OPTIMISM, AXp, extract_axp, guessed
+from xlogic.algorithms.deletion import PATIENCE, AXp, extract_axp, guessed
 from xlogic.algorithms.marco import Extractor
 from xlogic.algorithms.smallest import smallest_axp
 from xlogic.arrays import Ints
@@ -49,7 +49,7 @@ class QuickReasons:
     def __call__(self, subject: Subject, cells: Ints, seconds: float) -> Abductive | None:
         """What `abductive` gives, or None if that takes more than its first shortcut."""
         self.grouped.cells = cells
-        if guess := guessed(self.grouped, self.order, self.order, Deadline.after(OPTIMISM * seconds)):
+        if guess := guessed(self.grouped, self.order, self.order, Deadline.after(PATIENCE * seconds)):
             return Abductive(subject, self.context.options.engine, True, self.context.level.named(guess.groups), False)
         return None
 

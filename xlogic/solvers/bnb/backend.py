@@ -71,8 +71,9 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
         bounds = CostBounds(self.problem, box, cost, at_least, known)
         if shortcut := self._shortcut(cost):
             # Rising budgets soon settle most questions. But if there is no witness at all, they are slow to show it.
-            bounds.raise_budget(shortcut, deadline.share(GLANCE))
-            bounds.find_any(self, deadline.share(GLANCE))
+            if known is None:
+                bounds.raise_budget(shortcut, deadline.share(GLANCE))
+                bounds.find_any(self, deadline.share(GLANCE))
             bounds.raise_budget(shortcut, deadline.share(SHORTCUT_SHARE))
         return bounds.closed(self, deadline)
 
