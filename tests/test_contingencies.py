@@ -35,14 +35,17 @@ MODELS = {
 
 
 class World:
-    def __init__(self, model, is_constrained, bands=(0.8,)):
+    def __init__(self, model, is_constrained, bands=(0.8,), noise=None):
         random = np.random.default_rng(0)
         points = pd.DataFrame(product(*map(range, SIZES.values())), columns=list(SIZES))
         obeys = "(c == 0) == (d == 0) and (c == 0) == (e == 0) and (f == 0 or a < 6)"
         self.points = points.query(obeys).reset_index(drop=True) if is_constrained else points
         self.data = self.points.sample(600, random_state=0)
         scores = self.data @ [0.4, 0.5, 0.8, 0.6, -0.6, 1, -0.8, 0.2, 0] + random.normal(size=600)
-        self.classes = model.fit(self.data, np.digitize(scores, scores.quantile(bands))).predict(self.points)
+        model.fit(self.data, np.digitize(scores, scores.quantile(bands)))
+        if noise is not None:
+            model.coef_ += noise
+        self.classes = model.predict(self.points)
         ranges = {name: {"type": "integer", "min": 0, "max": size - 1} for name, size in SIZES.items()}
         entities = {name: {"attributes": {v: ranges[v] for v in own}} for name, own in ENTITIES.items()}
         schema = {"entities": entities, "constraints": CONSTRAINTS if is_constrained else []}
@@ -138,6 +141,23 @@ def test_linear_bounds_hold_and_are_often_met(model, bands, level):
             assert score <= 1 / (1 + fewest)
             met |= {fewest} if score == 1 / (1 + fewest) else set()
     assert met >= ({0, 1, 2} if level == "feature" else {0, 1})
+
+
+@pytest.mark.parametrize("level", ["feature", "entity"])
+@pytest.mark.parametrize("is_constrained", [False, True])
+@pytest.mark.parametrize("spare", [0, 5])
+def test_prices_leave_out_no_group_that_a_contingency_needs(level, is_constrained, spare, monkeypatch):
+    """The steps that would find most contingencies sooner are left out, and the classes lie in no one order."""
+    monkeypatch.setattr(query, "SPARE_GROUPS", spare)
+    for step in "_try_near_ties", "_try_smallest_cxps", "_take_back_each":
+        monkeypatch.setattr(query, step, lambda *_: None)
+    model = LogisticRegression(max_iter=999)
+    world = World(model, is_constrained, [0.2, 0.5, 0.8], noise=np.random.default_rng(1).normal(0, 0.3, (4, 9)))
+    groups = ENTITIES if level == "entity" else {name: [name] for name in SIZES}
+    for place in world.data.index[:6]:
+        found = world.explainer.responsibility(world.points.loc[[place]], level=level, time_limit=60)
+        truth = {name: world.score(place, own, groups.values()) for name, own in groups.items()}
+        assert found.proved and found.scores.to_dict() == truth
 
 
 def test_nearest_counterfactuals_on_bit_sets(world):

@@ -24,7 +24,7 @@ from xlogic.solvers.fast_deletion import DROPPED, KEPT, NO_DUALS, UNDECIDED, Del
 from xlogic.solvers.oracle import Oracle, Sat, Unsat
 
 Item = TypeVar("Item")
-# A step that takes more than this share of the time that is left is given up, and the rest goes to making the set small.
+# A step that takes more than this share of the time that is left is given up, and the rest goes to shrinking the set.
 # Which minimal set that leads to depends on the machine's speed, so it is not reported as proved.
 PATIENCE = 0.8
 HASTE = 0.25  # The share for each step after that.

@@ -34,7 +34,8 @@ from xlogic.solvers.oracle import Optimum, Sat
 
 # The one-point steps come first, each with a share of the time that is left. They give bounds for every group at once,
 # but only the two-point problems can settle all the groups, so most of the time is kept for those.
-SMALLEST_SHARE, OTHER_SMALLEST_SHARE = 0.4, 0.5
+SMALLEST_SHARE, OTHER_SMALLEST_SHARE, USEFUL_SHARE = 0.4, 0.5, 0.5
+SPARE_GROUPS = 5  # The strongest changes alone may step over a narrow band of scores, so a few more are free.
 PIVOT_SHARE = 0.5  # The search for pivots nearly always stops sooner, on its limit of work.
 IDLE_ROUNDS = 2  # The search for near ties stops after so many rounds in a row that bring nothing.
 DEEP_RUNS = 150_000  # From this size on, a two-point problem takes longer to build than to solve.
@@ -95,7 +96,7 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
     fewest = max(smallest.lower_bound - 1, 0)
     groups, tied = range(len(context.level)), _constrained_together(context)
     found = [Contingency(fewest if _may_flip(context, group, group in tied, deadline) else np.inf) for group in groups]
-    if context.options.linear_bounds and linear_bounds.suits(context):
+    if is_linear := context.options.linear_bounds and linear_bounds.suits(context):
         for own, least in zip(found, linear_bounds.fewest_changes(context).tolist(), strict=True):
             own.fewest = max(own.fewest, least)
     if pivots:
@@ -108,6 +109,8 @@ def contingencies(context: QueryContext, deadline: Deadline) -> list[Contingency
             _try_near_ties(context, nearest(context, smallest.values), found, deadline)
         if smallest.proved and context.options.smallest_cxps:
             _try_smallest_cxps(context, smallest.cost, found, deadline.share(OTHER_SMALLEST_SHARE))
+    if is_linear and deadline.remaining and not all(own.is_settled for own in found):
+        _try_most_useful(context, found, deadline.share(USEFUL_SHARE))
     if context.options.within_reach and _is_deep(context):
         _try_within_reach(context, found, deadline)
     if any(own.pair and not own.is_settled for own in found) and (cuts := cuts_for(context, "l2")):
@@ -208,6 +211,29 @@ def _try_near_ties(context: QueryContext, flip: Floats, found: Sequence[Continge
             idle = 0
 
 
+def _try_most_useful(context: QueryContext, found: Sequence[Contingency], deadline: Deadline) -> None:
+    priced, waiting = linear_bounds.Priced(context), [group for group, own in enumerate(found) if not own.is_settled]
+    for done, group in enumerate(waiting):
+        with suppress(Unsettled):
+            _raise_by_prices(context, priced, group, found[group], deadline.turn(len(waiting) - done, 3.0))
+
+
+def _raise_by_prices(
+    context: QueryContext, priced: linear_bounds.Priced, group: int, own: Contingency, deadline: Deadline
+) -> None:
+    """Try each size in turn on the few most useful groups, for as long as no others could be of use."""
+    while not own.is_settled:
+        deadline.check()
+        useful = priced.useful(group, size := int(own.fewest))
+        if len(useful) >= size:
+            pair, free = Pair.of(context, [group]), useful[: size + SPARE_GROUPS]
+            fixed = np.flatnonzero(~np.isin(np.delete(np.arange(priced.count), group), free))
+            box = _changing(context, pair.grouped, [group]) & pair.grouped.box(fixed)
+            if _meets_bound(context, pair, box, own, deadline) or (size and len(free) < len(useful)):
+                return
+        own.fewest = size + 1 if size + 1 < priced.count else np.inf
+
+
 def _is_deep(context: QueryContext) -> bool:
     """Whether the trees are large, and a contingency's size is the number of their variables that it moves."""
     is_plain = all(map(context.level.is_alone, range(len(context.level)))) and len(context.space) == len(context.row)
@@ -225,15 +251,18 @@ def _try_within_reach(context: QueryContext, found: Sequence[Contingency], deadl
         for done, group in enumerate(waiting):
             with suppress(Unsettled):
                 deadline.check()
-                grouped, twin = Pair.of(context, [group], near)
-                box, turn = _changing(context, grouped, [group]), deadline.turn(len(waiting) - done, 3.0)
-                if isinstance(answer := grouped.oracle.solve(box, turn, Budget(grouped.cost(), size)), Sat):
-                    found[group].offer(
-                        size, nearest(context, twin.read(answer.values)), nearest(context, answer.values)
-                    )
-                else:
+                pair = Pair.of(context, [group], near)
+                box, turn = _changing(context, pair.grouped, [group]), deadline.turn(len(waiting) - done, 3.0)
+                if not _meets_bound(context, pair, box, found[group], turn):
                     found[group].fewest += 1
         size = min((own.fewest for own in found if size < own.fewest < own.size), default=np.inf)
+
+
+def _meets_bound(context: QueryContext, pair: Pair, box: Bools, own: Contingency, deadline: Deadline) -> bool:
+    """Look in a box of a two-point problem for a contingency as small as the lower bound, which then settles it."""
+    if isinstance(answer := pair.grouped.oracle.solve(box, deadline, Budget(pair.grouped.cost(), own.fewest)), Sat):
+        own.offer(own.fewest, nearest(context, pair.twin.read(answer.values)), nearest(context, answer.values))
+    return isinstance(answer, Sat)
 
 
 def _changing(context: QueryContext, grouped: GroupOracle, groups: Collection[int]) -> Bools:
