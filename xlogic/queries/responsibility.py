@@ -222,11 +222,12 @@ def _raise_by_prices(
     context: QueryContext, priced: linear_bounds.Priced, group: int, own: Contingency, deadline: Deadline
 ) -> None:
     """Try each size in turn on the few most useful groups, for as long as no others could be of use."""
+    pair: Pair | None = None
     while not own.is_settled:
         deadline.check()
         useful = priced.useful(group, size := int(own.fewest))
         if len(useful) >= size:
-            pair, free = Pair.of(context, [group]), useful[: size + SPARE_GROUPS]
+            pair, free = pair or Pair.of(context, [group]), useful[: size + SPARE_GROUPS]
             fixed = np.flatnonzero(~np.isin(np.delete(np.arange(priced.count), group), free))
             box = _changing(context, pair.grouped, [group]) & pair.grouped.box(fixed)
             if _meets_bound(context, pair, box, own, deadline) or (size and len(free) < len(useful)):

@@ -7,6 +7,7 @@ problem then judges.
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from heapq import nlargest
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, milp
@@ -19,6 +20,7 @@ from xlogic.problem.problem import Problem
 
 CLEARANCE = 1e-11  # A proposal clears the margin by this much more, which allows for the programme's own rounding.
 SECONDS = 0.1  # A programme with whole numbers can be hard, and a proposal is not worth waiting longer for.
+MOST_PROGRAMMES = 30  # A vote has thousands of disjuncts, so only those that are nearest to holding get one.
 
 
 def polished(problem: Problem, values: Floats, box: Bools, cost: Cost | None) -> Iterator[Floats]:
@@ -72,12 +74,15 @@ def _rows(problem: Problem, values: Floats) -> Iterator[tuple[Floats, Floats, Fl
             slopes[[v for v, _ in comparison.terms]] = [float(factor) for _, factor in comparison.terms]
             compared.append((slopes, value - 1e-8 * comparison.strict, 0.0))
     compared += [(slopes, surplus, 0.0) for slopes, surplus in tangents(problem.definitions, values)]
-    for disjunct in problem.disjuncts:
-        own = [
-            (total.slopes[cells], problem.value_of(total, values) - 2 * total.margin - CLEARANCE, 1.0)
-            for total in disjunct
-            if total.slopes is not None and not (total.implied or total.curves)
-        ]
-        if rows := own + compared:
-            slopes, surplus, shares_slack = map(np.array, zip(*rows, strict=True))
-            yield slopes, surplus, shares_slack
+    own = {
+        total: (total.slopes[cells], problem.value_of(total, values) - 2 * total.margin - CLEARANCE, 1.0)
+        for total in problem.sums
+        if total.slopes is not None and not (total.implied or total.curves)
+    }
+    listed = ([*(own[total] for total in disjunct if total in own), *compared] for disjunct in problem.disjuncts)
+    programmes = list(filter(None, listed))
+    if len(programmes) > MOST_PROGRAMMES:
+        programmes = nlargest(MOST_PROGRAMMES, programmes, key=lambda rows: min(row[1] for row in rows))
+    for rows in programmes:
+        slopes, surplus, shares_slack = map(np.array, zip(*rows, strict=True))
+        yield slopes, surplus, shares_slack

@@ -65,7 +65,7 @@ class Relaxation(Refinement, FastDeletion):
         assert instance is not None
         cells = space.locate(rough)
         yield (near := space.nearest(cells, instance))
-        for total, *_ in filter(None, self.problem.disjuncts):
+        for total in dict.fromkeys(sums[0] for sums in self.problem.disjuncts if sums):
             if total.slopes is not None:
                 slopes = total.slopes[cells]
                 yield np.where(slopes > 0, space.high[cells], np.where(slopes < 0, space.low[cells], near))

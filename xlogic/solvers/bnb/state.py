@@ -8,6 +8,7 @@ variable. Its *edges* divide the variable's cells into *segments*, within which 
 """
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -251,14 +252,19 @@ def disjuncts_of(problem: Problem) -> Disjuncts:
     disjuncts, sums = np.zeros(len(listed), DISJUNCT), np.zeros((len(listed), most_sums(problem)), SUM)
     weights, starts = np.zeros((sums.shape[1], places[-1])), starts_of(list(map(len, trees)))
     curves, steps = np.zeros(sums.shape, CURVE), [np.zeros(0, STEP)]
+
+    @cache  # A vote has thousands of disjuncts, which are made of the same few sums.
+    def placed(total: Sum, among: bytes) -> tuple[Ints, Record]:
+        members, scale = leaves.of_trees(np.frombuffer(among, np.int64)), total.scale(leaves)
+        flags = total.strict, total.implied, bool(total.curves), total.weights.any()
+        record = total.constant, total.margin + OWN_ROUNDING * scale, scale, *flags
+        return np.searchsorted(members, leaves.of_trees(total.trees)), record
+
     for w, disjunct in enumerate(listed):
-        first, members = places[starts[w]], leaves.of_trees(trees[w])
+        own, among = weights[:, places[starts[w]] :], trees[w].astype(np.int64).tobytes()
         for j, total in enumerate(rows := _rows(disjunct)):
-            own = leaves.of_trees(total.trees)
-            weights[j, first + np.searchsorted(members, own)] = total.weights
-            scale = total.scale(leaves)
-            flags = total.strict, total.implied, bool(total.curves), total.weights.any()
-            sums[w, j] = total.constant, total.margin + OWN_ROUNDING * scale, scale, *flags
+            members, sums[w, j] = placed(total, among)
+            own[j][members] = total.weights
         _add_curves(disjunct, sums[w], curves[w], steps)
         disjuncts[w] = sums["scale"][w, : len(disjunct)].max(), starts[w], starts[w + 1], len(disjunct), len(rows)
     return Disjuncts(disjuncts, terms, sums, weights, curves, np.concatenate(steps))

@@ -1,11 +1,12 @@
 """The search for few changes as a back end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from xlogic.arrays import Array, Bools, Floats
+from xlogic.arrays import Array, Bools, Floats, Ints
 from xlogic.clock import Deadline, OutOfTime
 from xlogic.compiled import hold
 from xlogic.model.leaves import Leaves
@@ -52,7 +53,7 @@ class ChangeSearch(Backend):
         leaves = Leaves.joined([problem.leaves, problem.constraints])
         quantum = problem.quanta.min(initial=1.0)
         disjuncts = (problem if quantum or not problem.quanta.any() else problem.without_quanta()).disjuncts
-        self.roots = [_root_of(disjunct, problem, leaves, quantum) for disjunct in disjuncts]
+        self.roots = list(_roots_of(disjuncts, problem, leaves, quantum))
         self.state = _state_for(problem, leaves, max((len(root.floors) for root in self.roots), default=0))
         self.held = [hold(self.state._replace(weights=root.weights)) for root in self.roots]
         self.effort = int(EFFORT * (len(leaves.runs) + 100))
@@ -84,19 +85,25 @@ class ChangeSearch(Backend):
         variables["at"], variables["unpaid"] = self.problem.space.locate(budget.cost.origin), grid.holding(fees > 0)
 
 
-def _root_of(disjunct: tuple[Sum, ...], problem: Problem, leaves: Leaves, quantum: float) -> Root:
+def _roots_of(disjuncts: Sequence[tuple[Sum, ...]], problem: Problem, leaves: Leaves, quantum: float) -> Iterator[Root]:
+    @cache  # A vote has thousands of disjuncts, which are made of the same few sums.
+    def placed(total: Sum) -> tuple[Ints, float]:
+        rounding = OWN_ROUNDING * (abs(total.weights).sum() + abs(total.constant))
+        return leaves.of_trees(total.trees), floor_of(total, quantum) - rounding
+
     constraints = np.arange(problem.leaves.tree_count, leaves.tree_count)
-    most = max(1, *map(len, problem.disjuncts)) + bool(len(constraints))
-    weights, floors = np.zeros((len(leaves), most)), np.zeros(most)
-    for j, total in enumerate(disjunct):
-        weights[leaves.of_trees(total.trees), j] = total.weights
-        floors[j] = floor_of(total, quantum) - OWN_ROUNDING * (abs(total.weights).sum() + abs(total.constant))
-    if len(constraints):
-        weights[len(problem.leaves) :, -1], floors[-1] = 1.0, len(constraints) - 0.01
-    own = np.unique(np.concatenate([constraints, *(total.trees for total in disjunct)]))
-    trees = np.zeros(len(own), TREE)
-    trees["first_leaf"], trees["end_leaf"] = leaves.starts[own], leaves.starts[own + 1]
-    return Root(trees, weights, floors)
+    most = max([1, *map(len, disjuncts)]) + bool(len(constraints))
+    for disjunct in disjuncts:
+        weights, floors = np.zeros((len(leaves), most)), np.zeros(most)
+        for j, total in enumerate(disjunct):
+            members, floors[j] = placed(total)
+            weights[members, j] = total.weights
+        if len(constraints):
+            weights[len(problem.leaves) :, -1], floors[-1] = 1.0, len(constraints) - 0.01
+        own = np.unique(np.concatenate([constraints, *(total.trees for total in disjunct)]))
+        trees = np.zeros(len(own), TREE)
+        trees["first_leaf"], trees["end_leaf"] = leaves.starts[own], leaves.starts[own + 1]
+        yield Root(trees, weights, floors)
 
 
 def _state_for(problem: Problem, leaves: Leaves, sums: int) -> State:
