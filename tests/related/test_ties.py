@@ -162,3 +162,19 @@ def test_a_mean_that_rounding_put_above_the_max_is_explained():
     assert "the aggregates agree with each other" in str(reason) and "least <= usual" not in str(reason)
     with pytest.raises(DataError, match="usual <= largest"):
         explainer.abductive({**row, "usual": 0.1001})
+
+
+@pytest.mark.parametrize(("sign", "end"), [(1, "max"), (-1, "min")])
+def test_a_part_may_be_empty_where_every_record_has_the_other_sign(sign, end):
+    """Its sum is then 0, which was once held to be at most the count times a negative max."""
+    rows = pd.DataFrame({"n": [2, 2, 2], "end": [3.0, 1.0, -1.0], "part": [3.0, 1.0, 0.0]}) * [1, sign, sign]
+    aggregates = {
+        "n": {"aggregate": "count(Payment)"},
+        "end": {"aggregate": f"{end}(Payment.amount)"},
+        "part": {"aggregate": "sum(Payment.amount)", "where": "amount > 0" if sign > 0 else "amount < 0"},
+    }
+    tree = DecisionTreeClassifier().fit(pd.DataFrame({"n": 2, "end": [0.0, -sign], "part": 0.0}), [0, 1])
+    explainer = Explainer(tree, rows[:2], banks.schema(aggregates))
+    assert tree.predict(rows).tolist() == [0, 0, 1]
+    assert explainer.verify(rows.iloc[0], ["n"]).holds is False
+    assert explainer.abductive(rows.iloc[2]).proved

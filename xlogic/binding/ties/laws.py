@@ -199,12 +199,13 @@ class Laws:
         """A sum is the count times the mean. It lies between the count times the min, and the count times the max."""
         for total in self.sums():
             count = next((name for name in self.named("count") if self.same(name, total)), None)
-            least, greatest, span = self.nearest("min", total), self.nearest("max", total), self.span(total)
+            least, greatest = self.nearest("min", total), self.nearest("max", total)
             if count is None:
+                # The sum of no record is 0, so the wider max must have the sign of the sum too, as must the wider min.
                 most = self.most_records(total)
-                if most and greatest and span.low >= 0:
+                if most and greatest and self.span(greatest).low >= 0:
                     yield Product(total, "<=", f"{most} * {greatest}")
-                if most and least and span.high <= 0:
+                if most and least and self.span(least).high <= 0:
                     yield Product(total, ">=", f"{most} * {least}")
                 continue
             means = self.alike("mean", total)
