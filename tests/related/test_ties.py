@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from xlogic import DataError, Explainer
 from xlogic.cli import main
+from xlogic.proofs.rows import near_zero
 
 TABLES = banks.tables()
 ROWS = banks.features(TABLES)
@@ -178,3 +179,13 @@ def test_a_part_may_be_empty_where_every_record_has_the_other_sign(sign, end):
     assert tree.predict(rows).tolist() == [0, 0, 1]
     assert explainer.verify(rows.iloc[0], ["n"]).holds is False
     assert explainer.abductive(rows.iloc[2]).proved
+
+
+def test_a_certificates_example_has_no_value_that_the_model_rejects():
+    """A tie keeps the count from 0, and the lowest float was then left in the other feature too."""
+    rows = pd.DataFrame({"part": [1, 2, 4], "whole": [2, 3, 5], "other": [0.0, 1.0, 2.0]})
+    counts = {"part": {"aggregate": "count(Payment)", "where": "amount > 0"}, "whole": {"aggregate": "count(Payment)"}}
+    tree = DecisionTreeClassifier().fit(rows.assign(whole=2, other=0.0), [0, 0, 1])
+    model = Explainer(tree, rows, banks.schema(counts)).core.binding.model
+    point = near_zero(model, model.completed(np.array([4, 5, np.finfo(float).min])))
+    assert point[:3].tolist() == [4, 5, 0]

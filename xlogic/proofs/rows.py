@@ -55,5 +55,15 @@ def example_in(model: ModelOnDomain, box: Bools, prover: Prover) -> Floats:
     """A row of the domain in a box, since anything is true of no rows."""
     if not isinstance(answer := open_oracle(model.any_class()).solve(box, prover.deadline), Sat):
         refuse("no row meets its conditions, so it would prove nothing")
-    small = model.space.nearest(model.space.locate(answer.values), np.zeros(len(model.space)))
-    return small if model.obeys(small) else answer.values
+    return near_zero(model, answer.values)
+
+
+def near_zero(model: ModelOnDomain, point: Floats) -> Floats:
+    """A point moved towards 0 within its cells, where the domain allows. A model may reject a cell's far end."""
+    small = model.space.nearest(model.space.locate(point), np.zeros(len(model.space)))
+    if model.obeys(small):
+        return small
+    for v in model.point.variables:
+        variant = np.where(np.arange(len(point)) == v, small, point)
+        point = variant if model.obeys(variant) else point
+    return point

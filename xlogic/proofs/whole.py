@@ -13,7 +13,7 @@ from xlogic.problem.problem import Problem, Sum
 from xlogic.proofs.checker import Json
 from xlogic.proofs.form import box_of
 from xlogic.proofs.prover import Prover, Sought
-from xlogic.proofs.rows import Claim, near
+from xlogic.proofs.rows import Claim, near, near_zero
 from xlogic.results.obligations import (
     BoxImpliesClass,
     Independent,
@@ -81,8 +81,7 @@ def _example(model: ModelOnDomain, box: Bools, prover: Prover) -> Json:
         return {}
     if not isinstance(answer := open_oracle(model.any_class()).solve(box, prover.deadline), Sat):
         return {"example": None}
-    small = model.space.nearest(model.space.locate(answer.values), np.zeros(len(model.space)))
-    row = model.point.read(small if model.obeys(small) else answer.values)
+    row = model.point.read(near_zero(model, answer.values))
     return {"example": [value if value == value else None for value in row.tolist()]}
 
 
