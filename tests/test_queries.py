@@ -186,8 +186,9 @@ def test_responsibility(ask, kind):
     assert found.scores.to_dict() == pytest.approx({group: score(group) for group in truth.groups})
     pd.testing.assert_series_equal(found.scores, found.upper, check_names=False)
     assert set(found.witnesses) == {group for group in truth.groups if score(group)}
-    for group, pair in found.witnesses.items() if kind != "minimal" else ():
+    for group, pair in found.witnesses.items():
         kept, flipped = pair.iloc[:1], pair.iloc[1:]
         assert ask.world.model.predict(kept)[0] == truth.label and ask.world.obeys(kept).all()
         assert truth.is_flip(flipped) and not truth.differing(kept) & truth.features([group])
-        assert ask.world.about(kept.iloc[0]).differing(flipped) <= truth.features([group])
+        is_joint = kind == "minimal" and not truth.differing(kept)
+        assert is_joint or ask.world.about(kept.iloc[0]).differing(flipped) <= truth.features([group])

@@ -42,3 +42,17 @@ def test_features_that_change_only_together_can_be_in_a_contingency(engine):
         sizes = [sum(row) for row in keeping if classes.get((*row[:v], 1, *row[v + 1 :]), False) and not row[v]]
         assert found.scores[name] == pytest.approx(1 / (1 + min(sizes, default=np.inf)))
     assert found.proved and found.scores["g"] == pytest.approx(1 / 3)
+
+
+def test_minimal_witnesses_obey_the_constraints_where_features_change_only_together(tmp_path):
+    data = pd.DataFrame(product([0, 1], repeat=3), columns=list("abc")).query("a == b")
+    model = RandomForestClassifier(5, bootstrap=False, random_state=0).fit(data, data.a * data.c)
+    bits = {name: {"type": "integer", "min": 0, "max": 1} for name in data}
+    schema = {"entities": {"E": {"attributes": bits}}, "constraints": [{"iff": "a == 1", "then": "b == 1"}]}
+    found = xlogic.Explainer(model, data, schema).responsibility(data.iloc[0], "minimal")
+    assert found.proved and found.scores.tolist() == pytest.approx([1 / 3] * 3)
+    firsts = {name: pair.iloc[0].tolist() for name, pair in found.witnesses.items()}
+    assert firsts == {"a": [0, 0, 0], "b": [0, 0, 0], "c": [1, 1, 0]}
+    assert all(model.predict(pair).tolist() == [0, 1] for pair in found.witnesses.values())
+    assert "a 0 -> 1, b 0 -> 1, c 0 -> 1 flips it\n" in str(found)
+    found.certificate(tmp_path / "causes.json")

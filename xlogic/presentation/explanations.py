@@ -137,7 +137,8 @@ def _story(result: results.Responsibility, name: str, most_given: int | None) ->
     if not (pair := result.causes[name].pair):
         return ""
     given, after = map(result.subject.changes, pair)
-    own = (c if f == name else f"{f} {c}" for f, c in after.items() if str(given.get(f)) != str(c))
+    last = {f: c for f, c in after.items() if str(given.get(f)) != str(c)}
+    own = (c if list(last) == [name] else f"{f} {c}" for f, c in last.items())
     contingency = changed(given) if len(given) <= (most_given or len(given)) else f"{len(given)} other changes"
     return f"{joined(own)} flips it{', given ' + contingency if given else ''}"
 

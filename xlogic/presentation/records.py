@@ -62,7 +62,7 @@ def _responsibility(result: results.Responsibility) -> list[str]:
     if not (first := [name for name in ranked[:MOST_RECORDS] if result.causes[name].score]):
         return [f"{heading} {'no record is a cause' if result.settled else 'no record was found to be a cause'}."]
     scores = {name: score_of(result, name) for name in ranked}
-    stories = {name: _story(records.deleted(result.causes[name].pair[0])) for name in first}
+    stories = {name: _story(name, *map(records.deleted, result.causes[name].pair)) for name in first}
     rest = [f"{count:,} at {score}" for score, count in Counter(scores[name] for name in ranked[len(first) :]).items()]
     rest[MOST_SCORES:] = ["and others"] if len(rest) > MOST_SCORES else []
     more = rest and f"  And {len(ranked) - len(first):,} more: {joined(rest)}."
@@ -73,7 +73,9 @@ def _responsibility(result: results.Responsibility) -> list[str]:
     ]
 
 
-def _story(contingency: Sequence[str]) -> str:
+def _story(name: str, contingency: Sequence[str], flip: Sequence[str]) -> str:
+    if not contingency and (others := [one for one in flip if one != name]):
+        return f"together with {listing(others)}"
     return f"after {listing(contingency)}" if contingency else "by itself"
 
 

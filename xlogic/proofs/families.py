@@ -97,9 +97,13 @@ class Family:
         That reason is as large as can be, and so is quick to prove. It would be a poor clause, so covers come first.
         """
         found, every, grouped = self.extract.found, frozenset(self.context.order), self.context.grouped
-        for others in map(frozenset, contingencies_of(self.context, [group], cause)):
+        # The first witness is the row itself if the group changes only along with others, so the flip must name those.
+        own, flipped = list(self.context.level.members[group]), cause.pair[1]
+        kept = flipped.copy()
+        kept[own] = self.context.values[own]
+        for others in map(frozenset, contingencies_of(self.context, [group], cause._replace(pair=(kept, flipped)))):
             if isinstance(grouped.oracle.solve(grouped.box(every - others), self.prover.deadline), Unsat):
-                found += [AXp(every - others, False), CXp(others | {group}, True, cause.pair[1])]
+                found += [AXp(every - others, False), CXp(others | {group}, True, flipped)]
                 self.used |= {len(found) - 1: 0, len(found) - 2: 0}
                 return len(found) - 1, len(found) - 2
         return refuse(UNPROVABLE)

@@ -9,6 +9,7 @@ from xlogic.algorithms.hitting_set import MinimumHittingSet
 from xlogic.algorithms.marco import Extractor
 from xlogic.clock import Deadline, Unsettled
 from xlogic.queries.context import QueryContext, over_records
+from xlogic.queries.readable import nearest
 from xlogic.queries.responsibility import Contingency, as_causes, in_turns, take_back, with_ties
 from xlogic.results import Responsibility
 
@@ -16,6 +17,10 @@ from xlogic.results import Responsibility
 @over_records
 def minimal_responsibility(context: QueryContext, deadline: Deadline) -> Responsibility:
     found = smallest_cxps(context, Extractor(context.grouped, context.ranking), deadline)
+    for own in found:
+        # Where a group can change only along with the others, no row of the domain lies between the row and the flip.
+        if own.pair and not (context.obeys(own.pair[0]) and context.class_of(own.pair[0]) == context.label):
+            own.pair = nearest(context, context.values), own.pair[1]
     return with_ties(context, "minimal", as_causes(context, found), deadline)
 
 
