@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from xgboost import XGBClassifier
 
 import xlogic
 
@@ -56,3 +57,11 @@ def test_minimal_witnesses_obey_the_constraints_where_features_change_only_toget
     assert all(model.predict(pair).tolist() == [0, 1] for pair in found.witnesses.values())
     assert "a 0 -> 1, b 0 -> 1, c 0 -> 1 flips it\n" in str(found)
     found.certificate(tmp_path / "causes.json")
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64"])
+def test_a_whole_number_beyond_its_type_is_given_to_the_model_as_a_float(dtype):
+    data = pd.DataFrame({"n": range(40)}, dtype=dtype)
+    model = XGBClassifier(n_estimators=2, n_jobs=1).fit(data, data.n.to_numpy(int) > 20)
+    found = xlogic.Explainer(model, data).counterfactual(data[:1], limits={"n": {"min": 1e20}})
+    assert found.row.n.tolist() == [1e20] and model.predict(found.row)[0] == 1

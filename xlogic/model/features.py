@@ -1,6 +1,7 @@
 """Features, and the passage between the user's tables and rows of floats."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -145,6 +146,10 @@ class Feature:
         given = pd.Series(values, dtype=object)
         if isinstance(dtype, pd.SparseDtype):  # Made from objects, it would store its zeros.
             return replace(self, dtype=dtype.subtype).column(values).pipe(_sparse)
+        if self.levels is None and dtype.kind in "iu" and any(isinstance(v, int) and abs(v) >= 2**63 for v in values):
+            with suppress(OverflowError, TypeError, ValueError):
+                return given.astype(dtype)
+            return given.astype("Float64").astype(float)  # A booster would reject a column of Python's long integers.
         if isinstance(dtype, np.dtype) and dtype.kind in "biu":
             with np.errstate(invalid="ignore"):
                 inferred = given.infer_objects()
