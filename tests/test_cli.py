@@ -14,6 +14,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from small_models import ENTITIES, world
 
 import xlogic
@@ -233,3 +234,14 @@ def test_whole_numbers_suit_an_imputer_that_was_fitted_on_floats(run, tmp_path, 
     data.to_csv(tmp_path / "d.csv", index=False)
     status, out, _ = run(f"counterfactual {tmp_path}/m.skops {tmp_path}/d.csv --row 0 --json {option}")
     assert status == 0 and json.loads(out)["cost"] == pytest.approx(2 / 3)
+
+
+def test_an_unknown_level_gets_one_warning(tmp_path, caplog):
+    rows = pd.DataFrame({"plan": ["Monthly", "Yearly"] * 5})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), RandomForestClassifier(2, random_state=0))
+    skops.io.dump(model.fit(rows, [1, 0] * 5), tmp_path / "model.skops")
+    pd.DataFrame({"plan": ["Monthly", *"abcdefg"]}).to_csv(tmp_path / "data.csv", index=False)
+    for row, count in ("1", 1), ("7", 2):  # The file's warning names only its first six.
+        caplog.clear()
+        assert main(["abductive", str(tmp_path / "model.skops"), str(tmp_path / "data.csv"), "--row", row]) == 0
+        assert sum("not a level that the model knows" in message for message in caplog.messages) == count

@@ -25,7 +25,7 @@ class UnknownLevels:
             new = [level for level in held if feature.is_unknown(level) and (v, level) not in self._told]
             self._told.update((v, level) for level in new)
             for level in new[:MOST_NAMED]:
-                hint = feature.hint(level)
-                _log.warning("%s = %r is not a level that the model knows; %s", feature.name, level, hint)
+                message, named = "%s = %r is not a level that the model knows; %s", {(feature.name, str(level))}
+                _log.warning(message, feature.name, level, feature.hint(level), extra={"levels": named})
             if len(new) > MOST_NAMED:
                 _log.warning("%s has %d more levels that the model does not know", feature.name, len(new) - MOST_NAMED)

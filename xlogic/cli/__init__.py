@@ -11,7 +11,7 @@ from xlogic.cli import audit, check, demo, fairness, notices, queries, rules, sc
 from xlogic.cli.options import Parser
 from xlogic.cli.outcomes import UNDECIDED
 from xlogic.cli.plugins import import_plugin
-from xlogic.cli.streams import Output, reserved_stdout
+from xlogic.cli.streams import Output, each_level_once, reserved_stdout
 from xlogic.errors import Disagreement, XlogicError
 from xlogic.passwords import redacted
 
@@ -36,6 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with (
             reserved_stdout(restore=arguments is not None) as args.stdout,
+            each_level_once(),
             # The checker also runs by itself, so it prints to `sys.stdout`.
             redirect_stdout(args.stdout if args.command == "check" else sys.stdout),
         ):

@@ -1,5 +1,6 @@
 """Standard output is kept for a command's answer. Whatever libraries print goes to standard error."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -48,3 +49,21 @@ def reserved_stdout(restore: bool) -> Iterator[Output]:
             stack.callback(restore_stdout, original)
         with redirect_stdout(errors), redirect_stderr(errors):
             yield Output(stream)
+
+
+@contextmanager
+def each_level_once() -> Iterator[None]:
+    """An unknown level is noticed in each file that has it, and again in a query. Only the first warning is shown."""
+    log, told = logging.getLogger("xlogic"), set[tuple[str, str]]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        levels: set[tuple[str, str]] = getattr(record, "levels", set())
+        is_repeated = bool(levels) and levels <= told
+        told.update(levels)
+        return not is_repeated
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

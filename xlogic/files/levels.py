@@ -46,19 +46,20 @@ def read_levels(column: Column, levels: tuple) -> pd.Series:
             values.append(text.strip() if textual else _new_value(column, position, levels[0]))
             new.append(position)
     if new:
-        _report(column, new, levels, any_known)
+        _report(column, values, new, levels, any_known)
     filled = column.fill(values, dtype=object if textual and not any_known else None)
     return filled.astype(object).where(filled.notna(), None) if knows_none and filled.hasnans else filled
 
 
-def _report(column: Column, new: list[int], levels: tuple, any_known: bool) -> None:
+def _report(column: Column, values: list, new: list[int], levels: tuple, any_known: bool) -> None:
     hint = suggestion(column.texts[new[0]], levels)
     unknown = f"{column.locate(new[0])} is not a level that the model knows"
     if not any_known:
         raise DataError(f"{unknown}, nor is any other value of the column; {hint}")
     others = ", ".join(repr(column.texts[position]) for position in new[1:6])
     more = f" (nor {others}{', ...' if len(new) > 6 else ''})" if others else ""
-    _log.warning("%s%s; %s", unknown, more, hint)
+    named = {(column.name, str(values[position])) for position in new[:6]}
+    _log.warning("%s%s; %s", unknown, more, hint, extra={"levels": named})
 
 
 def _matching_levels(column: Column, levels: tuple) -> list[list]:
