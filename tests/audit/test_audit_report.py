@@ -1,6 +1,9 @@
 """The report, in a real browser."""
 
+import gzip
 import json
+import re
+from base64 import b64decode
 
 import pandas as pd
 import pytest
@@ -190,3 +193,13 @@ def test_an_audit_of_notices_shows_them_and_calls_no_reason_proved(show):
     assert "answered in time" in str(audit) and "fully proved" not in str(audit)
     page.select_option("#show", label="Its notice needs review")
     assert page.locator("#rows tr").count() == sum(bool(one and one["review"]) for one in notices) > 0
+
+
+def test_values_are_shown_without_the_noise_of_their_arithmetic(tmp_path):
+    rows = pd.DataFrame({"total": [k * 0.1 for k in range(1, 60)]}).query("total != total.round(1)")
+    tree = DecisionTreeClassifier().fit(rows, rows.total > 3)
+    xlogic.Explainer(tree, rows).audit(rows, 1, by="total").to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    page += "".join(gzip.decompress(b64decode(chunk)).decode() for chunk in re.findall(r"H4sI[\w+/=]+", page))
+    assert "total = 0.3" in page and "0.3 \\u2192 " in page
+    assert not [value for value in rows.total if repr(value) in page]

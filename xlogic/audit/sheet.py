@@ -10,7 +10,7 @@ from xlogic import schema
 from xlogic.audit.folder import replacing
 from xlogic.audit.manifest import Manifest
 from xlogic.audit.solver import Record
-from xlogic.render.values import shortened, shown
+from xlogic.render.values import moved, shortened
 from xlogic.schema.eer import RECORD_LEVEL
 
 MOST_RECORDS = 10  # So many fit in a cell. The audit's own records have every score.
@@ -27,7 +27,7 @@ _UNCHANGED = re.compile(r"(?!(?:\D*\d){16})(?!-0$)-?(?:0|[1-9]\d*)(?:\.\d*[1-9])
 
 
 def change_text(change: Record) -> str:
-    return f"{shown(change['old'])} → {shown(change['new'])}"
+    return moved(change["old"], change["new"], "→")
 
 
 def changes_text(counterfactual: Record) -> str:

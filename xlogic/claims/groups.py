@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.errors import QueryError, suggestion
-from xlogic.render.values import shown
+from xlogic.render.values import denoised, shown
 from xlogic.spelling import Spellings
 
 MOST_VALUES = 8  # A number with more values is cut into ranges, since a reader cannot compare more groups.
@@ -25,6 +25,8 @@ def grouped(column: pd.Series, ranges: int = 4, most: int | None = None) -> pd.C
     column = column.astype(object).replace("", None)
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     is_numeric = numbers.count() == column.count() and pd.api.types.infer_dtype(column) != "boolean"
+    if is_numeric and pd.api.types.infer_dtype(column) == "floating":  # Then 0.1 + 0.2 is in the group of 0.3.
+        column = numbers = numbers.map(denoised)
     if is_numeric and numbers.nunique() > MOST_VALUES:
         edges = numbers.quantile(list(np.arange(1, ranges) / ranges), "lower").unique()
         parts = numbers.groupby(pd.Series(np.searchsorted(edges, numbers), numbers.index).where(numbers.notna()))

@@ -40,6 +40,19 @@ def shortened(old: Any, new: Any) -> tuple[Any, Any]:
     return (short(old), short(new)) if short(old) != short(new) else (old, new)
 
 
+def denoised(value: Any) -> Any:
+    """A value of the data without the last digits that arithmetic leaves, as in 2767.7200000000003.
+
+    It is not for a new value or a bound, whose last digit may decide the class.
+    """
+    return float(f"{value:.15g}") if isinstance(value, float) and abs(value) < 1e15 else value
+
+
+def moved(old: Any, new: Any, arrow: str) -> str:
+    """A change in words. The old value keeps all its digits only where the new one is that near."""
+    return f"{shown(old if denoised(old) == denoised(new) else denoised(old))} {arrow} {shown(new)}"
+
+
 def shown(value: Any) -> str:
     """A whole number is shown without a decimal point, as long as a float holds all its digits."""
     if is_missing(value):

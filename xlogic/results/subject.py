@@ -10,7 +10,7 @@ from xlogic.arrays import Floats, same
 from xlogic.model.bands import Bands
 from xlogic.model.domain import Domain
 from xlogic.model.features import Layout, Row, plain
-from xlogic.render.values import shown
+from xlogic.render.values import moved
 from xlogic.results.related import RelatedRecords
 from xlogic.results.surrogate_check import StandIn
 from xlogic.schema import Mapping
@@ -32,7 +32,7 @@ class Change(NamedTuple):
         return self._asdict()
 
     def __str__(self) -> str:
-        return f"{shown(self.old)} -> {shown(self.new)}"
+        return moved(self.old, self.new, "->")
 
 
 class Changes(dict[str, Change]):

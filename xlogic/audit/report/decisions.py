@@ -18,7 +18,7 @@ from xlogic.audit.sheet import (
     responsible_records,
 )
 from xlogic.audit.solver import Record, checks_in
-from xlogic.render.values import printable, shown
+from xlogic.render.values import denoised, printable, shown
 
 ANSWERS = {"abductive": "reason"}  # The report has another word for these.
 FRAGILE = 0.01  # A decision is flagged if moving its numbers by this share of their ranges can flip it.
@@ -67,9 +67,13 @@ def _searched(digest: Digest, record: Record, details: Record) -> list[Any]:
         nearest and nearest["cost"],
         robust and robust["radius"],
         None if record["key"] is None else shown(record["key"]),
-        "\n".join(printable(f"{name} = {shown(value)}") for name, value in values.items() if "values" in record),
+        "\n".join(map(printable, _equations(values))) if "values" in record else "",
         "\n".join(answers),
     ]
+
+
+def _equations(values: Record) -> list[str]:
+    return [f"{name} = {shown(denoised(value))}" for name, value in values.items()]
 
 
 def _flags(digest: Digest, record: Record) -> list[str]:
@@ -100,9 +104,10 @@ def _details(digest: Digest, record: Record, places: dict[str, int]) -> Record:
         **{f"Claim “{verdict['id']}”": list(map(prose, verdict["text"])) for verdict in record["claims"]},
         "How firm it is": [_firmness(record["robustness"])] if "robustness" in record else [],
     }
+    groups = {name: group_of(record, name) for name in digest.manifest["by"]}
     details: Record = {
         "problem": record["problem"],
-        "groups": [f"{name} = {shown(group_of(record, name))}" for name in digest.manifest["by"] if "values" in record],
+        "groups": _equations(groups) if "values" in record else [],
         "reason": reason and [[places.get(c["feature"]), prose(c["text"])] for c in reason["conditions"]],
     }
     if reason and "records" in reason:

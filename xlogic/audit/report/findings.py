@@ -12,7 +12,7 @@ from xlogic.audit.report.fairness import fairness_findings
 from xlogic.audit.report.wording import TONES, Finding, decisions, listed, percent, span
 from xlogic.audit.tally import is_bounded
 from xlogic.claims.groups import MOST_VALUES
-from xlogic.render.values import counted, shown
+from xlogic.render.values import counted, denoised, shown
 
 MOST_LISTED = 5  # A finding gives only a few examples, since the tables hold the rest.
 RADII = 0.05, 0.25  # Decisions that can flip are also counted within these wider radii.
@@ -116,11 +116,11 @@ def _typical(digest: Digest, name: str, label: str) -> str:
     if own.empty:
         return ""
     if column.dtype.kind in "if" and column.nunique() > min(MOST_VALUES, len(column) / 2):
-        middles = [shown(some.quantile(0.5, "lower").item()) for some in (own, others) if len(some)]
+        middles = [shown(denoised(some.quantile(0.5, "lower").item())) for some in (own, others) if len(some)]
         return f" (typically {', against '.join(middles)}{' in the others' * bool(len(others))})"
     commonest = own.value_counts().index[0]
     contrast = f", against {percent((others == commonest).mean())} of the others" if len(others) else ""
-    return f" ({shown(commonest)} in {percent((own == commonest).mean())}{contrast})"
+    return f" ({shown(denoised(commonest))} in {percent((own == commonest).mean())}{contrast})"
 
 
 def _entities(digest: Digest) -> Iterator[Finding]:

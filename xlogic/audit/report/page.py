@@ -15,7 +15,7 @@ from xlogic.audit.report.findings import findings, overall
 from xlogic.audit.report.layers import diagram_of
 from xlogic.audit.report.wording import percent, span
 from xlogic.audit.tally import is_bounded
-from xlogic.render.values import counted, rounded_down, shown
+from xlogic.render.values import counted, denoised, rounded_down, shown
 
 WEB = Path(__file__).with_name("web")
 SCRIPTS = "basics.js", "diagram.js", "decision.js", "table.js", "address.js"  # Each uses those before it.
@@ -61,6 +61,7 @@ def write_report(digest: Digest, path: Path) -> None:
         loader=FileSystemLoader(WEB), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters |= {"percent": percent, "counted": counted, "span": span, "thousands": "{:,}".format, "shown": shown}
+    pages.filters["denoised"] = denoised
     pages.filters |= {"prose": digest.prose, "row_name": digest.row_name, "rounded_down": rounded_down}
     with replacing(path, "x", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         file.writelines(pages.get_template("page.html").generate(content))
