@@ -162,3 +162,11 @@ def test_float32_with_many_dummies_and_a_year_is_proved_under_every_norm(scaler,
     classifier, rows = explainer.core.binding.model.classifier, explainer.core.binding.reference.rows
     scores, margins = classifier.scores(rows, classifier.grid.locate(rows))
     assert (abs(scores[:, 1] - model.decision_function(data)) < margins / 2).all()
+
+
+@pytest.mark.parametrize("bounds", [{"min": -1e308, "max": 1}, {"min": -1, "max": 1e308}])
+def test_a_range_in_which_the_score_overflows_is_refused(bounds):
+    model, data = fitted(0)
+    attributes = {name: bounds if name == "c" else {} for name in data}
+    with pytest.raises(xlogic.SchemaError, match=r"'c' ranges as far as 1e\+308 from 0, where the model's score can"):
+        xlogic.Explainer(model, data, {"entities": {"E": {"attributes": attributes}}})

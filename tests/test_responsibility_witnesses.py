@@ -65,3 +65,15 @@ def test_a_whole_number_beyond_its_type_is_given_to_the_model_as_a_float(dtype):
     model = XGBClassifier(n_estimators=2, n_jobs=1).fit(data, data.n.to_numpy(int) > 20)
     found = xlogic.Explainer(model, data).counterfactual(data[:1], limits={"n": {"min": 1e20}})
     assert found.row.n.tolist() == [1e20] and model.predict(found.row)[0] == 1
+
+
+def test_the_model_accepts_the_witnesses_where_unbounded_columns_are_compared():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 5)), columns=list("abcde"))
+    data["b"] = data.a + abs(data.b)
+    model = RandomForestClassifier(5, max_depth=4, random_state=0).fit(data, data.sum(axis=1) > 1)
+    schema = {"entities": {"E": {"attributes": list(data)}}, "constraints": ["a <= b"]}
+    explainer = xlogic.Explainer(model, data, schema)
+    for _, row in data[:20].iterrows():
+        found = explainer.responsibility(row)
+        for pair in found.witnesses.values():
+            assert (model.predict(pair) == found.prediction).tolist() == [True, False]

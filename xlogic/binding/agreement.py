@@ -8,10 +8,10 @@ from xlogic.importers.source import Source
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import UNSURE
 from xlogic.model.features import Layout
+from xlogic.model.grid import HUGE
 from xlogic.model.space import Space
 
 SAMPLE = 200  # Every Explainer makes this check, so it must cost no more than one small call of `predict`.
-HUGE = 1e30  # Near here, a model's steps or its float32 cast may overflow.
 
 
 def usual(classifier: Classifier, rows: Floats) -> np.ndarray:

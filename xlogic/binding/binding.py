@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Array, Bools, Floats, Ints
-from xlogic.binding.agreement import HUGE, require_accepted, require_agreement, sample_of, usual
+from xlogic.binding.agreement import require_accepted, require_agreement, sample_of, usual
 from xlogic.binding.extents import domain_of, require_satisfiable
 from xlogic.binding.formulas import (
     as_stated,
@@ -37,6 +37,7 @@ from xlogic.importers.source import Source
 from xlogic.model.classifier import Classifier
 from xlogic.model.decision import UNSURE
 from xlogic.model.features import NEW_LEVEL, Layout, Row, plain
+from xlogic.model.grid import HUGE
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.queries.context import Cache, Level, QueryContext
 from xlogic.queries.plausible import within_region

@@ -9,7 +9,6 @@ from pandas.api.types import is_integer_dtype
 
 from xlogic.algorithms.deletion import minimal_subset
 from xlogic.arrays import Bools, Floats
-from xlogic.binding.agreement import HUGE
 from xlogic.binding.layout import declared_levels
 from xlogic.clock import Deadline, Unsettled
 from xlogic.conditions import And, Condition, Constraint, Member, Not, Or
@@ -18,6 +17,7 @@ from xlogic.importers.spec import Limits
 from xlogic.model.classifier import Classifier
 from xlogic.model.domain import Domain, Extent
 from xlogic.model.features import Feature, Layout, is_missing
+from xlogic.model.grid import HUGE
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.schema import Attribute, Mapping
 from xlogic.solvers import open_oracle
@@ -26,6 +26,7 @@ from xlogic.solvers.oracle import Unsat
 from xlogic.spelling import spelt
 
 FEWEST_ROWS = 20  # Fewer rows than this say too little about a number's range.
+LARGEST_TERM = 1e300  # Millions of such linear terms can still be added up.
 
 
 def domain_of(
@@ -51,7 +52,9 @@ def domain_of(
             missing = np.isnan(rows[:, v]).any() if attribute.missing is None else attribute.missing
             extent = Extent(missing=bool(missing and accepted[-1]), declared=_declared(attribute))
             if feature.levels is None:
-                yield _number(extent, feature, attribute, rows[:, v], needs_bounds=is_sloped[v])
+                extent = _number(extent, feature, attribute, rows[:, v], needs_bounds=is_sloped[v])
+                _require_no_overflow(classifier, v, feature, extent)
+                yield extent
             else:
                 usable = (level for level, fits in zip(feature.levels, accepted, strict=False) if fits)
                 levels = tuple(level for level in usable if _allows(attribute, level))
@@ -148,6 +151,18 @@ def _number(extent: Extent, feature: Feature, attribute: Attribute, values: Floa
     whole = attribute.type == "integer" or (attribute.type is None and is_integer_dtype(feature.dtype))
     low, high = map(feature.encode, _bounds(attribute, low, high))
     return replace(extent, low=low, high=high, whole=whole)
+
+
+def _require_no_overflow(classifier: Classifier, v: int, feature: Feature, extent: Extent) -> None:
+    """A score that overflows has no class, and no bound on it would hold."""
+    if classifier.linear and classifier.sloped[v]:
+        steepest, reach = abs(classifier.linear.slopes[classifier.grid.cells(v)]).max(), max(-extent.low, extent.high)
+        # Only a float32 column has infinite bounds here, and its own type limits it.
+        if reach < np.inf and float(steepest) * float(reach) > LARGEST_TERM:
+            raise SchemaError(
+                f"{feature.name!r} ranges as far as {reach:g} from 0, where the model's score can overflow; "
+                "declare a min and a max that real rows can have"
+            )
 
 
 def require_satisfiable(model: ModelOnDomain, seconds: float) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Floats, Ints
-from xlogic.binding.agreement import HUGE
 from xlogic.binding.reference import rows_at_once
 from xlogic.conditions import Constraint, Member
 from xlogic.errors import DataError, SchemaError, suggestion
@@ -16,6 +15,7 @@ from xlogic.importers.source import Source
 from xlogic.model.classifier import Classifier
 from xlogic.model.definitions import UNKNOWN_LEVEL
 from xlogic.model.features import Feature, Layout
+from xlogic.model.grid import HUGE
 from xlogic.problem.model_on_domain import ModelOnDomain
 from xlogic.render.values import joined, shown
 from xlogic.schema import Mapping

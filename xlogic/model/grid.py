@@ -18,6 +18,7 @@ from xlogic.arrays import Bools, Floats, Ints, above, owners_of
 from xlogic.compiled import compiled
 
 LARGEST = float(np.finfo(np.float64).max)
+HUGE = 1e30  # Near here, a model's steps or its float32 cast may overflow.
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from xlogic.arrays import Floats, Ints
-from xlogic.binding.agreement import HUGE, SAMPLE
+from xlogic.binding.agreement import SAMPLE
 from xlogic.binding.scoring import MEASURES, is_between
 from xlogic.errors import DataError, XlogicError
 from xlogic.importers.source import Source
 from xlogic.model.decision import UNSURE
-from xlogic.model.grid import LARGEST
+from xlogic.model.grid import HUGE, LARGEST
 from xlogic.proofs.checker import LINKS, OTHER_TRUSTED, Invalid, Json, Point, World, require
 from xlogic.proofs.declarations import ANOTHER_MODEL, Declarations, range_of
 from xlogic.proofs.identity import fingerprint

@@ -23,7 +23,7 @@ from xlogic.queries.context import QueryContext
 
 NEAREST = 3  # So many of the nearest classes are given a price. The others are seldom in the way.
 PRICES = np.geomspace(1 / 8, 8, 19).tolist()  # Any price is valid, and the scores of all classes have a like scale.
-HUGE = 1e300  # It stands for infinity, and many of them can still be added.
+BOUNDLESS = 1e300  # It stands for infinity, and many of them can still be added.
 
 
 def suits(context: QueryContext) -> bool:
@@ -108,7 +108,7 @@ class Rises:
         with np.errstate(all="ignore"):  # An unbounded variable is worth any amount.
             sizes = sum(p * (abs(one.bases) + abs(one.slopes * self.ends)) for one, p in ((self, 1), (other, price)))
             net = self.bases - price * other.bases + (self.slopes - price * other.slopes) * self.ends
-            return self._by_group(np.nan_to_num(net + OWN_ROUNDING * sizes, nan=HUGE).clip(max=HUGE))
+            return self._by_group(np.nan_to_num(net + OWN_ROUNDING * sizes, nan=BOUNDLESS).clip(max=BOUNDLESS))
 
 
 def _highest_below(limit: float, bases: Floats, slopes: Floats, ends: Floats, is_whole: Bools) -> Floats:

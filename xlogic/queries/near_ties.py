@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlogic.arrays import Bools, Floats, Ints, same
+from xlogic.model.grid import HUGE
 from xlogic.problem.single_moves import Moves, sums_after, weights_after
 from xlogic.queries.context import QueryContext
 
@@ -136,6 +137,7 @@ def _moves(context: QueryContext) -> Moves:
     space, row = context.space, context.row
     cells = np.flatnonzero(space.open[: space.grid.starts[len(row)]])
     has_ends = context.model.continuous[space.grid.owners[cells]] & (space.low[cells] < space.high[cells])
+    has_ends &= space.reach[cells] < HUGE  # The model may reject the far end of an unbounded cell.
     cells = np.repeat(cells, 1 + has_ends)
     variables, is_second = space.grid.owners[cells], np.append(False, cells[1:] == cells[:-1])
     ends = np.where(is_second, space.high[cells], space.low[cells])

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from xlogic.arrays import Bools
-from xlogic.binding.agreement import HUGE
 from xlogic.dmn.feel import ANY_NUMBER_OR_NULL, ANYTHING, Range, Test, identifiers, literal
 from xlogic.dmn.gate import FRACTIONAL, fraction_of
 from xlogic.dmn.writing import Column, Line, Node, Table, document
 from xlogic.errors import DataError
 from xlogic.model.features import NEW_LEVEL, Feature, is_missing, plain
+from xlogic.model.grid import HUGE
 from xlogic.model.leaves import CellSets
 from xlogic.presentation import assumptions
 from xlogic.problem.boxes import either
