@@ -82,6 +82,8 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
             with suppress(OutOfTime):
                 yield from shortcut.candidates(box, budget, deadline)
                 return
+            if deadline.remaining and len(self.problem.leaves.runs) > MANY_RUNS:
+                shortcut, self._counting = None, (budget.cost, None)  # It gave up, and the search needs its memory.
         yield from self._searched(box, budget, deadline)
 
     def _searched(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:

@@ -215,10 +215,10 @@ def ends_at(state: State, depth: int) -> dict[str, int]:
 
 
 def bytes_of_nodes(state: State, depth: int) -> int:
-    """The memory of the nodes down to one, without the root."""
-    used, whole = ends_at(state, depth), ends_at(state, 0)
+    """The memory of the nodes from the root down to one."""
+    used = ends_at(state, depth)
     parts = ((name, getattr(state, table)) for name in used for table in (name, *COMPANIONS.get(name, ())))
-    return sum(table[..., whole[name] : used[name]].nbytes for name, table in parts)
+    return sum(table[..., : used[name]].nbytes for name, table in parts)
 
 
 def enlarged(state: State, depth: int, most_bytes: int) -> State:

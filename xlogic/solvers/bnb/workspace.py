@@ -16,7 +16,8 @@ from xlogic.problem.problem import Problem
 from xlogic.solvers.bnb.index import Index, index_for
 from xlogic.solvers.bnb.state import Disjuncts, State, bytes_of_nodes, enlarged, most_sums, state_for
 
-MOST_BYTES = 256 * 2**20  # The nodes below the root may take this much. A search that needs more counts as out of time.
+# The nodes below the root may take this much, or as much as so many roots. Needing more counts as out of time.
+MOST_BYTES, MOST_ROOTS = 180 * 2**20, 3
 
 
 class Seat:
@@ -82,8 +83,8 @@ class Workspace:
 
     def enlarge(self) -> bool:
         """Make room below the deepest node, unless the nodes take too much already."""
-        depth = int(self.state.progress["depth"][0])
-        if bytes_of_nodes(self.state, depth) > MOST_BYTES:
+        depth, root = int(self.state.progress["depth"][0]), bytes_of_nodes(self.state, 0)
+        if bytes_of_nodes(self.state, depth) - root > (most := max(MOST_BYTES, MOST_ROOTS * root)):
             return False
-        self._become(enlarged(self.state, depth, MOST_BYTES))
+        self._become(enlarged(self.state, depth, most))
         return True
