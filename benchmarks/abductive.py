@@ -16,7 +16,14 @@ def main(run: Run) -> None:
     for case in run.cases(11):
         explainer = warmed(case)
         ours = {"xlogic": tried(each_row(partial(reason, explainer), case))}
-        race(run, "abductive", case, ours, {"Veritas": _veritas}, partial(_agree, case, explainer, Peer(case.model)))
+        race(
+            run,
+            "abductive",
+            case,
+            ours,
+            {"Veritas": veritas_reasons},
+            partial(_agree, case, explainer, Peer(case.model)),
+        )
 
 
 def reason(explainer: xlogic.Explainer, row: object) -> tuple[str, ...] | None:
@@ -28,7 +35,7 @@ def is_reason(case: Case, explainer: xlogic.Explainer, k: int, features: list[st
     return explainer.verify(case.test.iloc[k], features, minimal=True, time_limit=CHECKING).holds
 
 
-def _veritas(case: Case) -> Iterator[Job]:
+def veritas_reasons(case: Case) -> Iterator[Job]:
     peer, names = Peer(case.model), list(case.test)
     for row, label in case.labelled_rows():
         yield lambda row=row, label=label: [names[f] for f in Oracle(peer, row, label).reason(peer.used)]

@@ -1,8 +1,12 @@
 """The engine `auto` beside each of the others, on questions that suit the search and on questions that defeat it."""
 
+import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import geometric_mean
+from timeit import repeat
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,6 +19,7 @@ from benchmarks.cases import Run, milliseconds, print_header, print_row, timed
 
 ENGINES = "auto", "search", "sat", "smt"
 LIMIT = 2.0  # Seconds a question. Most questions take SMT that long.
+HARD = 0.1  # A question that takes longer is also timed on two cores.
 QUESTIONS: dict[str, Callable[[xlogic.Explainer, pd.Series], Any]] = {
     "reason": lambda explainer, row: explainer.abductive(row),
     "smallest reason": lambda explainer, row: explainer.abductive(row, smallest=True),
@@ -35,7 +40,7 @@ class Setting(NamedTuple):
 
 def main(run: Run) -> None:
     """`--matching` takes words of the settings' names. With `--patience 0`, SMT is left out."""
-    engines, ratios = ENGINES if run.patience else ENGINES[:-1], []
+    engines, ratios, gains = ENGINES if run.patience else ENGINES[:-1], [], []
     print_header("Setting", "Question", *(f"{engine}, ms" for engine in engines), "auto over the best other")
     for name, model, data, schema in (one for one in _settings(run) if run.wants(one.name, "")):
         explainers = [xlogic.Explainer(model, data, schema, engine=engine, time_limit=LIMIT) for engine in engines]
@@ -45,7 +50,20 @@ def main(run: Run) -> None:
                 ratios += [own / min(others)] if min(others) < np.inf else []
                 ratio = f"{own / min(others):.1f}" if min(others) < np.inf else "-"
                 print_row(name, question, *map(milliseconds, seconds), ratio)
+                gains += [_gain_of_second_core(ask, explainers[0], data.iloc[0])] if HARD < own < np.inf else []
     print(f"\nauto over the best other engine: {geometric_mean(ratios):.2f}x, at most {max(ratios):.1f}x")
+    if gains:
+        print(f"A second core, on {len(gains)} hard questions: {geometric_mean(gains):.2f}x, at most {max(gains):.2f}x")
+
+
+def _gain_of_second_core(ask: Callable[..., Any], explainer: xlogic.Explainer, row: pd.Series) -> float:
+    """In time on the clock, at the best of three tries."""
+
+    def seconds(threads: str) -> float:
+        with patch.dict(os.environ, OMP_NUM_THREADS=threads):
+            return min(repeat(partial(ask, explainer, row), number=1, repeat=3))
+
+    return seconds("1") / seconds("2")
 
 
 def _seconds(ask: Callable[..., Any], explainer: xlogic.Explainer, row: pd.Series) -> float:

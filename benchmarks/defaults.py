@@ -45,11 +45,8 @@ def main(run: Run) -> None:
     run = run._replace(matching=[word for word in run.matching if word not in (*WORKS, *DATA)])
     for case in run.cases(10, data, dict.fromkeys(model for name in works for model in WORKS[name].models), piped=True):
         own = [name for name in works if case.model_name in WORKS[name].models]
-        if case.model_name in (FOREST, CATBOOST):  # These are the largest, and each gets a peak of memory of its own.
-            with ProcessPoolExecutor(1, get_context("spawn")) as apart:
-                apart.submit(_measure, run, case, own).result()
-        else:
-            _measure(run, case, own)
+        with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # So each case has a peak of memory of its own.
+            apart.submit(_measure, run, case, own).result()
     summarise([json.loads(line) for line in (run.results / "defaults.jsonl").read_text().splitlines()])
 
 
