@@ -69,13 +69,16 @@ class BranchAndBound(Backend, FastDeletion, Tightening):
         self, box: Bools, cost: Cost, deadline: Deadline, at_least: float = 0.0, known: Floats | None = None
     ) -> Optimum:
         bounds = CostBounds(self.problem, box, cost, at_least, known)
-        if shortcut := self._shortcut(cost):
-            # Rising budgets soon settle most questions. But if there is no witness at all, they are slow to show it.
-            if known is None:
+        self._raise_by_shortcut(bounds, deadline)
+        return bounds.closed(self, deadline)
+
+    def _raise_by_shortcut(self, bounds: CostBounds, deadline: Deadline) -> None:
+        """Rising budgets soon settle most questions. But if there is no witness at all, they are slow to show it."""
+        if shortcut := self._shortcut(bounds.cost):
+            if bounds.best is None:
                 bounds.raise_budget(shortcut, deadline.share(GLANCE))
                 bounds.find_any(self, deadline.share(GLANCE))
             bounds.raise_budget(shortcut, deadline.share(SHORTCUT_SHARE))
-        return bounds.closed(self, deadline)
 
     def candidates(self, box: Bools, budget: Budget, deadline: Deadline) -> Iterator[Candidate | Unsat]:
         if budget.cost and budget.amount < np.inf and (shortcut := self._shortcut(budget.cost)):
