@@ -27,7 +27,7 @@ Item = TypeVar("Item")
 # A step that takes more than this share of the time that is left is given up, and the rest goes to shrinking the set.
 # Which minimal set that leads to depends on the machine's speed, so it is not reported as proved.
 PATIENCE = 0.8
-HASTE = 0.25  # The share for each step after that.
+HASTE = 0.25  # Once a step has been given up, each later one gets only this share.
 
 
 class AXp(NamedTuple):
@@ -51,17 +51,20 @@ def delete(status: Ints, drops: Callable[[int, Deadline], bool], deadline: Deadl
     Other drops may make a hard item easy, so it gets a second turn. One that ran out of time is not kept then, since a
     faster machine might have dropped it in its first. If it is dropped then, that machine ends at the same set.
     """
-    late: set[int] = set()
+    timed_out: set[int] = set()
     for is_first in True, False:
         for place in np.flatnonzero(status == UNDECIDED).tolist():
             if not deadline.remaining:
                 return
-            turn = deadline.share((HASTE if late else PATIENCE) if is_first else 1.0)
+            turn = deadline.share((HASTE if timed_out else PATIENCE) if is_first else 1.0)
             try:
-                status[place] = DROPPED if drops(place, turn) else UNDECIDED if place in late else KEPT
+                if drops(place, turn):
+                    status[place] = DROPPED
+                elif place not in timed_out:
+                    status[place] = KEPT
             except Unsettled:
                 if not turn.remaining:
-                    late.add(place)
+                    timed_out.add(place)
 
 
 def minimal_subset(
@@ -88,6 +91,7 @@ def extract_axp(
     if guess := guessed(grouped, order, order, patience):
         assert guess.witness is None
         return AXp(guess.groups, True)
+    # A faster machine might have finished the guess, at another AXp. But an empty one is the only one.
     was_in_time = patience.remaining > 0
     groups, minimal = axp_from(grouped, order, Unsat(), deadline, NO_DUALS, keeps_order)
     return AXp(groups, minimal and (was_in_time or not groups))

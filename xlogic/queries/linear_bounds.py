@@ -42,8 +42,12 @@ def fewest_changes(context: QueryContext) -> Floats:
     return fewest
 
 
-class Priced:
-    """The Lagrangian bounds of one row. Each table has a line for each price and a column for each group."""
+class LagrangianBounds:
+    """The bounds of one row, for each sum that can flip its class.
+
+    A sum has its groups' `Rises.fewest`, and three tables with a line for each price: what each group is worth, the
+    same from the highest down, and what each group's contingency must be worth.
+    """
 
     def __init__(self, context: QueryContext) -> None:
         problem = context.oracle.problem

@@ -212,27 +212,28 @@ def _try_near_ties(context: QueryContext, flip: Floats, found: Sequence[Continge
 
 
 def _try_most_useful(context: QueryContext, found: Sequence[Contingency], deadline: Deadline) -> None:
-    priced, waiting = linear_bounds.Priced(context), [group for group, own in enumerate(found) if not own.is_settled]
+    bounds = linear_bounds.LagrangianBounds(context)
+    waiting = [group for group, own in enumerate(found) if not own.is_settled]
     for done, group in enumerate(waiting):
         with suppress(Unsettled):
-            _raise_by_prices(context, priced, group, found[group], deadline.turn(len(waiting) - done, 3.0))
+            _raise_by_lagrangian(context, bounds, group, found[group], deadline.turn(len(waiting) - done, 3.0))
 
 
-def _raise_by_prices(
-    context: QueryContext, priced: linear_bounds.Priced, group: int, own: Contingency, deadline: Deadline
+def _raise_by_lagrangian(
+    context: QueryContext, bounds: linear_bounds.LagrangianBounds, group: int, own: Contingency, deadline: Deadline
 ) -> None:
     """Try each size in turn on the few most useful groups, for as long as no others could be of use."""
     pair: Pair | None = None
     while not own.is_settled:
         deadline.check()
-        useful = priced.useful(group, size := int(own.fewest))
+        useful = bounds.useful(group, size := int(own.fewest))
         if len(useful) >= size:
             pair, free = pair or Pair.of(context, [group]), useful[: size + SPARE_GROUPS]
-            fixed = np.flatnonzero(~np.isin(np.delete(np.arange(priced.count), group), free))
+            fixed = np.flatnonzero(~np.isin(np.delete(np.arange(bounds.count), group), free))
             box = _changing(context, pair.grouped, [group]) & pair.grouped.box(fixed)
             if _meets_bound(context, pair, box, own, deadline) or (size and len(free) < len(useful)):
                 return
-        own.fewest = size + 1 if size + 1 < priced.count else np.inf
+        own.fewest = size + 1 if size + 1 < bounds.count else np.inf
 
 
 def _is_deep(context: QueryContext) -> bool:

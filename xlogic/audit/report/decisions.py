@@ -104,10 +104,10 @@ def _details(digest: Digest, record: Record, places: dict[str, int]) -> Record:
         **{f"Claim “{verdict['id']}”": list(map(prose, verdict["text"])) for verdict in record["claims"]},
         "How firm it is": [_firmness(record["robustness"])] if "robustness" in record else [],
     }
-    groups = {name: group_of(record, name) for name in digest.manifest["by"]}
+    groups = {name: group_of(record, name) for name in digest.manifest["by"] if "values" in record}
     details: Record = {
         "problem": record["problem"],
-        "groups": _equations(groups) if "values" in record else [],
+        "groups": _equations(groups),
         "reason": reason and [[places.get(c["feature"]), prose(c["text"])] for c in reason["conditions"]],
     }
     if reason and "records" in reason:

@@ -16,7 +16,8 @@ from xlogic.problem.problem import Problem
 from xlogic.solvers.bnb.index import Index, index_for
 from xlogic.solvers.bnb.state import Disjuncts, State, bytes_of_nodes, enlarged, most_sums, state_for
 
-# The nodes below the root may take this much, or as much as so many roots. Needing more counts as out of time.
+# The nodes below the root may take this many bytes, or this many times the root's own size if that is more.
+# A search that needs more counts as out of time.
 MOST_BYTES, MOST_ROOTS = 180 * 2**20, 3
 
 
